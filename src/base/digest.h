@@ -1,0 +1,29 @@
+/* Hashes: the ones a user may choose for rows, and a fixed one for ordering and checksums. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+enum digest_kind { DIGEST_SHA256, DIGEST_SHA1, DIGEST_MD5, DIGEST_XXH128 };
+enum { DIGEST_MAX_BYTES = 32 };
+
+/* By kind; ends in NULL. */
+extern const char *const digest_names[];
+
+size_t digest_size(enum digest_kind kind);
+
+/* A reusable context, for one thread at a time. */
+struct hasher;
+
+/* Fails if OpenSSL lacks the hash, as in FIPS mode. */
+bool hasher_open(enum digest_kind kind, struct hasher **out, struct error *err);
+
+/* Writes digest_size() bytes. */
+void hasher_run(struct hasher *hasher, struct bytes data, char *digest);
+void hasher_close(struct hasher *hasher); /* accepts NULL */
+
+/* XXH3-64. Stored formats depend on its values. */
+uint64_t digest_quick(struct bytes data, uint64_t seed);
+
+/* Fills `out` from the system's random generator. */
+void digest_random(void *out, size_t size);

@@ -1,0 +1,42 @@
+/* Whole reads and writes, and durable renames. `name` is only for messages. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Fails with ERROR_STOPPED if a stop request interrupts it, as does file_read(). */
+bool file_write(int fd, const char *name, struct bytes data, struct error *err);
+bool file_write_at(int fd, const char *name, uint64_t offset, struct bytes data, struct error *err);
+
+/* Reads until `size` bytes have come or the input ends, and sets *got. */
+bool file_read(int fd, const char *name, void *to, size_t size, size_t *got, struct error *err);
+
+/* Reads exactly `size` bytes. */
+bool file_read_at(int fd, const char *name, uint64_t offset, void *to, size_t size, struct error *err);
+
+/* Appends a small file that an option names; failure is ERROR_USAGE. */
+bool file_load(const char *path, size_t limit_bytes, struct buffer *out, struct error *err);
+
+/* Appends to a file, creating it if need be, and syncs it. */
+bool file_append(const char *path, struct bytes data, struct error *err);
+
+/* Succeeds on pipes and terminals, which have nothing to sync. */
+bool file_sync(int fd, const char *name, struct error *err);
+
+/* Each syncs the directory. A file to remove may be missing. */
+bool file_rename(const char *from, const char *to, struct error *err);
+bool file_remove(const char *path, struct error *err);
+
+bool file_exists(const char *path);
+
+/* With its parents. */
+bool file_make_directory(const char *path, struct error *err);
+
+/* Best effort, for scratch folders. Does not follow links. */
+void file_remove_tree(const char *path);
+
+/* A file in `dir` that has no name, and so vanishes when closed. */
+bool file_temporary(const char *dir, int *fd, struct error *err);
+
+/* $TMPDIR, or /tmp. */
+const char *file_scratch_directory(void);

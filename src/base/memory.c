@@ -1,0 +1,59 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+static void *checked(void *block)
+{
+    if (block)
+        return block;
+    fputs("error: out of memory\nhint: nothing is lost; raise the memory limit, or lower --memory\n", stderr);
+    _exit(error_exit_status(ERROR_SYSTEM));
+}
+
+void *memory_new(size_t count, size_t size)
+{
+    return checked(calloc(MAX_OF(count, 1), MAX_OF(size, 1)));
+}
+
+void *memory_resize(void *block, size_t count, size_t size)
+{
+    return checked(reallocarray(block, MAX_OF(count, 1), MAX_OF(size, 1)));
+}
+
+void *memory_grow(void *array, size_t *capacity, size_t needed, size_t size)
+{
+    if (array && needed <= *capacity)
+        return array;
+    *capacity = MAX_OF(needed, *capacity * 2 + 4);
+    return memory_resize(array, *capacity, size);
+}
+
+char *memory_copy(const void *data, size_t size)
+{
+    char *copy = checked(malloc(size + 1));
+    if (size)
+        memcpy(copy, data, size);
+    copy[size] = '\0';
+    return copy;
+}
+
+char *memory_string(const char *text)
+{
+    return text ? memory_copy(text, strlen(text)) : NULL;
+}
+
+char *memory_format(const char *format, ...)
+{
+    char *text = NULL;
+    va_list args;
+    va_start(args, format);
+    int size = vasprintf(&text, format, args);
+    va_end(args);
+    return checked(size < 0 ? NULL : text);
+}

@@ -1,0 +1,43 @@
+#include "base/stop.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+static atomic_int stop_signal;
+
+static void note_signal(int number)
+{
+    atomic_store(&stop_signal, number);
+}
+
+void stop_install(void)
+{
+    struct sigaction action = {.sa_handler = note_signal, .sa_flags = (int)SA_RESETHAND};
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGINT, &action, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+int stop_requested(void)
+{
+    return atomic_load_explicit(&stop_signal, memory_order_relaxed);
+}
+
+bool stop_check(struct error *err)
+{
+    return !stop_requested() || error_set(err, ERROR_STOPPED, "stopped by a signal");
+}
+
+bool stop_sleep(int64_t duration_ms, struct error *err)
+{
+    int64_t end_ms = clock_steady_ms() + duration_ms;
+    for (int64_t left_ms = duration_ms; left_ms > 0 && !stop_requested();
+         left_ms = end_ms - clock_steady_ms())
+        poll(NULL, 0, (int)MIN_OF(left_ms, 50));
+    return stop_check(err);
+}

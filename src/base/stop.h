@@ -1,0 +1,19 @@
+/* The request to stop, from SIGTERM or SIGINT. Long loops check it for each batch. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* Catches both signals, which then interrupt blocking calls with EINTR. A second signal
+ * ends the process at once. A closed pipe or a file size limit becomes a failed write. */
+void stop_install(void);
+
+/* The signal that asked, or 0. */
+int stop_requested(void);
+
+/* Fails with ERROR_STOPPED once a stop is requested. */
+bool stop_check(struct error *err);
+
+/* Sleeps, and fails as soon as stop_check() would. */
+bool stop_sleep(int64_t duration_ms, struct error *err);

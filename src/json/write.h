@@ -1,0 +1,10 @@
+/* Values to compact UTF-8 JSON. Only the quote, the backslash and controls below 0x20 are
+ * escaped, in the shortest way; record keys depend on that spelling. */
+#pragma once
+
+#include "base/buffer.h"
+#include "json/value.h"
+
+/* `text` is valid UTF-8. */
+void json_write_text(struct buffer *out, struct bytes text);
+void json_write(struct buffer *out, const struct value *value);
