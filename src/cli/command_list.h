@@ -1,0 +1,29 @@
+/* Every command, once: COMMAND(id, name, operands, summary, example). */
+// clang-format off
+
+COMMAND(RUN, "run", "", "Follow snapshot topics, and publish their changes exactly once.",
+        "snapcdc run -b localhost:9092 --topic staff --key id --state ./state")
+COMMAND(SEND, "send", "FILE...", "Publish an extract to a topic as one counted snapshot.",
+        "snapcdc send monday.csv -b localhost:9092 --topic staff --key id")
+COMMAND(CAPTURE, "capture", "FILE...", "Compare an extract with the stored state, output the changes, and store it.",
+        "snapcdc capture tuesday.csv --key id --state ./state")
+COMMAND(DIFF, "diff", "OLD NEW", "Compare two extracts, with no state.",
+        "snapcdc diff monday.csv tuesday.csv --key id --ignore updated_at")
+COMMAND(APPLY, "apply", "[FILE...]", "Keep a PostgreSQL or SQLite table in step with change events.",
+        "snapcdc apply -b localhost:9092 --topic staff.changes --to sqlite:staff.db --table staff")
+COMMAND(TAIL, "tail", "", "Print a topic of changes for people.",
+        "snapcdc tail -b localhost:9092 --topic staff.changes")
+COMMAND(STATUS, "status", "", "Show each stream's phase, last snapshots, counts and lag.",
+        "snapcdc status -b localhost:9092 --topic staff")
+COMMAND(HELD, "held", "", "Show why a snapshot is held, and what it would publish.",
+        "snapcdc held --state ./state --events")
+COMMAND(APPROVE, "approve", "[ID]", "Publish a held snapshot.",
+        "snapcdc approve -b localhost:9092 --topic staff")
+COMMAND(RESET, "reset", "", "Change what the next snapshot does, and allow new settings.",
+        "snapcdc reset --resync --state ./state --yes")
+COMMAND(STATE, "state", "export|verify|backup|restore [FILE]", "Look at, check and move a local state.",
+        "snapcdc state backup --state ./state --output staff.backup")
+COMMAND(CHECK, "check", "", "Validate the settings, brokers, topics and registry, changing nothing.",
+        "snapcdc check --config snapcdc.ini")
+COMMAND(DEMO, "demo", "", "Show the whole Kafka pipeline on an in-process broker.",
+        "snapcdc demo")

@@ -1,0 +1,225 @@
+/* Every option, once. Flags, the environment, the config file, --help, the man page,
+ * completions and the reference page are all made from this list.
+ *
+ * OPTION(id, group, name, letter, type, value, default, commands, help)
+ *
+ * `value` names the argument in help; for a CHOICE it lists the words. */
+// clang-format off
+
+OPTION(CONFIG, STREAMS, "config", 'c', TEXT, "FILE", NULL, FOR_ALL,
+       "Read settings from an INI file: shared defaults, [stream NAME] sections and a [kafka] section.")
+OPTION(STREAM, STREAMS, "stream", 's', LIST, "NAME", NULL, FOR_ALL,
+       "Name the stream, or pick streams from the config file. Defaults to the topic, else to 'default'.")
+OPTION(TOPIC, STREAMS, "topic", 't', TEXT, "TOPIC", NULL, FOR_SERVICE | FOR(SEND) | FOR(CAPTURE) | FOR(STATE) | FOR_READERS,
+       "The topic of snapshots; for apply and tail, the topic of changes. Defaults to the stream's name.")
+OPTION(STATE, STREAMS, "state", 0, TEXT, "DIR", NULL, FOR_SERVICE | FOR(CAPTURE) | FOR(STATE),
+       "The directory of the local state, on a local disk. Each stream has a folder in it.")
+OPTION(APP, STREAMS, "app", 0, TEXT, "NAME", "snapcdc", FOR_SERVICE | FOR(APPLY),
+       "The prefix of internal topics, groups and transactional ids. Workers with the same one share streams.")
+
+OPTION(EXEC, INPUT, "exec", 0, SECRET, "COMMAND", NULL, FOR(SEND) | FOR(CAPTURE),
+       "Read a shell command's output in place of files. A non-zero exit rejects the snapshot.")
+OPTION(ID, INPUT, "id", 0, TEXT, "ID", NULL, FOR_FILES,
+       "Name the snapshot. By default an id is generated.")
+OPTION(AS_OF, INPUT, "as-of", 0, TIME, "TIME", NULL, FOR_FILES,
+       "The snapshot's time, as an ISO 8601 date or timestamp. Defaults to now.")
+OPTION(INPUT_FORMAT, INPUT, "input-format", 0, CHOICE, "auto|csv|tsv|json|jsonl|connect|avro", "auto", FOR_ROWS | FOR_READERS,
+       "The format of the input, where detection is not wanted.")
+OPTION(INPUT_SCHEMA, INPUT, "input-schema", 0, TEXT, "FILE", NULL, FOR_ROWS | FOR_READERS,
+       "The schema of bare Avro records.")
+OPTION(ROWS_AT, INPUT, "rows-at", 0, TEXT, "PATH", NULL, FOR_ROWS,
+       "Where the array of rows is in each JSON document, such as data.items.")
+OPTION(KEY_FROM, INPUT, "key-from", 0, CHOICE, "row|record", "row", FOR_SERVICE,
+       "Take the key columns from the row, or from the Kafka record's key.")
+OPTION(EXPECT_ROWS, INPUT, "expect-rows", 0, COUNT, "N", NULL, FOR_ROWS,
+       "Reject a snapshot that does not have exactly this many rows.")
+OPTION(DELIMITER, INPUT, "delimiter", 0, TEXT, "CHAR", NULL, FOR_FILES,
+       "The CSV separator: one character, or 'tab'. Detected by default.")
+OPTION(SKIP_LINES, INPUT, "skip-lines", 0, COUNT, "N", NULL, FOR_FILES,
+       "The lines above a CSV header. Detected by default.")
+OPTION(COLUMNS, INPUT, "columns", 0, LIST, "A,B", NULL, FOR_FILES,
+       "Name the columns of a CSV file that has no header.")
+OPTION(ENCODING, INPUT, "encoding", 0, TEXT, "NAME", NULL, FOR_FILES,
+       "The encoding of a text file that is not UTF-8, as iconv names it.")
+OPTION(NULL_TEXT, INPUT, "null", 0, REPEATED, "TEXT", NULL, FOR_FILES,
+       "A CSV cell with this text is null.")
+OPTION(QUOTED_EMPTY, INPUT, "quoted-empty", 0, CHOICE, "null|text", "null", FOR_FILES,
+       "What \"\" means in CSV. PostgreSQL writes it for empty text.")
+OPTION(TYPE, INPUT, "type", 0, LIST, "COL=TYPE", NULL, FOR_ROWS,
+       "Read a column as number, boolean, date, timestamp, json or text.")
+OPTION(DATE_FORMAT, INPUT, "date-format", 0, TEXT, "FORMAT", NULL, FOR_ROWS,
+       "How typed dates are written, such as %d/%m/%Y.")
+OPTION(DECIMAL_MARK, INPUT, "decimal-mark", 0, CHOICE, ".|,", NULL, FOR_ROWS,
+       "The decimal mark of typed numbers; the other one then groups digits.")
+
+OPTION(KEY, COMPARISON, "key", 'k', LIST, "A,B", NULL, FOR_ROWS,
+       "The columns that identify a row. a.b is a path into an object; a backslash escapes a dot or comma.")
+OPTION(NO_KEY, COMPARISON, "no-key", 0, FLAG, NULL, NULL, FOR_ROWS & ~FOR(DIFF),
+       "Send every row of every snapshot as new.")
+OPTION(WATERMARK, COMPARISON, "watermark", 0, TEXT, "COL", NULL, FOR_COMPARE & ~FOR(DIFF),
+       "With --no-key, send only rows above this column's highest number or time in earlier snapshots.")
+OPTION(RENAME, COMPARISON, "rename", 0, LIST, "OLD=NEW", NULL, FOR_ROWS,
+       "Rename a column; other options use the new name. send only finds --key and --type columns by it.")
+OPTION(SELECT, COMPARISON, "select", 0, LIST, "A,B", NULL, FOR_COMPARE,
+       "Publish only these columns, and the key.")
+OPTION(DROP, COMPARISON, "drop", 0, LIST, "A,B", NULL, FOR_COMPARE,
+       "Neither publish nor compare these columns.")
+OPTION(COMPARE, COMPARISON, "compare", 0, LIST, "A,B", NULL, FOR_COMPARE,
+       "Compare only these columns.")
+OPTION(IGNORE, COMPARISON, "ignore", 0, LIST, "A,B", NULL, FOR_COMPARE,
+       "Publish these columns, but do not compare them.")
+OPTION(NORMALIZE, COMPARISON, "normalize", 0, LIST, "COL=HOW", NULL, FOR_COMPARE,
+       "Compare a column after trim, lower, nfc or round:N. On a key column it changes the key too.")
+OPTION(HASH, COMPARISON, "hash", 0, TEXT, "NAME", "sha256", FOR_COMPARE,
+       "The row hash: sha256, sha1, md5 or xxh128, which is the fastest.")
+OPTION(KEEP, COMPARISON, "keep", 0, CHOICE, "hash|rows", "hash", FOR_COMPARE & ~FOR(DIFF),
+       "Store each row's hash, or also the row, which gives events their before and diff.")
+OPTION(HOP_HASH, COMPARISON, "hop-hash", 0, CHOICE, "sha256|sha1|md5", NULL, FOR_COMPARE,
+       "Add hop_hash to events: the checksum that Apache Hop computes over text fields.")
+OPTION(HOP_FIELDS, COMPARISON, "hop-fields", 0, LIST, "A,B", NULL, FOR_COMPARE,
+       "The fields of hop_hash, in order.")
+OPTION(HOP_PREFIX, COMPARISON, "hop-prefix", 0, TEXT, "TEXT", NULL, FOR_COMPARE,
+       "Text before the fields of hop_hash.")
+OPTION(HOP_SEPARATOR, COMPARISON, "hop-separator", 0, TEXT, "TEXT", NULL, FOR_COMPARE,
+       "Text between the fields of hop_hash.")
+OPTION(HOP_SUFFIX, COMPARISON, "hop-suffix", 0, TEXT, "TEXT", NULL, FOR_COMPARE,
+       "Text after the fields of hop_hash.")
+
+OPTION(BOUNDARY, BOUNDARIES, "boundary", 0, CHOICE, "count|message|gap|drain", "count", FOR_SERVICE,
+       "When a snapshot is complete: by its count, with each record, after a pause, or at the topic's end.")
+OPTION(GAP, BOUNDARIES, "gap", 0, DURATION, "DURATION", NULL, FOR_SERVICE,
+       "The pause in record timestamps that ends a snapshot, for --boundary gap.")
+OPTION(SNAPSHOT_ID, BOUNDARIES, "snapshot-id", 0, TEXT, "field:NAME", NULL, FOR_SERVICE,
+       "Take the snapshot's id from a column, which is then dropped.")
+OPTION(SNAPSHOT_ROWS, BOUNDARIES, "snapshot-rows", 0, TEXT, "field:NAME", NULL, FOR_SERVICE,
+       "Take the snapshot's row count from a column, which is then dropped.")
+OPTION(SNAPSHOT_TIMEOUT, BOUNDARIES, "snapshot-timeout", 0, DURATION, "DURATION", "1h", FOR_SERVICE,
+       "Report a snapshot as incomplete after this much silence.")
+OPTION(CATCH_UP, BOUNDARIES, "catch-up", 0, CHOICE, "all|latest", "all", FOR_SERVICE,
+       "Apply every waiting snapshot, or only the newest.")
+
+OPTION(MAX_DELETES, GUARDS, "max-deletes", 0, LIMIT, "N|N%", NULL, FOR_COMPARE,
+       "Hold a snapshot that lacks more stored keys; 100% turns this off. By default: over 10% and 100 keys, "
+       "over half and 10 keys, or all of them. diff has no default.")
+OPTION(MAX_CHANGES, GUARDS, "max-changes", 0, LIMIT, "N|N%", NULL, FOR_COMPARE,
+       "Hold a snapshot, other than the first, with more new, changed and absent keys together.")
+OPTION(LOST_COLUMNS, GUARDS, "lost-columns", 0, CHOICE, "hold|allow", NULL, FOR_COMPARE,
+       "What to do when a compared column leaves the header or schema. Defaults to hold, and to allow for diff.")
+OPTION(DUPLICATES, GUARDS, "duplicates", 0, CHOICE, "reject|first|last", NULL, FOR_ROWS,
+       "What to do when rows share a key. Defaults to reject, and to last for --boundary gap.")
+OPTION(BAD_ROWS, GUARDS, "bad-rows", 0, CHOICE, "reject|skip", "reject", FOR_COMPARE,
+       "Reject a snapshot that has a bad row, or go on without the row.")
+OPTION(DEAD_LETTER, GUARDS, "dead-letter", 0, TEXT, "TOPIC|FILE", NULL, FOR_COMPARE,
+       "Where skipped rows go, with place and cause: a topic for run, a file to append to for capture and diff.")
+OPTION(DELETE_AFTER, GUARDS, "delete-after", 0, TEXT, "N|never", NULL, FOR_COMPARE,
+       "Delete a key once it is absent from N snapshots running. Defaults to 1, and to 2 for --boundary gap.")
+OPTION(MAX_STATE_AGE, GUARDS, "max-state-age", 0, DURATION, "DURATION", NULL, FOR(CAPTURE),
+       "Refuse a state whose last snapshot was applied longer ago than this.")
+
+OPTION(OUTPUT_TOPIC, OUTPUT, "output-topic", 0, TEXT, "TOPIC", NULL, FOR_SERVICE | FOR(CAPTURE),
+       "The topic of events; {stream} and {op} are filled in. For run it defaults to {stream}.changes.")
+OPTION(OUTPUT, OUTPUT, "output", 'o', TEXT, "FILE", NULL, FOR_DELIVERY | FOR(DIFF) | FOR(STATE),
+       "Write to a file, replacing it, in place of standard output.")
+OPTION(OUTPUT_EXEC, OUTPUT, "output-exec", 0, SECRET, "COMMAND", NULL, FOR_DELIVERY,
+       "Pipe events to a shell command. They count as delivered only if it exits 0.")
+OPTION(LOG_DIR, OUTPUT, "log-dir", 0, TEXT, "DIR", NULL, FOR_DELIVERY,
+       "Write a file of events and a report for each snapshot that has events.")
+OPTION(OUTPUT_FORMAT, OUTPUT, "output-format", 'f', CHOICE, "json|avro|debezium|debezium-connect|upsert|flat|csv|table", NULL,
+       FOR_COMPARE | FOR(TAIL),
+       "The format of events. Defaults to table on a terminal, and otherwise to json.")
+OPTION(OUTPUT_SCHEMA, OUTPUT, "output-schema", 0, TEXT, "FILE", NULL, FOR_COMPARE,
+       "An Avro record schema that gives the columns' types, for formats that need one.")
+OPTION(KEY_FORMAT, OUTPUT, "key-format", 0, CHOICE, "json|avro", "json", FOR_SERVICE | FOR(CAPTURE),
+       "The format of record keys.")
+OPTION(EMIT, OUTPUT, "emit", 0, LIST, "OPS", "new,changed,deleted", FOR_COMPARE,
+       "The ops to publish, of new, changed, deleted and identical. The state advances whatever it says.")
+OPTION(OP_NAMES, OUTPUT, "op-names", 0, LIST, "OP=NAME", NULL, FOR_COMPARE | FOR_READERS,
+       "Rename ops, such as new=upserted,changed=upserted.")
+OPTION(OP_FIELD, OUTPUT, "op-field", 0, TEXT, "NAME", "_op", FOR_COMPARE | FOR(TAIL),
+       "The column that holds the op in flat and csv output.")
+OPTION(DIFF_FIELD, OUTPUT, "diff-field", 0, TEXT, "NAME", NULL, FOR_COMPARE | FOR(TAIL),
+       "Add a column that holds the diff to flat and csv output.")
+OPTION(TOMBSTONES, OUTPUT, "tombstones", 0, FLAG, NULL, NULL, FOR_SERVICE | FOR(CAPTURE),
+       "Follow each delete on a topic with a tombstone.")
+OPTION(EXACT_BYTES, OUTPUT, "exact-bytes", 0, FLAG, NULL, NULL, FOR_COMPARE | FOR(TAIL),
+       "Do not disarm control characters in table output, or formula-like cells in csv output.")
+OPTION(COLOR, OUTPUT, "color", 0, CHOICE, "auto|always|never", "auto", FOR_COMPARE | FOR(TAIL) | FOR(DEMO),
+       "Colour table output. auto does so on a terminal, unless NO_COLOR is set.")
+OPTION(REPORT, OUTPUT, "report", 0, TEXT, "FILE", NULL, FOR_DELIVERY | FOR(RUN) | FOR(DIFF),
+       "Append each snapshot's report to a file, as one line of JSON.")
+
+OPTION(ONCE, ACTIONS, "once", 0, FLAG, NULL, NULL, FOR(RUN) | FOR_READERS,
+       "Stop at the end of the input.")
+OPTION(DRY_RUN, ACTIONS, "dry-run", 0, FLAG, NULL, NULL, FOR(RUN) | FOR(CAPTURE),
+       "Print the events and change nothing. run needs --once with it.")
+OPTION(EXIT_CODE, ACTIONS, "exit-code", 0, FLAG, NULL, NULL, FOR(DIFF),
+       "Exit with status 1 if the extracts differ.")
+OPTION(FROM, ACTIONS, "from", 0, CHOICE, "start|end", "start", FOR(TAIL),
+       "Where in the topic to begin.")
+OPTION(JSON, ACTIONS, "json", 0, FLAG, NULL, NULL, FOR(STATUS) | FOR(HELD) | FOR(CHECK),
+       "Print JSON, for scripts.")
+OPTION(EVENTS, ACTIONS, "events", 0, FLAG, NULL, NULL, FOR(HELD),
+       "Print the events that the held snapshot would publish.")
+OPTION(YES, ACTIONS, "yes", 'y', FLAG, NULL, NULL, FOR(APPROVE) | FOR(RESET) | FOR(STATE),
+       "Go ahead without asking; for state restore, replace an existing state.")
+OPTION(BASELINE, ACTIONS, "baseline", 0, FLAG, NULL, NULL, FOR(RESET),
+       "The next snapshot replaces the state and sends nothing.")
+OPTION(RESYNC, ACTIONS, "resync", 0, FLAG, NULL, NULL, FOR(RESET),
+       "The next snapshot sends every row as new, and still sends deletes.")
+OPTION(REFILL, ACTIONS, "refill", 0, FLAG, NULL, NULL, FOR(RESET),
+       "The next snapshot sends deleted for every stored key, then every row as new.")
+OPTION(WAIT, ACTIONS, "wait", 0, DURATION, "DURATION", "60s", FOR(APPROVE) | FOR(RESET),
+       "How long to wait for a worker to take the command up; 0s only leaves it for one.")
+OPTION(ENCRYPTION_KEY_FILE, ACTIONS, "encryption-key-file", 0, TEXT, "FILE", NULL, FOR(STATE),
+       "Encrypt or decrypt a backup with the secret in this file.")
+OPTION(NO_RESYNC, ACTIONS, "no-resync", 0, FLAG, NULL, NULL, FOR(STATE),
+       "For restore: nothing was published since the backup, so no resync is needed.")
+
+OPTION(TO, DATABASE, "to", 0, SECRET, "URL", NULL, FOR(APPLY),
+       "The database: postgresql://... or sqlite:FILE.")
+OPTION(TABLE, DATABASE, "table", 0, TEXT, "NAME", NULL, FOR(APPLY),
+       "The table to keep in step; {stream} is filled in.")
+OPTION(HISTORY, DATABASE, "history", 0, FLAG, NULL, NULL, FOR(APPLY),
+       "Keep every version of each row, with valid_from and valid_to.")
+OPTION(HASH_COLUMN, DATABASE, "hash-column", 0, TEXT, "NAME", NULL, FOR(APPLY),
+       "Store each event's hash in this column.")
+OPTION(TIME_COLUMN, DATABASE, "time-column", 0, TEXT, "NAME", NULL, FOR(APPLY),
+       "Store each event's snapshot time in this column.")
+OPTION(FAILED, DATABASE, "failed", 0, FLAG, NULL, NULL, FOR(APPLY),
+       "Print the rows that the database refused, with its errors, and apply nothing.")
+
+OPTION(BROKERS, KAFKA, "brokers", 'b', TEXT, "HOST:PORT", NULL, FOR_KAFKA,
+       "The bootstrap brokers, separated by commas.")
+OPTION(KAFKA_PROPERTY, KAFKA, "kafka-property", 'X', PROPERTY, "PROP=VALUE", NULL, FOR_KAFKA,
+       "Set a librdkafka property, as the [kafka] section does.")
+OPTION(KAFKA_CONFIG, KAFKA, "kafka-config", 'F', TEXT, "FILE", NULL, FOR_KAFKA,
+       "Read librdkafka properties from a file, one PROP=VALUE a line.")
+OPTION(TOKEN_EXEC, KAFKA, "token-exec", 0, SECRET, "COMMAND", NULL, FOR_KAFKA,
+       "A shell command that prints an OAUTHBEARER token. It runs again before the token expires.")
+OPTION(BROKER_TIMEOUT, KAFKA, "broker-timeout", 0, DURATION, "DURATION", "30s", FOR_KAFKA,
+       "How long a command that ends waits for a broker, registry or database that is down. Services keep waiting.")
+OPTION(PARTITIONS, KAFKA, "partitions", 0, COUNT, "N", NULL, FOR_DELIVERY | FOR(RUN) | FOR(SEND) | FOR(CHECK),
+       "The partitions of an input or output topic that has to be created. Defaults to the broker's setting.")
+OPTION(NO_CREATE_TOPICS, KAFKA, "no-create-topics", 0, FLAG, NULL, NULL, FOR_DELIVERY | FOR(RUN) | FOR(SEND) | FOR(CHECK),
+       "Create no topics; check lists the ones that are needed.")
+OPTION(SHARDS, KAFKA, "shards", 0, CHOICE, "topic|partition", "topic", FOR_SERVICE,
+       "Give a stream to one worker, or compare each partition apart so that it spreads over many.")
+OPTION(REGISTRY, KAFKA, "registry", 'r', SECRET, "URL", NULL, FOR_ROWS | FOR_READERS,
+       "The schema registry.")
+OPTION(REGISTRY_AUTH, KAFKA, "registry-auth", 0, SECRET, "USER:PASSWORD", NULL, FOR_ROWS | FOR_READERS,
+       "Basic authentication for the registry.")
+OPTION(REGISTRY_TOKEN, KAFKA, "registry-token", 0, SECRET, "TOKEN", NULL, FOR_ROWS | FOR_READERS,
+       "A bearer token for the registry.")
+OPTION(REGISTRY_CA, KAFKA, "registry-ca", 0, TEXT, "FILE", NULL, FOR_ROWS | FOR_READERS,
+       "The certificates to trust for the registry.")
+
+OPTION(MEMORY, PROCESS, "memory", 0, SIZE, "SIZE", "256MiB", FOR_ROWS | FOR_READERS,
+       "The bound on anonymous memory, at least 64MiB. The rest spills to disk.")
+OPTION(THREADS, PROCESS, "threads", 0, COUNT, "N", NULL, FOR_ROWS,
+       "The threads that decode and compare. Defaults to the cores that the process may use.")
+OPTION(HTTP, PROCESS, "http", 0, TEXT, "ADDRESS", NULL, FOR(RUN),
+       "Serve /metrics, /healthz and /readyz on HOST:PORT.")
+OPTION(LOG_LEVEL, PROCESS, "log-level", 0, CHOICE, "error|warning|info|debug", "info", FOR_ALL,
+       "How much to log.")
+OPTION(LOG_FORMAT, PROCESS, "log-format", 0, CHOICE, "text|json", "text", FOR_ALL,
+       "The format of the log.")

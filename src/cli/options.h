@@ -1,0 +1,52 @@
+/* The options in force: flags, then the environment, then a stream's section of
+ * the config file, then its shared defaults, then the table's. Values are checked
+ * against the table when they are parsed, so reading one cannot fail. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/tables.h"
+
+/* One stream's. An option that the command does not take has its default. */
+struct options;
+
+struct invocation {
+    enum command command;
+    struct strings operands;
+    struct options **streams; /* those that --stream picks, or all in the file; at least one */
+    size_t stream_count;
+    struct options *shared; /* with no stream's section: for what belongs to the whole process */
+};
+
+/* `args` are the words after the command's name. The caller frees *out, even on failure. */
+bool invocation_parse(enum command command, int count, char *const *args, struct invocation *out,
+                      struct error *err);
+void invocation_free(struct invocation *invocation);
+
+/* For commands that work on one stream: ERROR_USAGE if several are picked. */
+bool invocation_one_stream(const struct invocation *invocation, const struct options **out,
+                           struct error *err);
+
+/* The stream's name, which is fit for a topic or a file name; NULL if nothing names one. */
+const char *options_stream(const struct options *options);
+
+/* From anywhere but the table. */
+bool options_given(const struct options *options, enum option option);
+
+/* NULL if there is none. OPTION_TOPIC falls back on the stream's name. */
+const char *options_text(const struct options *options, enum option option);
+
+bool options_flag(const struct options *options, enum option option);
+
+/* The index of a choice, a count, milliseconds or bytes; -1 if there is none. */
+int64_t options_number(const struct options *options, enum option option);
+
+/* Never NULL. OPTION_KAFKA_PROPERTY gives PROP=VALUE from [kafka], the -F file, the environment
+ * and -X, in that order, so that the last of a name counts. */
+const struct strings *options_list(const struct options *options, enum option option);
+
+/* ERROR_USAGE, saying how to give it, if options_text() would be NULL. */
+bool options_require(const struct options *options, enum option option, struct error *err);
+
+/* Appends "name = value" lines for the settings in force, with secrets hidden. */
+void options_describe(const struct options *options, struct buffer *out);

@@ -1,0 +1,58 @@
+/* One snapshot, gathered as small entries: key, hash, and where the row is.
+ *
+ * Decoding and hashing run on every core. What does not fit in the workspace's
+ * memory spills to disk, and a small snapshot touches no file at all. */
+#pragma once
+
+#include "diff/ledger.h"
+#include "format/source.h"
+
+struct collector;
+
+/* Takes the spelling of names and the watermark from the ledger, which it does not
+ * keep. The pipeline outlives the collector. */
+bool collector_open(const struct pipeline *pipeline, const struct ledger *ledger, struct collector **out,
+                    struct error *err);
+void collector_close(struct collector *collector); /* accepts NULL */
+
+/* Reads a source to its end. May be called again for more of the same snapshot. The source's
+ * codecs and files must outlive the collector. Under --bad-rows reject, the first bad row is an
+ * ERROR_INPUT. After any failure the collector can only be closed. */
+bool collector_read(struct collector *collector, struct source *source, struct error *err);
+
+/* Declares columns, under their input names, that the rows did not, as a marker does. */
+bool collector_declare(struct collector *collector, const struct shape *shape, struct error *err);
+
+/* Moves everything to disk and frees the memory, while the rest of a snapshot is awaited. */
+bool collector_park(struct collector *collector, struct error *err);
+
+/* Rows read so far, good and bad. */
+uint64_t collector_rows(const struct collector *collector);
+
+/* Of those rows, whatever their order: equal for two readings of one snapshot. */
+uint64_t collector_digest(const struct collector *collector);
+
+/* Sees rows as they are collected. Set it before the first read. */
+struct collect_tap {
+    void *context;
+
+    /* On any thread, for each good row that has a key: ERROR_INPUT rejects the snapshot. May be NULL. */
+    bool (*check_key)(void *context, struct bytes key, const struct origin *origin, struct error *err);
+
+    /* One call at a time, in input order, for each batch. `rows` holds, for each good row, its key
+     * and then the row as JSON, each to be read by bytes_take_sized(). A row has its input names and
+     * all its columns, with --type applied. A bad row's batch is not passed on. May be NULL. */
+    bool (*take_rows)(void *context, struct bytes rows, bool caseless, struct error *err);
+    size_t row_limit_bytes; /* if not 0, a larger key and row together make a bad row */
+};
+
+void collector_tap(struct collector *collector, const struct collect_tap *tap);
+
+/* Ends the reading without a comparison, as `send` does: checks names, duplicates and
+ * --expect-rows. Then appends the columns that take_rows() saw to *columns. */
+bool collector_check(struct collector *collector, struct columns *columns, struct error *err);
+
+/* Ends the reading, and gives the snapshot as the old side of a comparison. *ledger, which the
+ * caller frees, describes it. The reference lives as long as the collector. */
+bool collector_reference(struct collector *collector, struct reference **out, struct ledger *ledger,
+                         struct error *err);

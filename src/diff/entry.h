@@ -1,0 +1,63 @@
+/* What is known of one key, and the cursor that the merge reads such entries from. */
+#pragma once
+
+#include "base/digest.h"
+
+/* Entries are ordered by digest, and equal digests by key bytes. */
+struct position {
+    uint64_t digest;  /* of the key; see position_of() */
+    struct bytes key; /* the key object as canonical JSON, which is also the record key */
+};
+
+struct entry {
+    struct position at;
+    struct bytes hash;
+    struct bytes row; /* as last sent, in JSON; no bytes unless rows are kept */
+
+    /* For --delete-after: absent from `absent_run` snapshots running, the last being
+     * `absent_seq`. A mark goes stale by itself, so a key that returns needs no write. */
+    uint64_t absent_seq;
+    uint64_t absent_run;
+};
+
+/* The size and checksum of a set of entries, whatever their order. */
+struct tally {
+    uint64_t count;
+    uint64_t checksum; /* the sum of entry_checksum(), modulo 2^64 */
+};
+
+static inline struct position position_of(struct bytes key)
+{
+    return (struct position){digest_quick(key, 0), key};
+}
+
+static inline int position_compare(struct position a, struct position b)
+{
+    return a.digest != b.digest ? (a.digest < b.digest ? -1 : 1) : bytes_compare(a.key, b.key);
+}
+
+/* Leaves out the absence mark, so that equal tables have equal checksums. */
+static inline uint64_t entry_checksum(const struct entry *entry)
+{
+    uint64_t checksum = digest_quick(entry->hash, entry->at.digest);
+    return entry->row.size ? digest_quick(entry->row, checksum) : checksum;
+}
+
+/* For one thread. */
+struct cursor {
+    /* Limits it to the digests from `low` to `high`, both included, and goes to their start. */
+    bool (*seek)(struct cursor *cursor, uint64_t low, uint64_t high, struct error *err);
+
+    /* *entry is NULL at the end, and otherwise borrowed until the cursor moves. */
+    bool (*next)(struct cursor *cursor, const struct entry **entry, struct error *err);
+
+    /* If not NULL, entries come without their rows, and this fetches the current one's. */
+    bool (*load_row)(struct cursor *cursor, struct bytes *row, struct error *err);
+    void (*close)(struct cursor *cursor);
+};
+
+/* What a snapshot is compared with: the store, or an older snapshot. Several
+ * cursors may be open at once, on different threads, while it does not change. */
+struct reference {
+    bool (*open)(struct reference *reference, struct cursor **out, struct error *err);
+};

@@ -1,0 +1,37 @@
+/* What a stream remembers beside its keys. It is stored whole, as JSON, with every commit. */
+#pragma once
+
+#include "diff/entry.h"
+#include "diff/pipeline.h"
+
+enum reset { RESET_NONE, RESET_BASELINE, RESET_RESYNC, RESET_REFILL };
+
+/* By reset; ends in NULL. */
+extern const char *const reset_names[];
+
+/* A zeroed struct is a stream with no history. It owns what it points to. */
+struct ledger {
+    json_t *settings;       /* rules_to_json() of the last applied snapshot, or NULL */
+    char *output_topic;     /* its output_options.topic, or NULL */
+    uint64_t seq;           /* of the last published snapshot */
+    struct tally state;     /* of the stored entries; see plan_item_tally() */
+    struct columns columns; /* of the last snapshot that had any */
+    char *watermark;        /* the highest so far, as JSON text; or NULL */
+    enum reset reset;       /* pending until a snapshot is applied */
+    int64_t applied_ms;     /* when the last snapshot was applied */
+};
+
+struct plan_summary;
+
+void ledger_free(struct ledger *ledger);
+void ledger_copy(struct ledger *to, const struct ledger *from); /* frees *to first */
+
+json_t *ledger_to_json(const struct ledger *ledger);
+bool ledger_from_json(const json_t *json, struct ledger *out, struct error *err);
+
+/* ERROR_USAGE, naming the difference and the reset that resolves it, unless the
+ * settings and the output topic are the ledger's or a pending reset covers them. */
+bool ledger_check(const struct ledger *ledger, const struct pipeline *pipeline, struct error *err);
+
+/* Notes a plan as applied. It leaves `state`, which follows item by item. */
+void ledger_advance(struct ledger *ledger, const struct plan_summary *summary, int64_t now_ms);

@@ -1,0 +1,49 @@
+/* Everything that the user decides about one stream's way from rows to events.
+ *
+ *   collector_read      decode, fingerprint and collect a snapshot      collect.h
+ *   plan_build          merge it with the state, into a plan            plan.h
+ *   guard_check         hold it, or let it through                      guard.h
+ *   plan_next           publish and store each item                     plan.h
+ *   ledger_advance      note that it is applied                         ledger.h
+ *
+ * `run`, `capture` and `diff` all take these steps. The struct only borrows. */
+#pragma once
+
+#include "format/input.h"
+#include "format/writer.h"
+#include "row/rules.h"
+
+enum limit_kind { LIMIT_IS_OFF, LIMIT_IS_DEFAULT, LIMIT_IS_COUNT, LIMIT_IS_PERCENT };
+
+struct limit {
+    enum limit_kind kind;
+    double amount;
+};
+
+enum duplicates { DUPLICATES_REJECT, DUPLICATES_FIRST, DUPLICATES_LAST };
+
+struct policy {
+    struct limit max_deletes, max_changes;
+    bool hold_lost_columns;
+    enum duplicates duplicates;
+    bool skip_bad_rows;
+    const char *dead_letter; /* a topic, with {stream}, or a file; or NULL */
+    uint64_t delete_after;   /* 0 for never */
+    int64_t expect_rows;     /* -1 for any number */
+    unsigned emit;           /* 1 << op */
+};
+
+struct workspace {
+    const char *dir;     /* for files that have no name */
+    size_t memory_bytes; /* for one collector and its plan */
+    size_t threads;      /* with 1, all work is done on the caller's */
+};
+
+struct pipeline {
+    const char *stream;
+    struct input_options input;
+    struct rules rules;
+    struct policy policy;
+    struct output_options output;
+    struct workspace workspace;
+};

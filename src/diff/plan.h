@@ -1,0 +1,108 @@
+/* Everything that a snapshot would publish and store, worked out before any of it is.
+ *
+ * Items come in phases, and within a phase by position, whatever the threads did. */
+#pragma once
+
+#include "diff/collect.h"
+
+enum phase { PHASE_DEAD_LETTERS, PHASE_DELETES, PHASE_UPSERTS, PHASE_COUNT };
+enum action { ACTION_NONE, ACTION_PUT, ACTION_REMOVE };
+
+/* Borrowed until the next item. */
+struct plan_item {
+    enum phase phase;
+    struct entry entry; /* always has the position; the rest is for ACTION_PUT */
+    enum action action; /* what to do to the state */
+    bool replaces;      /* the state has the key, and `old_checksum` is its entry's */
+    uint64_t old_checksum;
+    bool has_event;
+    struct event event;
+    struct bytes dead_letter; /* in PHASE_DEAD_LETTERS: one JSON object */
+};
+
+struct plan_counts {
+    uint64_t rows;
+    uint64_t ops[OP_COUNT]; /* whether or not they are emitted */
+    uint64_t duplicates;
+    uint64_t bad_rows;
+};
+
+/* Owns what it points to. */
+struct plan_summary {
+    char *stream;
+    char *snapshot;
+    uint64_t seq; /* that it takes if it is published */
+    int64_t ts_ms;
+    uint64_t digest; /* collector_digest() */
+    struct plan_counts counts;
+    uint64_t events;        /* items that have one */
+    unsigned event_ops;     /* their ops, as 1 << op */
+    uint64_t stored;        /* keys in the state before */
+    uint64_t absent;        /* of those, how many the snapshot lacks; if the key changed, the fall in rows */
+    uint64_t absent_digest; /* of the absent keys and lost columns: what an approval is given for */
+    enum reset reset;
+    bool approved;
+    json_t *settings;
+    char *output_topic;
+    char *watermark;
+    bool hop_hash;
+    struct strings key;
+    struct columns columns, previous_columns;
+    struct strings columns_added, columns_removed, columns_retyped;
+    struct strings columns_lost; /* removed from a header or schema, and compared */
+};
+
+void plan_summary_free(struct plan_summary *summary);
+json_t *plan_summary_to_json(const struct plan_summary *summary);
+bool plan_summary_from_json(const json_t *json, struct plan_summary *out, struct error *err);
+
+/* The last item that was published. */
+struct plan_resume {
+    enum phase phase;
+    struct position at;
+};
+
+struct plan_request {
+    const char *snapshot;
+    int64_t ts_ms;
+    const struct ledger *ledger; /* with the state's tally as it is now */
+    struct reference *reference;
+
+    /* The largest message_size() of an event, and the most bytes of key and row in an entry.
+     * A row past either is a bad row. 0 for no limit. Dead letters are clipped to fit. */
+    size_t message_limit_bytes;
+    size_t entry_limit_bytes;
+
+    /* Leaves out the items up to here, and their counts. NULL for all. The ledger is
+     * the one from before the snapshot, but for its tally. */
+    const struct plan_resume *resume;
+};
+
+struct plan;
+
+/* Ends the reading and merges. A rejected snapshot is ERROR_INPUT, a misspelt column ERROR_USAGE,
+ * and a reference that does not add up to the ledger's tally ERROR_DAMAGED. The plan needs neither
+ * collector nor reference afterwards. */
+bool plan_build(struct collector *collector, const struct plan_request *request, struct plan **out,
+                struct error *err);
+void plan_free(struct plan *plan); /* accepts NULL */
+
+const struct plan_summary *plan_summary(const struct plan *plan);
+
+/* Turns absence marks into deletes. Call it before reading items, on a resumed plan too. */
+void plan_approve(struct plan *plan);
+
+/* A writer for the plan's events, not yet registered. Close it before the plan. */
+bool plan_writer(const struct plan *plan, const struct output_options *options, struct writer **out,
+                 struct error *err);
+
+/* *item is NULL at the end. */
+bool plan_next(struct plan *plan, const struct plan_item **item, struct error *err);
+void plan_rewind(struct plan *plan);
+
+/* Moves the state's tally past an item. */
+void plan_item_tally(const struct plan_item *item, struct tally *tally);
+
+/* Makes the plan durable under `path`, in the workspace's file system, and reads such a plan. */
+bool plan_save(struct plan *plan, const char *path, struct error *err);
+bool plan_load(const char *path, struct plan **out, struct error *err);

@@ -1,0 +1,13 @@
+/* Files, standard input or a command's output, as one snapshot in any format. */
+#pragma once
+
+#include "format/input.h"
+#include "format/source.h"
+
+/* A path may be "-". One that cannot be opened is ERROR_USAGE. The arguments outlive the source. */
+bool files_open(const struct strings *paths, const struct input_options *options, struct source **out,
+                struct error *err);
+
+/* If the command exits non-zero, the source fails with ERROR_INPUT. */
+bool files_open_command(const char *command, const struct input_options *options, struct source **out,
+                        struct error *err);

@@ -1,0 +1,65 @@
+/* How rows get in: a source cuts its input into batches, one at a time, and
+ * decoders turn batches into rows on every core.
+ *
+ * Most rows are decoded once and forgotten. The few that changed are decoded
+ * again from their raw bytes, so a row's span must be a batch in its own right,
+ * and so must two neighbouring batches of one codec when joined. */
+#pragma once
+
+#include "base/buffer.h"
+#include "row/row.h"
+
+/* What a source should aim for: small enough to stay in a core's cache. */
+enum { BATCH_BYTES = 256 * 1024 };
+
+struct codec;
+
+struct batch {
+    const struct codec *codec; /* NULL at the end of the source */
+    struct buffer data;        /* whole rows; the caller's buffer, reused from batch to batch */
+    uint64_t first;            /* the number of its first line, element or record, for places */
+
+    /* If these very bytes can be read again from a file, which stays open as long
+     * as the source does. Otherwise -1, and the caller keeps a copy. */
+    int fd;
+    uint64_t offset;
+};
+
+struct source {
+    /* Fills *batch, which comes with no codec, no data and an fd of -1. Calls come from any thread,
+     * but one at a time. A batch may have no rows, as for a header alone. An ERROR_INPUT rejects
+     * the snapshot whatever --bad-rows says, and names its own place. */
+    bool (*next)(struct source *source, struct batch *batch, struct error *err);
+    void (*close)(struct source *source);
+};
+
+/* How to read some batches: a format with its header or schema. It is safe to share between
+ * threads, and lives as long as the source, or longer. */
+struct codec {
+    struct decoder *(*open)(const struct codec *codec);
+    const struct shape *shape; /* declared for all its rows, even if there are none; or NULL */
+};
+
+enum decoded {
+    DECODED_ROW,
+    DECODED_BAD,    /* *err has the cause and no place; decoding can go on */
+    DECODED_END,    /* of the batch */
+    DECODED_FAILED, /* the whole snapshot fails with *err, which may be ERROR_RETRY; the caller adds the place
+                     */
+};
+
+/* For one thread. It allocates nothing for a row, once warm. */
+struct decoder {
+    /* `data` is followed by BUFFER_SLACK_BYTES, is never written to, and outlives its rows. */
+    void (*start)(struct decoder *decoder, struct bytes data, uint64_t first);
+    enum decoded (*next)(struct decoder *decoder, struct row *row, struct error *err);
+
+    /* Appends where the last row is: "monday.csv line 812", "staff partition 2 offset 17". */
+    void (*place)(struct decoder *decoder, struct buffer *out);
+    void (*close)(struct decoder *decoder);
+
+    /* next() sets these for every row, good or bad. */
+    struct bytes span;    /* its part of `data` */
+    struct bytes raw;     /* what the user sent, for a dead letter */
+    struct origin origin; /* left zeroed for files */
+};

@@ -1,0 +1,90 @@
+/* Events in the format that the user chose, for a byte stream or for topics.
+ *
+ * A writer is made for one snapshot. Its renderers first try every event while
+ * the plan is built, so that nothing is refused half-way through publishing.
+ * Then comes writer_register(), and then the events are rendered for real. */
+#pragma once
+
+#include "base/buffer.h"
+#include "format/event.h"
+#include "format/message.h"
+#include "format/registry.h"
+#include "row/columns.h"
+
+enum output_format {
+    OUTPUT_JSON,
+    OUTPUT_AVRO,
+    OUTPUT_DEBEZIUM,
+    OUTPUT_DEBEZIUM_CONNECT,
+    OUTPUT_UPSERT,
+    OUTPUT_FLAT,
+    OUTPUT_CSV,
+    OUTPUT_TABLE,
+};
+
+/* The struct only borrows. */
+struct output_options {
+    enum output_format format;
+    const char *topic;              /* with {stream} and {op}; NULL for a byte stream */
+    const char *op_names[OP_COUNT]; /* NULL where not renamed */
+    const char *op_field;
+    const char *diff_field;  /* or NULL */
+    const char *schema_file; /* --output-schema, or NULL */
+    bool avro_key;           /* --key-format avro */
+    bool tombstones;
+    bool exact_bytes; /* leave control characters and formula-like cells as they are */
+    bool colour;
+    struct registry *registry; /* or NULL */
+};
+
+/* What a snapshot's events share. */
+struct envelope {
+    const char *stream;
+    const char *snapshot;
+    uint64_t seq;
+    int64_t ts_ms;
+    const struct strings *key;      /* the members of a key; empty with --no-key */
+    const struct columns *columns;  /* this snapshot's published columns, in order */
+    const struct columns *previous; /* the last snapshot's, which `before` rows and deleted keys may have */
+    bool rows_kept;
+    bool hop_hash;
+};
+
+struct writer;
+struct renderer;
+
+/* Finds options that cannot work together, before any input is read: ERROR_USAGE. */
+bool writer_check(const struct output_options *options, bool keyed, bool rows_kept, struct error *err);
+
+/* Appends the topic that an op goes to. */
+void writer_topic(const struct output_options *options, const char *stream, enum op op, struct buffer *out);
+
+/* What the arguments point to outlives the writer. Touches no network. */
+bool writer_open(const struct output_options *options, const struct envelope *envelope, struct writer **out,
+                 struct error *err);
+void writer_close(struct writer *writer); /* accepts NULL */
+
+/* Registers any schemas for the topics of the ops in the mask (1 << op). Until then messages
+ * have their true size and a wrong schema id. Call it while no renderer is at work. */
+bool writer_register(struct writer *writer, unsigned ops, struct error *err);
+
+/* False if rendering cannot fail, so that a byte stream needs no trial. */
+bool writer_may_refuse(const struct writer *writer);
+
+/* A file name's ending, such as "jsonl". */
+const char *writer_extension(const struct writer *writer);
+
+/* For one thread at a time. An event that does not fit the format or schema is ERROR_INPUT. */
+struct renderer *renderer_new(const struct writer *writer);
+void renderer_free(struct renderer *renderer); /* accepts NULL */
+
+/* For topics: the event, and perhaps a tombstone. Both borrow from the renderer and the
+ * event until the next call. */
+bool renderer_messages(struct renderer *renderer, const struct event *event, struct message messages[2],
+                       size_t *count, struct error *err);
+
+/* For a byte stream, which one renderer writes from start to end. It appends any header by
+ * itself, and may hold a bounded amount back. The caller may empty `out` between calls. */
+bool renderer_append(struct renderer *renderer, const struct event *event, struct buffer *out,
+                     struct error *err);
+bool renderer_finish(struct renderer *renderer, struct buffer *out, struct error *err);

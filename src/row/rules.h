@@ -1,0 +1,43 @@
+/* What makes two rows the same: the user's choices, as given.
+ *
+ * Names keep their escapes; see name.h. The struct only borrows. */
+#pragma once
+
+#include "base/digest.h"
+#include "row/convert.h"
+
+enum keep { KEEP_HASH, KEEP_ROWS };
+
+struct hop_rules {
+    bool enabled;
+    enum digest_kind hash;
+    struct strings fields;
+    const char *prefix, *separator, *suffix; /* each may be NULL */
+};
+
+struct rules {
+    struct strings key;    /* empty for --no-key */
+    const char *watermark; /* or NULL */
+    struct strings rename; /* OLD=NEW */
+    struct strings select, drop, compare, ignore;
+    struct strings types;     /* COL=TYPE */
+    struct strings normalize; /* COL=trim|lower|nfc|round:N */
+    struct convert_options convert;
+    enum digest_kind hash;
+    enum keep keep;
+    struct hop_rules hop;
+
+    /* Applied by the readers. They are here because they decide hashes too. */
+    struct strings nulls;
+    bool quoted_empty_is_text;
+    bool key_from_record;
+};
+
+/* Finds what is wrong whatever the input: ERROR_USAGE. */
+bool rules_check(const struct rules *rules, struct error *err);
+
+/* The settings that decide keys and hashes, by option name, as the state records them. */
+json_t *rules_to_json(const struct rules *rules);
+
+/* The members of a key object, in order, from such settings. */
+void rules_key_names(const json_t *settings, struct strings *out);

@@ -1,0 +1,47 @@
+/* The last published entry of every key, and one note beside them, in LMDB.
+ *
+ * For `run` this is a cache of the state topic: commit here only after Kafka has
+ * committed. A store is used by one thread at a time, but for its cursors.
+ * Damage to the file, of any kind, is ERROR_DAMAGED and never a signal. After a
+ * failed write the store can only be closed. */
+#pragma once
+
+#include "diff/entry.h"
+
+enum store_mode {
+    STORE_DURABLE, /* a commit survives a power cut */
+    STORE_CACHE,   /* no syncing: a power cut may lose commits, or show as damage */
+    STORE_READ,    /* creates and changes nothing; a missing store reads as empty */
+};
+
+struct store;
+
+/* Creates the directory and an empty store if need be, and locks it: ERROR_LOCKED if
+ * another process has it. A newer format is ERROR_STATE. The caller owns *out. */
+bool store_open(const char *dir, enum store_mode mode, struct store **out, struct error *err);
+
+/* Drops what is not committed. Accepts NULL. */
+void store_close(struct store *store);
+
+/* Removes the store in `dir`, damaged or not, unless it is locked. */
+bool store_destroy(const char *dir, struct error *err);
+
+/* The last commit's note, borrowed until the next commit. No bytes in a new store. */
+struct bytes store_note(const struct store *store);
+
+/* In any order and any number, within a few MiB of memory; the last change to a key wins.
+ * Ascending positions are fastest. Nothing shows until the commit. */
+bool store_put(struct store *store, const struct entry *entry, struct error *err);
+bool store_remove(struct store *store, struct position at, struct error *err);
+
+/* Atomically, however many changes there are. */
+bool store_commit(struct store *store, struct bytes note, struct error *err);
+
+/* Folds the changes of past commits together, if enough have gathered. Call it between snapshots. */
+bool store_tidy(struct store *store, struct error *err);
+
+/* The committed entries. Close its cursors before the next change. */
+struct reference *store_reference(struct store *store);
+
+/* Reads every committed entry. */
+bool store_tally(struct store *store, struct tally *tally, struct error *err);
