@@ -1,0 +1,73 @@
+"""Fixtures. Each server is the one that its TEST_ variable names, or else one started for the session."""
+
+import os
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from services.kafka import Cluster
+from services.postgres import Postgres
+from services.registry import Registry
+from support import ROOT, unique
+from support.binary import Snapcdc
+from support.topics import Kafka
+
+
+@pytest.fixture(scope="session")
+def binary():
+    path = Path(os.environ.get("TEST_BINARY") or ROOT / "build" / "snapcdc").resolve()
+    assert path.is_file(), f"{path} is missing: build it, or set TEST_BINARY"
+    return path
+
+
+@pytest.fixture
+def snapcdc(binary, tmp_path):
+    """Call it to run a command in tmp_path, or use its start() for a worker that ends with the test."""
+    runner = Snapcdc(binary, tmp_path)
+    yield runner
+    runner.close()
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    """The bootstrap address."""
+    cluster = Cluster(tmp_path_factory.mktemp("kafka"))
+    yield os.environ.get("TEST_BROKERS") or cluster.start().address()
+    cluster.stop()
+
+
+@pytest.fixture(scope="session")
+def kafka(broker):
+    return Kafka(broker)
+
+
+@pytest.fixture(scope="session")
+def registry():
+    """The URL of a schema registry."""
+    server = Registry()
+    yield os.environ.get("TEST_REGISTRY") or server.start().url
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres_server(tmp_path_factory):
+    server = Postgres(tmp_path_factory.mktemp("postgres") / "home")
+    yield os.environ.get("TEST_POSTGRES") or server.start().url
+    server.stop()
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """The URL of a new, empty database."""
+    database = unique("db")
+    with psycopg.connect(postgres_server, autocommit=True) as server:
+        server.execute(f"CREATE DATABASE {database}")
+        yield f"{postgres_server.rpartition('/')[0]}/{database}"
+        server.execute(f"DROP DATABASE {database} WITH (FORCE)")
+
+
+@pytest.fixture
+def name():
+    """A name of this test's own, for its topic, stream or app."""
+    return unique()
