@@ -1,0 +1,78 @@
+/* An Avro schema, compiled to a graph that keeps its logical types, which Avro C drops.
+ * Connect's and Debezium's types are recognised by the property "connect.name".
+ *
+ * A schema never changes once compiled, and is safe to share between threads. */
+#pragma once
+
+#include "base/arena.h"
+#include "row/row.h"
+
+/* The property that holds a field's real name, where Avro forbids that name. */
+#define SCHEMA_REAL_NAME "snapcdc.name"
+
+/* How a value is stored. */
+enum wire {
+    WIRE_NULL,
+    WIRE_BOOLEAN,
+    WIRE_INT,
+    WIRE_LONG,
+    WIRE_FLOAT,
+    WIRE_DOUBLE,
+    WIRE_BYTES,
+    WIRE_STRING,
+    WIRE_RECORD,
+    WIRE_ENUM,
+    WIRE_FIXED,
+    WIRE_ARRAY,
+    WIRE_MAP,
+    WIRE_UNION,
+};
+
+/* By wire; ends in NULL. */
+extern const char *const wire_names[];
+
+/* A record's field, a union's branch (no name) or an enum's symbol (no node). */
+struct schema_part {
+    struct bytes name; /* terminated; the real name, if the field has one */
+    const struct schema_node *node;
+};
+
+struct schema_node {
+    enum wire wire;
+
+    /* What it means; `avro` is NULL. Beyond Avro's standard pairs with `wire`, there are: TYPE_NUMBER on
+     * bytes (big-decimal) or on a record (Debezium's VariableScaleDecimal), TYPE_TEXT on a fixed
+     * (duration), and a date or time on a string. */
+    struct type type;
+    const char *name;                /* the full name of a record, enum or fixed */
+    const struct schema_part *parts; /* of a record, union or enum */
+    uint32_t count;                  /* of parts, or of a fixed's bytes */
+    const struct schema_node *items; /* of an array or map */
+};
+
+struct schema {
+    const struct schema_node *root; /* may be recursive */
+    const struct schema_node *row;  /* the record that the root is, but for null; or NULL */
+    struct shape shape;             /* the columns of `row` */
+    struct arena arena;
+};
+
+/* `references`, which may be NULL, are the schemas that define names it uses, each after
+ * those that it uses itself. A schema that is not valid is ERROR_INPUT. */
+bool schema_compile(struct bytes text, const struct strings *references, struct schema **out,
+                    struct error *err);
+
+/* From the file that an option names, checked by Avro C too. Any failure is ERROR_USAGE. */
+bool schema_load(const char *path, struct schema **out, struct error *err);
+void schema_free(struct schema *schema); /* accepts NULL */
+
+/* The other branch of a union with null, the only branch of a union, or else the node itself. */
+const struct schema_node *schema_not_null(const struct schema_node *node);
+
+/* Appends a record's fields as declared columns. A nested column's `avro` is without the outer null,
+ * has only legal names and standard logical types, and keeps its named types in a namespace
+ * of the column's own, so that the schemas of several columns can stand in one record. */
+void schema_columns(const struct schema_node *record, struct columns *out);
+
+/* Appends a name with an underscore for each character that Avro forbids, and one before a leading digit. */
+void schema_add_legal_name(struct buffer *out, struct bytes name);
