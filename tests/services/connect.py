@@ -37,3 +37,14 @@ def connect_worker(directory, brokers, connectors, plugin_path=None, settings=No
         yield worker
     finally:
         worker.kill()
+
+
+def build_bulk_source(plugin_path):
+    """Compiles BulkSource.java into a plugin, and returns its `connector.class`."""
+    plugin = plugin_path / "bulk-source"
+    manifest = plugin / "META-INF" / "services" / "org.apache.kafka.connect.source.SourceConnector"
+    manifest.parent.mkdir(parents=True)
+    manifest.write_text("BulkSource\n")
+    quick = [f"-J{flag}" for flag in java.QUICK_START]
+    java.run(["javac", *quick, "-proc:none", "-cp", class_path(), "-d", plugin, java.HERE / "BulkSource.java"])
+    return "BulkSource"

@@ -114,4 +114,6 @@ class Snapcdc:
     def _options(self, env):
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("SNAPCDC_")}
         added = {name: str(value) for name, value in (env or {}).items()}
+        if "TEST_LIBRARY_PATH" in inherited:  # for snapcdc alone, not for Python or Java
+            inherited["LD_LIBRARY_PATH"] = inherited["TEST_LIBRARY_PATH"]
         return {"cwd": self.directory, "env": SANITIZERS | inherited | added}

@@ -31,11 +31,15 @@ def changes(old, new):
     return deleted + [("changed" if key in old else "new", key, row) for key, row in new.items() if old.get(key) != row]
 
 
+def change_of(event):
+    return event["op"], freeze(event["key"]), freeze(event["after"])
+
+
 def replay(events, table=None):
     """The table that a consumer ends with. Fails on an event that is doubled or follows a lost one."""
     table = dict(table or {})
     for event in events:
-        op, key, row = event["op"], freeze(event["key"]), freeze(event["after"])
+        op, key, row = change_of(event)
         assert (key in table) == (op != "new"), f"the key is {'' if key in table else 'not '}there: {event}"
         assert (table.get(key) == row) == (op == "identical"), f"wrong op for the stored row: {event}"
         if op == "deleted":
@@ -59,7 +63,7 @@ def assert_history(events, snapshots, key):
     for snapshot, rows in snapshots.items():
         previous, table = table, table_of(rows, key)
         wanted.update((snapshot, *change) for change in changes(previous, table))
-    got = Counter((event["snapshot"], event["op"], freeze(event["key"]), freeze(event["after"])) for event in events)
+    got = Counter((event["snapshot"], *change_of(event)) for event in events)
     _assert_same(got, wanted, "events")
     assert replay(events) == table, "the events are right, but out of order"
 

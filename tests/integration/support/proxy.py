@@ -1,0 +1,112 @@
+"""Stands between the workers and a test cluster, and can hold one request back."""
+
+import contextlib
+import queue
+import socket
+import struct
+import threading
+
+from services.process import HOST
+
+# Kafka's API keys.
+PRODUCE, ADD_PARTITIONS_TO_TXN, END_TXN = 0, 24, 26
+
+
+class HeldRequest:
+    def __init__(self, client_id, client):
+        self.client_id = client_id
+        self.deliver = True
+        self.released = threading.Event()
+        self._client = client
+
+    def abandoned(self):
+        """Whether the client has given up, and closed its connection."""
+        try:
+            return self._client.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT) == b""
+        except BlockingIOError:
+            return False
+        except OSError:
+            return True
+
+    def release(self, deliver=True):
+        """Sends it on, even if its client has gone, as a network may; or drops it with its connection."""
+        self.deliver = deliver
+        self.released.set()
+
+
+class Proxy:
+    """For a Cluster started with proxied=True."""
+
+    def __init__(self, cluster):
+        self.held = queue.Queue()
+        self._trap = None
+        self._lock = threading.Lock()
+        self._servers = []
+        for ports in cluster.ports:
+            self._servers.append(socket.create_server((HOST, ports["PROXY"])))
+            _in_background(self._accept, self._servers[-1], ports["PROXIED"])
+
+    def trap(self, api_key, skip=0):
+        """After `skip` requests of this kind, the next one is put on `held`, and waits for its release."""
+        with self._lock:
+            self._trap = [api_key] * (skip + 1)
+
+    def close(self):
+        for server in self._servers:
+            _hang_up(server)
+
+    def _accept(self, server, port):
+        with contextlib.suppress(OSError):
+            while True:
+                _in_background(self._serve, server.accept()[0], port)
+
+    def _serve(self, client, port):
+        with contextlib.suppress(OSError), client, socket.create_connection((HOST, port)) as broker:
+            for end in (client, broker):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            responses = _in_background(_copy, broker, client)
+            with contextlib.suppress(OSError):
+                self._forward_requests(client, broker)
+            broker.shutdown(socket.SHUT_WR)
+            responses.join()
+
+    def _forward_requests(self, client, broker):
+        while len(prefix := client.recv(4, socket.MSG_WAITALL)) == 4:
+            size = int.from_bytes(prefix)
+            request = client.recv(size, socket.MSG_WAITALL)
+            if len(request) < size:
+                return
+            api_key, _version, _correlation, name_size = struct.unpack_from(">hhih", request)
+            if self._springs(api_key):
+                held = HeldRequest(request[10 : 10 + name_size].decode(), client)
+                self.held.put(held)
+                held.released.wait()
+                if not held.deliver:
+                    return
+            broker.sendall(prefix + request)
+
+    def _springs(self, api_key):
+        with self._lock:
+            if not self._trap or self._trap[-1] != api_key:
+                return False
+            self._trap.pop()
+            return not self._trap
+
+
+def _copy(source, sink):
+    with contextlib.suppress(OSError):
+        while data := source.recv(1 << 18):
+            sink.sendall(data)
+    with contextlib.suppress(OSError):
+        sink.shutdown(socket.SHUT_RDWR)
+
+
+def _hang_up(server):
+    server.shutdown(socket.SHUT_RDWR)  # wakes accept()
+    server.close()
+
+
+def _in_background(function, *arguments):
+    thread = threading.Thread(target=function, args=arguments, daemon=True)
+    thread.start()
+    return thread
