@@ -1,0 +1,17 @@
+/* The record headers that mark out a counted snapshot. Their values are text.
+ *
+ * A row has a value. A marker has none (null, not empty), and has MARK_ROWS. */
+#pragma once
+
+/* On rows and markers. */
+#define MARK_SNAPSHOT "snapcdc.snapshot"
+#define MARK_ATTEMPT "snapcdc.attempt" /* optional */
+
+/* On rows whose names came from a CSV header. Its value is ignored. */
+#define MARK_CASELESS "snapcdc.csv"
+
+/* On markers, and all optional but the first. Numbers are decimal. */
+#define MARK_ROWS "snapcdc.rows"
+#define MARK_PARTITION_ROWS "snapcdc.partition.rows"
+#define MARK_COLUMNS "snapcdc.columns" /* columns_to_json(), with MARK_CASELESS beside it if that applies */
+#define MARK_AS_OF "snapcdc.as-of"     /* milliseconds since 1970 */

@@ -1,0 +1,103 @@
+/* Kafka, as one shard sees it: one reading at a time, and one transactional producer.
+ *
+ * Calls come from any thread, but one at a time. Any call that waits ends with ERROR_STOPPED soon
+ * after a stop request, and with ERROR_RETRY if the broker stays out of reach. After any failure
+ * the engine starts again from fence(), so nothing needs to be mended in between. */
+#pragma once
+
+#include "format/message.h"
+#include "row/row.h"
+
+enum log_edge {
+    LOG_START,  /* the first offset that retention has left */
+    LOG_STABLE, /* the last stable offset: where a read_committed reader stops for now */
+    LOG_END,    /* the high watermark */
+};
+
+/* By partition. */
+struct log_offsets {
+    const int64_t *items;
+    size_t count;
+};
+
+enum { LOG_UNREAD = -1 };
+
+enum log_item_kind {
+    LOG_NOTHING,  /* the wait ran out */
+    LOG_RECORD,   /* a committed record */
+    LOG_POSITION, /* every record of origin.partition below origin.offset has been given */
+    LOG_LOST,     /* the offset being read in origin.partition is out of range; it gives no more */
+};
+
+struct log_item {
+    enum log_item_kind kind;
+    struct origin origin;
+    struct bytes key, value; /* NULL data for null */
+    const struct message_header *headers;
+    size_t header_count;
+};
+
+enum log_topic {
+    LOG_TOPIC_EVENTS,   /* compacted after 7 days */
+    LOG_TOPIC_PLAIN,    /* an output that is not compacted: --no-key events, dead letters */
+    LOG_TOPIC_STATE,    /* exactly cleanup.policy=compact; the worker has made it, with its partitions */
+    LOG_TOPIC_REPORTS,  /* APP.reports */
+    LOG_TOPIC_COMMANDS, /* APP.commands: one partition */
+};
+
+/* The offset after the last acknowledged record of a partition. */
+struct log_written {
+    const char *topic;
+    int32_t partition;
+    int64_t end;
+};
+
+enum { LOG_BY_KEY = -1 };
+
+struct log {
+    /* Asks the broker now, for every partition that the topic has now: none if it is missing.
+     * *out is borrowed until the next edges(). A reading goes on undisturbed. */
+    bool (*edges)(struct log *log, const char *topic, enum log_edge edge, struct log_offsets *out,
+                  struct error *err);
+
+    /* Replaces the reading, and drops whatever was fetched for the last one. Partitions that
+     * are LOG_UNREAD or past `from.count` are left out, so no offsets at all just ends it. */
+    bool (*read)(struct log *log, const char *topic, struct log_offsets from, struct error *err);
+
+    /* The next item, read_committed, borrowed until the next poll() or read(). A partition that
+     * has caught up with its stable end must say so with a LOG_POSITION, unless its last record
+     * already shows it: transaction markers take offsets too. More of them do no harm. */
+    bool (*poll)(struct log *log, int64_t wait_ms, struct log_item *item, struct error *err);
+
+    /* Creates a topic if it is missing and that is allowed, and gives the largest message_size()
+     * that producer and broker accept for it. Called once for each topic after each fence(). */
+    bool (*prepare)(struct log *log, const char *topic, enum log_topic kind, size_t *limit_bytes,
+                    struct error *err);
+
+    /* Starts a new producer under the shard's transactional id. Once it returns, no earlier one
+     * can commit, and its transaction has ended one way or the other. */
+    bool (*fence)(struct log *log, struct error *err);
+
+    /* Copies a message into the transaction, which it begins if need be. Waits for room. */
+    bool (*send)(struct log *log, const struct message *message, int32_t partition, struct error *err);
+
+    /* Waits until all that was sent is acknowledged; any refusal fails it, and commit() too. */
+    bool (*flush)(struct log *log, struct error *err);
+
+    /* Flushes and commits. On failure the outcome may be unknown, and the next fence() settles
+     * it. So a commit that timed out is ERROR_RETRY, even if repeating it then succeeded. */
+    bool (*commit)(struct log *log, struct error *err);
+
+    /* Best effort and quick: gives up any open transaction, so that it holds no reader back. */
+    void (*abort)(struct log *log);
+
+    /* Every partition written since fence(), as of the last flush() or commit(). Borrowed until
+     * the next send(). */
+    const struct log_written *(*written)(struct log *log, size_t *count);
+
+    /* Where the Java client puts a key. Safe on any thread, at any time. */
+    int32_t (*partition_of)(struct bytes key, int32_t partition_count);
+
+    int64_t (*wall_ms)(struct log *log);
+    int64_t (*steady_ms)(struct log *log);
+};

@@ -1,0 +1,34 @@
+/* A shard seen and commanded from any machine. Nothing here fences or writes. */
+#pragma once
+
+#include "diff/ledger.h"
+#include "engine/log.h"
+
+/* APP.STREAM.state, APP.reports and APP.commands. The caller frees each. */
+char *remote_state_topic(const char *app, const char *stream);
+char *remote_reports_topic(const char *app);
+char *remote_commands_topic(const char *app);
+
+struct remote_shard {
+    const char *app;
+    const char *stream;
+    const char *topic; /* the input, for the lag; or NULL */
+    int32_t shard;     /* the state topic has a partition for each */
+};
+
+/* The object that control_print_status() describes, from the last checkpoint, which is read from
+ * the end of the state topic. The caller owns *out. With no topic or checkpoint the phase is "new". */
+bool remote_status(struct log *log, const struct remote_shard *shard, json_t **out, struct error *err);
+
+/* Each appends the value of a record for partition 0 of the commands topic, to be produced outside
+ * any transaction, and sets *ticket. `status` is remote_status()'s.
+ *
+ * `snapshot` is the id that the user gave, or NULL for the one now held. Approval is ERROR_INPUT if
+ * nothing is held, or if what is held is not that snapshot or one held for the same keys and columns. */
+bool remote_approve(const json_t *status, const char *snapshot, struct buffer *out, uint64_t *ticket,
+                    struct error *err);
+void remote_reset(const json_t *status, enum reset reset, struct buffer *out, uint64_t *ticket);
+
+/* Looks for a command's outcome in a fresh status. Sets *done once it is carried out, which for an
+ * approval means published. A refusal is ERROR_INPUT, with the reason. */
+bool remote_outcome(const json_t *status, uint64_t ticket, bool *done, struct error *err);
