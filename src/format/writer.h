@@ -22,6 +22,11 @@ enum output_format {
     OUTPUT_TABLE,
 };
 
+/* The record headers of an event. Only csv has the last: its header line. */
+#define HEADER_EVENT_OP "snapcdc.op"
+#define HEADER_EVENT_SNAPSHOT "snapcdc.snapshot"
+#define HEADER_EVENT_COLUMNS "snapcdc.csv.header"
+
 /* The struct only borrows. */
 struct output_options {
     enum output_format format;
@@ -34,6 +39,7 @@ struct output_options {
     bool tombstones;
     bool exact_bytes; /* leave control characters and formula-like cells as they are */
     bool colour;
+    size_t width;              /* of the terminal, which a table is fitted to; 0 for any */
     struct registry *registry; /* or NULL */
 };
 
@@ -88,3 +94,7 @@ bool renderer_messages(struct renderer *renderer, const struct event *event, str
 bool renderer_append(struct renderer *renderer, const struct event *event, struct buffer *out,
                      struct error *err);
 bool renderer_finish(struct renderer *renderer, struct buffer *out, struct error *err);
+
+/* Lets a new renderer go on with the byte stream of an earlier one, so that a header comes again only
+ * when it changes. *header starts empty, and is the caller's. Avro cannot change it: ERROR_USAGE. */
+bool renderer_continue(struct renderer *renderer, struct buffer *header, struct error *err);

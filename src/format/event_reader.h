@@ -1,0 +1,60 @@
+/* Events read back, in any format that writer.h writes to a topic, or from files of json or avro events.
+ * A reader is for one thread, and allocates nothing for an event once warm. */
+#pragma once
+
+#include "format/records.h"
+#include "format/writer.h"
+
+/* Borrowed from the reader and the record, until the next call. */
+struct change {
+    enum output_format format; /* json and avro give every member; the others what they hold */
+
+    /* A name that is unknown, or that several ops share, is OP_CHANGED if there is
+     * an `after`, and otherwise OP_DELETED. */
+    enum op op;
+    struct bytes op_name; /* as written */
+
+    struct bytes stream, snapshot; /* no bytes if absent */
+    uint64_t seq;                  /* 0 if absent */
+    int64_t ts_ms;
+    struct bytes hash, hop_hash; /* hex text; no bytes if absent */
+
+    /* Objects or null, under the columns' original names. `after` is null exactly on OP_DELETED. */
+    struct value key, before, after, diff;
+
+    /* The typed columns of rows and of the key, or NULL if the event has no schema.
+     * They live as long as the reader, and another schema has another `id`. */
+    const struct shape *row_shape, *key_shape;
+};
+
+/* The struct only borrows. */
+struct event_reader_options {
+    struct input_options input;     /* format, schema_file and registry count */
+    const char *op_names[OP_COUNT]; /* NULL where not renamed */
+    const char *op_field;           /* of flat and csv events, or NULL */
+    const char *diff_field;         /* likewise */
+};
+
+/* The headers that the formats with no envelope depend on. No bytes if absent. */
+struct event_headers {
+    struct bytes op, snapshot, columns;
+};
+
+struct event_reader;
+
+/* The arguments outlive the reader. A path may be "-". */
+bool event_reader_open_topic(const char *topic, const struct event_reader_options *options,
+                             struct event_reader **out, struct error *err);
+bool event_reader_open_files(const struct strings *paths, const struct event_reader_options *options,
+                             struct event_reader **out, struct error *err);
+void event_reader_close(struct event_reader *reader); /* accepts NULL */
+
+/* Reads one record of a topic; *change is NULL for a tombstone that only follows a delete. With NULL
+ * `headers` only events with an envelope are read, and every tombstone gives NULL. Anything that is
+ * no event is an ERROR_INPUT that names its place. After ERROR_RETRY, give the record again. */
+bool event_reader_record(struct event_reader *reader, const struct record *record,
+                         const struct event_headers *headers, const struct change **change,
+                         struct error *err);
+
+/* Reads the next event of the files; *change is NULL at the end. */
+bool event_reader_next(struct event_reader *reader, const struct change **change, struct error *err);

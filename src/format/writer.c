@@ -1,0 +1,241 @@
+#include "format/writer.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "format/output/style.h"
+#include "json/write.h"
+
+static const struct style *const styles[] = {
+    [OUTPUT_JSON] = &style_json, [OUTPUT_UPSERT] = &style_upsert, [OUTPUT_FLAT] = &style_flat,
+    [OUTPUT_CSV] = &style_csv,   [OUTPUT_TABLE] = &style_table,
+};
+
+static const char *name_of(const struct output_options *options, enum op op)
+{
+    return options->op_names[op] ? options->op_names[op] : op_names[op];
+}
+
+static bool refuse(struct error *err, const char *cause, const char *remedy)
+{
+    error_put(err, ERROR_USAGE, "%s", cause);
+    return error_hint(err, "%s", remedy);
+}
+
+static bool check_topic(const struct output_options *options, bool keyed, struct error *err)
+{
+    if (options->format == OUTPUT_TABLE)
+        return refuse(err, "--output-format table is for people, and cannot go to a topic",
+                      "publish json, and read the topic with snapcdc tail");
+    if (options->format == OUTPUT_AVRO && !options->registry)
+        return refuse(err, "--output-format avro needs a schema registry for a topic", "pass --registry URL");
+    if (options->avro_key && !keyed)
+        return refuse(err, "--key-format avro has no key to write with --no-key", "leave out --key-format");
+    if (options->avro_key && !options->registry)
+        return refuse(err, "--key-format avro needs a schema registry", "pass --registry URL");
+    return true;
+}
+
+bool writer_check(const struct output_options *options, bool keyed, bool rows_kept, struct error *err)
+{
+    bool flat = options->format == OUTPUT_FLAT || options->format == OUTPUT_CSV;
+    if (options->format == OUTPUT_DEBEZIUM && keyed && !rows_kept)
+        return refuse(err, "--output-format debezium needs each row as it was before a change",
+                      "pass --keep rows, or use debezium-connect, which can do without");
+    if (flat && options->diff_field && !rows_kept)
+        return refuse(err, "--diff-field needs each row as it was before a change", "pass --keep rows");
+    if (flat && options->diff_field && strcmp(options->diff_field, options->op_field) == 0)
+        return refuse(err, "--op-field and --diff-field name the same column", "give them different names");
+    return !options->topic || check_topic(options, keyed, err);
+}
+
+void writer_topic(const struct output_options *options, const char *stream, enum op op, struct buffer *out)
+{
+    struct buffer pattern = {0};
+    text_add_expanded(&pattern, options->topic, "{stream}", stream);
+    text_add_expanded(out, buffer_string(&pattern), "{op}", name_of(options, op));
+    buffer_free(&pattern);
+}
+
+bool writer_open(const struct output_options *options, const struct envelope *envelope, struct writer **out,
+                 struct error *err)
+{
+    struct writer *writer = memory_new(1, sizeof *writer);
+    writer->style = styles[options->format];
+    writer->options = *options;
+    writer->envelope = *envelope;
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        writer->op_names[op] = bytes_of(name_of(options, op));
+        if (options->topic)
+            writer_topic(options, envelope->stream, op, &writer->topics[op]);
+        buffer_string(&writer->topics[op]);
+    }
+    if (writer->style->open && !writer->style->open(writer, err)) {
+        writer_close(writer);
+        return false;
+    }
+    *out = writer;
+    return true;
+}
+
+void writer_close(struct writer *writer)
+{
+    if (!writer)
+        return;
+    if (writer->style->close)
+        writer->style->close(writer);
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        buffer_free(&writer->topics[op]);
+        buffer_free(&writer->heads[op]);
+    }
+    buffer_free(&writer->header);
+    buffer_free(&writer->schema);
+    buffer_free(&writer->tail);
+    layout_free(&writer->layout);
+    free(writer);
+}
+
+static bool register_schema(const struct writer *writer, enum op op, const char *part, struct bytes schema,
+                            int32_t *id, struct error *err)
+{
+    char *subject = memory_format("%s-%s", writer->topics[op].data, part);
+    bool ok = registry_register(writer->options.registry, subject, schema, id, err);
+    if (!ok && err->kind == ERROR_INPUT)
+        error_put_hint(
+            err, "keep the columns' types with --type or --output-schema, or relax the compatibility of %s",
+            subject);
+    free(subject);
+    return ok;
+}
+
+bool writer_register(struct writer *writer, unsigned ops, struct error *err)
+{
+    for (enum op op = 0; writer->options.topic && op < OP_COUNT; op++) {
+        if (!(ops & 1U << op))
+            continue;
+        if (writer->schema.size &&
+            !register_schema(writer, op, "value", buffer_bytes(&writer->schema), &writer->value_ids[op], err))
+            return false;
+    }
+    return true;
+}
+
+bool writer_may_refuse(const struct writer *writer)
+{
+    return writer->style->may_refuse || writer->avro_key;
+}
+
+const char *writer_extension(const struct writer *writer)
+{
+    return writer->style->extension;
+}
+
+struct renderer *renderer_new(const struct writer *writer)
+{
+    struct renderer *renderer = memory_new(1, sizeof *renderer);
+    renderer->writer = writer;
+    renderer->headers[0].name = HEADER_EVENT_OP;
+    renderer->headers[1] =
+        (struct message_header){HEADER_EVENT_SNAPSHOT, bytes_of(writer->envelope.snapshot)};
+    if (writer->options.format == OUTPUT_CSV)
+        renderer->headers[2] =
+            (struct message_header){HEADER_EVENT_COLUMNS, {writer->header.data, writer->header.size - 1}};
+    if (writer->style->start)
+        writer->style->start(renderer);
+    return renderer;
+}
+
+void renderer_free(struct renderer *renderer)
+{
+    if (!renderer)
+        return;
+    if (renderer->writer->style->stop)
+        renderer->writer->style->stop(renderer);
+    buffer_free(&renderer->key);
+    buffer_free(&renderer->value);
+    buffer_free(&renderer->scratch);
+    if (renderer->parser)
+        json_parser_free(renderer->parser);
+    arena_free(&renderer->arena);
+    free(renderer);
+}
+
+static bool render_key(struct renderer *renderer, const struct event *event, struct bytes *key,
+                       struct error *err)
+{
+    const struct writer *writer = renderer->writer;
+    *key = event->key.size ? event->key : (struct bytes){0};
+    if (!key->size || !writer->style->key)
+        return true;
+    renderer->key.size = 0;
+    bool ok = writer->style->key(renderer, event, &renderer->key, err);
+    *key = buffer_bytes(&renderer->key);
+    return ok;
+}
+
+bool renderer_messages(struct renderer *renderer, const struct event *event, struct message messages[2],
+                       size_t *count, struct error *err)
+{
+    const struct writer *writer = renderer->writer;
+    struct message message = {.topic = writer->topics[event->op].data,
+                              .headers = renderer->headers,
+                              .header_count = renderer->headers[2].name ? 3 : 2};
+    renderer->headers[0].value = writer->op_names[event->op];
+    renderer->value.size = 0;
+    arena_reset(&renderer->arena);
+    if (!render_key(renderer, event, &message.key, err) ||
+        !writer->style->value(renderer, event, &renderer->value, err))
+        return false;
+
+    *count = 0;
+    if (renderer->value.size) {
+        messages[*count] = message;
+        messages[(*count)++].value = buffer_bytes(&renderer->value);
+    }
+    if (event->op == OP_DELETED && (writer->options.tombstones || *count == 0))
+        messages[(*count)++] = message;
+    return true;
+}
+
+static void start_stream(struct renderer *renderer, struct buffer *out)
+{
+    if (!renderer->started)
+        buffer_add_bytes(out, buffer_bytes(&renderer->writer->header));
+    renderer->started = true;
+}
+
+bool renderer_append(struct renderer *renderer, const struct event *event, struct buffer *out,
+                     struct error *err)
+{
+    const struct style *style = renderer->writer->style;
+    start_stream(renderer, out);
+    arena_reset(&renderer->arena);
+    size_t start = out->size;
+    if (!(style->append ? style->append : style->value)(renderer, event, out, err)) {
+        out->size = start;
+        return false;
+    }
+    if (!style->append)
+        buffer_add_char(out, '\n');
+    return true;
+}
+
+bool renderer_finish(struct renderer *renderer, struct buffer *out, struct error *err)
+{
+    (void)err;
+    start_stream(renderer, out);
+    if (renderer->writer->style->finish)
+        renderer->writer->style->finish(renderer, out);
+    return true;
+}
+
+bool renderer_continue(struct renderer *renderer, struct buffer *header, struct error *err)
+{
+    const struct writer *writer = renderer->writer;
+    renderer->started = bytes_equal(buffer_bytes(header), buffer_bytes(&writer->header));
+    if (!renderer->started && header->size && writer->options.format == OUTPUT_AVRO)
+        return refuse(err, "the columns or their types change here, and an Avro file has only one schema",
+                      "give every column's type in --output-schema, or use --output-format json");
+    buffer_set(header, buffer_bytes(&writer->header));
+    return true;
+}
