@@ -43,6 +43,7 @@ target_link_libraries(core PUBLIC PkgConfig::LIBRARIES simdjson::simdjson ${AVRO
 add_executable(snapcdc src/cli/main.c)
 target_compile_options(snapcdc PRIVATE ${strict})
 target_link_libraries(snapcdc PRIVATE core)
+include(deploy/install.cmake)
 
 if(SNAPCDC_TESTS)
   enable_testing()

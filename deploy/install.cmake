@@ -1,0 +1,41 @@
+# What `cmake --install` and CPack deliver.
+
+# For --version: the libraries that cannot be asked at run time.
+pkg_check_modules(AVRO_PACKAGE QUIET avro-c)
+set_source_files_properties(src/cli/version.c PROPERTIES COMPILE_DEFINITIONS
+  "SNAPCDC_BUILT_WITH=\"simdjson ${simdjson_VERSION}, Avro C ${AVRO_PACKAGE_VERSION}, snappy ${LIBRARIES_snappy_VERSION}, inih ${LIBRARIES_inih_VERSION}\"")
+
+include(GNUInstallDirs)
+install(TARGETS snapcdc)
+install(FILES README.md TYPE DOC OPTIONAL)
+install(DIRECTORY docs schemas TYPE DOC OPTIONAL)
+install(DIRECTORY deploy/monitoring TYPE DOC)
+install(FILES deploy/systemd/snapcdc.ini DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
+install(DIRECTORY deploy/systemd/ DESTINATION lib/systemd/system FILES_MATCHING PATTERN "*.service" PATTERN "*.timer")
+
+# The program writes these itself, from its tables, when it is installed.
+function(install_help topic folder name)
+  set(file ${PROJECT_BINARY_DIR}/help/${name})
+  install(CODE "
+    file(MAKE_DIRECTORY \"${PROJECT_BINARY_DIR}/help\")
+    execute_process(COMMAND \"$<TARGET_FILE:snapcdc>\" help ${topic} OUTPUT_FILE \"${file}\" COMMAND_ERROR_IS_FATAL ANY)")
+  install(FILES ${file} DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder})
+endfunction()
+install_help(man man/man1 snapcdc.1)
+install_help(bash bash-completion/completions snapcdc)
+install_help(zsh zsh/vendor-completions _snapcdc)
+install_help(fish fish/vendor_completions.d snapcdc.fish)
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_CONTACT "The snapcdc project")
+set(CPACK_PACKAGE_DESCRIPTION "Reads full snapshots of a table from Kafka or files, and publishes the rows
+that are new, changed or deleted.")
+set(CPACK_PACKAGE_FILE_NAME snapcdc-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION database)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# Symbol versions alone would allow a librdkafka whose behaviour the program has never met.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "librdkafka1 (>= 2.0.2)")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
+include(CPack)
