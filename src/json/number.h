@@ -8,7 +8,8 @@
 #include "base/arena.h"
 #include "json/value.h"
 
-/* Reads JSON's number grammar; false on anything else. *out borrows `text` if
+/* Reads JSON's number grammar; false on anything else, or on an exponent of over 18 digits.
+ * *out borrows `text` if
  * that is canonical already, and otherwise lives in the arena. */
 bool number_from_json(struct bytes text, struct arena *arena, struct value *out);
 

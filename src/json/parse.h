@@ -17,4 +17,21 @@ void json_parser_free(struct json_parser *parser); /* accepts NULL */
 bool json_parse(struct json_parser *parser, struct bytes text, struct arena *arena, struct value *out,
                 struct error *err);
 
+/* Allows that many more levels, for documents that wrap a row: events and envelopes. */
+void json_parser_allow_wrapping(struct json_parser *parser, unsigned levels);
+
+/* An object whose names may repeat, so that the rest of a bad row can still be read. */
+struct json_members {
+    const struct member *members;
+    size_t count;
+    const uint32_t *flawed; /* the members with a repeated name somewhere inside their value */
+    size_t flawed_count;
+    struct bytes repeated; /* one such name */
+};
+
+/* As json_parse(), for a document that must be an object. *out also borrows from the parser,
+ * until its next use. 16 bytes can be read from the start of each name, text and number. */
+bool json_parse_object(struct json_parser *parser, struct bytes text, struct arena *arena,
+                       struct json_members *out, struct error *err);
+
 bool json_valid_utf8(struct bytes text);

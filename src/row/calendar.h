@@ -14,3 +14,6 @@ struct value calendar_text(struct type type, int64_t number, struct arena *arena
 
 /* The reverse. False if the text is not canonical, is finer than the scale, or overflows. */
 bool calendar_number(struct type type, struct bytes text, int64_t *number);
+
+/* Days since 1970. False if there is no such day. */
+bool calendar_days(int64_t year, int month, int day, int64_t *days);
