@@ -42,7 +42,7 @@ struct schema_node {
 
     /* What it means; `avro` is NULL. Beyond Avro's standard pairs with `wire`, there are: TYPE_NUMBER on
      * bytes (big-decimal) or on a record (Debezium's VariableScaleDecimal), TYPE_TEXT on a fixed
-     * (duration), and a date or time on a string. */
+     * (duration), and TYPE_TIMESTAMP on a string. */
     struct type type;
     const char *name;                /* the full name of a record, enum or fixed */
     const struct schema_part *parts; /* of a record, union or enum */
@@ -61,6 +61,10 @@ struct schema {
  * those that it uses itself. A schema that is not valid is ERROR_INPUT. */
 bool schema_compile(struct bytes text, const struct strings *references, struct schema **out,
                     struct error *err);
+
+/* The same from parsed JSON, which it releases. */
+bool schema_compile_json(json_t *json, const struct strings *references, struct schema **out,
+                         struct error *err);
 
 /* From the file that an option names, checked by Avro C too. Any failure is ERROR_USAGE. */
 bool schema_load(const char *path, struct schema **out, struct error *err);
