@@ -2,6 +2,22 @@
 
 #include "format/avro/datum.h"
 
+static bool cursor_cut(struct avro_cursor *cursor)
+{
+    cursor->cut = true;
+    return error_set(cursor->err, ERROR_INPUT, "the Avro data ends inside a value");
+}
+
+void cursor_refuse_size(struct avro_cursor *cursor, uint64_t size)
+{
+    if (size > INT64_MAX)
+        error_put(cursor->err, ERROR_INPUT, "an Avro length is negative");
+    else if (size > LIMIT_ROW_BYTES)
+        cursor_too_large(cursor);
+    else
+        cursor_cut(cursor);
+}
+
 bool cursor_long_slowly(struct avro_cursor *cursor, int64_t *number)
 {
     if (zigzag_take(&cursor->rest, number))

@@ -8,6 +8,7 @@
 struct avro_cursor {
     struct bytes rest;
     struct error *err;
+    struct json_parser *parser; /* for decoding only */
 
     /* Counts down by about what nested values take as JSON. Avro's own size
      * bounds nothing, since a null or an empty record takes no bytes. */
@@ -17,12 +18,6 @@ struct avro_cursor {
 };
 
 enum { ITEM_COST_BYTES = 2, MEMBER_COST_BYTES = 4 };
-
-static inline bool cursor_cut(struct avro_cursor *cursor)
-{
-    cursor->cut = true;
-    return error_set(cursor->err, ERROR_INPUT, "the Avro data ends inside a value");
-}
 
 static inline bool cursor_too_large(struct avro_cursor *cursor)
 {
@@ -53,13 +48,14 @@ static inline bool cursor_long(struct avro_cursor *cursor, int64_t *number)
     return true;
 }
 
+void cursor_refuse_size(struct avro_cursor *cursor, uint64_t size);
+
 static inline bool cursor_fixed(struct avro_cursor *cursor, uint64_t size, struct bytes *taken)
 {
     if (bytes_take(&cursor->rest, size, taken))
         return true;
-    if (size > INT64_MAX)
-        return error_set(cursor->err, ERROR_INPUT, "an Avro length is negative");
-    return size > LIMIT_ROW_BYTES ? cursor_too_large(cursor) : cursor_cut(cursor);
+    cursor_refuse_size(cursor, size);
+    return false;
 }
 
 static inline bool cursor_sized(struct avro_cursor *cursor, struct bytes *taken)

@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "format/avro/cursor.h"
 #include "format/avro/logical.h"
-#include "json/parse.h"
 
 /* How many items a block may claim beyond the bytes that are left, which only items of no size can. */
 enum { WEIGHTLESS_ITEMS_LIMIT = 65536 };
@@ -36,7 +35,7 @@ static inline bool take_text(struct avro_cursor *cursor, struct bytes *text)
 
 static bool decode_real(struct avro_cursor *cursor, enum wire wire, struct arena *arena, struct value *out)
 {
-    struct bytes data;
+    struct bytes data = {0};
     if (!cursor_fixed(cursor, wire == WIRE_FLOAT ? sizeof(float) : sizeof(double), &data))
         return false;
     uint64_t bits;
@@ -58,9 +57,9 @@ static bool decode_real(struct avro_cursor *cursor, enum wire wire, struct arena
 static inline __attribute__((always_inline)) bool
 decode(struct avro_cursor *cursor, const struct schema_node *node, struct arena *arena, struct value *out)
 {
-    const struct schema_part *part;
-    struct bytes data;
-    int64_t number;
+    const struct schema_part *part = NULL;
+    struct bytes data = {0};
+    int64_t number = 0;
     if (node->wire == WIRE_UNION) {
         if (!cursor_part(cursor, node, &part))
             return false;
@@ -90,8 +89,8 @@ decode(struct avro_cursor *cursor, const struct schema_node *node, struct arena 
         if (!take_text(cursor, &data))
             return false;
         *out = value_of(VALUE_TEXT, data);
-        if (node->type.kind == TYPE_TIMESTAMP)
-            logical_zoned_timestamp(out, arena);
+        if (node->type.kind != TYPE_TEXT)
+            logical_from_text(node, cursor->depth, cursor->parser, arena, out);
         return true;
     case WIRE_BYTES:
         return cursor_sized(cursor, &data) && logical_from_bytes(node, data, arena, out, cursor->err);
@@ -223,9 +222,11 @@ static bool decode_nested(struct avro_cursor *cursor, const struct schema_node *
     return ok;
 }
 
-static bool begin(struct avro_cursor *cursor, struct bytes data, struct error *err)
+static bool begin(struct avro_cursor *cursor, struct bytes data, struct json_parser *parser,
+                  struct error *err)
 {
-    *cursor = (struct avro_cursor){.rest = data, .err = err, .budget_bytes = LIMIT_ROW_BYTES};
+    *cursor =
+        (struct avro_cursor){.rest = data, .err = err, .parser = parser, .budget_bytes = LIMIT_ROW_BYTES};
     return data.size <= LIMIT_ROW_BYTES || cursor_too_large(cursor);
 }
 
@@ -236,15 +237,16 @@ static bool finish(const struct avro_cursor *cursor)
                      cursor->rest.size);
 }
 
-bool datum_decode(const struct schema *schema, struct bytes data, struct arena *arena, struct value *out,
-                  struct error *err)
+bool datum_decode(const struct schema *schema, struct bytes data, struct json_parser *parser,
+                  struct arena *arena, struct value *out, struct error *err)
 {
     struct avro_cursor cursor;
-    return begin(&cursor, data, err) && decode_inner(&cursor, schema->root, arena, out) && finish(&cursor);
+    return begin(&cursor, data, parser, err) && decode_inner(&cursor, schema->root, arena, out) &&
+           finish(&cursor);
 }
 
-bool datum_decode_row(const struct schema *schema, struct bytes data, struct arena *arena, struct row *row,
-                      struct error *err)
+bool datum_decode_row(const struct schema *schema, struct bytes data, struct json_parser *parser,
+                      struct arena *arena, struct row *row, struct error *err)
 {
     const struct schema_node *record = schema->row;
     const struct schema_part *branch = &(struct schema_part){.node = record};
@@ -253,7 +255,8 @@ bool datum_decode_row(const struct schema *schema, struct bytes data, struct are
     if (!record)
         return error_set(err, ERROR_INPUT, "a row's Avro schema must be a record, and this one's type is %s",
                          wire_names[schema->root->wire]);
-    if (!begin(&cursor, data, err) || (record != schema->root && !cursor_part(&cursor, schema->root, &branch)))
+    if (!begin(&cursor, data, parser, err) ||
+        (record != schema->root && !cursor_part(&cursor, schema->root, &branch)))
         return false;
     if (branch->node != record)
         return error_set(err, ERROR_INPUT, "the row is null");

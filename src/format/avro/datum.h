@@ -6,14 +6,15 @@
 #pragma once
 
 #include "format/avro/schema.h"
+#include "json/parse.h"
 
 /* `data` is exactly one datum. A union gives its branch's value; a record or map, an object. */
-bool datum_decode(const struct schema *schema, struct bytes data, struct arena *arena, struct value *out,
-                  struct error *err);
+bool datum_decode(const struct schema *schema, struct bytes data, struct json_parser *parser,
+                  struct arena *arena, struct value *out, struct error *err);
 
 /* The same, as the cells of the schema's shape. */
-bool datum_decode_row(const struct schema *schema, struct bytes data, struct arena *arena, struct row *row,
-                      struct error *err);
+bool datum_decode_row(const struct schema *schema, struct bytes data, struct json_parser *parser,
+                      struct arena *arena, struct row *row, struct error *err);
 
 enum datum_extent {
     DATUM_WHOLE,

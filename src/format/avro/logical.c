@@ -31,6 +31,7 @@ static const struct logical standard[] = {
     {"big-decimal", WIRE_BYTES, TYPE_NUMBER, 0, 0},
     {"uuid", WIRE_STRING, TYPE_UUID, 0, 0},
     {"uuid", WIRE_FIXED, TYPE_UUID, 0, UUID_BYTES},
+    {"json", WIRE_STRING, TYPE_JSON, 0, 0},
     {"duration", WIRE_FIXED, TYPE_TEXT, 0, DURATION_BYTES},
     {0},
 };
@@ -49,6 +50,7 @@ static const struct logical connect_names[] = {
     {"io.debezium.time.NanoTimestamp", WIRE_LONG, TYPE_LOCAL_TIMESTAMP, 9, 0},
     {"io.debezium.time.ZonedTimestamp", WIRE_STRING, TYPE_TIMESTAMP, 6, 0},
     {"io.debezium.time.IsoTimestamp", WIRE_STRING, TYPE_TIMESTAMP, 6, 0},
+    {"io.debezium.data.Json", WIRE_STRING, TYPE_JSON, 0, 0},
     {"io.debezium.data.Uuid", WIRE_STRING, TYPE_UUID, 0, 0},
     {"io.debezium.data.VariableScaleDecimal", WIRE_RECORD, TYPE_NUMBER, 0, 0},
     {0},
@@ -188,11 +190,29 @@ bool logical_from_bytes(const struct schema_node *node, struct bytes data, struc
     return true;
 }
 
-void logical_zoned_timestamp(struct value *text, struct arena *arena)
+static bool nests_within(const struct value *value, unsigned levels)
 {
-    struct value converted = *text;
+    if (value->kind != VALUE_ARRAY && value->kind != VALUE_OBJECT)
+        return true;
+    for (uint32_t i = 0; levels && i < value->size; i++)
+        if (!nests_within(value->kind == VALUE_ARRAY ? &value->items[i] : &value->members[i].value,
+                          levels - 1))
+            return false;
+    return levels > 0;
+}
+
+void logical_from_text(const struct schema_node *node, unsigned depth, struct json_parser *parser,
+                       struct arena *arena, struct value *text)
+{
+    struct value read = *text;
     struct error unread;
-    if (convert_value(&converted, TYPE_TIMESTAMP, &(struct convert_options){0}, NULL, arena, &unread) &&
-        converted.kind == VALUE_TEXT)
-        *text = converted;
+    bool ok = false;
+    if (node->type.kind == TYPE_JSON)
+        ok = json_parse(parser, value_bytes(text), arena, &read, &unread) &&
+             nests_within(&read, LIMIT_NESTING - depth);
+    else if (node->type.kind == TYPE_TIMESTAMP)
+        ok = convert_value(&read, TYPE_TIMESTAMP, &(struct convert_options){0}, parser, arena, &unread) &&
+             read.kind == VALUE_TEXT;
+    if (ok)
+        *text = read;
 }

@@ -3,8 +3,9 @@
 #pragma once
 
 #include "format/avro/schema.h"
-#include "json/number.h"
 #include "row/calendar.h"
+#include "json/number.h"
+#include "json/parse.h"
 
 /* Sets the type of a node, complete but for that, from the JSON that defined it. As Avro
  * asks, a logical type that is unknown or does not suit the node is ignored. */
@@ -29,5 +30,7 @@ bool logical_from_bytes(const struct schema_node *node, struct bytes data, struc
 bool logical_decimal(struct bytes unscaled, int64_t scale, struct arena *arena, struct value *out,
                      struct error *err);
 
-/* Respells a timestamp with a zone in UTC. Other text, such as PostgreSQL's "infinity", stays. */
-void logical_zoned_timestamp(struct value *text, struct arena *arena);
+/* Respells a timestamp in UTC, or parses JSON that stands inside `depth` levels. Text that is
+ * neither, such as PostgreSQL's "infinity", stays as it is. */
+void logical_from_text(const struct schema_node *node, unsigned depth, struct json_parser *parser,
+                       struct arena *arena, struct value *text);

@@ -42,7 +42,7 @@ struct schema_node {
 
     /* What it means; `avro` is NULL. Beyond Avro's standard pairs with `wire`, there are: TYPE_NUMBER on
      * bytes (big-decimal) or on a record (Debezium's VariableScaleDecimal), TYPE_TEXT on a fixed
-     * (duration), and TYPE_TIMESTAMP on a string. */
+     * (duration), TYPE_TIMESTAMP on a string, and TYPE_JSON on a string (logical type "json"). */
     struct type type;
     const char *name;                /* the full name of a record, enum or fixed */
     const struct schema_part *parts; /* of a record, union or enum */

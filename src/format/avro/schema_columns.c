@@ -68,7 +68,8 @@ static json_t *export_fields(struct exporter *exporter, const struct schema_node
         json_t *field = json_pack("{ss}", "name", name);
         if (!bytes_equal(bytes_of(name), part->name))
             json_object_set_new(field, SCHEMA_REAL_NAME, json_stringn(part->name.data, part->name.size));
-        if (part->node->wire == WIRE_UNION && part->node->count && part->node->parts[0].node->wire == WIRE_NULL)
+        if (part->node->wire == WIRE_UNION && part->node->count &&
+            part->node->parts[0].node->wire == WIRE_NULL)
             json_object_set_new(field, "default", json_null());
         exporter->budget_bytes -= (int64_t)part->name.size;
         json_object_set_new(field, "type", export_node(exporter, part->node));
@@ -137,7 +138,8 @@ static json_t *export_union(struct exporter *exporter, const struct schema_node 
             continue;
         /* Respelling can make two branches of one type, which Avro forbids. */
         json_t *branch = export_node(exporter, node->parts[i].node);
-        const char *kind = json_is_string(branch) ? json_string_value(branch) : cold_get_string(branch, "name");
+        const char *kind =
+            json_is_string(branch) ? json_string_value(branch) : cold_get_string(branch, "name");
         kind = kind ? kind : cold_get_string(branch, "type");
         if (!json_object_get(seen, kind))
             json_array_append(branches, branch);
@@ -166,6 +168,9 @@ static json_t *export_logical(const struct schema_node *node)
                          type.scale);
     case TYPE_TEXT:
         return node->wire == WIRE_FIXED ? json_string("string") : NULL;
+    case TYPE_JSON:
+        return node->wire == WIRE_STRING ? json_pack("{ssss}", "type", "string", "logicalType", "json")
+                                         : NULL;
     case TYPE_NUMBER:
     case TYPE_UUID:
     case TYPE_DATE:
@@ -211,7 +216,7 @@ void schema_columns(const struct schema_node *record, struct columns *out)
     for (uint32_t i = 0; i < record->count; i++) {
         const struct schema_node *node = schema_not_null(record->parts[i].node);
         struct column column = {.name = record->parts[i].name, .type = column_type(node), .declared = true};
-        if (column.type.kind == TYPE_JSON && exporter.budget_bytes > 0) {
+        if (column.type.kind == TYPE_JSON && node->wire != WIRE_STRING && exporter.budget_bytes > 0) {
             buffer_set(&exporter.path, BYTES("columns"));
             enter_field(&exporter, column.name, siblings);
             json_object_clear(exporter.defined);
