@@ -3,6 +3,13 @@
 
 #include "cli/options.h"
 #include "format/message.h"
+#include "kafka/cluster.h"
 
-/* For `capture --output-topic`. The options outlive the sink. */
+/* From --brokers, the properties, --token-exec and --broker-timeout. The caller closes *out. */
+bool connection_cluster(const struct options *options, struct cluster **out, struct error *err);
+
+/* --partitions, or -1 for the broker's setting. */
+bool connection_partitions(const struct options *options, int32_t *out, struct error *err);
+
+/* For `capture --output-topic`. It queues up to an eighth of --memory. */
 bool connection_sink(const struct options *options, struct message_sink **out, struct error *err);

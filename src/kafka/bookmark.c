@@ -1,0 +1,78 @@
+#include "kafka/bookmark.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "kafka/client.h"
+
+enum { CLOSE_WAIT_MS = 1000, MOST_UNDER_WAY = 1000 };
+
+struct bookmark {
+    struct client *client;
+    rd_kafka_queue_t *results;
+    char *group;
+    size_t under_way;
+    bool warned;
+};
+
+bool bookmark_open(struct cluster *cluster, const char *group, struct bookmark **out, struct error *err)
+{
+    rd_kafka_conf_t *conf = client_conf(cluster, RD_KAFKA_CONSUMER);
+    client_set(conf, "group.id", group);
+    struct client *client;
+    if (!client_open(cluster, RD_KAFKA_CONSUMER, conf, NULL, &client, err))
+        return false;
+    *out = memory_new(1, sizeof **out);
+    **out = (struct bookmark){client, rd_kafka_queue_new(client->handle), memory_string(group), 0, false};
+    return true;
+}
+
+static void take_results(struct bookmark *bookmark, int timeout_ms)
+{
+    rd_kafka_event_t *event;
+    while (bookmark->under_way && (event = rd_kafka_queue_poll(bookmark->results, timeout_ms))) {
+        rd_kafka_resp_err_t code = rd_kafka_event_error(event);
+        if (code && !bookmark->warned)
+            log_warning("lag tools will not see the group %s advance: %s", bookmark->group,
+                        rd_kafka_err2str(code));
+        bookmark->warned = code != RD_KAFKA_RESP_ERR_NO_ERROR;
+        bookmark->under_way--;
+        rd_kafka_event_destroy(event);
+    }
+}
+
+void bookmark_set(struct bookmark *bookmark, const struct span *spans, size_t count)
+{
+    rd_kafka_t *handle = bookmark->client->handle;
+    rd_kafka_poll(handle, 0);
+    for (rd_kafka_message_t *notice; (notice = rd_kafka_consumer_poll(handle, 0));)
+        rd_kafka_message_destroy(notice);
+    take_results(bookmark, 0);
+    if (!count || bookmark->under_way >= MOST_UNDER_WAY)
+        return;
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
+    for (size_t i = 0; i < count; i++)
+        rd_kafka_topic_partition_list_add(list, spans[i].topic, spans[i].partition)->offset = spans[i].start;
+    if (!rd_kafka_commit_queue(handle, list, bookmark->results, NULL, NULL))
+        bookmark->under_way++;
+    rd_kafka_topic_partition_list_destroy(list);
+}
+
+void bookmark_close(struct bookmark *bookmark)
+{
+    if (!bookmark)
+        return;
+    int64_t end_ms = clock_steady_ms() + CLOSE_WAIT_MS;
+    while (bookmark->under_way && clock_steady_ms() < end_ms)
+        take_results(bookmark, CLIENT_SLICE_MS);
+    rd_kafka_queue_destroy(bookmark->results);
+    /* A handle with commits pending cannot be destroyed until its coordinator is back. */
+    if (!bookmark->under_way)
+        client_close(bookmark->client);
+    else
+        client_abandon(bookmark->client);
+    free(bookmark->group);
+    free(bookmark);
+}

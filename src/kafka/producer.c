@@ -1,0 +1,302 @@
+#include "kafka/producer.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/stop.h"
+#include "kafka/client.h"
+
+enum {
+    /* What librdkafka allocates for a record, beside its message_size(). */
+    RECORD_OVERHEAD_BYTES = 384,
+    LARGEST_MESSAGE_BYTES = 1000000000,
+    LARGEST_BATCH_BYTES = 1000000,
+    POLL_EVERY_RECORDS = 256,
+    ABORT_WAIT_MS = 1000,
+    API_END_TRANSACTION = 26,
+};
+
+struct outlet {
+    struct outlet *next;
+    rd_kafka_topic_t *handle;
+    char *topic;
+    int64_t *ends; /* by partition; 0 where nothing is written */
+    size_t partitions;
+};
+
+struct producer {
+    struct client *client;
+    struct outlet *outlets;
+    size_t memory_bytes, queued_bytes;
+    uint64_t sent, acknowledged;
+    rd_kafka_resp_err_t failure; /* of the first delivery that failed */
+    const char *failed_topic;
+    bool in_transaction;
+    atomic_int commit_requests;
+};
+
+static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque)
+{
+    (void)handle;
+    struct producer *producer = ((struct client *)opaque)->owner;
+    struct outlet *outlet = rd_kafka_topic_opaque(message->rkt);
+    producer->queued_bytes -= (uintptr_t)message->_private;
+    producer->acknowledged++;
+    if (message->err) {
+        if (!producer->failure) {
+            producer->failure = message->err;
+            producer->failed_topic = outlet->topic;
+        }
+        return;
+    }
+    size_t partition = (size_t)message->partition;
+    if (partition >= outlet->partitions) {
+        outlet->ends = memory_resize(outlet->ends, partition + 1, sizeof *outlet->ends);
+        while (outlet->partitions <= partition)
+            outlet->ends[outlet->partitions++] = 0;
+    }
+    outlet->ends[partition] = MAX_OF(outlet->ends[partition], message->offset + 1);
+}
+
+/* librdkafka repeats a commit that got no answer without telling, so the requests are counted. */
+static rd_kafka_resp_err_t on_request(rd_kafka_t *handle, int socket, const char *broker, int32_t broker_id,
+                                      int16_t api, int16_t version, int32_t request_id, size_t size,
+                                      void *producer)
+{
+    (void)handle, (void)socket, (void)broker, (void)broker_id, (void)version, (void)request_id, (void)size;
+    if (api == API_END_TRANSACTION)
+        ((struct producer *)producer)->commit_requests++;
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): librdkafka fixes the signature.
+static rd_kafka_resp_err_t on_new(rd_kafka_t *handle, const rd_kafka_conf_t *conf, void *producer,
+                                  char *cause, size_t size)
+{
+    (void)conf, (void)cause, (void)size;
+    return rd_kafka_interceptor_add_on_request_sent(handle, "snapcdc", on_request, producer);
+}
+
+/* Takes `error`. */
+static bool fail_transaction(rd_kafka_error_t *error, struct error *err)
+{
+    client_fail(rd_kafka_error_code(error), rd_kafka_error_string(error), err);
+    rd_kafka_error_destroy(error);
+    return false;
+}
+
+/* Repeats a transactional call until its outcome is known. A call that timed out goes on in the
+ * background, and repeating it only resumes the wait. */
+static bool settle(struct producer *producer, rd_kafka_error_t *(*call)(rd_kafka_t *, int), struct error *err)
+{
+    struct patience patience = patience_start(producer->client);
+    rd_kafka_error_t *error;
+    while ((error = call(producer->client->handle, patience_slice_ms(&patience)))) {
+        if (!rd_kafka_error_is_retriable(error))
+            return fail_transaction(error, err);
+        rd_kafka_error_destroy(error);
+        if (!patience_left(&patience, RD_KAFKA_RESP_ERR__TIMED_OUT, err))
+            return false;
+    }
+    return true;
+}
+
+bool producer_open(struct cluster *cluster, const struct producer_options *options, struct producer **out,
+                   struct error *err)
+{
+    struct producer *producer = memory_new(1, sizeof *producer);
+    /* A record is copied once more, into its request. */
+    producer->memory_bytes = options->memory_bytes * 2 / 3;
+    rd_kafka_conf_t *conf = client_conf(cluster, RD_KAFKA_PRODUCER);
+    client_set(conf, "enable.idempotence", "true");
+    client_set(conf, "partitioner", "murmur2_random");
+    client_set(conf, "queue.buffering.max.messages", "10000000");
+    client_set(conf, "queue.buffering.max.kbytes", "2097151");
+    client_suggest(cluster, conf, "message.max.bytes", LARGEST_MESSAGE_BYTES);
+    client_suggest(cluster, conf, "retry.backoff.ms", 20);
+    /* The broker's limit is on a batch, and librdkafka's count of one is not exact. */
+    size_t batch_bytes = MIN_OF(options->limit_bytes - options->limit_bytes / 32, LARGEST_BATCH_BYTES);
+    char text[24];
+    size_t size = sizeof text;
+    rd_kafka_conf_get(conf, "batch.size", text, &size);
+    client_set_number(conf, "batch.size", MIN_OF((int64_t)batch_bytes, strtoll(text, NULL, 10)));
+    if (options->transactional_id)
+        client_set(conf, "transactional.id", options->transactional_id);
+    rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+    rd_kafka_conf_interceptor_add_on_new(conf, "snapcdc", on_new, producer);
+
+    if (!client_open(cluster, RD_KAFKA_PRODUCER, conf, producer, &producer->client, err) ||
+        !client_connect(producer->client, NULL, err) ||
+        (options->transactional_id && !settle(producer, rd_kafka_init_transactions, err))) {
+        producer_close(producer);
+        return false;
+    }
+    *out = producer;
+    return true;
+}
+
+void producer_close(struct producer *producer)
+{
+    if (!producer)
+        return;
+    if (producer->client) {
+        rd_kafka_t *handle = producer->client->handle;
+        /* Left open, a transaction would hold consumers back until it timed out. */
+        if (producer->in_transaction)
+            rd_kafka_error_destroy(rd_kafka_abort_transaction(handle, ABORT_WAIT_MS));
+        if (producer->acknowledged < producer->sent) {
+            rd_kafka_purge(handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+            rd_kafka_poll(handle, 0);
+        }
+    }
+    for (struct outlet *outlet = producer->outlets; outlet; outlet = outlet->next)
+        rd_kafka_topic_destroy(outlet->handle);
+    client_close(producer->client);
+    for (struct outlet *outlet = producer->outlets, *next; outlet; outlet = next) {
+        next = outlet->next;
+        free(outlet->topic);
+        free(outlet->ends);
+        free(outlet);
+    }
+    free(producer);
+}
+
+int32_t producer_partition_of(struct bytes key, int32_t partitions)
+{
+    return rd_kafka_msg_partitioner_murmur2(NULL, key.data, key.size, partitions, NULL, NULL);
+}
+
+static bool find_outlet(struct producer *producer, const char *topic, struct outlet **out, struct error *err)
+{
+    for (*out = producer->outlets; *out; *out = (*out)->next)
+        if (strcmp((*out)->topic, topic) == 0)
+            return true;
+    rd_kafka_t *handle = producer->client->handle;
+    struct outlet *outlet = memory_new(1, sizeof *outlet);
+    rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(handle);
+    rd_kafka_topic_conf_set_opaque(conf, outlet);
+    outlet->handle = rd_kafka_topic_new(handle, topic, conf);
+    if (!outlet->handle) {
+        free(outlet);
+        return client_fail(rd_kafka_last_error(), NULL, err);
+    }
+    outlet->topic = memory_string(topic);
+    outlet->next = producer->outlets;
+    *out = producer->outlets = outlet;
+    const struct rd_kafka_metadata *metadata;
+    if (!client_metadata(producer->client, outlet->handle, &metadata, err))
+        return false;
+    rd_kafka_metadata_destroy(metadata);
+    return true;
+}
+
+/* A fatal error, such as being fenced, is the cause of whatever else then fails. */
+static bool fail_to_write(struct producer *producer, rd_kafka_resp_err_t code, const char *topic,
+                          struct error *err)
+{
+    char cause[512];
+    rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(producer->client->handle, cause, sizeof cause);
+    client_fail(fatal ? fatal : code, fatal ? cause : NULL, err);
+    return err->kind != ERROR_FENCED && error_wrap(err, "cannot write to the topic %s", topic);
+}
+
+static bool check_deliveries(struct producer *producer, struct error *err)
+{
+    return !producer->failure || fail_to_write(producer, producer->failure, producer->failed_topic, err);
+}
+
+/* Waits until at most this much is queued. Patience starts afresh with every acknowledgement. */
+static bool drain(struct producer *producer, size_t most_bytes, struct error *err)
+{
+    rd_kafka_t *handle = producer->client->handle;
+    struct patience patience = patience_start(producer->client);
+    while (producer->queued_bytes > most_bytes && !producer->failure) {
+        uint64_t before = producer->acknowledged;
+        if (most_bytes)
+            rd_kafka_poll(handle, CLIENT_SLICE_MS);
+        else
+            rd_kafka_flush(handle, CLIENT_SLICE_MS);
+        if (producer->acknowledged != before)
+            patience.start_ms = clock_steady_ms();
+        else if (!patience_left(&patience, RD_KAFKA_RESP_ERR__TIMED_OUT, err))
+            return false;
+    }
+    return check_deliveries(producer, err);
+}
+
+bool producer_send(struct producer *producer, const struct message *message, int32_t partition,
+                   int64_t timestamp_ms, struct error *err)
+{
+    struct outlet *outlet;
+    if (!find_outlet(producer, message->topic, &outlet, err))
+        return false;
+    size_t size = message_size(message) + RECORD_OVERHEAD_BYTES;
+    if (producer->queued_bytes + size > producer->memory_bytes &&
+        !drain(producer, producer->memory_bytes - MIN_OF(size, producer->memory_bytes), err))
+        return false;
+
+    rd_kafka_headers_t *headers = message->header_count ? rd_kafka_headers_new(message->header_count) : NULL;
+    for (size_t i = 0; i < message->header_count; i++)
+        rd_kafka_header_add(headers, message->headers[i].name, -1, message->headers[i].value.data,
+                            (ssize_t)message->headers[i].value.size);
+    /* Not produceva(), which in old versions frees the headers twice when it fails. */
+    rd_kafka_resp_err_t code = rd_kafka_producev(
+        producer->client->handle, RD_KAFKA_V_RKT(outlet->handle), RD_KAFKA_V_PARTITION(partition),
+        RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_KEY(message->key.data, message->key.size),
+        RD_KAFKA_V_VALUE((void *)message->value.data, message->value.size),
+        RD_KAFKA_V_TIMESTAMP(timestamp_ms),
+        RD_KAFKA_V_OPAQUE((void *)size), // NOLINT(performance-no-int-to-ptr)
+        RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
+    if (code) {
+        if (headers)
+            rd_kafka_headers_destroy(headers);
+        /* librdkafka would let the transaction commit without this record. */
+        rd_kafka_poll(producer->client->handle, 0);
+        if (!producer->failure) {
+            producer->failure = code;
+            producer->failed_topic = outlet->topic;
+        }
+        return check_deliveries(producer, err);
+    }
+    producer->queued_bytes += size;
+    if (++producer->sent % POLL_EVERY_RECORDS)
+        return true;
+    rd_kafka_poll(producer->client->handle, 0);
+    return check_deliveries(producer, err);
+}
+
+bool producer_flush(struct producer *producer, struct error *err)
+{
+    return drain(producer, 0, err);
+}
+
+bool producer_begin(struct producer *producer, struct error *err)
+{
+    rd_kafka_error_t *error = rd_kafka_begin_transaction(producer->client->handle);
+    producer->in_transaction = !error;
+    return !error || fail_transaction(error, err);
+}
+
+bool producer_commit(struct producer *producer, bool *replace, struct error *err)
+{
+    if (!producer_flush(producer, err))
+        return false;
+    /* From here on the outcome may be unknown, and an abort would be wrong. */
+    producer->in_transaction = false;
+    producer->commit_requests = 0;
+    if (!settle(producer, rd_kafka_commit_transaction, err))
+        return false;
+    *replace = producer->commit_requests > 1;
+    return true;
+}
+
+void producer_ends(const struct producer *producer,
+                   void (*visit)(void *context, const char *topic, int32_t partition, int64_t end),
+                   void *context)
+{
+    for (const struct outlet *outlet = producer->outlets; outlet; outlet = outlet->next)
+        for (size_t i = 0; i < outlet->partitions; i++)
+            if (outlet->ends[i])
+                visit(context, outlet->topic, (int32_t)i, outlet->ends[i]);
+}

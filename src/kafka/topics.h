@@ -1,0 +1,60 @@
+/* Looking at topics, and creating them. */
+#pragma once
+
+#include "kafka/cluster.h"
+
+/* What a topic is for, which decides how it is created and what is required of it. */
+enum topic_role {
+    TOPIC_PLAIN,   /* the broker's defaults */
+    TOPIC_CHANGES, /* created to be compacted after 7 days */
+    TOPIC_STATE,   /* must be compacted and nothing else, and keep tombstones for 7 days */
+};
+
+/* "NAME=VALUE" of the configs that a role's topic is created with; ends in NULL. */
+const char *const *topic_role_configs(enum topic_role role);
+
+struct topic_info {
+    int32_t partitions; /* 0 if the topic does not exist */
+    size_t limit_bytes; /* the largest message_size() that broker and producer accept */
+
+    /* False without the ACL DescribeConfigs; the limit is then Kafka's default. */
+    bool configs_known;
+    bool compacts, deletes; /* cleanup.policy */
+    int64_t delete_retention_ms;
+};
+
+/* 0 if the topic does not exist. Needs only the ACL Describe. */
+bool topic_partitions(struct cluster *cluster, const char *topic, int32_t *count, struct error *err);
+
+bool topic_describe(struct cluster *cluster, const char *topic, struct topic_info *out, struct error *err);
+
+/* ERROR_USAGE if an existing topic is unfit for the role. */
+bool topic_check(const char *topic, enum topic_role role, const struct topic_info *info, struct error *err);
+
+struct topic_request {
+    const char *topic;
+    enum topic_role role;
+    int32_t partitions; /* if it has to be created; -1 for the broker's setting */
+    bool create;        /* otherwise a missing topic is ERROR_USAGE */
+};
+
+/* Describes and checks a topic, first creating it if need be. */
+bool topic_ensure(struct cluster *cluster, const struct topic_request *request, struct topic_info *out,
+                  struct error *err);
+
+/* Offsets in one partition: from `start` up to, and not including, `end`. */
+struct span {
+    const char *topic;
+    int32_t partition;
+    int64_t start, end;
+};
+
+/* Each sets that one member of every span, in one request for each broker. The end is the high
+ * watermark, so it lies past open transactions. */
+bool topic_starts(struct cluster *cluster, struct span *spans, size_t count, struct error *err);
+bool topic_ends(struct cluster *cluster, struct span *spans, size_t count, struct error *err);
+
+/* All that each partition now holds; a missing topic has no spans. The spans borrow `topic`,
+ * and the caller frees *out, even on failure. */
+bool topic_spans(struct cluster *cluster, const char *topic, struct span **out, size_t *count,
+                 struct error *err);
