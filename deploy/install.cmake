@@ -7,11 +7,17 @@ set_source_files_properties(src/cli/version.c PROPERTIES COMPILE_DEFINITIONS
 
 include(GNUInstallDirs)
 install(TARGETS snapcdc)
+# The image is built without the manual.
 install(FILES README.md TYPE DOC OPTIONAL)
 install(DIRECTORY docs schemas TYPE DOC OPTIONAL)
 install(DIRECTORY deploy/monitoring TYPE DOC)
-install(FILES deploy/systemd/snapcdc.ini DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
-install(DIRECTORY deploy/systemd/ DESTINATION lib/systemd/system FILES_MATCHING PATTERN "*.service" PATTERN "*.timer")
+install(FILES deploy/systemd/snapcdc.ini deploy/systemd/capture.ini DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
+install(FILES deploy/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME snapcdc.conf)
+install(FILES deploy/systemd/snapcdc-capture@.timer DESTINATION lib/systemd/system)
+foreach(unit snapcdc.service snapcdc-capture@.service)
+  install(FILES deploy/systemd/${unit} DESTINATION lib/systemd/system)
+  install(FILES deploy/systemd/sandbox.conf DESTINATION lib/systemd/system/${unit}.d)
+endforeach()
 
 # The program writes these itself, from its tables, when it is installed.
 function(install_help topic folder name)
