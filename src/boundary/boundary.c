@@ -1,0 +1,298 @@
+/* Rounds, and sorting records into snapshots. */
+#include "boundary/internal.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+void snapshots_add(struct snapshots *list, struct snapshot *snapshot)
+{
+    list->items = memory_grow(list->items, &list->capacity, list->count + 1, sizeof(struct snapshot *));
+    list->items[list->count++] = snapshot;
+}
+
+void snapshots_remove(struct snapshots *list, size_t index)
+{
+    list->count--;
+    memmove(list->items + index, list->items + index + 1, (list->count - index) * sizeof(struct snapshot *));
+}
+
+void boundary_drop_cargo(const struct boundary *boundary, struct snapshot *snapshot)
+{
+    if (snapshot->cargo)
+        boundary->release(snapshot->cargo);
+    snapshot->cargo = NULL;
+}
+
+struct boundary *boundary_new(const struct boundary_options *options, struct lanes lanes, const json_t *saved,
+                              const int64_t *starts, void (*release)(void *cargo))
+{
+    struct boundary *boundary = memory_new(1, sizeof *boundary);
+    boundary->options = *options;
+    boundary->lanes = lanes;
+    boundary->release = release;
+    boundary->lane = memory_new(lanes.count, sizeof *boundary->lane);
+    for (size_t i = 0; i < lanes.count; i++)
+        boundary->lane[i] = (struct lane){.position = starts[(size_t)lanes.first + i], .lost_from = -1};
+    boundary_load(boundary, saved);
+    return boundary;
+}
+
+static void free_all(const struct boundary *boundary, struct snapshots *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        boundary_drop_cargo(boundary, list->items[i]);
+        snapshot_free(list->items[i]);
+    }
+    free(list->items);
+}
+
+void boundary_free(struct boundary *boundary)
+{
+    if (!boundary)
+        return;
+    free_all(boundary, &boundary->pending);
+    free_all(boundary, &boundary->decided);
+    free(boundary->lane);
+    free(boundary);
+}
+
+static struct lane *lane_of(const struct boundary *boundary, int32_t partition)
+{
+    return &boundary->lane[partition - boundary->lanes.first];
+}
+
+int64_t boundary_position(const struct boundary *boundary, int32_t partition)
+{
+    return lane_of(boundary, partition)->position;
+}
+
+struct snapshot *const *boundary_pending(const struct boundary *boundary, size_t *count)
+{
+    *count = boundary->pending.count;
+    return boundary->pending.items;
+}
+
+void boundary_begin_round(struct boundary *boundary, const int64_t *ends, int64_t steady_ms, int64_t wall_ms)
+{
+    boundary->round++;
+    boundary->round_steady_ms = steady_ms;
+    boundary->round_wall_ms = wall_ms;
+    boundary->settled = boundary->urgent = false;
+    boundary->lanes_behind = 0;
+    for (size_t i = 0; i < boundary->lanes.count; i++) {
+        struct lane *lane = &boundary->lane[i];
+        lane->horizon = ends[(size_t)boundary->lanes.first + i];
+        boundary->lanes_behind += lane->position < lane->horizon;
+    }
+    for (size_t i = 0; i < boundary->pending.count; i++) {
+        struct snapshot *snapshot = boundary->pending.items[i];
+        if (snapshot->stirred)
+            snapshot->quiet_since_ms = steady_ms;
+        snapshot->stirred = false;
+    }
+    if (!boundary->lanes_behind)
+        boundary_settle(boundary);
+}
+
+bool boundary_in_round(const struct boundary *boundary)
+{
+    return boundary->lanes_behind > 0;
+}
+
+bool boundary_wants_round(const struct boundary *boundary)
+{
+    if (boundary->lanes_behind || (boundary->options.kind == BOUNDARY_DRAIN && boundary->round))
+        return false;
+    return boundary->urgent || boundary->round < (boundary->options.once ? 2U : 1U);
+}
+
+void boundary_stir(struct boundary *boundary)
+{
+    for (size_t i = 0; i < boundary->pending.count; i++)
+        boundary->pending.items[i]->stirred = true;
+}
+
+/* A drain ends where the topic did when the run began. */
+static bool is_past_drain(const struct boundary *boundary, const struct lane *lane, int64_t offset)
+{
+    return boundary->options.kind == BOUNDARY_DRAIN && offset >= lane->horizon;
+}
+
+void boundary_advance(struct boundary *boundary, int32_t partition, int64_t offset)
+{
+    struct lane *lane = lane_of(boundary, partition);
+    if (is_past_drain(boundary, lane, offset))
+        offset = lane->horizon;
+    if (offset <= lane->position)
+        return;
+    bool arrives = lane->position < lane->horizon && offset >= lane->horizon;
+    lane->position = offset;
+    if (arrives && boundary->lanes_behind && --boundary->lanes_behind == 0)
+        boundary_settle(boundary);
+}
+
+void boundary_lose(struct boundary *boundary, int32_t partition, int64_t start)
+{
+    struct lane *lane = lane_of(boundary, partition);
+    size_t index = (size_t)(partition - boundary->lanes.first);
+
+    if (lane->lost_from < 0)
+        lane->lost_from = MIN_OF(lane->position, start);
+    lane->survivor_ms = INT64_MAX;
+    boundary->settled = false;
+    if (start >= lane->position) {
+        boundary_advance(boundary, partition, start);
+        return;
+    }
+
+    /* The partition was cut back or made anew, so its offsets no longer mean what they did. */
+    for (size_t i = 0; i < boundary->pending.count; i++)
+        if (boundary->pending.items[i]->parts[index].end)
+            boundary->pending.items[i]->flaw = "its topic was truncated";
+    for (size_t i = 0; i < boundary->decided.count; i++)
+        boundary->decided.items[i]->parts[index].end = 0;
+    boundary->lanes_behind = 0;
+    boundary->urgent = true;
+    lane->position = start;
+    lane->decided_end = 0;
+}
+
+static struct snapshot *start_snapshot(struct boundary *boundary, uint64_t name, struct bytes id)
+{
+    struct snapshot *snapshot = snapshot_new(boundary->lanes, name, id);
+    snapshot->serial = boundary->serial++;
+    snapshot->born_round = boundary->round;
+    snapshots_add(&boundary->pending, snapshot);
+    return snapshot;
+}
+
+static void close_snapshot(struct boundary *boundary, struct snapshot *snapshot)
+{
+    if (snapshot->closed_round)
+        return;
+    snapshot->closed_round = boundary->round;
+    boundary->urgent = true;
+}
+
+/* A marker ends a snapshot in its partition: what follows it under the same name is a repeat. */
+static struct snapshot *find_named(struct boundary *boundary, const struct sighting *sighting, size_t index)
+{
+    struct snapshot *found = boundary->lane[index].recent;
+    if (found && found->name == sighting->name && !found->parts[index].marked)
+        return found;
+
+    bool known = false;
+    found = NULL;
+    for (size_t i = 0; i < boundary->pending.count; i++) {
+        struct snapshot *snapshot = boundary->pending.items[i];
+        if (snapshot->name != sighting->name)
+            continue;
+        known = true;
+        if (!snapshot->parts[index].marked && (!found || snapshot->serial < found->serial))
+            found = snapshot;
+    }
+    if (found)
+        return found;
+    if (sighting->name == SNAPSHOT_UNNAMED)
+        return start_snapshot(boundary, SNAPSHOT_UNNAMED, BYTES("unnamed"));
+    found = start_snapshot(boundary, sighting->name, sighting->id);
+    found->repeat = known || boundary_recalls_name(boundary, sighting->name);
+    return found;
+}
+
+/* Two that grow together later are joined by boundary_settle(). */
+static struct snapshot *find_near(struct boundary *boundary, const struct lane *lane)
+{
+    int64_t gap_ms = boundary->options.gap_ms;
+    if (lane->recent && lane->high_ms - lane->recent->last_ms < gap_ms)
+        return lane->recent;
+    for (size_t i = boundary->pending.count; i-- > 0;) {
+        struct snapshot *snapshot = boundary->pending.items[i];
+        if (lane->high_ms - snapshot->last_ms < gap_ms && snapshot->first_ms - lane->high_ms < gap_ms)
+            return snapshot;
+    }
+    return start_snapshot(boundary, SNAPSHOT_UNNAMED, BYTES(""));
+}
+
+static struct snapshot *find(struct boundary *boundary, const struct sighting *sighting, size_t index)
+{
+    switch (boundary->options.kind) {
+    case BOUNDARY_COUNT:
+        return find_named(boundary, sighting, index);
+    case BOUNDARY_GAP:
+        return find_near(boundary, &boundary->lane[index]);
+    case BOUNDARY_DRAIN:
+        if (boundary->pending.count)
+            return boundary->pending.items[0];
+        break;
+    case BOUNDARY_MESSAGE:
+        break;
+    }
+    struct snapshot *snapshot = start_snapshot(boundary, SNAPSHOT_UNNAMED, sighting->id);
+    close_snapshot(boundary, snapshot);
+    return snapshot;
+}
+
+static void note_count(struct snapshot *snapshot, struct bytes text, int64_t *declared)
+{
+    int64_t count;
+    if (!text_to_int64(text_trim(text), &count) || count < 0)
+        snapshot->flaw = "its row count is not a whole number";
+    else if (*declared >= 0 && *declared != count)
+        snapshot->flaw = "its records give different row counts";
+    else
+        *declared = count;
+}
+
+static void note_counts(struct boundary *boundary, struct snapshot *snapshot, struct part *part,
+                        const struct sighting *sighting)
+{
+    if (sighting->rows.data)
+        note_count(snapshot, sighting->rows, &snapshot->declared);
+    if (sighting->partition_rows.data)
+        note_count(snapshot, sighting->partition_rows, &part->declared);
+    part->marked = sighting->marker;
+    if (sighting->marker || (sighting->rows.data && (int64_t)snapshot->rows >= snapshot->declared))
+        close_snapshot(boundary, snapshot);
+}
+
+static struct snapshot *take(struct boundary *boundary, const struct sighting *sighting, size_t index)
+{
+    struct lane *lane = &boundary->lane[index];
+    int64_t time_ms = MAX_OF(sighting->origin.timestamp_ms, 0);
+
+    if (boundary->options.kind == BOUNDARY_GAP)
+        time_ms = lane->high_ms = MAX_OF(lane->high_ms, time_ms);
+    struct snapshot *snapshot = lane->recent = find(boundary, sighting, index);
+    struct part *part = &snapshot->parts[index];
+
+    if (!part->end)
+        part->first = sighting->origin.offset;
+    part->end = sighting->origin.offset + 1;
+    part->rows += !sighting->marker;
+    snapshot->rows += !sighting->marker;
+    snapshot->markers += sighting->marker;
+    snapshot->first_ms = MIN_OF(snapshot->first_ms, time_ms);
+    snapshot->last_ms = MAX_OF(snapshot->last_ms, time_ms);
+    snapshot->stirred = true;
+    if (snapshot->name != SNAPSHOT_UNNAMED)
+        note_counts(boundary, snapshot, part, sighting);
+    boundary->settled = false;
+    return snapshot;
+}
+
+struct snapshot *boundary_note(struct boundary *boundary, const struct sighting *sighting)
+{
+    size_t index = (size_t)(sighting->origin.partition - boundary->lanes.first);
+    struct lane *lane = &boundary->lane[index];
+    int64_t offset = sighting->origin.offset;
+
+    if (offset < lane->position || is_past_drain(boundary, lane, offset))
+        return NULL;
+    if (lane->survivor_ms == INT64_MAX)
+        lane->survivor_ms = sighting->origin.timestamp_ms;
+    if (offset < lane->decided_end && boundary_recalls_record(boundary, sighting))
+        return NULL;
+    return take(boundary, sighting, index);
+}

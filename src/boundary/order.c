@@ -1,0 +1,121 @@
+/* Putting the undecided snapshots in order, once a round has shown all there is to see. */
+#include "boundary/internal.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+static size_t first_lane(const struct snapshot *snapshot)
+{
+    size_t lane = 0;
+    while (!snapshot->parts[lane].end)
+        lane++;
+    return lane;
+}
+
+/* Nothing in it depends on the order of arrival. */
+static int compare_starts(const void *left, const void *right)
+{
+    const struct snapshot *a = *(struct snapshot *const *)left, *b = *(struct snapshot *const *)right;
+    if (a->first_ms != b->first_ms)
+        return a->first_ms < b->first_ms ? -1 : 1;
+    size_t lane = first_lane(a), other = first_lane(b);
+    if (lane != other)
+        return lane < other ? -1 : 1;
+    return (a->parts[lane].first > b->parts[lane].first) - (a->parts[lane].first < b->parts[lane].first);
+}
+
+/* Log order is only partial, so qsort() cannot give it. Each turn walks back to a snapshot that none of
+ * the rest precedes; the bound on steps ends a cycle, which interleaved producers can make. */
+static void order_ties(struct snapshot **tied, size_t count)
+{
+    for (; count > 1; tied++, count--) {
+        size_t best = 0, steps = 0;
+        for (size_t i = 0; i < count && steps < count;) {
+            if (snapshot_precedes(tied[i], tied[best])) {
+                best = i;
+                steps++;
+                i = 0;
+            } else {
+                i++;
+            }
+        }
+        struct snapshot *first = tied[best];
+        memmove(tied + 1, tied, best * sizeof(struct snapshot *));
+        tied[0] = first;
+    }
+}
+
+static void sort_pending(struct snapshots *pending)
+{
+    if (pending->count > 1)
+        qsort(pending->items, pending->count, sizeof(struct snapshot *), compare_starts);
+    for (size_t start = 0, end = 0; start < pending->count; start = end) {
+        while (end < pending->count && pending->items[end]->first_ms == pending->items[start]->first_ms)
+            end++;
+        order_ties(pending->items + start, end - start);
+    }
+}
+
+static void join(struct boundary *boundary, struct snapshot *into, struct snapshot *from)
+{
+    snapshot_absorb(into, from);
+    boundary_drop_cargo(boundary, into);
+    boundary_drop_cargo(boundary, from);
+    for (size_t i = 0; i < boundary->lanes.count; i++)
+        if (boundary->lane[i].recent == from)
+            boundary->lane[i].recent = into;
+    snapshot_free(from);
+}
+
+/* A snapshot's end is seen when a later one begins. */
+static void find_gaps(struct boundary *boundary)
+{
+    struct snapshots *pending = &boundary->pending;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < pending->count; i++) {
+        struct snapshot *snapshot = pending->items[i], *last = kept ? pending->items[kept - 1] : NULL;
+        if (last && snapshot->first_ms - last->last_ms < boundary->options.gap_ms)
+            join(boundary, last, snapshot);
+        else
+            pending->items[kept++] = snapshot;
+    }
+    pending->count = kept;
+    for (size_t i = 0; i < kept; i++) {
+        struct snapshot *snapshot = pending->items[i];
+        snapshot->closed_round = i + 1 < kept ? pending->items[i + 1]->born_round : 0;
+        boundary->urgent |= snapshot->closed_round == boundary->round;
+    }
+}
+
+/* With no count to tell, any snapshot that began before the first surviving record may lack rows. Its
+ * range is stretched over the hole, so that a new owner finds the loss too. */
+static void mark_losses(struct boundary *boundary, size_t index)
+{
+    struct lane *lane = &boundary->lane[index];
+    bool uncounted = boundary->options.kind == BOUNDARY_GAP || boundary->options.kind == BOUNDARY_DRAIN;
+
+    for (size_t i = 0; uncounted && i < boundary->pending.count; i++) {
+        struct snapshot *snapshot = boundary->pending.items[i];
+        struct part *part = &snapshot->parts[index];
+        if (snapshot->first_ms > lane->survivor_ms)
+            continue;
+        snapshot->flaw = "retention removed records that may have been part of it";
+        part->first = part->end ? MIN_OF(part->first, lane->lost_from) : lane->lost_from;
+        part->end = MAX_OF(part->end, lane->lost_from + 1);
+    }
+    lane->lost_from = -1;
+    lane->survivor_ms = 0;
+}
+
+void boundary_settle(struct boundary *boundary)
+{
+    sort_pending(&boundary->pending);
+    if (boundary->options.kind == BOUNDARY_GAP)
+        find_gaps(boundary);
+    for (size_t i = 0; i < boundary->lanes.count; i++)
+        if (boundary->lane[i].lost_from >= 0)
+            mark_losses(boundary, i);
+    boundary->settled = true;
+}

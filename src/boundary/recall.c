@@ -1,0 +1,133 @@
+/* What outlasts a restart: where to read from, and which records and names are decided. */
+#include "boundary/internal.h"
+
+#include "base/memory.h"
+
+/* How many names are known for repeats, beyond those whose records a restart would meet. */
+enum { RECALLED_NAMES = 100 };
+
+static bool holds_name(const struct snapshot *snapshot)
+{
+    return snapshot->name != SNAPSHOT_UNNAMED && !snapshot->repeat;
+}
+
+bool boundary_recalls_record(const struct boundary *boundary, const struct sighting *sighting)
+{
+    for (size_t i = boundary->decided.count; i-- > 0;)
+        if (snapshot_has(boundary->decided.items[i], sighting->name, &sighting->origin))
+            return true;
+    return false;
+}
+
+bool boundary_recalls_name(const struct boundary *boundary, uint64_t name)
+{
+    for (size_t i = 0; i < boundary->decided.count; i++)
+        if (boundary->decided.items[i]->name == name && holds_name(boundary->decided.items[i]))
+            return true;
+    return false;
+}
+
+static void remember(struct boundary *boundary, struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < boundary->lanes.count; i++) {
+        struct lane *lane = &boundary->lane[i];
+        lane->decided_end = MAX_OF(lane->decided_end, snapshot->parts[i].end);
+        if (lane->recent == snapshot) {
+            lane->recent = NULL;
+            lane->high_ms = 0;
+        }
+    }
+    snapshots_add(&boundary->decided, snapshot);
+}
+
+void boundary_decide(struct boundary *boundary, struct snapshot *snapshot)
+{
+    size_t index = 0;
+    while (boundary->pending.items[index] != snapshot)
+        index++;
+    snapshots_remove(&boundary->pending, index);
+    boundary_drop_cargo(boundary, snapshot);
+    remember(boundary, snapshot);
+}
+
+int64_t boundary_restart(const struct boundary *boundary, int32_t partition)
+{
+    size_t index = (size_t)(partition - boundary->lanes.first);
+    const struct lane *lane = &boundary->lane[index];
+    int64_t restart = lane->lost_from >= 0 ? lane->lost_from : lane->position;
+
+    for (size_t i = 0; i < boundary->pending.count; i++) {
+        const struct part *part = &boundary->pending.items[i]->parts[index];
+        if (part->end)
+            restart = MIN_OF(restart, part->first);
+    }
+    return restart;
+}
+
+static bool has_ranges(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->lanes.count; i++)
+        if (snapshot->parts[i].end)
+            return true;
+    return false;
+}
+
+static void forget_old(struct snapshots *decided)
+{
+    size_t names = 0;
+    for (size_t i = decided->count; i-- > 0;) {
+        struct snapshot *snapshot = decided->items[i];
+        bool recent = holds_name(snapshot) && names++ < RECALLED_NAMES;
+        if (!recent && !has_ranges(snapshot)) {
+            snapshots_remove(decided, i);
+            snapshot_free(snapshot);
+        }
+    }
+}
+
+json_t *boundary_save(struct boundary *boundary)
+{
+    json_t *restart = json_array(), *names = json_array(), *ahead = json_array();
+
+    for (size_t lane = 0; lane < boundary->lanes.count; lane++) {
+        int64_t offset = boundary_restart(boundary, boundary->lanes.first + (int32_t)lane);
+        json_array_append_new(restart, json_integer(offset));
+        for (size_t i = 0; i < boundary->decided.count; i++)
+            if (boundary->decided.items[i]->parts[lane].end <= offset)
+                boundary->decided.items[i]->parts[lane].end = 0;
+    }
+    forget_old(&boundary->decided);
+    for (size_t i = 0; i < boundary->decided.count; i++) {
+        const struct snapshot *snapshot = boundary->decided.items[i];
+        if (!has_ranges(snapshot)) {
+            json_array_append_new(names, cold_hex64(snapshot->name));
+            continue;
+        }
+        json_t *json = snapshot_to_json(snapshot);
+        json_object_set_new(json, "repeat", json_boolean(snapshot->repeat));
+        json_array_append_new(ahead, json);
+    }
+    return json_pack("{so so so sI}", "restart", restart, "decided", names, "decided_ahead", ahead, "newest_ms",
+                     (json_int_t)boundary->newest_ms);
+}
+
+void boundary_load(struct boundary *boundary, const json_t *saved)
+{
+    const json_t *restart = json_object_get(saved, "restart"), *names = json_object_get(saved, "decided");
+    const json_t *ahead = json_object_get(saved, "decided_ahead");
+
+    boundary->newest_ms = cold_get_int64(saved, "newest_ms");
+    for (size_t i = 0; i < json_array_size(restart) && i < boundary->lanes.count; i++)
+        boundary->lane[i].position = json_integer_value(json_array_get(restart, i));
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        json_t *json = json_pack("{sO}", "name", json_array_get(names, i));
+        remember(boundary, snapshot_from_json(json, boundary->lanes));
+        json_decref(json);
+    }
+    for (size_t i = 0; i < json_array_size(ahead); i++) {
+        const json_t *json = json_array_get(ahead, i);
+        struct snapshot *snapshot = snapshot_from_json(json, boundary->lanes);
+        snapshot->repeat = json_is_true(json_object_get(json, "repeat"));
+        remember(boundary, snapshot);
+    }
+}

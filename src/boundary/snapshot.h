@@ -1,0 +1,63 @@
+/* Where one snapshot's records are in a topic, and what they said about it. */
+#pragma once
+
+#include "json/cold.h"
+#include "row/row.h"
+
+/* The partitions that a shard reads. They are consecutive: all of a topic's, or one. */
+struct lanes {
+    int32_t first;
+    size_t count;
+};
+
+/* A snapshot's share of one partition. Other snapshots' records may lie in between. */
+struct part {
+    int64_t first, end; /* `end` is past the last record, and 0 if there is none */
+    uint64_t rows;
+    int64_t declared; /* by this partition's marker, or -1 */
+    bool marked;
+};
+
+/* The name of records that should have an id and do not, and of all records where there are no ids. */
+enum { SNAPSHOT_UNNAMED = 0 };
+
+struct snapshot {
+    uint64_t name; /* snapshot_name() */
+    char *id;      /* for people; valid UTF-8 */
+    int64_t first_ms, last_ms;
+    uint64_t rows;    /* records that are not markers */
+    uint64_t markers; /* records that are */
+    void *cargo;      /* the caller's; see boundary_new() */
+    bool repeat;      /* an earlier snapshot has its name */
+
+    /* The boundary's own. Rounds count from 1. */
+    uint64_t serial;
+    uint64_t born_round;
+    uint64_t closed_round; /* in which its end was seen, or 0 */
+    int64_t declared;      /* its count, or -1 */
+    const char *flaw;      /* why it can never be complete, or NULL */
+    bool stirred;          /* it got a record since this round began */
+    int64_t quiet_since_ms;
+
+    struct lanes lanes;
+    struct part parts[];
+};
+
+/* Stands for an id with its attempt, whatever their length. Stored formats depend on its values. */
+uint64_t snapshot_name(struct bytes id, struct bytes attempt);
+
+struct snapshot *snapshot_new(struct lanes lanes, uint64_t name, struct bytes id);
+void snapshot_free(struct snapshot *snapshot); /* accepts NULL */
+
+/* Whether a record with this name and place is one of the snapshot's. */
+bool snapshot_has(const struct snapshot *snapshot, uint64_t name, const struct origin *origin);
+
+/* Takes over another's records. */
+void snapshot_absorb(struct snapshot *into, const struct snapshot *from);
+
+/* Whether `a` starts before `b` in the first partition that they share. */
+bool snapshot_precedes(const struct snapshot *a, const struct snapshot *b);
+
+/* Enough to find its records again: {"id","name","first_ms","rows","ranges":[[PARTITION,FIRST,END]]}. */
+json_t *snapshot_to_json(const struct snapshot *snapshot);
+struct snapshot *snapshot_from_json(const json_t *json, struct lanes lanes);
