@@ -28,7 +28,7 @@ find_package(PkgConfig REQUIRED)
 find_package(simdjson REQUIRED)
 find_library(AVRO_LIBRARY avro REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  rdkafka>=2.0.2 libcrypto>=3 lmdb jansson libxxhash libutf8proc inih
+  rdkafka>=2.0.2 libcrypto>=3 lmdb jansson libxxhash libutf8proc
   zlib libzstd snappy libcurl libmicrohttpd libpq sqlite3)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cpp)

@@ -127,7 +127,7 @@ OPTION(LOG_DIR, OUTPUT, "log-dir", 0, TEXT, "DIR", NULL, FOR_DELIVERY,
 OPTION(OUTPUT_FORMAT, OUTPUT, "output-format", 'f', CHOICE, "json|avro|debezium|debezium-connect|upsert|flat|csv|table", NULL,
        FOR_COMPARE | FOR(TAIL),
        "The format of events. Defaults to table on a terminal, and otherwise to json.")
-OPTION(OUTPUT_SCHEMA, OUTPUT, "output-schema", 0, TEXT, "FILE", NULL, FOR_COMPARE,
+OPTION(OUTPUT_SCHEMA, OUTPUT, "output-schema", 0, TEXT, "FILE", NULL, FOR_COMPARE | FOR(TAIL),
        "An Avro record schema that gives the columns' types, for formats that need one.")
 OPTION(KEY_FORMAT, OUTPUT, "key-format", 0, CHOICE, "json|avro", "json", FOR_SERVICE | FOR(CAPTURE),
        "The format of record keys.")

@@ -16,6 +16,7 @@ struct invocation {
     struct options **streams; /* those that --stream picks, or all in the file; at least one */
     size_t stream_count;
     struct options *shared; /* with no stream's section: for what belongs to the whole process */
+    struct sources *sources;
 };
 
 /* `args` are the words after the command's name. The caller frees *out, even on failure. */

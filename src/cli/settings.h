@@ -5,6 +5,8 @@
 #include "diff/ledger.h"
 #include "format/source.h"
 
+#define DEFAULT_STREAM "default"
+
 enum destination {
     TO_STANDARD_OUTPUT, /* may be a terminal: table and colour are then the default */
     TO_FILE,
@@ -25,6 +27,9 @@ bool settings_output(const struct options *options, struct registry *registry, e
 bool settings_pipeline(const struct options *options, enum command command, enum destination destination,
                        struct pipeline *out, struct error *err);
 void settings_free(struct pipeline *pipeline);
+
+/* Neither --key nor --no-key is given. */
+bool settings_lack_key(const struct options *options);
 
 /* The FILE operands or --exec, for `send` and `capture`. */
 bool settings_source(const struct options *options, const struct strings *files,

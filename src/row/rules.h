@@ -26,18 +26,21 @@ struct rules {
     enum digest_kind hash;
     enum keep keep;
     struct hop_rules hop;
-
-    /* Applied by the readers. They are here because they decide hashes too. */
-    struct strings nulls;
-    bool quoted_empty_is_text;
-    bool key_from_record;
 };
 
 /* Finds what is wrong whatever the input: ERROR_USAGE. */
 bool rules_check(const struct rules *rules, struct error *err);
 
-/* The settings that decide keys and hashes, by option name, as the state records them. */
+/* The settings that decide keys and hashes, by option name, as the state records them.
+ * How a file spells its values, as with --date-format or --null, is not among them. */
 json_t *rules_to_json(const struct rules *rules);
 
 /* The members of a key object, in order, from such settings. */
 void rules_key_names(const json_t *settings, struct strings *out);
+
+/* Whether two such settings give a row the same key. */
+bool rules_same_key(const json_t *a, const json_t *b);
+
+/* Appends the first difference, as options: "--key id, but this run has --key code". False if there is none.
+ */
+bool rules_difference(const json_t *stored, const json_t *now, struct buffer *out);

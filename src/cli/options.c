@@ -1,0 +1,276 @@
+#include "cli/options.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "cli/arguments.h"
+#include "cli/config.h"
+
+enum { MAX_STREAM_NAME_BYTES = 180 }; /* with the app and a suffix, it must fit a topic's 249 */
+
+struct sources {
+    struct layer flags, environment, defaults;
+    struct config config;
+};
+
+struct options {
+    enum command command;
+    const struct sources *sources;
+    const struct layer *section; /* or NULL */
+    const char *stream;
+    struct strings properties;
+};
+
+/* NULL if only the table has a word on it. */
+static const struct setting *find_given(const struct options *options, enum option option)
+{
+    const struct sources *sources = options->sources;
+    const struct layer *layers[] = {&sources->flags, &sources->environment, options->section,
+                                    &sources->config.shared};
+    for (size_t i = 0; option_specs[option].commands & 1U << options->command && i < COUNT_OF(layers); i++)
+        if (layers[i] && layers[i]->settings[option].given)
+            return &layers[i]->settings[option];
+    return NULL;
+}
+
+static const struct setting *find(const struct options *options, enum option option)
+{
+    const struct setting *given = find_given(options, option);
+    return given ? given : &options->sources->defaults.settings[option];
+}
+
+const char *options_stream(const struct options *options)
+{
+    return options->stream;
+}
+
+bool options_given(const struct options *options, enum option option)
+{
+    return find_given(options, option) != NULL;
+}
+
+const char *options_text(const struct options *options, enum option option)
+{
+    const struct strings *values = &find(options, option)->values;
+    if (values->count)
+        return values->items[values->count - 1];
+    return option == OPTION_TOPIC ? options->stream : NULL;
+}
+
+bool options_flag(const struct options *options, enum option option)
+{
+    return options_number(options, option) > 0;
+}
+
+int64_t options_number(const struct options *options, enum option option)
+{
+    const struct setting *setting = find(options, option);
+    return setting->given ? setting->number : -1;
+}
+
+const struct strings *options_list(const struct options *options, enum option option)
+{
+    return option == OPTION_KAFKA_PROPERTY ? &options->properties : &find(options, option)->values;
+}
+
+bool options_require(const struct options *options, enum option option, struct error *err)
+{
+    const struct command_spec *command = &command_specs[options->command];
+    if (options_text(options, option))
+        return true;
+    error_set(err, ERROR_USAGE, "%s needs --%s %s", command->name, option_specs[option].name,
+              option_specs[option].value);
+    return error_hint(err, "for example: %s", command->example);
+}
+
+static bool is_public_property(struct bytes name)
+{
+    static const char *const words[] = {"password", "secret", "key", "token", "jaas", "oauthbearer", "pem"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (memmem(name.data, name.size, words[i], strlen(words[i])))
+            return false;
+    return true;
+}
+
+void options_describe(const struct options *options, struct buffer *out)
+{
+    for (enum option option = 0; option < OPTION_COUNT; option++) {
+        const struct option_spec *spec = &option_specs[option];
+        const struct strings *values = options_list(options, option);
+        for (size_t i = 0; spec->commands & 1U << options->command && i < values->count; i++) {
+            struct bytes value = bytes_of(values->items[i]), name = {value.data, strcspn(value.data, "=")};
+            bool hidden =
+                spec->takes == TAKES_SECRET || (spec->takes == TAKES_PROPERTY && !is_public_property(name));
+            if (hidden)
+                value.size = spec->takes == TAKES_SECRET ? 0 : name.size + 1;
+            if (i && spec->takes == TAKES_LIST)
+                out->data[out->size - 1] = ',';
+            else
+                buffer_format(out, "%s = ", spec->name);
+            text_add_printable(out, value);
+            buffer_add_string(out, hidden ? "(hidden)\n" : "\n");
+        }
+    }
+}
+
+static void add_properties(struct options *options, const struct layer *layer)
+{
+    const struct strings *values = layer ? &layer->settings[OPTION_KAFKA_PROPERTY].values : NULL;
+    for (size_t i = 0; values && i < values->count; i++)
+        strings_add(&options->properties, bytes_of(values->items[i]));
+}
+
+static bool gather_properties(struct options *options, struct error *err)
+{
+    const char *file = options_text(options, OPTION_KAFKA_CONFIG);
+    add_properties(options, &options->sources->config.shared);
+    add_properties(options, options->section);
+    if (file && !config_read_properties(file, &options->properties, err))
+        return false;
+    add_properties(options, &options->sources->environment);
+    add_properties(options, &options->sources->flags);
+    return true;
+}
+
+static bool check_name(const char *what, const char *name, const char *marks, struct error *err)
+{
+    bool fit = *name && *name != '.' && strlen(name) <= MAX_STREAM_NAME_BYTES;
+    for (const char *c = name; fit && *c; c++)
+        fit = isalnum((unsigned char)*c) || strchr(marks, *c);
+    if (fit)
+        return true;
+    error_set(err, ERROR_USAGE, "'%s' cannot name %s", name, what);
+    return error_hint(err, "use up to %d letters, digits and any of %s", MAX_STREAM_NAME_BYTES, marks);
+}
+
+static struct options *options_new(const struct invocation *invocation, const struct layer *section)
+{
+    struct options *options = memory_new(1, sizeof *options);
+    *options =
+        (struct options){.command = invocation->command, .sources = invocation->sources, .section = section};
+    return options;
+}
+
+static bool add_stream(struct invocation *invocation, const char *name, const struct layer *section,
+                       struct error *err)
+{
+    for (size_t i = 0; i < invocation->stream_count; i++)
+        if (strcmp(invocation->streams[i]->stream, name) == 0)
+            return true;
+    struct options *options = options_new(invocation, section);
+    invocation->streams =
+        memory_resize(invocation->streams, invocation->stream_count + 1, sizeof(struct options *));
+    invocation->streams[invocation->stream_count++] = options;
+    options->stream = name ? name : options_text(options, OPTION_TOPIC);
+    return (!options->stream || check_name("a stream", options->stream, "_-.", err)) &&
+           check_name("an app", options_text(options, OPTION_APP), "_-", err) &&
+           gather_properties(options, err);
+}
+
+static bool pick_stream(struct invocation *invocation, const char *name, struct error *err)
+{
+    const struct config *config = &invocation->sources->config;
+    if (!config->stream_count)
+        return add_stream(invocation, name, NULL, err);
+    for (size_t i = 0; i < config->stream_count; i++)
+        if (strcmp(config->streams[i].name, name) == 0)
+            return add_stream(invocation, name, &config->streams[i].layer, err);
+    error_set(err, ERROR_USAGE, "the config file has no [stream %s]", name);
+    return error_hint(err, "pick one of its streams with --stream, such as %s", config->streams[0].name);
+}
+
+/* Among a file's streams, a --topic flag picks the one that reads that topic. */
+static const char *stream_of_topic(const struct config *config, const char *topic)
+{
+    for (size_t i = 0; i < config->stream_count; i++) {
+        const struct setting *own = &config->streams[i].layer.settings[OPTION_TOPIC];
+        if (own->given && strcmp(own->values.items[0], topic) == 0)
+            return config->streams[i].name;
+    }
+    return config->stream_count == 1 ? config->streams[0].name : topic;
+}
+
+static bool pick_streams(struct invocation *invocation, struct error *err)
+{
+    const struct sources *sources = invocation->sources;
+    const struct strings *picked = options_list(invocation->shared, OPTION_STREAM);
+    bool ok = true;
+    for (size_t i = 0; ok && i < picked->count; i++)
+        ok = pick_stream(invocation, picked->items[i], err);
+    if (picked->count)
+        return ok;
+    bool has_topic =
+        sources->flags.settings[OPTION_TOPIC].given || sources->environment.settings[OPTION_TOPIC].given;
+    if (!sources->config.stream_count || (has_topic && 1U << invocation->command & FOR_READERS))
+        return add_stream(invocation, NULL, NULL, err);
+    if (has_topic)
+        return pick_stream(invocation,
+                           stream_of_topic(&sources->config, options_text(invocation->shared, OPTION_TOPIC)),
+                           err);
+    for (size_t i = 0; ok && i < sources->config.stream_count; i++)
+        ok = add_stream(invocation, sources->config.streams[i].name, &sources->config.streams[i].layer, err);
+    return ok;
+}
+
+static void configure_log(const struct options *options)
+{
+    bool is_service = (options->command == COMMAND_RUN || options->command == COMMAND_APPLY) &&
+                      options_given(options, OPTION_BROKERS) && !options_flag(options, OPTION_ONCE);
+    enum log_style text = is_service ? LOG_TIMED : LOG_PLAIN;
+    log_configure((enum log_level)options_number(options, OPTION_LOG_LEVEL),
+                  options_number(options, OPTION_LOG_FORMAT) ? LOG_JSON : text);
+}
+
+bool invocation_parse(enum command command, int count, char *const *args, struct invocation *out,
+                      struct error *err)
+{
+    struct sources *sources = memory_new(1, sizeof *sources);
+    *out = (struct invocation){.command = command, .sources = sources};
+    out->shared = options_new(out, NULL);
+    for (enum option option = 0; option < OPTION_COUNT; option++)
+        if (option_specs[option].fallback &&
+            !layer_set(&sources->defaults, option, bytes_of(option_specs[option].fallback), err))
+            return false;
+    if (!arguments_read(command, count, args, &sources->flags, &out->operands, err))
+        return false;
+    configure_log(out->shared);
+    if (!arguments_read_environment(command, &sources->environment, err))
+        return false;
+    const char *path = options_text(out->shared, OPTION_CONFIG);
+    if (path && !config_read(path, &sources->config, err))
+        return false;
+    configure_log(out->shared);
+    return gather_properties(out->shared, err) && pick_streams(out, err);
+}
+
+static void options_free(struct options *options)
+{
+    strings_free(&options->properties);
+    free(options);
+}
+
+void invocation_free(struct invocation *invocation)
+{
+    for (size_t i = 0; i < invocation->stream_count; i++)
+        options_free(invocation->streams[i]);
+    free(invocation->streams);
+    options_free(invocation->shared);
+    strings_free(&invocation->operands);
+    layer_free(&invocation->sources->flags);
+    layer_free(&invocation->sources->environment);
+    layer_free(&invocation->sources->defaults);
+    config_free(&invocation->sources->config);
+    free(invocation->sources);
+}
+
+bool invocation_one_stream(const struct invocation *invocation, const struct options **out, struct error *err)
+{
+    *out = invocation->streams[0];
+    if (invocation->stream_count == 1)
+        return true;
+    error_set(err, ERROR_USAGE, "%s works on one stream, and %zu are named",
+              command_specs[invocation->command].name, invocation->stream_count);
+    return error_hint(err, "pick one, as with --stream %s", (*out)->stream);
+}
