@@ -3,12 +3,14 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "format/output/style.h"
-#include "json/write.h"
+#include "format/output/avro_key.h"
+#include "format/output/typed.h"
 
 static const struct style *const styles[] = {
-    [OUTPUT_JSON] = &style_json, [OUTPUT_UPSERT] = &style_upsert, [OUTPUT_FLAT] = &style_flat,
-    [OUTPUT_CSV] = &style_csv,   [OUTPUT_TABLE] = &style_table,
+    [OUTPUT_JSON] = &style_json,         [OUTPUT_AVRO] = &style_avro,
+    [OUTPUT_DEBEZIUM] = &style_debezium, [OUTPUT_DEBEZIUM_CONNECT] = &style_connect,
+    [OUTPUT_UPSERT] = &style_upsert,     [OUTPUT_FLAT] = &style_flat,
+    [OUTPUT_CSV] = &style_csv,           [OUTPUT_TABLE] = &style_table,
 };
 
 static const char *name_of(const struct output_options *options, enum op op)
@@ -70,7 +72,10 @@ bool writer_open(const struct output_options *options, const struct envelope *en
             writer_topic(options, envelope->stream, op, &writer->topics[op]);
         buffer_string(&writer->topics[op]);
     }
-    if (writer->style->open && !writer->style->open(writer, err)) {
+    bool avro_key = options->avro_key && options->topic;
+    if (((writer->style->typed || avro_key) && !typed_lay_out(writer, err)) ||
+        (writer->style->open && !writer->style->open(writer, err)) ||
+        (avro_key && !avro_key_open(writer, err))) {
         writer_close(writer);
         return false;
     }
@@ -82,24 +87,34 @@ void writer_close(struct writer *writer)
 {
     if (!writer)
         return;
-    if (writer->style->close)
-        writer->style->close(writer);
+
     for (enum op op = 0; op < OP_COUNT; op++) {
         buffer_free(&writer->topics[op]);
         buffer_free(&writer->heads[op]);
     }
     buffer_free(&writer->header);
-    buffer_free(&writer->schema);
+    buffer_free(&writer->opening);
+    buffer_free(&writer->key_opening);
+    buffer_free(&writer->avro_value.schema);
+    buffer_free(&writer->avro_key.schema);
+    avro_form_close(writer->avro_value.form);
+    avro_form_close(writer->avro_key.form);
+    layout_free(&writer->typed.row);
+    layout_free(&writer->typed.key);
+    layout_free(&writer->typed.earlier);
     buffer_free(&writer->tail);
     layout_free(&writer->layout);
     free(writer);
 }
 
-static bool register_schema(const struct writer *writer, enum op op, const char *part, struct bytes schema,
-                            int32_t *id, struct error *err)
+static bool register_schema(const struct writer *writer, enum op op, const char *ending,
+                            struct avro_part *part, struct error *err)
 {
-    char *subject = memory_format("%s-%s", writer->topics[op].data, part);
-    bool ok = registry_register(writer->options.registry, subject, schema, id, err);
+    if (!part->form)
+        return true;
+    char *subject = memory_format("%s-%s", writer->topics[op].data, ending);
+    bool ok = registry_register(writer->options.registry, subject, buffer_bytes(&part->schema),
+                                &part->ids[op], err);
     if (!ok && err->kind == ERROR_INPUT)
         error_put_hint(
             err, "keep the columns' types with --type or --output-schema, or relax the compatibility of %s",
@@ -113,8 +128,8 @@ bool writer_register(struct writer *writer, unsigned ops, struct error *err)
     for (enum op op = 0; writer->options.topic && op < OP_COUNT; op++) {
         if (!(ops & 1U << op))
             continue;
-        if (writer->schema.size &&
-            !register_schema(writer, op, "value", buffer_bytes(&writer->schema), &writer->value_ids[op], err))
+        if (!register_schema(writer, op, "key", &writer->avro_key, err) ||
+            !register_schema(writer, op, "value", &writer->avro_value, err))
             return false;
     }
     return true;
@@ -122,7 +137,7 @@ bool writer_register(struct writer *writer, unsigned ops, struct error *err)
 
 bool writer_may_refuse(const struct writer *writer)
 {
-    return writer->style->may_refuse || writer->avro_key;
+    return writer->style->typed || writer->avro_key.form;
 }
 
 const char *writer_extension(const struct writer *writer)
@@ -154,8 +169,8 @@ void renderer_free(struct renderer *renderer)
     buffer_free(&renderer->key);
     buffer_free(&renderer->value);
     buffer_free(&renderer->scratch);
-    if (renderer->parser)
-        json_parser_free(renderer->parser);
+    json_parser_free(renderer->parser);
+    avro_encoder_free(renderer->key_encoder);
     arena_free(&renderer->arena);
     free(renderer);
 }
@@ -165,10 +180,11 @@ static bool render_key(struct renderer *renderer, const struct event *event, str
 {
     const struct writer *writer = renderer->writer;
     *key = event->key.size ? event->key : (struct bytes){0};
-    if (!key->size || !writer->style->key)
+    if (!key->size || (!writer->avro_key.form && !writer->style->key))
         return true;
     renderer->key.size = 0;
-    bool ok = writer->style->key(renderer, event, &renderer->key, err);
+    bool ok =
+        (writer->avro_key.form ? avro_key_write : writer->style->key)(renderer, event, &renderer->key, err);
     *key = buffer_bytes(&renderer->key);
     return ok;
 }

@@ -5,14 +5,13 @@
 #include "format/writer.h"
 #include "json/parse.h"
 
-/* One format. Any function but `value` or `append` may be NULL. */
+/* One format. What it does not need is NULL. */
 struct style {
     const char *extension;
-    bool may_refuse;
+    bool typed; /* it has a schema, which an event may not fit */
 
-    /* Works out what a snapshot's events share. `close` is called even if it fails. */
+    /* Works out what a snapshot's events share. */
     bool (*open)(struct writer *writer, struct error *err);
-    void (*close)(struct writer *writer);
 
     /* A renderer's own state. */
     void (*start)(struct renderer *renderer);
@@ -38,16 +37,24 @@ struct writer {
     struct envelope envelope;
     struct bytes op_names[OP_COUNT];
     struct buffer topics[OP_COUNT];
-    struct avro_key *avro_key;   /* for --key-format avro, or NULL */
-    int32_t value_ids[OP_COUNT]; /* of `schema`, once it is registered */
 
     /* Filled by the style, as far as it needs them. */
     struct buffer header;          /* what starts a byte stream */
-    struct buffer schema;          /* the Avro schema of values */
-    struct buffer heads[OP_COUNT]; /* what comes before an event's own parts */
-    struct buffer tail;            /* and after them */
+    struct buffer heads[OP_COUNT]; /* the parts that all events of an op share */
+    struct buffer tail;            /* and that all events share */
     struct layout layout;
-    void *shared;
+
+    /* For values or keys with a schema; see typed.h. */
+    struct typed_layouts {
+        struct layout row, key;
+        struct layout earlier; /* the last snapshot's rows */
+    } typed;
+    struct buffer opening, key_opening; /* Connect's schemas, up to the payload */
+    struct avro_part {
+        struct buffer schema;
+        struct avro_form *form; /* NULL if this part of a record is not Avro */
+        int32_t ids[OP_COUNT];  /* once it is registered */
+    } avro_value, avro_key;
 };
 
 struct renderer {

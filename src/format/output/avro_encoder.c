@@ -1,0 +1,274 @@
+#include "format/output/avro_encoder.h"
+
+#include <avro.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "format/output/typed.h"
+#include "json/write.h"
+
+struct avro_form {
+    struct schema *schema;
+    avro_value_iface_t *class;
+};
+
+struct avro_encoder {
+    const struct schema_node *root;
+    avro_value_t record;
+    avro_writer_t writer;
+    struct buffer scratch;
+    struct arena arena;
+};
+
+static const struct value null;
+
+bool avro_form_open(struct bytes schema, struct avro_form **out, struct error *err)
+{
+    struct avro_form *form = memory_new(1, sizeof *form);
+    avro_schema_t parsed = NULL;
+    if (avro_schema_from_json_length(schema.data, schema.size, &parsed) == 0) {
+        form->class = avro_generic_class_from_schema(parsed);
+        avro_schema_decref(parsed);
+    }
+    if (!form->class)
+        error_put(err, ERROR_INPUT, "%s", avro_strerror());
+    if (!form->class || !schema_compile(schema, NULL, &form->schema, err)) {
+        avro_form_close(form);
+        return error_wrap(err, "the columns make no valid Avro schema");
+    }
+    *out = form;
+    return true;
+}
+
+void avro_form_close(struct avro_form *form)
+{
+    if (!form)
+        return;
+    if (form->class)
+        avro_value_iface_decref(form->class);
+    schema_free(form->schema);
+    free(form);
+}
+
+struct avro_encoder *avro_encoder_new(const struct avro_form *form)
+{
+    struct avro_encoder *encoder = memory_new(1, sizeof *encoder);
+    encoder->root = form->schema->root;
+    encoder->writer = avro_writer_memory(NULL, 0);
+    if (!encoder->writer || avro_generic_value_new(form->class, &encoder->record) != 0)
+        abort(); /* only when memory has run out */
+    return encoder;
+}
+
+void avro_encoder_free(struct avro_encoder *encoder)
+{
+    if (!encoder)
+        return;
+    avro_value_decref(&encoder->record);
+    avro_writer_free(encoder->writer);
+    buffer_free(&encoder->scratch);
+    arena_free(&encoder->arena);
+    free(encoder);
+}
+
+static bool put(struct avro_encoder *encoder, const struct schema_node *node, const struct value *value,
+                avro_value_t *to);
+
+static bool put_string(struct avro_encoder *encoder, const struct schema_node *node,
+                       const struct value *value, avro_value_t *to)
+{
+    struct buffer *text = &encoder->scratch;
+    text->size = 0;
+    if (node->type.kind == TYPE_JSON)
+        json_write(text, value);
+    else if (value->kind == VALUE_TEXT)
+        buffer_add_bytes(text, value_bytes(value));
+    else
+        return false;
+    /* The size counts the terminator, and lets a NUL inside through. */
+    return avro_value_set_string_len(to, buffer_string(text), text->size + 1) == 0;
+}
+
+static bool put_bytes(struct avro_encoder *encoder, const struct schema_node *node, const struct value *value,
+                      avro_value_t *to)
+{
+    struct buffer *data = &encoder->scratch;
+    data->size = 0;
+    bool decimal = node->type.kind == TYPE_DECIMAL;
+    if (decimal ? !typed_decimal(node->type, value, data)
+                : node->type.kind != TYPE_BYTES || value->kind != VALUE_TEXT ||
+                      !text_from_base64(data, value_bytes(value)))
+        return false;
+    if (node->wire == WIRE_BYTES)
+        return avro_value_set_bytes(to, buffer_string(data), data->size) == 0;
+    if (decimal && data->size < node->count) {
+        size_t padding = node->count - data->size;
+        buffer_reserve(data, padding);
+        memmove(data->data + padding, data->data, data->size);
+        memset(data->data, data->data[padding] & 0x80 ? 0xFF : 0, padding);
+        data->size = node->count;
+    }
+    return data->size == node->count && avro_value_set_fixed(to, buffer_string(data), data->size) == 0;
+}
+
+static bool put_symbol(const struct schema_node *node, const struct value *value, avro_value_t *to)
+{
+    for (uint32_t i = 0; value->kind == VALUE_TEXT && i < node->count; i++)
+        if (bytes_equal(node->parts[i].name, value_bytes(value)))
+            return avro_value_set_enum(to, (int)i) == 0;
+    return false;
+}
+
+static bool put_record(struct avro_encoder *encoder, const struct schema_node *node,
+                       const struct value *value, avro_value_t *to)
+{
+    if (value->kind != VALUE_OBJECT)
+        return false;
+    size_t unplaced = 0;
+    for (uint32_t i = 0; i < value->size; i++)
+        unplaced += value->members[i].value.kind != VALUE_NULL;
+    for (uint32_t i = 0; i < node->count; i++) {
+        const struct value *member = value_member(value, node->parts[i].name);
+        avro_value_t field;
+        if (avro_value_get_by_index(to, i, &field, NULL) != 0 ||
+            !put(encoder, node->parts[i].node, member ? member : &null, &field))
+            return false;
+        unplaced -= member && member->kind != VALUE_NULL;
+    }
+    return unplaced == 0;
+}
+
+static bool put_array(struct avro_encoder *encoder, const struct schema_node *node, const struct value *value,
+                      avro_value_t *to)
+{
+    if (value->kind != VALUE_ARRAY || avro_value_reset(to) != 0)
+        return false;
+    for (uint32_t i = 0; i < value->size; i++) {
+        avro_value_t item;
+        if (avro_value_append(to, &item, NULL) != 0 || !put(encoder, node->items, &value->items[i], &item))
+            return false;
+    }
+    return true;
+}
+
+static bool put_map(struct avro_encoder *encoder, const struct schema_node *node, const struct value *value,
+                    avro_value_t *to)
+{
+    if (value->kind != VALUE_OBJECT || avro_value_reset(to) != 0)
+        return false;
+    for (uint32_t i = 0; i < value->size; i++) {
+        const struct member *member = &value->members[i];
+        struct bytes name = arena_copy(&encoder->arena, member->name);
+        avro_value_t item;
+        /* Avro C would cut a key at a NUL. */
+        if (strlen(name.data) != name.size || avro_value_add(to, name.data, &item, NULL, NULL) != 0 ||
+            !put(encoder, node->items, &member->value, &item))
+            return false;
+    }
+    return true;
+}
+
+/* The first branch that fits. Changing branch costs an allocation, so null is not tried in vain. */
+static bool put_union(struct avro_encoder *encoder, const struct schema_node *node, const struct value *value,
+                      avro_value_t *to)
+{
+    for (uint32_t i = 0; i < node->count; i++) {
+        const struct schema_node *branch = node->parts[i].node;
+        avro_value_t chosen;
+        if ((branch->wire == WIRE_NULL) == (value->kind == VALUE_NULL) &&
+            avro_value_set_branch(to, (int)i, &chosen) == 0 && put(encoder, branch, value, &chosen))
+            return true;
+    }
+    return false;
+}
+
+static bool put(struct avro_encoder *encoder, const struct schema_node *node, const struct value *value,
+                avro_value_t *to)
+{
+    int64_t integer;
+    double real;
+    switch (node->wire) {
+    case WIRE_NULL:
+        return value->kind == VALUE_NULL;
+    case WIRE_BOOLEAN:
+        return (value->kind == VALUE_TRUE || value->kind == VALUE_FALSE) &&
+               avro_value_set_boolean(to, value->kind == VALUE_TRUE) == 0;
+    case WIRE_INT:
+        return typed_integer(node->type, value, &integer) && avro_value_set_int(to, (int32_t)integer) == 0;
+    case WIRE_LONG:
+        return typed_integer(node->type, value, &integer) && avro_value_set_long(to, integer) == 0;
+    case WIRE_FLOAT:
+        return typed_real(node->type, value, &encoder->arena, &real) &&
+               avro_value_set_float(to, (float)real) == 0;
+    case WIRE_DOUBLE:
+        return typed_real(node->type, value, &encoder->arena, &real) && avro_value_set_double(to, real) == 0;
+    case WIRE_STRING:
+        return put_string(encoder, node, value, to);
+    case WIRE_BYTES:
+    case WIRE_FIXED:
+        return put_bytes(encoder, node, value, to);
+    case WIRE_ENUM:
+        return put_symbol(node, value, to);
+    case WIRE_RECORD:
+        return put_record(encoder, node, value, to);
+    case WIRE_ARRAY:
+        return put_array(encoder, node, value, to);
+    case WIRE_MAP:
+        return put_map(encoder, node, value, to);
+    case WIRE_UNION:
+        return put_union(encoder, node, value, to);
+    }
+    return false;
+}
+
+static bool put_field(struct avro_encoder *encoder, const struct schema_node *node, size_t index,
+                      const struct value *value, avro_value_t *record)
+{
+    avro_value_t field;
+    arena_reset(&encoder->arena);
+    return avro_value_get_by_index(record, index, &field, NULL) == 0 &&
+           put(encoder, node->parts[index].node, value, &field);
+}
+
+bool avro_encoder_set(struct avro_encoder *encoder, size_t field, const struct value *value)
+{
+    return put_field(encoder, encoder->root, field, value, &encoder->record);
+}
+
+int avro_encoder_set_cells(struct avro_encoder *encoder, int field, const struct value *cells)
+{
+    const struct schema_node *node = encoder->root;
+    avro_value_t record = encoder->record;
+    if (field != AVRO_WHOLE_RECORD) {
+        avro_value_t choice;
+        node = schema_not_null(node->parts[field].node);
+        if (avro_value_get_by_index(&encoder->record, (size_t)field, &choice, NULL) != 0 ||
+            avro_value_set_branch(&choice, 1, &record) != 0)
+            return 0;
+    }
+    int misfit = -1;
+    for (uint32_t i = 0; i < node->count; i++) {
+        if (put_field(encoder, node, i, &cells[i], &record))
+            continue;
+        put_field(encoder, node, i, &null, &record);
+        misfit = misfit < 0 ? (int)i : misfit;
+    }
+    return misfit;
+}
+
+bool avro_encoder_write(struct avro_encoder *encoder, struct buffer *out, struct error *err)
+{
+    /* Measuring first would walk every record twice; the buffer nearly always has room. */
+    size_t size = 1;
+    for (int attempt = 0; attempt < 2; attempt++) {
+        char *to = buffer_reserve(out, size);
+        avro_writer_memory_set_dest(encoder->writer, to, (int64_t)(out->capacity - out->size));
+        if (avro_value_write(encoder->writer, &encoder->record) == 0) {
+            out->size += (size_t)avro_writer_tell(encoder->writer);
+            return true;
+        }
+        if (avro_value_sizeof(&encoder->record, &size) != 0)
+            break;
+    }
+    return error_set(err, ERROR_INPUT, "cannot write Avro: %s", avro_strerror());
+}
