@@ -3,7 +3,7 @@
 # For --version: the libraries that cannot be asked at run time.
 pkg_check_modules(AVRO_PACKAGE QUIET avro-c)
 set_source_files_properties(src/cli/version.c PROPERTIES COMPILE_DEFINITIONS
-  "SNAPCDC_BUILT_WITH=\"simdjson ${simdjson_VERSION}, Avro C ${AVRO_PACKAGE_VERSION}, snappy ${LIBRARIES_snappy_VERSION}, inih ${LIBRARIES_inih_VERSION}\"")
+  "SNAPCDC_BUILT_WITH=\"simdjson ${simdjson_VERSION}, Avro C ${AVRO_PACKAGE_VERSION}, snappy ${LIBRARIES_snappy_VERSION}\"")
 
 include(GNUInstallDirs)
 install(TARGETS snapcdc)
