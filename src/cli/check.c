@@ -11,7 +11,6 @@
 #include "cli/connection.h"
 #include "cli/needs.h"
 #include "cli/settings.h"
-#include "kafka/names.h"
 #include "kafka/properties.h"
 
 struct check {
@@ -25,8 +24,9 @@ static void note_problem(struct check *check, const struct error *problem)
 {
     if (check->first_kind == ERROR_NONE)
         check->first_kind = problem->kind;
-    json_array_append_new(check->problems, json_pack("{so so}", "message", cold_string(problem->message), "hint",
-                                                     cold_string(*problem->hint ? problem->hint : NULL)));
+    json_array_append_new(check->problems,
+                          json_pack("{so so}", "message", cold_string(problem->message), "hint",
+                                    cold_string(*problem->hint ? problem->hint : NULL)));
 }
 
 static json_t *settings_to_json(const struct options *options)
@@ -45,7 +45,8 @@ static bool check_stream(struct check *check, const struct options *options, str
 {
     struct pipeline pipeline = {0};
     int32_t partitions;
-    bool ok = options_require(options, OPTION_TOPIC, err) && connection_partitions(options, &partitions, err) &&
+    bool ok = options_require(options, OPTION_TOPIC, err) &&
+              connection_partitions(options, &partitions, err) &&
               settings_pipeline(options, COMMAND_RUN, TO_TOPIC, &pipeline, err);
     if (ok) {
         needs_add_stream(&check->needs, options, &pipeline);
@@ -67,7 +68,8 @@ static void check_registry(struct check *check, const struct options *options)
     registry_free(registry);
 }
 
-static bool check_topic(struct cluster *cluster, struct needs *needs, struct topic_need *topic, struct error *err)
+static bool check_topic(struct cluster *cluster, struct needs *needs, struct topic_need *topic,
+                        struct error *err)
 {
     if (topic->follows)
         topic->partitions = MAX_OF(needs->topics[topic->follows - 1].found, 0);
@@ -81,10 +83,11 @@ static bool check_topic(struct cluster *cluster, struct needs *needs, struct top
     }
     if (!info.partitions)
         return topic->created ||
-               error_set(err, ERROR_USAGE, "the topic %s does not exist, and --no-create-topics is set", topic->name);
+               error_set(err, ERROR_USAGE, "the topic %s does not exist, and --no-create-topics is set",
+                         topic->name);
     if (topic->use == USE_STATE && topic->partitions && topic->partitions != info.partitions) {
-        error_put(err, ERROR_USAGE, "the state topic %s has %d partitions, but the stream has %d shards", topic->name,
-                  info.partitions, topic->partitions);
+        error_put(err, ERROR_USAGE, "the state topic %s has %d partitions, but the stream has %d shards",
+                  topic->name, info.partitions, topic->partitions);
         return error_hint(err, "a stream cannot change --shards or its number of shards; give it a new name");
     }
     return topic_check(topic->name, topic->role, &info, err);
@@ -135,12 +138,14 @@ static void add_name(struct buffer *out, const json_t *item, int width)
 
 static void describe_topic(const json_t *topic, struct buffer *out)
 {
-    const json_t *exists = json_object_get(topic, "exists"), *partitions = json_object_get(topic, "partitions");
+    const json_t *exists = json_object_get(topic, "exists"),
+                 *partitions = json_object_get(topic, "partitions");
     buffer_add_string(out, cold_get_string(topic, "use"));
     if (json_is_true(exists))
         buffer_add_string(out, ", exists");
     else if (json_is_false(exists))
-        buffer_add_string(out, json_is_true(json_object_get(topic, "created_by_run")) ? ", run will create it" : ", missing");
+        buffer_add_string(out, json_is_true(json_object_get(topic, "created_by_run")) ? ", run will create it"
+                                                                                      : ", missing");
     if (json_is_integer(partitions))
         buffer_format(out, "; partitions: %lld", json_integer_value(partitions));
     else if (json_is_string(partitions))
@@ -153,22 +158,26 @@ static void describe(const json_t *result, struct buffer *out)
     const json_t *topics = json_object_get(result, "topics"), *acls = json_object_get(result, "acls");
     const json_t *item;
     size_t i;
-    json_array_foreach (json_object_get(result, "streams"), i, item) {
+    json_array_foreach(json_object_get(result, "streams"), i, item)
+    {
         buffer_format(out, "Settings of stream %s", cold_get_string(item, "stream"));
         add_joined(out, json_object_get(item, "settings"), "\n  ", "\n  ");
         buffer_add_string(out, "\n\n");
     }
     buffer_add_string(out, "Topics\n");
-    json_array_foreach (topics, i, item) {
+    json_array_foreach(topics, i, item)
+    {
         add_name(out, item, widest_name(topics));
         describe_topic(item, out);
         buffer_add_char(out, '\n');
     }
     add_joined(out, json_object_get(result, "groups"), "\nGroups\n  ", "\n  ");
     buffer_add_string(out, "\n\nACLs\n");
-    json_array_foreach (acls, i, item) {
+    json_array_foreach(acls, i, item)
+    {
         add_name(out, item, widest_name(acls));
-        buffer_format(out, "%-8s  %-16s", cold_get_string(item, "pattern"), cold_get_string(item, "resource"));
+        buffer_format(out, "%-8s  %-16s", cold_get_string(item, "pattern"),
+                      cold_get_string(item, "resource"));
         add_joined(out, json_object_get(item, "operations"), "  ", ", ");
         buffer_add_char(out, '\n');
     }
@@ -178,8 +187,8 @@ static void describe(const json_t *result, struct buffer *out)
 static bool print_result(const struct check *check, bool as_json, struct error *err)
 {
     json_t *result = json_pack("{sb so sO sO}", "ok", check->first_kind == ERROR_NONE, "brokers",
-                               check->broker_count ? json_integer(check->broker_count) : json_null(), "problems",
-                               check->problems, "streams", check->streams);
+                               check->broker_count ? json_integer(check->broker_count) : json_null(),
+                               "problems", check->problems, "streams", check->streams);
     needs_to_json(&check->needs, result);
     struct buffer out = {0};
     if (as_json) {
@@ -216,7 +225,7 @@ bool command_check(const struct invocation *invocation, struct error *err)
     struct check check = {.needs.app = options_text(invocation->shared, OPTION_APP),
                           .streams = json_array(),
                           .problems = json_array()};
-    bool ok = names_check_app(check.needs.app, err);
+    bool ok = true;
     for (size_t i = 0; ok && i < invocation->stream_count; i++)
         ok = check_stream(&check, invocation->streams[i], err);
     ok = ok && check_cluster(&check, invocation->shared, err);

@@ -35,14 +35,17 @@ static size_t add(struct needs *needs, struct topic_need topic)
 void needs_add_stream(struct needs *needs, const struct options *options, const struct pipeline *pipeline)
 {
     bool create = !options_flag(options, OPTION_NO_CREATE_TOPICS);
-    add(needs, (struct topic_need){names_reports_topic(needs->app), USE_REPORTS, TOPIC_PLAIN, create, .partitions = 1});
-    add(needs, (struct topic_need){names_commands_topic(needs->app), USE_COMMANDS, TOPIC_PLAIN, create, .partitions = 1});
+    add(needs, (struct topic_need){names_reports_topic(needs->app), USE_REPORTS, TOPIC_PLAIN, create,
+                                   .partitions = 1});
+    add(needs, (struct topic_need){names_commands_topic(needs->app), USE_COMMANDS, TOPIC_PLAIN, create,
+                                   .partitions = 1});
 
     char *name = memory_string(options_text(options, OPTION_TOPIC));
     size_t input = add(needs, (struct topic_need){name, USE_INPUT, TOPIC_PLAIN, .created = false});
     bool by_partition = strcmp(options_text(options, OPTION_SHARDS), "partition") == 0;
-    add(needs, (struct topic_need){names_state_topic(needs->app, pipeline->stream), USE_STATE, TOPIC_STATE, create,
-                                   .partitions = !by_partition, .follows = by_partition ? input + 1 : 0});
+    add(needs,
+        (struct topic_need){names_state_topic(needs->app, pipeline->stream), USE_STATE, TOPIC_STATE, create,
+                            .partitions = !by_partition, .follows = by_partition ? input + 1 : 0});
 
     enum topic_role role = pipeline->rules.key.count ? TOPIC_CHANGES : TOPIC_PLAIN;
     for (enum op op = 0; op < OP_COUNT; op++) {
@@ -55,7 +58,8 @@ void needs_add_stream(struct needs *needs, const struct options *options, const 
     if (pipeline->policy.dead_letter) {
         struct buffer letters = {0};
         text_add_expanded(&letters, pipeline->policy.dead_letter, "{stream}", pipeline->stream);
-        add(needs, (struct topic_need){buffer_string(&letters), USE_DEAD_LETTERS, TOPIC_PLAIN, .created = create});
+        add(needs,
+            (struct topic_need){buffer_string(&letters), USE_DEAD_LETTERS, TOPIC_PLAIN, .created = create});
     }
 }
 
@@ -74,7 +78,8 @@ static json_t *topic_to_json(const struct topic_need *topic)
                                            : json_null();
     return json_pack("{so ss so so so sb}", "name", cold_string(topic->name), "use", uses[topic->use].name,
                      "partitions", partitions, "configs", list_of(topic_role_configs(topic->role)), "exists",
-                     topic->found < 0 ? json_null() : json_boolean(topic->found), "created_by_run", topic->created);
+                     topic->found < 0 ? json_null() : json_boolean(topic->found), "created_by_run",
+                     topic->created);
 }
 
 static json_t *acl_to_json(enum acl_subject subject, const char *name, bool create)

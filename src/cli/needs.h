@@ -3,8 +3,8 @@
 
 #include "cli/options.h"
 #include "diff/pipeline.h"
-#include "json/cold.h"
 #include "kafka/topics.h"
+#include "json/cold.h"
 
 enum topic_use { USE_INPUT, USE_OUTPUT, USE_DEAD_LETTERS, USE_STATE, USE_REPORTS, USE_COMMANDS };
 
@@ -14,8 +14,8 @@ struct topic_need {
     enum topic_role role;
     bool created;       /* by `run`, if it is missing */
     int32_t partitions; /* the number that it must have, or 0 for any */
-    size_t follows;     /* for a state topic, 1 + the index of the input whose partitions it mirrors; else 0 */
-    int32_t found;      /* the partitions that it has: 0 if it is missing, -1 until someone looks */
+    size_t follows; /* for a state topic, 1 + the index of the input whose partitions it mirrors; else 0 */
+    int32_t found;  /* the partitions that it has: 0 if it is missing, -1 until someone looks */
 };
 
 /* A zeroed struct with `app` set is empty. */

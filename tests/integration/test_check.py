@@ -35,7 +35,9 @@ def test_without_brokers_it_lists_what_the_app_needs(snapcdc, tmp_path):
     (tmp_path / "app.ini").write_text(CONFIG)
     result = check(snapcdc, "--config", "app.ini")
     assert (result["ok"], result["brokers"]) == (True, None)
-    assert {topic["name"]: (topic["use"], "cleanup.policy=compact" in topic["configs"]) for topic in result["topics"]} == {
+    assert {
+        topic["name"]: (topic["use"], "cleanup.policy=compact" in topic["configs"]) for topic in result["topics"]
+    } == {
         "shop.reports": ("reports", False),
         "shop.commands": ("commands", False),
         "staff": ("input", False),
@@ -67,7 +69,7 @@ def test_without_brokers_it_lists_what_the_app_needs(snapcdc, tmp_path):
     [
         ("--key id", "--topic"),
         ("-t staff", "--key"),
-        ("-t staff --key id --app a.b", "--app"),
+        ("-t staff --key id --app a.b", "a.b"),
         ("-t staff --key id --hash crc32", "crc32"),
         ("-t staff --key id --output-format debezium", "--keep"),
     ],
