@@ -76,6 +76,12 @@ bool patience_left(struct patience *patience, rd_kafka_resp_err_t code, struct e
 bool client_metadata(struct client *client, rd_kafka_topic_t *topic, const struct rd_kafka_metadata **out,
                      struct error *err);
 
+/* Makes the handle learn a topic's partitions and leaders now, rather than within a second. */
+bool client_refresh(struct client *client, rd_kafka_topic_t *topic, struct error *err);
+
+/* Waits for an admin request's result, and destroys its queue. The caller destroys *out, even on failure. */
+bool client_await(struct client *client, rd_kafka_queue_t *queue, rd_kafka_event_t **out, struct error *err);
+
 /* Waits for a first connection. Many calls that are made before it sleep for half a second. */
 bool client_connect(struct client *client, int *broker_count, struct error *err);
 

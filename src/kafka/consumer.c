@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/stop.h"
 #include "kafka/client.h"
+#include "kafka/offsets.h"
 
 /* What librdkafka allocates for a record, beside its bytes. */
 enum { RECORD_OVERHEAD_BYTES = 400 };
@@ -16,6 +17,7 @@ struct reading {
     int32_t partition;
     int64_t position, end;
     bool fetching;
+    bool caught_up;
 };
 
 struct consumer {
@@ -27,7 +29,8 @@ struct consumer {
     size_t latest; /* the reading that gave the last record */
 
     rd_kafka_message_t *message;
-    rd_kafka_headers_t *headers;
+    struct message_header *headers;
+    size_t header_count, header_capacity;
     struct fetched fetched;
 
     int64_t silent_since_ms; /* or 0 */
@@ -73,7 +76,7 @@ static void drop_message(struct consumer *consumer)
     if (consumer->message)
         rd_kafka_message_destroy(consumer->message);
     consumer->message = NULL;
-    consumer->headers = NULL;
+    consumer->header_count = 0;
 }
 
 static void stop_fetching(struct reading *reading)
@@ -106,6 +109,7 @@ void consumer_close(struct consumer *consumer)
         return;
     unassign(consumer);
     client_close(consumer->client);
+    free(consumer->headers);
     free(consumer);
 }
 
@@ -113,9 +117,13 @@ static bool start_fetching(struct consumer *consumer, struct reading *reading, c
                            struct error *err)
 {
     reading->topic = rd_kafka_topic_new(consumer->client->handle, topic, NULL);
-    if (!reading->topic ||
-        rd_kafka_consume_start_queue(reading->topic, reading->partition, reading->position, consumer->queue))
-        return client_fail(rd_kafka_last_error(), NULL, err) || error_wrap(err, "topic %s", topic);
+    if (!reading->topic)
+        return client_fail(rd_kafka_last_error(), NULL, err);
+    bool first_of_topic = reading == consumer->readings || reading[-1].topic != reading->topic;
+    if (first_of_topic && !client_refresh(consumer->client, reading->topic, err))
+        return false;
+    if (rd_kafka_consume_start_queue(reading->topic, reading->partition, reading->position, consumer->queue))
+        return client_fail(rd_kafka_last_error(), NULL, err);
     reading->fetching = true;
     consumer->unfinished++;
     return true;
@@ -135,7 +143,7 @@ bool consumer_assign(struct consumer *consumer, const struct span *spans, size_t
         *reading = (struct reading){
             .partition = spans[i].partition, .position = spans[i].start, .end = spans[i].end};
         if (spans[i].start < spans[i].end && !start_fetching(consumer, reading, spans[i].topic, err))
-            return false;
+            return error_wrap(err, "topic %s", spans[i].topic);
     }
     return true;
 }
@@ -174,46 +182,66 @@ static void advance(struct consumer *consumer, struct reading *reading, int64_t 
     }
 }
 
-static bool take_error(struct consumer *consumer, struct reading *reading, struct error *err)
+static bool take_notice(struct consumer *consumer, struct reading *reading, struct log_item *item,
+                        struct error *err)
 {
     const rd_kafka_message_t *message = consumer->message;
     if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+        item->kind = LOG_POSITION;
         advance(consumer, reading, message->offset);
-        return true;
-    }
-    if (message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
-        message->err == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE)
-        error_put(err, ERROR_STATE, "offset %" PRId64 " is no longer there", reading->position);
-    else
+    } else if (message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
+               message->err == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE) {
+        item->kind = LOG_LOST;
+        stop_fetching(reading);
+        consumer->unfinished--;
+    } else {
         client_fail(message->err, rd_kafka_message_errstr(message), err);
-    return error_wrap(err, "topic %s partition %" PRId32, rd_kafka_topic_name(reading->topic),
-                      reading->partition);
+        return error_wrap(err, "topic %s partition %" PRId32, rd_kafka_topic_name(reading->topic),
+                          reading->partition);
+    }
+    reading->caught_up = true;
+    item->origin = (struct origin){.offset = reading->position, .partition = reading->partition};
+    return true;
 }
 
-static const struct fetched *take_record(struct consumer *consumer, struct reading *reading)
+static void take_headers(struct consumer *consumer)
+{
+    rd_kafka_headers_t *headers;
+    if (rd_kafka_message_headers(consumer->message, &headers))
+        return;
+    consumer->header_count = rd_kafka_header_cnt(headers);
+    consumer->headers = memory_grow(consumer->headers, &consumer->header_capacity, consumer->header_count + 1,
+                                    sizeof *consumer->headers);
+    for (size_t i = 0; i < consumer->header_count; i++) {
+        const void *value;
+        rd_kafka_header_get_all(headers, i, &consumer->headers[i].name, &value,
+                                &consumer->headers[i].value.size);
+        consumer->headers[i].value.data = value;
+    }
+}
+
+static void take_record(struct consumer *consumer, struct reading *reading, struct log_item *item)
 {
     const rd_kafka_message_t *message = consumer->message;
     bool inside = message->offset >= reading->position && message->offset < reading->end;
+    reading->caught_up = false;
     advance(consumer, reading, message->offset + 1);
     if (!inside)
-        return NULL;
-    if (rd_kafka_message_headers(message, &consumer->headers))
-        consumer->headers = NULL;
-    consumer->fetched = (struct fetched){
-        .topic = rd_kafka_topic_name(reading->topic),
-        .span = consumer->latest,
-        .record = {.origin = {.timestamp_ms = rd_kafka_message_timestamp(message, NULL),
-                              .offset = message->offset,
-                              .partition = message->partition},
-                   .key = {message->key, message->key_len},
-                   .value = {message->payload, message->len},
-                   .key_schema_id = consumer_header(consumer, "__key_schema_id"),
-                   .value_schema_id = consumer_header(consumer, "__value_schema_id")},
+        return;
+    take_headers(consumer);
+    *item = (struct log_item){
+        .kind = LOG_RECORD,
+        .origin = {.timestamp_ms = rd_kafka_message_timestamp(message, NULL),
+                   .offset = message->offset,
+                   .partition = message->partition},
+        .key = {message->key, message->key_len},
+        .value = {message->payload, message->len},
+        .headers = consumer->headers,
+        .header_count = consumer->header_count,
     };
     consumer->taken_bytes += MAX_OF(message->len, RECORD_OVERHEAD_BYTES);
     if (consumer->wake_every_bytes && consumer->taken_bytes >= consumer->wake_every_bytes)
         wake_fetchers(consumer);
-    return &consumer->fetched;
 }
 
 static bool bear_silence(struct consumer *consumer, struct error *err)
@@ -221,46 +249,95 @@ static bool bear_silence(struct consumer *consumer, struct error *err)
     int64_t now_ms = clock_steady_ms();
     if (!consumer->silent_since_ms)
         consumer->silent_since_ms = now_ms;
-    if (consumer->wake_every_bytes && consumer->taken_bytes)
-        wake_fetchers(consumer);
-    if (consumer->options.follows)
+    if (consumer->options.follows || consumer_caught_up(consumer))
         return client_check_refusal(consumer->client, consumer->silent_since_ms, err) && stop_check(err);
     struct patience patience = {consumer->client, consumer->silent_since_ms, 0};
     return patience_left(&patience, RD_KAFKA_RESP_ERR__TIMED_OUT, err);
 }
 
-bool consumer_next(struct consumer *consumer, int timeout_ms, const struct fetched **out, struct error *err)
+/* Leaves no message if none comes in time. */
+static bool await_message(struct consumer *consumer, int timeout_ms, struct error *err)
 {
-    *out = NULL;
-    while (!*out && consumer->unfinished) {
-        drop_message(consumer);
-        int slice_ms = MIN_OF(timeout_ms, CLIENT_SLICE_MS);
-        consumer->message = rd_kafka_consume_queue(consumer->queue, slice_ms);
-        if (!consumer->message) {
-            timeout_ms -= slice_ms;
-            if (!bear_silence(consumer, err))
-                return false;
-            if (timeout_ms <= 0)
-                break;
-            continue;
-        }
+    drop_message(consumer);
+    /* With a timeout, every call would read the clock. */
+    if ((consumer->message = rd_kafka_consume_queue(consumer->queue, 0)))
+        return true;
+    if (consumer->wake_every_bytes && consumer->taken_bytes && !consumer_caught_up(consumer))
+        wake_fetchers(consumer);
+    do {
+        if ((consumer->message =
+                 rd_kafka_consume_queue(consumer->queue, MIN_OF(timeout_ms, CLIENT_SLICE_MS))))
+            return true;
+        if (!bear_silence(consumer, err))
+            return false;
+    } while ((timeout_ms -= CLIENT_SLICE_MS) > 0);
+    return true;
+}
+
+bool consumer_poll(struct consumer *consumer, int timeout_ms, struct log_item *item, struct error *err)
+{
+    *item = (struct log_item){.kind = LOG_NOTHING};
+    while (item->kind == LOG_NOTHING && consumer->unfinished) {
+        if (!await_message(consumer, timeout_ms, err))
+            return false;
+        if (!consumer->message)
+            break;
         consumer->silent_since_ms = 0;
         struct reading *reading = find_reading(consumer, consumer->message);
         if (reading && !consumer->message->err)
-            *out = take_record(consumer, reading);
-        else if (reading && !take_error(consumer, reading, err))
+            take_record(consumer, reading, item);
+        else if (reading && !take_notice(consumer, reading, item, err))
             return false;
     }
     return true;
 }
 
+bool consumer_next(struct consumer *consumer, int timeout_ms, const struct fetched **out, struct error *err)
+{
+    *out = NULL;
+    struct log_item item;
+    do {
+        if (!consumer_poll(consumer, timeout_ms, &item, err))
+            return false;
+    } while (item.kind == LOG_POSITION);
+    if (item.kind == LOG_NOTHING)
+        return true;
+    const char *topic = rd_kafka_topic_name(consumer->readings[consumer->latest].topic);
+    if (item.kind == LOG_LOST)
+        return error_set(err, ERROR_STATE, "topic %s partition %" PRId32 " no longer has offset %" PRId64,
+                         topic, item.origin.partition, item.origin.offset);
+    consumer->fetched = (struct fetched){
+        .topic = topic,
+        .span = consumer->latest,
+        .record = {.origin = item.origin,
+                   .key = item.key,
+                   .value = item.value,
+                   .key_schema_id = consumer_header(consumer, "__key_schema_id"),
+                   .value_schema_id = consumer_header(consumer, "__value_schema_id")},
+    };
+    *out = &consumer->fetched;
+    return true;
+}
+
+bool consumer_caught_up(const struct consumer *consumer)
+{
+    for (size_t i = 0; i < consumer->count; i++)
+        if (consumer->readings[i].fetching && !consumer->readings[i].caught_up)
+            return false;
+    return true;
+}
+
+bool consumer_stable_ends(struct consumer *consumer, struct span *spans, size_t count, struct error *err)
+{
+    return offsets_list(consumer->client, spans, count, RD_KAFKA_OFFSET_END, err);
+}
+
 struct bytes consumer_header(const struct consumer *consumer, const char *name)
 {
-    const void *value;
-    size_t size;
-    if (!consumer->headers || rd_kafka_header_get_last(consumer->headers, name, &value, &size))
-        return (struct bytes){0};
-    return (struct bytes){value, size};
+    for (size_t i = consumer->header_count; i-- > 0;)
+        if (strcmp(consumer->headers[i].name, name) == 0)
+            return consumer->headers[i].value;
+    return (struct bytes){0};
 }
 
 bool consumer_done(const struct consumer *consumer)

@@ -1,6 +1,7 @@
 /* Reads committed records from chosen offsets. It joins no group, so reading needs no group ACL. */
 #pragma once
 
+#include "engine/log.h"
 #include "format/records.h"
 #include "kafka/topics.h"
 
@@ -33,6 +34,15 @@ bool consumer_assign(struct consumer *consumer, const struct span *spans, size_t
 /* *out is NULL if nothing came in time, or once consumer_done(). An offset that the partition no
  * longer has is ERROR_STATE. Unless it follows, silence for the cluster's timeout is ERROR_RETRY. */
 bool consumer_next(struct consumer *consumer, int timeout_ms, const struct fetched **out, struct error *err);
+
+/* The same, but it also tells of partitions that reach their end or have lost the offset. */
+bool consumer_poll(struct consumer *consumer, int timeout_ms, struct log_item *item, struct error *err);
+
+/* Whether every span has met its end or its partition's, with no record since. */
+bool consumer_caught_up(const struct consumer *consumer);
+
+/* As topic_ends(), but stops at the first open transaction. */
+bool consumer_stable_ends(struct consumer *consumer, struct span *spans, size_t count, struct error *err);
 
 /* A header of the last record; NULL data if it has none. Of several, the last. */
 struct bytes consumer_header(const struct consumer *consumer, const char *name);

@@ -22,21 +22,6 @@ bool names_check_app(const char *app, struct error *err)
                       "use letters, digits, '_' and '-'; a dot would let one app's prefix cover another");
 }
 
-char *names_state_topic(const char *app, const char *stream)
-{
-    return memory_format("%s.%s.state", app, stream);
-}
-
-char *names_reports_topic(const char *app)
-{
-    return memory_format("%s.reports", app);
-}
-
-char *names_commands_topic(const char *app)
-{
-    return memory_format("%s.commands", app);
-}
-
 char *names_transactional_id(const char *app, const char *stream, int32_t shard)
 {
     return memory_format("%s.%s.%" PRId32, app, stream, shard);

@@ -1,16 +1,13 @@
-/* The names of an app's own topics, groups and transactional ids, and the ACLs that it needs.
- * Each starts with "APP.", and the caller frees it. */
+/* The names of an app's groups and transactional ids, and the ACLs that it needs; engine/remote.h
+ * names its topics. Each starts with "APP.", and the caller frees it. */
 #pragma once
 
 #include "base/error.h"
-#include "base/text.h"
+#include "engine/remote.h"
 
 /* ERROR_USAGE if the name has a dot, or is unfit for a topic. */
 bool names_check_app(const char *app, struct error *err);
 
-char *names_state_topic(const char *app, const char *stream); /* TOPIC_STATE, a partition for each shard */
-char *names_reports_topic(const char *app);                   /* TOPIC_PLAIN, one partition */
-char *names_commands_topic(const char *app);                  /* TOPIC_PLAIN, one partition */
 char *names_transactional_id(const char *app, const char *stream, int32_t shard);
 
 /* The group through which workers share streams. */
@@ -32,3 +29,7 @@ struct acl_need {
 };
 
 extern const struct acl_need acl_needs[ACL_COUNT];
+
+#define names_state_topic remote_state_topic
+#define names_reports_topic remote_reports_topic
+#define names_commands_topic remote_commands_topic

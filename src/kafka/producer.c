@@ -29,6 +29,8 @@ struct producer {
     struct client *client;
     struct outlet *outlets;
     size_t memory_bytes, queued_bytes;
+    size_t batch_bytes;
+    size_t burst_bytes; /* the most that may be queued, to keep batches below batch_bytes */
     uint64_t sent, acknowledged;
     rd_kafka_resp_err_t failure; /* of the first delivery that failed */
     const char *failed_topic;
@@ -81,7 +83,12 @@ static rd_kafka_resp_err_t on_new(rd_kafka_t *handle, const rd_kafka_conf_t *con
 /* Takes `error`. */
 static bool fail_transaction(rd_kafka_error_t *error, struct error *err)
 {
-    client_fail(rd_kafka_error_code(error), rd_kafka_error_string(error), err);
+    rd_kafka_resp_err_t code = rd_kafka_error_code(error);
+    client_fail(code, rd_kafka_error_string(error), err);
+    /* The broker has forgotten an idle producer, or timed its transaction out. A new one will do. */
+    if (code == RD_KAFKA_RESP_ERR_INVALID_PRODUCER_ID_MAPPING ||
+        code == RD_KAFKA_RESP_ERR_UNKNOWN_PRODUCER_ID || code == RD_KAFKA_RESP_ERR_INVALID_TXN_STATE)
+        err->kind = ERROR_RETRY;
     rd_kafka_error_destroy(error);
     return false;
 }
@@ -116,11 +123,12 @@ bool producer_open(struct cluster *cluster, const struct producer_options *optio
     client_suggest(cluster, conf, "message.max.bytes", LARGEST_MESSAGE_BYTES);
     client_suggest(cluster, conf, "retry.backoff.ms", 20);
     /* The broker's limit is on a batch, and librdkafka's count of one is not exact. */
-    size_t batch_bytes = MIN_OF(options->limit_bytes - options->limit_bytes / 32, LARGEST_BATCH_BYTES);
+    producer->batch_bytes = MIN_OF(options->limit_bytes - options->limit_bytes / 32, LARGEST_BATCH_BYTES);
+    producer->burst_bytes = SIZE_MAX;
     char text[24];
     size_t size = sizeof text;
     rd_kafka_conf_get(conf, "batch.size", text, &size);
-    client_set_number(conf, "batch.size", MIN_OF((int64_t)batch_bytes, strtoll(text, NULL, 10)));
+    client_set_number(conf, "batch.size", MIN_OF((int64_t)producer->batch_bytes, strtoll(text, NULL, 10)));
     if (options->transactional_id)
         client_set(conf, "transactional.id", options->transactional_id);
     rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
@@ -162,6 +170,12 @@ void producer_close(struct producer *producer)
     free(producer);
 }
 
+void producer_limit(struct producer *producer, size_t limit_bytes)
+{
+    if (limit_bytes < producer->batch_bytes)
+        producer->burst_bytes = MIN_OF(producer->burst_bytes, limit_bytes);
+}
+
 int32_t producer_partition_of(struct bytes key, int32_t partitions)
 {
     return rd_kafka_msg_partitioner_murmur2(NULL, key.data, key.size, partitions, NULL, NULL);
@@ -184,20 +198,25 @@ static bool find_outlet(struct producer *producer, const char *topic, struct out
     outlet->topic = memory_string(topic);
     outlet->next = producer->outlets;
     *out = producer->outlets = outlet;
-    const struct rd_kafka_metadata *metadata;
-    if (!client_metadata(producer->client, outlet->handle, &metadata, err))
-        return false;
-    rd_kafka_metadata_destroy(metadata);
-    return true;
+    return client_refresh(producer->client, outlet->handle, err);
 }
 
-/* A fatal error, such as being fenced, is the cause of whatever else then fails. */
+/* Whatever ended the producer or its transaction is the cause of all that then fails. */
 static bool fail_to_write(struct producer *producer, rd_kafka_resp_err_t code, const char *topic,
                           struct error *err)
 {
+    rd_kafka_t *handle = producer->client->handle;
     char cause[512];
-    rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(producer->client->handle, cause, sizeof cause);
-    client_fail(fatal ? fatal : code, fatal ? cause : NULL, err);
+    rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(handle, cause, sizeof cause);
+    bool consequence = code == RD_KAFKA_RESP_ERR__STATE || code == RD_KAFKA_RESP_ERR__PURGE_QUEUE ||
+                       code == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT;
+    /* Inside a transaction this call can only fail, and it gives the transaction's error. */
+    rd_kafka_error_t *error =
+        !fatal && consequence && producer->in_transaction ? rd_kafka_begin_transaction(handle) : NULL;
+    if (error)
+        fail_transaction(error, err);
+    else
+        client_fail(fatal ? fatal : code, fatal ? cause : NULL, err);
     return err->kind != ERROR_FENCED && error_wrap(err, "cannot write to the topic %s", topic);
 }
 
@@ -232,6 +251,8 @@ bool producer_send(struct producer *producer, const struct message *message, int
     if (!find_outlet(producer, message->topic, &outlet, err))
         return false;
     size_t size = message_size(message) + RECORD_OVERHEAD_BYTES;
+    if (producer->queued_bytes + size > producer->burst_bytes && !producer_flush(producer, err))
+        return false;
     if (producer->queued_bytes + size > producer->memory_bytes &&
         !drain(producer, producer->memory_bytes - MIN_OF(size, producer->memory_bytes), err))
         return false;

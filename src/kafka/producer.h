@@ -22,6 +22,9 @@ bool producer_open(struct cluster *cluster, const struct producer_options *optio
 /* Drops what is not acknowledged, and tries briefly to abort an open transaction. Accepts NULL. */
 void producer_close(struct producer *producer);
 
+/* Allows for a topic whose limit was not known at the opening. If it is lower, sending is slower. */
+void producer_limit(struct producer *producer, size_t limit_bytes);
+
 /* The partition that the Java client gives a key. */
 int32_t producer_partition_of(struct bytes key, int32_t partitions);
 

@@ -5,13 +5,14 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "kafka/client.h"
+#include "kafka/offsets.h"
 #include "kafka/properties.h"
 
 #define WEEK_MS 604800000
 #define QUOTE(number) #number
 #define TEXT_OF(number) QUOTE(number)
 
-enum { DEFAULT_LIMIT_BYTES = 1048588 };
+enum { DEFAULT_LIMIT_BYTES = 1048588, GLANCE_MS = 1000 };
 
 const char *const *topic_role_configs(enum topic_role role)
 {
@@ -58,19 +59,6 @@ bool topic_partitions(struct cluster *cluster, const char *topic, int32_t *count
     return ok || error_wrap(err, "topic %s", topic);
 }
 
-/* Waits for an admin request's result, and destroys its queue. The caller destroys *out. */
-static bool await_result(struct client *admin, rd_kafka_queue_t *queue, rd_kafka_event_t **out,
-                         struct error *err)
-{
-    struct patience patience = patience_start(admin);
-    while (!(*out = rd_kafka_queue_poll(queue, CLIENT_SLICE_MS)) &&
-           patience_left(&patience, RD_KAFKA_RESP_ERR__TIMED_OUT, err))
-        continue;
-    rd_kafka_queue_destroy(queue);
-    return *out && (!rd_kafka_event_error(*out) ||
-                    client_fail(rd_kafka_event_error(*out), rd_kafka_event_error_string(*out), err));
-}
-
 static void read_configs(const rd_kafka_ConfigResource_t *resource, struct topic_info *info)
 {
     size_t count;
@@ -101,7 +89,7 @@ static bool ask_configs(struct client *admin, const char *topic, struct topic_in
     rd_kafka_DescribeConfigs(admin->handle, &wanted, 1, NULL, queue);
     rd_kafka_ConfigResource_destroy(wanted);
     rd_kafka_event_t *event = NULL;
-    bool ok = await_result(admin, queue, &event, err);
+    bool ok = client_await(admin, queue, &event, err);
     if (ok) {
         size_t count;
         const rd_kafka_ConfigResource_t **resources =
@@ -183,7 +171,7 @@ static bool create(struct client *admin, const struct topic_request *request, st
     rd_kafka_CreateTopics(admin->handle, &topic, 1, NULL, queue);
     rd_kafka_NewTopic_destroy(topic);
     rd_kafka_event_t *event = NULL;
-    bool ok = await_result(admin, queue, &event, err);
+    bool ok = client_await(admin, queue, &event, err);
     if (ok) {
         size_t count;
         const rd_kafka_topic_result_t **results =
@@ -235,69 +223,25 @@ bool topic_ensure(struct cluster *cluster, const struct topic_request *request, 
     return topic_check(topic, request->role, out, err);
 }
 
-static rd_kafka_resp_err_t ask_offsets(struct patience *patience, struct span *spans, size_t count,
-                                       int64_t which)
-{
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
-    for (size_t i = 0; i < count; i++)
-        if (!rd_kafka_topic_partition_list_find(list, spans[i].topic, spans[i].partition))
-            rd_kafka_topic_partition_list_add(list, spans[i].topic, spans[i].partition)->offset = which;
-    rd_kafka_resp_err_t code =
-        rd_kafka_offsets_for_times(patience->client->handle, list, patience_slice_ms(patience));
-    for (size_t i = 0; !code && i < count; i++) {
-        const rd_kafka_topic_partition_t *found =
-            rd_kafka_topic_partition_list_find(list, spans[i].topic, spans[i].partition);
-        if (found->err || found->offset < 0)
-            code = found->err ? found->err : RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE;
-        else
-            *(which == RD_KAFKA_OFFSET_END ? &spans[i].end : &spans[i].start) = found->offset;
-    }
-    rd_kafka_topic_partition_list_destroy(list);
-    return code;
-}
-
-/* Makes the handle learn the current leaders. */
-static void refresh_leaders(struct patience *patience, const struct span *spans, size_t count)
-{
-    rd_kafka_t *handle = patience->client->handle;
-    bool answers = true;
-    for (size_t i = 0; answers && i < count; i++) {
-        if (i && strcmp(spans[i].topic, spans[i - 1].topic) == 0)
-            continue;
-        const struct rd_kafka_metadata *metadata;
-        rd_kafka_topic_t *topic = rd_kafka_topic_new(handle, spans[i].topic, NULL);
-        answers = topic && !rd_kafka_metadata(handle, 0, topic, &metadata, patience_slice_ms(patience));
-        if (answers)
-            rd_kafka_metadata_destroy(metadata);
-        if (topic)
-            rd_kafka_topic_destroy(topic);
-    }
-}
-
-static bool list_offsets(struct cluster *cluster, struct span *spans, size_t count, int64_t which,
-                         struct error *err)
-{
-    struct client *admin;
-    if (!client_admin(cluster, &admin, err))
-        return false;
-    struct patience patience = patience_start(admin);
-    rd_kafka_resp_err_t code;
-    while (count && (code = ask_offsets(&patience, spans, count, which))) {
-        if (!patience_left(&patience, code, err))
-            return false;
-        refresh_leaders(&patience, spans, count);
-    }
-    return true;
-}
-
 bool topic_starts(struct cluster *cluster, struct span *spans, size_t count, struct error *err)
 {
-    return list_offsets(cluster, spans, count, RD_KAFKA_OFFSET_BEGINNING, err);
+    struct client *admin;
+    return client_admin(cluster, &admin, err) &&
+           offsets_list(admin, spans, count, RD_KAFKA_OFFSET_BEGINNING, err);
 }
 
 bool topic_ends(struct cluster *cluster, struct span *spans, size_t count, struct error *err)
 {
-    return list_offsets(cluster, spans, count, RD_KAFKA_OFFSET_END, err);
+    struct client *admin;
+    return client_admin(cluster, &admin, err) && offsets_list(admin, spans, count, RD_KAFKA_OFFSET_END, err);
+}
+
+bool topic_glance(struct cluster *cluster, struct span *spans, size_t count)
+{
+    struct client *admin;
+    struct error ignored;
+    return client_admin(cluster, &admin, &ignored) &&
+           !offsets_ask(admin, spans, count, RD_KAFKA_OFFSET_END, GLANCE_MS);
 }
 
 bool topic_spans(struct cluster *cluster, const char *topic, struct span **out, size_t *count,

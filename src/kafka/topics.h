@@ -54,6 +54,9 @@ struct span {
 bool topic_starts(struct cluster *cluster, struct span *spans, size_t count, struct error *err);
 bool topic_ends(struct cluster *cluster, struct span *spans, size_t count, struct error *err);
 
+/* One quick try at topic_ends(), for a caller that can do without. */
+bool topic_glance(struct cluster *cluster, struct span *spans, size_t count);
+
 /* All that each partition now holds; a missing topic has no spans. The spans borrow `topic`,
  * and the caller frees *out, even on failure. */
 bool topic_spans(struct cluster *cluster, const char *topic, struct span **out, size_t *count,
