@@ -26,6 +26,9 @@ void store_close(struct store *store);
 /* Removes the store in `dir`, damaged or not, unless it is locked. */
 bool store_destroy(const char *dir, struct error *err);
 
+/* Moves the closed store in `by_dir` over the one in `dir`, in one step, unless that is locked. */
+bool store_replace(const char *dir, const char *by_dir, struct error *err);
+
 /* The last commit's note, borrowed until the next commit. No bytes in a new store. */
 struct bytes store_note(const struct store *store);
 

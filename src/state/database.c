@@ -1,0 +1,257 @@
+#include "state/database.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <lmdb.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/memory.h"
+
+enum { CRASHED = -1 };
+
+struct database {
+    char *path;
+    MDB_env *env;
+    enum database_mode mode;
+    size_t file_bytes, map_bytes;
+};
+
+/* One call's arguments and what it has open. */
+struct call {
+    struct database *database;
+    struct bytes from, to;
+    struct buffer *key, *value;
+    MDB_txn *txn;
+    MDB_cursor *cursor;
+};
+
+static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGFPE};
+static struct sigaction earlier_actions[COUNT_OF(fault_signals)];
+static _Thread_local sigjmp_buf *way_out;
+
+static void on_fault(int number)
+{
+    if (way_out)
+        siglongjmp(*way_out, 1);
+    /* Not LMDB's: the instruction runs again, under the earlier handler. */
+    for (size_t i = 0; i < COUNT_OF(fault_signals); i++)
+        if (fault_signals[i] == number)
+            sigaction(number, &earlier_actions[i], NULL);
+}
+
+static void on_assertion(MDB_env *env, const char *message)
+{
+    (void)env, (void)message;
+    if (way_out)
+        siglongjmp(*way_out, 1);
+}
+
+static void catch_faults(void)
+{
+    struct sigaction action = {.sa_handler = on_fault, .sa_flags = SA_NODEFER};
+    for (size_t i = 0; i < COUNT_OF(fault_signals); i++)
+        sigaction(fault_signals[i], &action, &earlier_actions[i]);
+}
+
+bool database_damaged(const char *path, const char *cause, struct error *err)
+{
+    error_set(err, ERROR_DAMAGED, "the state in %s is damaged: %s", path, cause);
+    return error_hint(err, "put a backup in its place with `snapcdc state restore --yes`, or remove the folder "
+                           "and start again, which sends every row as new and misses deletes");
+}
+
+static bool explain(const struct database *database, int code, struct error *err)
+{
+    if (code == CRASHED)
+        return database_damaged(database->path, "it is cut short, or its pages make no sense", err);
+    if (code < 0 || code == EINVAL || code == ENOMEM)
+        return database_damaged(database->path, mdb_strerror(code), err);
+    errno = code;
+    error_errno(err, "cannot use the state in %s", database->path);
+    /* LMDB reports a short write as EIO. */
+    return code == EIO && error_hint(err, "the disk may be full; no change is lost, so free some space and run again");
+}
+
+static int run_guarded(int (*work)(struct call *), struct call *call)
+{
+    sigjmp_buf here;
+    int code = CRASHED;
+    if (sigsetjmp(here, 0) == 0) {
+        way_out = &here;
+        code = work(call);
+    }
+    way_out = NULL;
+    return code;
+}
+
+static int end_transaction(struct call *call)
+{
+    if (call->cursor)
+        mdb_cursor_close(call->cursor);
+    if (call->txn)
+        mdb_txn_abort(call->txn);
+    return 0;
+}
+
+static bool perform(int (*work)(struct call *), struct call *call, struct error *err)
+{
+    int code = run_guarded(work, call);
+    run_guarded(end_transaction, call);
+    return code == 0 || explain(call->database, code, err);
+}
+
+/* Address space is finite, so the map follows the file. */
+static int make_room(struct database *database, size_t extra_bytes)
+{
+    struct stat status;
+    int fd;
+    if (mdb_env_get_fd(database->env, &fd) != 0 || fstat(fd, &status) != 0)
+        return errno;
+    database->file_bytes = (size_t)status.st_size;
+    size_t needed = database->file_bytes + 2 * extra_bytes + 16 * MIB;
+    if (needed <= database->map_bytes)
+        return 0;
+    database->map_bytes = (2 * needed) & ~(MIB - 1);
+    return mdb_env_set_mapsize(database->env, database->map_bytes);
+}
+
+static int open_environment(struct call *call)
+{
+    static const unsigned flags[] = {[DATABASE_SYNCED] = 0, [DATABASE_UNSYNCED] = MDB_NOSYNC, [DATABASE_READ_ONLY] = MDB_RDONLY};
+    struct database *database = call->database;
+    int code = mdb_env_create(&database->env), fd;
+    if (code != 0)
+        return code;
+    mdb_env_set_assert(database->env, on_assertion);
+    mdb_env_set_mapsize(database->env, MIB); /* in place of the size that the file claims */
+    code = mdb_env_open(database->env, database->path, MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS | flags[database->mode], 0666);
+    if (code == 0 && mdb_env_get_fd(database->env, &fd) == 0)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    return code ? code : make_room(database, 0);
+}
+
+bool database_open(const char *path, enum database_mode mode, struct database **out, struct error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, catch_faults);
+    struct database *database = memory_new(1, sizeof *database);
+    *database = (struct database){.path = memory_string(path), .mode = mode};
+    if (!perform(open_environment, &(struct call){.database = database}, err)) {
+        database_close(database);
+        return false;
+    }
+    *out = database;
+    return true;
+}
+
+static int close_environment(struct call *call)
+{
+    mdb_env_close(call->database->env);
+    return 0;
+}
+
+void database_close(struct database *database)
+{
+    if (!database)
+        return;
+    run_guarded(close_environment, &(struct call){.database = database});
+    free(database->path);
+    free(database);
+}
+
+const char *database_path(const struct database *database)
+{
+    return database->path;
+}
+
+static MDB_val to_lmdb(struct bytes bytes)
+{
+    return (MDB_val){bytes.size, (void *)bytes.data};
+}
+
+static int begin(struct call *call, unsigned flags)
+{
+    MDB_dbi table;
+    int code = mdb_txn_begin(call->database->env, NULL, flags, &call->txn);
+    code = code ? code : mdb_dbi_open(call->txn, NULL, 0, &table);
+    return code ? code : mdb_cursor_open(call->txn, table, &call->cursor);
+}
+
+static int commit(struct call *call)
+{
+    MDB_txn *txn = call->txn;
+    mdb_cursor_close(call->cursor);
+    call->cursor = NULL;
+    call->txn = NULL;
+    int code = mdb_txn_commit(txn);
+    return code ? code : make_room(call->database, 0);
+}
+
+static int find(struct call *call)
+{
+    MDB_val key = to_lmdb(call->from), value;
+    int code = begin(call, MDB_RDONLY);
+    code = code ? code : mdb_cursor_get(call->cursor, &key, &value, MDB_SET_RANGE);
+    call->key->size = 0;
+    if (code != 0)
+        return code == MDB_NOTFOUND ? 0 : code;
+    if (key.mv_size > KIB || value.mv_size > call->database->file_bytes)
+        return MDB_CORRUPTED;
+    buffer_set(call->key, (struct bytes){key.mv_data, key.mv_size});
+    buffer_set(call->value, (struct bytes){value.mv_data, value.mv_size});
+    return 0;
+}
+
+bool database_find(struct database *database, struct bytes from, struct buffer *key, struct buffer *value,
+                   struct error *err)
+{
+    return perform(find, &(struct call){.database = database, .from = from, .key = key, .value = value}, err);
+}
+
+static int put(struct call *call)
+{
+    struct bytes rest = call->from, key, value;
+    int code = make_room(call->database, rest.size);
+    code = code ? code : begin(call, 0);
+    while (code == 0 && bytes_take_sized(&rest, &key) && bytes_take_sized(&rest, &value)) {
+        MDB_val pair[] = {to_lmdb(key), to_lmdb(value)};
+        code = mdb_cursor_put(call->cursor, &pair[0], &pair[1], 0);
+    }
+    return code ? code : commit(call);
+}
+
+bool database_put(struct database *database, struct bytes records, struct error *err)
+{
+    return perform(put, &(struct call){.database = database, .from = records}, err);
+}
+
+static int remove_range(struct call *call)
+{
+    int code = make_room(call->database, call->database->file_bytes / 32);
+    size_t removed = 0;
+    code = code ? code : begin(call, 0);
+    while (code == 0) {
+        MDB_val key = to_lmdb(call->from), value;
+        code = mdb_cursor_get(call->cursor, &key, &value, MDB_SET_RANGE);
+        if (code == MDB_NOTFOUND || (code == 0 && bytes_compare((struct bytes){key.mv_data, key.mv_size}, call->to) >= 0))
+            return removed ? commit(call) : 0;
+        code = code ? code : mdb_cursor_del(call->cursor, 0);
+        removed++;
+    }
+    return code;
+}
+
+bool database_remove(struct database *database, struct bytes from, struct bytes to, struct error *err)
+{
+    return perform(remove_range, &(struct call){.database = database, .from = from, .to = to}, err);
+}
+
+bool database_sync(struct database *database, struct error *err)
+{
+    int code = mdb_env_sync(database->env, 1);
+    return code == 0 || explain(database, code, err);
+}

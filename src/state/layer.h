@@ -1,0 +1,58 @@
+/* A layer: entries in order of position, packed into checksummed blocks of the database.
+ *
+ * A block's key is the layer's id, the last digest in the block, and the block's number, each
+ * as 8 big-endian bytes. Its value is 8 bytes of checksum, over key and entries, then the entries. */
+#pragma once
+
+#include "diff/entry.h"
+#include "state/database.h"
+
+enum { BLOCK_KEY_BYTES = 24 };
+
+/* Blocks past `blocks` are left over from a crash, and are no part of it. */
+struct layer {
+    uint64_t id;
+    uint64_t blocks, entries, bytes;
+    uint64_t last_digest;
+};
+
+/* An entry with no hash says that the key is removed. The digest is not stored. */
+void entry_pack(struct buffer *out, const struct entry *entry);
+
+/* False if `rest` does not start with an entry. */
+bool entry_unpack(struct bytes *rest, struct entry *entry);
+
+void block_key(char key[BLOCK_KEY_BYTES], uint64_t layer_id, uint64_t digest, uint64_t number);
+
+/* Zero it and set the database. Blocks gather in `records` for one transaction. */
+struct layer_writer {
+    struct database *database;
+    struct buffer block, records;
+};
+
+/* Adds a packed entry that comes after all those in the layer. */
+bool layer_add(struct layer_writer *writer, struct layer *layer, uint64_t digest, struct bytes packed,
+               struct error *err);
+
+/* Ends the open block, which is that layer's. */
+void layer_seal(struct layer_writer *writer, struct layer *layer);
+
+/* Writes the records that have gathered. */
+bool layer_flush(struct layer_writer *writer, struct error *err);
+void layer_writer_free(struct layer_writer *writer);
+
+/* Zero it, and set the first two. */
+struct layer_reader {
+    struct database *database;
+    struct layer layer;
+    struct entry entry; /* the current one, unless `ended` */
+    struct bytes packed;
+    bool ended;
+    struct bytes rest;
+    struct buffer key, block;
+};
+
+/* Goes to the first entry with at least this digest. */
+bool layer_seek(struct layer_reader *reader, uint64_t digest, struct error *err);
+bool layer_next(struct layer_reader *reader, struct error *err);
+void layer_reader_free(struct layer_reader *reader);

@@ -1,0 +1,103 @@
+#include "state/manifest.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+/* Sorts before every block, since layer ids start at 1. */
+#define MANIFEST_KEY BYTES("\0\0\0\0\0\0\0\0manifest")
+
+void manifest_add_layer(struct manifest *manifest, struct layer layer)
+{
+    manifest->layers = memory_grow(manifest->layers, &manifest->capacity, manifest->count + 1, sizeof layer);
+    manifest->layers[manifest->count++] = layer;
+}
+
+/* A checksum of the rest, then varints, of which the version is the first in every format. */
+void manifest_pack(const struct manifest *manifest, struct buffer *records)
+{
+    struct buffer body = {0};
+    buffer_add_varint(&body, STORE_FORMAT_VERSION);
+    buffer_add_varint(&body, manifest->generation);
+    buffer_add_varint(&body, manifest->last_layer_id);
+    buffer_add_sized(&body, buffer_bytes(&manifest->note));
+    for (const struct layer *layer = manifest->layers; layer < manifest->layers + manifest->count; layer++) {
+        const uint64_t fields[] = {layer->id, layer->blocks, layer->entries, layer->bytes, layer->last_digest};
+        for (size_t i = 0; i < COUNT_OF(fields); i++)
+            buffer_add_varint(&body, fields[i]);
+    }
+    buffer_add_sized(records, MANIFEST_KEY);
+    buffer_add_varint(records, sizeof(uint64_t) + body.size);
+    buffer_add_be64(records, digest_quick(buffer_bytes(&body), 0));
+    buffer_add_bytes(records, buffer_bytes(&body));
+    buffer_free(&body);
+}
+
+static bool unpack(const char *path, struct bytes rest, struct manifest *out, struct error *err)
+{
+    struct bytes checksum, note;
+    uint64_t version;
+    if (!bytes_take(&rest, sizeof(uint64_t), &checksum) || bytes_get_be64(checksum.data) != digest_quick(rest, 0) ||
+        !bytes_take_varint(&rest, &version))
+        return database_damaged(path, "its list of contents is missing, or does not match its checksum", err);
+    if (version > STORE_FORMAT_VERSION) {
+        error_set(err, ERROR_STATE, "the state in %s has format %" PRIu64 ", which is too new for this snapcdc", path, version);
+        return error_hint(err, "use the release that wrote it, or a later one");
+    }
+    bool ok = bytes_take_varint(&rest, &out->generation) && bytes_take_varint(&rest, &out->last_layer_id) &&
+              bytes_take_sized(&rest, &note);
+    if (ok)
+        buffer_set(&out->note, note);
+    while (ok && rest.size) {
+        struct layer layer = {0};
+        uint64_t *fields[] = {&layer.id, &layer.blocks, &layer.entries, &layer.bytes, &layer.last_digest};
+        for (size_t i = 0; ok && i < COUNT_OF(fields); i++)
+            ok = bytes_take_varint(&rest, fields[i]);
+        manifest_add_layer(out, layer);
+    }
+    return ok || database_damaged(path, "its list of contents is cut short", err);
+}
+
+bool manifest_read(struct database *database, struct manifest *out, struct error *err)
+{
+    struct buffer key = {0}, value = {0};
+    bool ok = database_find(database, MANIFEST_KEY, &key, &value, err);
+    if (!bytes_equal(buffer_bytes(&key), MANIFEST_KEY))
+        value.size = 0;
+    ok = ok && unpack(database_path(database), buffer_bytes(&value), out, err);
+    buffer_free(&key);
+    buffer_free(&value);
+    return ok;
+}
+
+bool manifest_sweep(const struct manifest *manifest, struct database *database, struct error *err)
+{
+    char from[BLOCK_KEY_BYTES], to[BLOCK_KEY_BYTES];
+    block_key(from, 1, 0, 0);
+    for (size_t i = 0; i <= manifest->count; i++) {
+        block_key(to, i < manifest->count ? manifest->layers[i].id : UINT64_MAX, 0, 0);
+        if (!database_remove(database, (struct bytes){from, sizeof from}, (struct bytes){to, sizeof to}, err))
+            return false;
+        if (i < manifest->count)
+            block_key(from, manifest->layers[i].id, manifest->layers[i].last_digest, manifest->layers[i].blocks);
+    }
+    return true;
+}
+
+void manifest_copy(struct manifest *to, const struct manifest *from)
+{
+    to->generation = from->generation;
+    to->last_layer_id = from->last_layer_id;
+    to->count = 0;
+    for (size_t i = 0; i < from->count; i++)
+        manifest_add_layer(to, from->layers[i]);
+    buffer_set(&to->note, buffer_bytes(&from->note));
+}
+
+void manifest_free(struct manifest *manifest)
+{
+    free(manifest->layers);
+    buffer_free(&manifest->note);
+    *manifest = (struct manifest){0};
+}

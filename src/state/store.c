@@ -1,0 +1,344 @@
+/* A snapshot changes a few keys all over the order, and in a plain B-tree of keys that dirties
+ * most of the pages. So entries are packed into sorted layers, and changes are appended as a
+ * new, small layer. Once the later layers are a quarter of the first, all are folded into a new
+ * file. No block is ever changed, so a commit of any size is one write of the manifest. */
+#include "state/store.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fault.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/stop.h"
+#include "state/lock.h"
+#include "state/manifest.h"
+#include "state/stack.h"
+
+enum { PENDING_BYTES = 4 * 1024 * 1024, TIDY_LAYERS = 4, MAX_LAYERS = 24, FOLD_SHARE = 4 };
+
+struct change {
+    uint64_t digest;
+    uint32_t offset, size;
+};
+
+struct store {
+    struct reference reference;
+    enum store_mode mode;
+    char *path, *draft_path;
+    int lock_fd;
+    struct database *database; /* NULL if a store that is only read is missing */
+    struct manifest committed, draft;
+
+    struct buffer pending; /* packed entries that are in no layer yet */
+    struct change *changes;
+    size_t change_count, change_capacity;
+    struct layer_writer writer;
+    bool can_extend; /* the last layer takes entries past its last digest */
+};
+
+static bool open_cursor(struct reference *reference, struct cursor **out, struct error *err)
+{
+    struct store *store = (struct store *)reference;
+    (void)err;
+    *out = stack_open(store->database, store->committed.layers, store->committed.count, STACK_LIVE_ENTRIES);
+    return true;
+}
+
+/* The draft's layers from `first` on become one, at the end of the draft. */
+static bool merge_layers(struct store *store, size_t first, struct error *err)
+{
+    struct manifest *draft = &store->draft;
+    struct cursor *cursor = stack_open(store->database, draft->layers + first, draft->count - first,
+                                       first ? STACK_WITH_REMOVALS : STACK_LIVE_ENTRIES);
+    struct layer merged = {.id = ++draft->last_layer_id};
+    const struct entry *entry;
+    bool ok = cursor->seek(cursor, 0, UINT64_MAX, err);
+    while (ok && (ok = cursor->next(cursor, &entry, err)) && entry)
+        ok = layer_add(&store->writer, &merged, entry->at.digest, stack_packed(cursor), err) && stop_check(err);
+    cursor->close(cursor);
+    layer_seal(&store->writer, &merged);
+    draft->count = first;
+    if (merged.blocks)
+        manifest_add_layer(draft, merged);
+    store->can_extend = false;
+    return ok;
+}
+
+static bool write_manifest(struct store *store, struct error *err)
+{
+    store->draft.generation++;
+    manifest_pack(&store->draft, &store->writer.records);
+    return layer_flush(&store->writer, err);
+}
+
+static void note_commit(struct store *store)
+{
+    manifest_copy(&store->committed, &store->draft);
+    lock_note_generation(store->lock_fd, store->committed.generation);
+    layer_writer_free(&store->writer);
+}
+
+static bool open_database(struct store *store, struct error *err)
+{
+    static const enum database_mode modes[] = {[STORE_DURABLE] = DATABASE_SYNCED,
+                                               [STORE_CACHE] = DATABASE_UNSYNCED,
+                                               [STORE_READ] = DATABASE_READ_ONLY};
+    database_close(store->database);
+    store->database = NULL;
+    bool ok = database_open(store->path, modes[store->mode], &store->database, err);
+    store->writer.database = store->database;
+    return ok;
+}
+
+/* Writes all entries to a new file, which then takes the old one's place, if there is one. */
+static bool fold(struct store *store, struct error *err)
+{
+    struct database *fresh = NULL;
+    unlink(store->draft_path);
+    bool ok = database_open(store->draft_path, DATABASE_UNSYNCED, &fresh, err);
+    store->writer.database = fresh;
+    ok = ok && (!store->draft.count || merge_layers(store, 0, err)) && write_manifest(store, err) &&
+         (store->mode != STORE_DURABLE || database_sync(fresh, err));
+    database_close(fresh);
+    fault_point("store-fold");
+    if (ok && store->mode == STORE_DURABLE)
+        ok = file_rename(store->draft_path, store->path, err);
+    else if (ok && rename(store->draft_path, store->path) != 0)
+        ok = error_errno(err, "cannot replace %s", store->path);
+    if (!ok) {
+        unlink(store->draft_path);
+        return false;
+    }
+    note_commit(store);
+    return open_database(store, err);
+}
+
+static bool load(struct store *store, struct error *err)
+{
+    uint64_t reached = lock_generation(store->lock_fd);
+    struct stat status;
+    if (stat(store->path, &status) != 0) {
+        if (reached)
+            return database_damaged(store->path, "the file is gone", err);
+        return store->mode == STORE_READ || fold(store, err);
+    }
+    if (status.st_size == 0)
+        return database_damaged(store->path, "the file is empty", err);
+    if (!open_database(store, err) || !manifest_read(store->database, &store->committed, err))
+        return false;
+    if (store->committed.generation < reached)
+        return database_damaged(store->path, "its last commit is missing", err);
+    manifest_copy(&store->draft, &store->committed);
+    return true;
+}
+
+static struct store *store_new(const char *dir, enum store_mode mode)
+{
+    struct store *store = memory_new(1, sizeof *store);
+    *store = (struct store){.reference = {open_cursor},
+                            .mode = mode,
+                            .path = memory_format("%s/data.mdb", dir),
+                            .draft_path = memory_format("%s/data.new", dir),
+                            .lock_fd = -1};
+    return store;
+}
+
+bool store_open(const char *dir, enum store_mode mode, struct store **out, struct error *err)
+{
+    struct store *store = store_new(dir, mode);
+    bool writes = mode != STORE_READ;
+    bool ok = (!writes || file_make_directory(dir, err)) &&
+              lock_take(dir, writes ? LOCK_TO_WRITE : LOCK_TO_READ, &store->lock_fd, err) && load(store, err) &&
+              (!writes || manifest_sweep(&store->committed, store->database, err));
+    if (!ok) {
+        store_close(store);
+        return false;
+    }
+    if (writes)
+        unlink(store->draft_path);
+    *out = store;
+    return true;
+}
+
+static void drop_pending(struct store *store)
+{
+    buffer_free(&store->pending);
+    free(store->changes);
+    store->changes = NULL;
+    store->change_count = store->change_capacity = 0;
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    drop_pending(store);
+    layer_writer_free(&store->writer);
+    manifest_free(&store->committed);
+    manifest_free(&store->draft);
+    database_close(store->database);
+    if (store->lock_fd >= 0)
+        close(store->lock_fd);
+    free(store->path);
+    free(store->draft_path);
+    free(store);
+}
+
+bool store_destroy(const char *dir, struct error *err)
+{
+    struct store *store = store_new(dir, STORE_DURABLE);
+    bool ok = !file_exists(dir) || lock_take(dir, LOCK_TO_WRITE, &store->lock_fd, err);
+    if (store->lock_fd >= 0) {
+        lock_note_generation(store->lock_fd, 0);
+        ok = file_remove(store->path, err);
+    }
+    store_close(store);
+    return ok;
+}
+
+bool store_replace(const char *dir, const char *by_dir, struct error *err)
+{
+    struct store *store = store_new(dir, STORE_DURABLE), *by = store_new(by_dir, STORE_DURABLE);
+    bool ok = lock_take(dir, LOCK_TO_WRITE, &store->lock_fd, err);
+    if (ok)
+        lock_note_generation(store->lock_fd, 0);
+    ok = ok && file_sync(store->lock_fd, dir, err) && file_rename(by->path, store->path, err);
+    if (ok)
+        lock_note_generation(store->lock_fd, 1);
+    store_close(store);
+    store_close(by);
+    return ok;
+}
+
+struct bytes store_note(const struct store *store)
+{
+    return buffer_bytes(&store->committed.note);
+}
+
+static int compare_keys(const struct change *a, const struct change *b, const char *pending)
+{
+    struct bytes first = {pending + a->offset, a->size}, second = {pending + b->offset, b->size}, x = {0}, y = {0};
+    if (a->digest != b->digest)
+        return a->digest < b->digest ? -1 : 1;
+    bytes_take_sized(&first, &x);
+    bytes_take_sized(&second, &y);
+    return bytes_compare(x, y);
+}
+
+static int compare_changes(const void *a, const void *b, void *pending)
+{
+    const struct change *x = a, *y = b;
+    int order = compare_keys(x, y, pending);
+    return order ? order : (x->offset > y->offset) - (x->offset < y->offset);
+}
+
+static bool flush_pending(struct store *store, struct error *err)
+{
+    struct manifest *draft = &store->draft;
+    struct change *changes = store->changes;
+    size_t count = store->change_count, ascending = 1;
+    if (!count)
+        return true;
+    while (ascending < count && changes[ascending - 1].digest < changes[ascending].digest)
+        ascending++;
+    if (ascending < count)
+        qsort_r(changes, count, sizeof *changes, compare_changes, store->pending.data);
+    if (!store->can_extend || changes[0].digest <= draft->layers[draft->count - 1].last_digest)
+        manifest_add_layer(draft, (struct layer){.id = ++draft->last_layer_id});
+    store->can_extend = true;
+    struct layer *layer = &draft->layers[draft->count - 1];
+    for (size_t i = 0; i < count; i++) {
+        struct bytes packed = {store->pending.data + changes[i].offset, changes[i].size};
+        bool replaced = i + 1 < count && compare_keys(&changes[i], &changes[i + 1], store->pending.data) == 0;
+        if (!replaced && !layer_add(&store->writer, layer, changes[i].digest, packed, err))
+            return false;
+    }
+    layer_seal(&store->writer, layer);
+    store->change_count = store->pending.size = 0;
+    return true;
+}
+
+bool store_put(struct store *store, const struct entry *entry, struct error *err)
+{
+    size_t offset = store->pending.size;
+    entry_pack(&store->pending, entry);
+    store->changes = memory_grow(store->changes, &store->change_capacity, store->change_count + 1, sizeof *store->changes);
+    store->changes[store->change_count++] = (struct change){entry->at.digest, (uint32_t)offset, (uint32_t)(store->pending.size - offset)};
+    return store->pending.size < PENDING_BYTES || flush_pending(store, err);
+}
+
+bool store_remove(struct store *store, struct position at, struct error *err)
+{
+    return store_put(store, &(struct entry){.at = at}, err);
+}
+
+/* Merges the newest layers, back to the oldest that is no larger than all after it together. */
+static bool merge_newest(struct store *store, struct error *err)
+{
+    const struct manifest *draft = &store->draft;
+    size_t first = draft->count - 2;
+    uint64_t newer_bytes = 0;
+    for (size_t i = draft->count; i-- > 0; newer_bytes += draft->layers[i].bytes)
+        if (i < first && draft->layers[i].bytes <= newer_bytes)
+            first = i;
+    if (first == 0)
+        return fold(store, err);
+    if (!merge_layers(store, first, err) || !write_manifest(store, err))
+        return false;
+    note_commit(store);
+    return manifest_sweep(&store->committed, store->database, err);
+}
+
+bool store_commit(struct store *store, struct bytes note, struct error *err)
+{
+    buffer_set(&store->draft.note, note);
+    if (!flush_pending(store, err))
+        return false;
+    fault_point("store-commit");
+    if (!write_manifest(store, err))
+        return false;
+    note_commit(store);
+    drop_pending(store);
+    return store->committed.count <= MAX_LAYERS || merge_newest(store, err);
+}
+
+bool store_tidy(struct store *store, struct error *err)
+{
+    const struct manifest *manifest = &store->committed;
+    uint64_t later_bytes = 0, later_entries = 0;
+    store->can_extend = false;
+    if (manifest->count < 2)
+        return true;
+    for (size_t i = 1; i < manifest->count; i++) {
+        later_bytes += manifest->layers[i].bytes;
+        later_entries += manifest->layers[i].entries;
+    }
+    /* A store of a block or so is not worth a new file for each snapshot. */
+    bool is_small = later_bytes + manifest->layers[0].bytes < 64 * KIB;
+    if (!is_small && (later_bytes * FOLD_SHARE > manifest->layers[0].bytes || later_entries * FOLD_SHARE > manifest->layers[0].entries))
+        return fold(store, err);
+    return manifest->count <= TIDY_LAYERS || merge_newest(store, err);
+}
+
+struct reference *store_reference(struct store *store)
+{
+    return &store->reference;
+}
+
+bool store_tally(struct store *store, struct tally *tally, struct error *err)
+{
+    struct cursor *cursor;
+    const struct entry *entry;
+    *tally = (struct tally){0};
+    open_cursor(&store->reference, &cursor, err);
+    bool ok = cursor->seek(cursor, 0, UINT64_MAX, err);
+    while (ok && (ok = cursor->next(cursor, &entry, err) && stop_check(err)) && entry) {
+        tally->count++;
+        tally->checksum += entry_checksum(entry);
+    }
+    cursor->close(cursor);
+    return ok;
+}
