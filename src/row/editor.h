@@ -1,0 +1,37 @@
+/* The rules that rewrite a row's values: moves, types, nested choices and normalizing.
+ * Most layouts have none. Values are in slots, and edits live in the editor's arena. */
+#pragma once
+
+#include "row/layout.h"
+
+/* For one thread. Zero it, then set the first two. */
+struct editor {
+    const struct scheme *scheme;
+    struct census *census; /* or NULL */
+    struct json_parser *parser;
+    struct arena arena;
+    struct buffer scratch;
+};
+
+void editor_free(struct editor *editor);
+struct json_parser *editor_parser(struct editor *editor);
+
+/* The step's value, which is null if the row has none. */
+const struct value *editor_pick_path(struct editor *editor, const struct step *step, const struct value *slots);
+
+static inline const struct value *editor_pick(struct editor *editor, const struct step *step, const struct value *slots)
+{
+    return step->head == NO_SLOT && step->exact != NO_SLOT ? &slots[step->exact] : editor_pick_path(editor, step, slots);
+}
+
+/* Applies --rename and --type to the first `count` cells. On ERROR_INPUT the rest of the
+ * row is still there, unless the key is in doubt: then *slots is NULL. */
+bool editor_read(struct editor *editor, const struct layout *layout, const struct value *cells, size_t count,
+                 const struct value **slots, struct error *err);
+
+/* From those slots to what is published, and from that to what is compared. */
+const struct value *editor_publish(struct editor *editor, const struct layout *layout, const struct value *slots);
+const struct value *editor_compare(struct editor *editor, const struct layout *layout, const struct value *slots);
+
+/* A key column's value after --normalize, in one spelling. */
+struct value editor_key_part(struct editor *editor, const struct step *step, const struct value *value);

@@ -1,0 +1,235 @@
+#include "row/fingerprint.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "json/write.h"
+#include "row/delta.h"
+#include "row/editor.h"
+#include "row/row_hash.h"
+#include "row/watermark.h"
+
+enum { LAYOUTS_KEPT = 32, LAYOUT_SLOTS_KEPT = 32768 };
+
+struct fingerprinter {
+    struct editor editor;
+    struct row_hasher *hasher;
+    struct hasher *hop_hasher;
+    struct layout *layouts[LAYOUTS_KEPT]; /* the most recently used first */
+    struct buffer key;
+
+    /* The last row, at each stage. */
+    struct row row;
+    const struct value *read, *published, *compared;
+};
+
+bool fingerprinter_open(const struct scheme *scheme, struct census *census, struct fingerprinter **out,
+                        struct error *err)
+{
+    const struct rules *rules = scheme->given;
+    struct fingerprinter *self = memory_new(1, sizeof *self);
+    self->editor = (struct editor){.scheme = scheme, .census = census};
+    if (!row_hasher_open(rules->hash, &self->hasher, err) ||
+        (rules->hop.enabled && !hasher_open(rules->hop.hash, &self->hop_hasher, err))) {
+        fingerprinter_close(self);
+        return false;
+    }
+    *out = self;
+    return true;
+}
+
+void fingerprinter_close(struct fingerprinter *self)
+{
+    if (!self)
+        return;
+    for (size_t i = 0; i < LAYOUTS_KEPT; i++)
+        layout_free(self->layouts[i], self->editor.census);
+    row_hasher_close(self->hasher);
+    hasher_close(self->hop_hasher);
+    editor_free(&self->editor);
+    buffer_free(&self->key);
+    free(self);
+}
+
+static struct layout *switch_layout(struct fingerprinter *self, const struct shape *shape, uint64_t address)
+{
+    size_t at = 0, slots = 0;
+    while (at + 1 < LAYOUTS_KEPT && slots < LAYOUT_SLOTS_KEPT && self->layouts[at] && self->layouts[at]->shape_id != shape->id)
+        slots += self->layouts[at++]->slot_count;
+    struct layout *layout = self->layouts[at];
+    if (!layout || layout->shape_id != shape->id) {
+        layout_free(layout, self->editor.census);
+        layout = layout_new(self->editor.scheme, shape, self->editor.census, address);
+    }
+    memmove(self->layouts + 1, self->layouts, at * sizeof(void *));
+    return self->layouts[0] = layout;
+}
+
+static struct layout *use_layout(struct fingerprinter *self, const struct shape *shape, uint64_t address)
+{
+    struct layout *last = self->layouts[0];
+    return last && last->shape_id == shape->id ? last : switch_layout(self, shape, address);
+}
+
+void fingerprinter_meet(struct fingerprinter *self, const struct shape *shape, uint64_t address)
+{
+    use_layout(self, shape, address);
+}
+
+static bool write_key(struct fingerprinter *self, const struct layout *layout, struct fingerprint *out, struct error *err)
+{
+    const struct steps *steps = &layout->steps[VERB_KEY];
+    if (!steps->count)
+        return true;
+    self->key.size = 0;
+    out->lacks_key = true;
+    for (const struct step *step = steps->items; step < steps->items + steps->count; step++) {
+        struct value part = *editor_pick(&self->editor, step, self->read);
+        if (layout->edits_values || part.kind >= VALUE_ARRAY)
+            part = editor_key_part(&self->editor, step, &part);
+        out->lacks_key &= part.kind == VALUE_NULL;
+        buffer_add_bytes(&self->key, step->rule->label);
+        json_write(&self->key, &part);
+    }
+    buffer_add_char(&self->key, '}');
+    if (out->lacks_key)
+        return error_set(err, ERROR_INPUT, "the row has no key: %.*s", BYTES_ARGS(buffer_bytes(&self->key)));
+    if (self->key.size > LIMIT_KEY_BYTES)
+        return error_set(err, ERROR_INPUT, "the key takes %zu bytes, past the limit of 8 KiB", self->key.size);
+    out->key = buffer_bytes(&self->key);
+    return true;
+}
+
+static void watch_types(const struct layout *layout, const struct value *slots)
+{
+    for (size_t i = 0; i < layout->watched_count; i++) {
+        const struct slot *slot = &layout->slots[layout->watched[i]];
+        const struct value *value = &slots[layout->watched[i]];
+        slot->counted->sightings.kinds |= 1U << value->kind;
+        if (value->kind == VALUE_NUMBER)
+            census_see_number(&slot->counted->sightings, value_bytes(value));
+        else if (slot->type.kind == TYPE_TIMESTAMP && value->kind == VALUE_TEXT)
+            census_see_timestamp(&slot->counted->sightings, value_bytes(value));
+    }
+}
+
+static struct layout *start_row(struct fingerprinter *self, const struct row *row, uint64_t address, struct fingerprint *out)
+{
+    out->key = (struct bytes){0};
+    out->lacks_key = false;
+    if (self->editor.arena.used)
+        arena_reset(&self->editor.arena);
+    self->row = *row;
+    return use_layout(self, row->shape, address);
+}
+
+bool fingerprint_row(struct fingerprinter *self, const struct row *row, uint64_t address, struct fingerprint *out,
+                     struct error *err)
+{
+    struct editor *editor = &self->editor;
+    struct layout *layout = start_row(self, row, address, out);
+    self->read = self->published = self->compared = row->cells;
+    if (layout->edits_values) {
+        if (!editor_read(editor, layout, row->cells, layout->cell_count, &self->read, err)) {
+            struct error unused;
+            if (self->read)
+                write_key(self, layout, out, &unused);
+            return false;
+        }
+        self->published = editor_publish(editor, layout, self->read);
+        self->compared = editor_compare(editor, layout, self->published);
+    }
+    if (!write_key(self, layout, out, err))
+        return false;
+    if (layout->steps[VERB_WATERMARK].count) {
+        const struct step *step = layout->steps[VERB_WATERMARK].items;
+        out->watermark = *editor_pick(editor, step, self->read);
+        if (!watermark_read(&out->watermark, &editor->scheme->given->convert, &editor->arena, err))
+            return error_wrap(err, "column %s", step->rule->name.whole.data);
+    }
+    for (size_t i = 0; i < layout->steps[VERB_HOP].count; i++)
+        editor_pick(editor, &layout->steps[VERB_HOP].items[i], self->read); /* notes that the field exists */
+    layout->rows++;
+    watch_types(layout, self->published);
+    row_hasher_run(self->hasher, layout, self->compared, &editor->arena, out->hash);
+    return true;
+}
+
+void fingerprint_bad_row(struct fingerprinter *self, const struct row *row, uint64_t address, struct fingerprint *out)
+{
+    *out = (struct fingerprint){0};
+    if (!row->trusted)
+        return;
+    const struct layout *layout = start_row(self, row, address, out);
+    const struct steps *key = &layout->steps[VERB_KEY];
+    size_t trusted = MIN_OF(row->trusted, layout->cell_count);
+    for (size_t i = 0; i < key->count; i++) {
+        int last = MAX_OF(key->items[i].exact, key->items[i].head);
+        if (last == NO_SLOT || last >= (int)trusted)
+            return;
+    }
+    struct error unused;
+    editor_read(&self->editor, layout, row->cells, trusted, &self->read, &unused);
+    if (self->read)
+        write_key(self, layout, out, &unused);
+    out->lacks_key = false;
+}
+
+static void write_slot(const struct slot *slot, const struct value *value, bool is_optional, struct buffer *out)
+{
+    if (!slot->published || (value->kind == VALUE_NULL && (is_optional || slot->published_in_part)))
+        return;
+    buffer_add_bytes(out, slot->label);
+    json_write(out, value);
+}
+
+void fingerprint_write_row(struct fingerprinter *self, struct buffer *out)
+{
+    const struct layout *layout = self->layouts[0];
+    const uint32_t *order = self->row.order;
+    size_t start = out->size, count = order ? self->row.order_count : layout->cell_count;
+    for (size_t i = 0; i < count; i++) {
+        size_t slot = order ? order[i] : i;
+        write_slot(&layout->slots[slot], &self->published[slot], false, out);
+    }
+    for (size_t slot = layout->cell_count; slot < layout->slot_count; slot++)
+        write_slot(&layout->slots[slot], &self->published[slot], true, out);
+    if (out->size == start)
+        buffer_add_char(out, ',');
+    out->data[start] = '{'; /* over the first label's comma */
+    buffer_add_char(out, '}');
+}
+
+void fingerprint_write_hop_hash(struct fingerprinter *self, struct buffer *out)
+{
+    const struct layout *layout = self->layouts[0];
+    const struct hop_rules *hop = &self->editor.scheme->given->hop;
+    struct buffer *text = &self->editor.scratch;
+    bool any = false;
+    buffer_set(text, bytes_of(hop->prefix));
+    for (size_t i = 0; i < layout->steps[VERB_HOP].count; i++) {
+        const struct step *step = &layout->steps[VERB_HOP].items[i];
+        /* Hop sees a field as it was written, before any --type. */
+        bool is_cell = step->head == NO_SLOT && step->exact < (int)layout->cell_count;
+        const struct value *value = editor_pick(&self->editor, step, is_cell ? self->row.cells : self->read);
+        if (value->kind == VALUE_NULL)
+            continue;
+        if (any)
+            buffer_add_bytes(text, bytes_of(hop->separator));
+        any = true;
+        if (value->kind == VALUE_TEXT)
+            buffer_add_bytes(text, value_bytes(value));
+        else if (value->kind <= VALUE_TRUE)
+            buffer_add_char(text, value->kind == VALUE_TRUE ? 'Y' : 'N');
+        else
+            json_write(text, value);
+    }
+    buffer_add_bytes(text, bytes_of(hop->suffix));
+    hasher_run(self->hop_hasher, buffer_bytes(text), buffer_reserve(out, DIGEST_MAX_BYTES));
+    out->size += digest_size(hop->hash);
+}
+
+bool fingerprint_write_diff(struct fingerprinter *self, struct bytes before, struct buffer *out, struct error *err)
+{
+    return delta_write(&self->editor, self->layouts[0], before, self->published, self->compared, out, err);
+}

@@ -1,0 +1,41 @@
+/* From a decoded row to its key and hash, and for the few rows that need it, to JSON. */
+#pragma once
+
+#include "row/census.h"
+#include "row/row.h"
+#include "row/scheme.h"
+
+/* Borrowed until the next row. */
+struct fingerprint {
+    struct bytes key; /* no bytes with --no-key, or if a bad row's cannot be read */
+    bool lacks_key;   /* every part of it is null */
+    struct value watermark;
+    char hash[DIGEST_MAX_BYTES];
+};
+
+/* For one thread. */
+struct fingerprinter;
+
+/* The scheme and the census, which may be NULL, outlive it. The census is whole once it is closed. */
+bool fingerprinter_open(const struct scheme *scheme, struct census *census, struct fingerprinter **out,
+                        struct error *err);
+void fingerprinter_close(struct fingerprinter *fingerprinter); /* accepts NULL */
+
+/* Notes a header or schema, which may have no rows. */
+void fingerprinter_meet(struct fingerprinter *fingerprinter, const struct shape *shape, uint64_t address);
+
+/* `address` orders the rows of a snapshot. A bad row is ERROR_INPUT, and *out may still have its key. */
+bool fingerprint_row(struct fingerprinter *fingerprinter, const struct row *row, uint64_t address,
+                     struct fingerprint *out, struct error *err);
+
+/* Reads only the key of a row that its decoder found bad. */
+void fingerprint_bad_row(struct fingerprinter *fingerprinter, const struct row *row, uint64_t address,
+                         struct fingerprint *out);
+
+/* These append something of the last good row, while its decoder still has it. */
+void fingerprint_write_row(struct fingerprinter *fingerprinter, struct buffer *out);
+void fingerprint_write_hop_hash(struct fingerprinter *fingerprinter, struct buffer *out);
+
+/* The compared columns that differ from `before`, which fingerprint_write_row() once wrote. */
+bool fingerprint_write_diff(struct fingerprinter *fingerprinter, struct bytes before, struct buffer *out,
+                            struct error *err);

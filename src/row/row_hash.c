@@ -1,0 +1,119 @@
+#include "row/row_hash.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "row/encode.h"
+
+enum { PATTERN_BITS = 10, PATTERN_WORDS = 4, BLIND_COPY_BYTES = 16 };
+
+/* Which of a layout's compared columns are null, and the hash of the others' names. */
+struct pattern {
+    uint64_t shape_id;
+    uint64_t nulls[PATTERN_WORDS];
+    char names_hash[DIGEST_MAX_BYTES];
+};
+
+struct row_hasher {
+    struct hasher *hasher;
+    size_t hash_bytes;
+    struct buffer encoded, names;
+    struct pattern patterns[1 << PATTERN_BITS];
+
+    /* Wider layouts remember only the last pattern. */
+    struct pattern wide;
+    uint64_t wide_nulls[LIMIT_COLUMNS * 2 / 64], nulls[LIMIT_COLUMNS * 2 / 64];
+};
+
+bool row_hasher_open(enum digest_kind kind, struct row_hasher **out, struct error *err)
+{
+    struct hasher *hasher;
+    if (!hasher_open(kind, &hasher, err))
+        return false;
+    *out = memory_new(1, sizeof **out);
+    (*out)->hasher = hasher;
+    (*out)->hash_bytes = digest_size(kind);
+    return true;
+}
+
+void row_hasher_close(struct row_hasher *hasher)
+{
+    if (!hasher)
+        return;
+    hasher_close(hasher->hasher);
+    buffer_free(&hasher->encoded);
+    buffer_free(&hasher->names);
+    free(hasher);
+}
+
+static const char *names_hash(struct row_hasher *hasher, const struct layout *layout)
+{
+    size_t words = (layout->compared_count + 63) / 64;
+    struct pattern *pattern = &hasher->wide;
+    uint64_t *known = hasher->wide_nulls, mix = layout->shape_id << 40;
+    if (words <= PATTERN_WORDS) {
+        for (size_t i = 0; i < words; i++)
+            mix = (mix ^ hasher->nulls[i]) * 0x9E3779B97F4A7C15;
+        pattern = &hasher->patterns[mix >> (64 - PATTERN_BITS)];
+        known = pattern->nulls;
+    }
+    uint64_t differs = pattern->shape_id ^ layout->shape_id;
+    for (size_t i = 0; i < words; i++)
+        differs |= known[i] ^ hasher->nulls[i];
+    if (differs) {
+        hasher->names.size = 0;
+        for (size_t i = 0; i < layout->compared_count; i++)
+            if (!(hasher->nulls[i / 64] >> i % 64 & 1))
+                encode_text(&hasher->names, layout->slots[layout->compared[i]].name);
+        hasher_run(hasher->hasher, buffer_bytes(&hasher->names), pattern->names_hash);
+        pattern->shape_id = layout->shape_id;
+        memcpy(known, hasher->nulls, words * sizeof *known);
+    }
+    return pattern->names_hash;
+}
+
+/* Encodes up to 64 columns, and returns which are null. */
+static uint64_t encode_columns(struct buffer *out, const uint32_t *order, size_t count, const struct value *slots,
+                               bool padded, struct arena *scratch)
+{
+    const size_t room = count * (ENCODE_NULL - ENCODE_SHORT_NUMBER);
+    char *to = buffer_reserve(out, room);
+    uint64_t nulls = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct value value = slots[order[i]];
+        bool is_scalar = value.kind == VALUE_TEXT || value.kind == VALUE_NUMBER;
+        if (is_scalar && value.size < ENCODE_NULL - ENCODE_SHORT_NUMBER) {
+            *to++ = (char)(value.size + (value.kind == VALUE_NUMBER ? ENCODE_SHORT_NUMBER : ENCODE_SHORT_TEXT));
+            if (padded && value.size <= BLIND_COPY_BYTES)
+                memcpy(to, value.text, BLIND_COPY_BYTES);
+            else if (value.size)
+                memcpy(to, value.text, value.size);
+            to += value.size;
+        } else if (value.kind == VALUE_NULL) {
+            nulls |= (uint64_t)1 << i;
+        } else if (value.kind <= VALUE_TRUE) {
+            *to++ = (char)(value.kind == VALUE_TRUE ? ENCODE_TRUE : ENCODE_FALSE);
+        } else {
+            out->size = (size_t)(to - out->data);
+            encode_value(out, &slots[order[i]], scratch);
+            to = buffer_reserve(out, room);
+        }
+    }
+    out->size = (size_t)(to - out->data);
+    return nulls;
+}
+
+void row_hasher_run(struct row_hasher *hasher, const struct layout *layout, const struct value *slots,
+                    struct arena *scratch, char *hash)
+{
+    struct buffer *out = &hasher->encoded;
+    out->size = 0;
+    buffer_reserve(out, DIGEST_MAX_BYTES);
+    out->size = DIGEST_MAX_BYTES;
+    for (size_t i = 0; i < layout->compared_count; i += 64)
+        hasher->nulls[i / 64] = encode_columns(out, layout->compared + i, MIN_OF(layout->compared_count - i, 64), slots,
+                                               layout->padded, scratch);
+    size_t start = DIGEST_MAX_BYTES - hasher->hash_bytes;
+    memcpy(out->data + start, names_hash(hasher, layout), hasher->hash_bytes);
+    hasher_run(hasher->hasher, bytes_from(buffer_bytes(out), start), hash);
+}

@@ -1,0 +1,17 @@
+/* A row's hash: of the hash of its filled columns' names, followed by their values.
+ *
+ * Names would double the bytes to hash, and rows repeat a few patterns of nulls,
+ * so the names' hash is remembered for each pattern. */
+#pragma once
+
+#include "row/layout.h"
+
+/* For one thread. */
+struct row_hasher;
+
+bool row_hasher_open(enum digest_kind kind, struct row_hasher **out, struct error *err);
+void row_hasher_close(struct row_hasher *hasher); /* accepts NULL */
+
+/* `slots` are the compared values. */
+void row_hasher_run(struct row_hasher *hasher, const struct layout *layout, const struct value *slots,
+                    struct arena *scratch, char *hash);
