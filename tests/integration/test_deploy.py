@@ -5,12 +5,15 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 import urllib.request
+from pathlib import Path
 
 import psycopg
 import pytest
 import yaml
 
+from services.process import CACHE
 from support import ROOT, write_jsonl
 
 DEPLOY = ROOT / "deploy"
@@ -22,23 +25,36 @@ def tool(*command, **options):
     return done.stdout
 
 
+@pytest.fixture(scope="session")
+def promtool():
+    """Unpacked from Debian's package, since installing that would start a server."""
+    path = Path(shutil.which("promtool") or CACHE / "promtool")
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+            tool("apt-get", "-o", "Acquire::Retries=3", "download", "prometheus", cwd=folder)
+            tool("dpkg", "--extract", *Path(folder).glob("*.deb"), folder)
+            Path(folder, "usr/bin/promtool").replace(path)
+    return path
+
+
 def panels():
     return json.loads((DEPLOY / "monitoring/dashboard.json").read_text())["panels"]
 
 
-def test_alerts_fire_when_they_should():
-    tool("promtool", "check", "rules", "--lint-fatal", DEPLOY / "monitoring/alerts.yaml")
-    tool("promtool", "test", "rules", ROOT / "tests/integration/alerts_test.yaml")
+def test_alerts_fire_when_they_should(promtool):
+    tool(promtool, "check", "rules", "--lint-fatal", DEPLOY / "monitoring/alerts.yaml")
+    tool(promtool, "test", "rules", ROOT / "tests/integration/alerts_test.yaml")
 
 
-def test_the_dashboard_has_valid_queries(tmp_path):
+def test_the_dashboard_has_valid_queries(promtool, tmp_path):
     queries = [target["expr"].replace("$__rate_interval", "5m") for panel in panels() for target in panel["targets"]]
     rules = [{"record": f"panel{i}", "expr": query} for i, query in enumerate(queries)]
     (tmp_path / "rules.yaml").write_text(yaml.dump({"groups": [{"name": "dashboard", "rules": rules}]}))
-    assert f"{len(panels())} rules found" in tool("promtool", "check", "rules", tmp_path / "rules.yaml")
+    assert f"{len(panels())} rules found" in tool(promtool, "check", "rules", tmp_path / "rules.yaml")
 
 
-def test_a_live_worker_has_every_metric_that_is_watched(snapcdc, broker, name, tmp_path):
+def test_a_live_worker_has_every_metric_that_is_watched(promtool, snapcdc, broker, name, tmp_path):
     stream = ["-b", broker, "--topic", name, "--key", "id"]
     for size in (30, 2):
         snapcdc("send", write_jsonl(tmp_path / "rows.jsonl", [{"id": i} for i in range(size)]), *stream)
@@ -53,7 +69,7 @@ def test_a_live_worker_has_every_metric_that_is_watched(snapcdc, broker, name, t
         return all(f"\n{line}\n" in page for line in wanted) and page
 
     page = worker.wait_until(settled, "the hold to show")
-    tool("promtool", "check", "metrics", input=page)
+    tool(promtool, "check", "metrics", input=page)
     assert f'snapcdc_events_total{labels},op="new"}} 30\n' in page
     watched = (DEPLOY / "monitoring/alerts.yaml").read_text() + json.dumps(panels())
     assert set(re.findall(r"snapcdc_\w+", watched)) == set(re.findall(r"^snapcdc_\w+", page, re.M))

@@ -5,15 +5,16 @@ outside it is always a plain folder, and removing it can touch nothing else.
 """
 
 import json
-import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
+from services.process import CACHE
+
 from . import ROOT
 
-BASES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "snapcdc" / "roots"
+BASES = CACHE / "roots"
 
 # Arguments: the folder, its only writable path or nothing, and the command.
 ENTER = """
