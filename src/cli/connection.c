@@ -1,5 +1,6 @@
 #include "cli/connection.h"
 
+#include "base/memory.h"
 #include "kafka/sink.h"
 
 enum { MOST_PARTITIONS = 100000 };
@@ -13,6 +14,25 @@ bool connection_cluster(const struct options *options, struct cluster **out, str
         .timeout_ms = options_number(options, OPTION_BROKER_TIMEOUT),
     };
     return cluster_open(&chosen, out, err);
+}
+
+bool connection_check_shared(const struct invocation *invocation, struct error *err)
+{
+    static const enum option shared[] = {OPTION_BROKERS, OPTION_APP,  OPTION_KAFKA_CONFIG, OPTION_TOKEN_EXEC,
+                                         OPTION_MEMORY,  OPTION_HTTP, OPTION_ONCE,         OPTION_DRY_RUN};
+    const struct options *first = invocation->streams[0];
+    for (size_t i = 1; i < invocation->stream_count; i++) {
+        const struct options *other = invocation->streams[i];
+        for (const enum option *option = shared; option < shared + COUNT_OF(shared); option++) {
+            if (bytes_equal(bytes_of(options_text(first, *option)), bytes_of(options_text(other, *option))))
+                continue;
+            error_put(err, ERROR_USAGE, "the streams %s and %s differ in %s, and a process has only one",
+                      options_stream(first), options_stream(other), option_specs[*option].name);
+            return error_hint(err,
+                              "set it among the shared defaults, or pick streams that agree with --stream");
+        }
+    }
+    return true;
 }
 
 bool connection_partitions(const struct options *options, int32_t *out, struct error *err)

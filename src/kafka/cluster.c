@@ -105,6 +105,11 @@ bool client_admin(struct cluster *cluster, struct client **out, struct error *er
     return ok;
 }
 
+void cluster_limit_wait(struct cluster *cluster, int64_t timeout_ms)
+{
+    cluster->options.timeout_ms = MIN_OF(cluster->options.timeout_ms, timeout_ms);
+}
+
 bool cluster_ping(struct cluster *cluster, int *broker_count, struct error *err)
 {
     struct client *admin;

@@ -22,6 +22,9 @@ struct cluster;
 bool cluster_open(const struct cluster_options *options, struct cluster **out, struct error *err);
 void cluster_close(struct cluster *cluster); /* accepts NULL */
 
+/* Lowers the timeout, for a service that must show signs of life. Call it before any wait. */
+void cluster_limit_wait(struct cluster *cluster, int64_t timeout_ms);
+
 /* Proves that a broker answers and accepts the credentials. `broker_count` may be NULL. */
 bool cluster_ping(struct cluster *cluster, int *broker_count, struct error *err);
 

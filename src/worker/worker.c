@@ -1,0 +1,210 @@
+#include "worker/worker.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/stop.h"
+#include "kafka/group.h"
+#include "kafka/names.h"
+#include "worker/pool.h"
+
+enum { TICK_MS = 100, TICK_MS_PER_SEAT = 3, LONGEST_TICK_MS = 1000, RUNNER_SILENCE_MS = 120000 };
+
+/* A stream on its way to having seats. */
+struct opening {
+    char *state_topic;
+    bool done;
+    int64_t due_ms;
+    struct trouble trouble;
+};
+
+struct worker {
+    const struct worker_options *options;
+    struct opening *openings; /* by stream */
+    struct pool *pool;
+    struct group *group;
+    struct trouble group_trouble;
+};
+
+/* Finds how many shards a stream has, and makes its state topic. */
+static bool count_shards(const struct worker_options *options, const struct worker_stream *stream,
+                         const char *state_topic, int32_t *shards, struct error *err)
+{
+    int32_t partitions = 0;
+    bool by_partition = stream->boundary.by_partition;
+    if (!file_make_directory(stream->state_dir, err) ||
+        !topic_partitions(options->cluster, stream->topic, &partitions, err))
+        return false;
+    if (!partitions && (options->once || by_partition)) {
+        error_put(err, options->once ? ERROR_USAGE : ERROR_RETRY, "the topic %s does not exist",
+                  stream->topic);
+        return error_hint(err, "check --topic; `snapcdc send` creates a topic with its first snapshot");
+    }
+    *shards = by_partition ? partitions : 1;
+    if (options->mode != SHARD_PUBLISH)
+        return true;
+    struct topic_request request = {state_topic, TOPIC_STATE, *shards, stream->create_topics};
+    struct topic_info info;
+    if (!topic_ensure(options->cluster, &request, &info, err))
+        return false;
+    /* The group deals in the state topic's partitions. The shards refuse a count that has changed. */
+    *shards = MIN_OF(*shards, info.partitions);
+    return true;
+}
+
+static bool has_ended(const struct worker *worker, const struct opening *opening)
+{
+    if (worker->options->once)
+        return !opening->done && opening->trouble.error.kind != ERROR_NONE;
+    return !opening->done && trouble_needs_person(&opening->trouble);
+}
+
+/* Tries the streams that are due, and says whether any got its seats. */
+static bool open_streams(struct worker *worker)
+{
+    const struct worker_options *options = worker->options;
+    bool opened = false;
+    int64_t start_ms = clock_steady_ms();
+    for (size_t i = 0; i < options->stream_count && !stop_requested(); i++) {
+        struct opening *opening = &worker->openings[i];
+        const struct worker_stream *stream = &options->streams[i];
+        if (opening->done || start_ms < opening->due_ms || (options->once && has_ended(worker, opening)))
+            continue;
+        struct error err = {0};
+        int32_t shards;
+        server_beat(options->server);
+        opening->done = count_shards(options, stream, opening->state_topic, &shards, &err);
+        if (opening->done) {
+            pool_add(worker->pool, stream, shards);
+            opened = true;
+        } else if (err.kind != ERROR_STOPPED) {
+            error_put_place(&err, "stream %s", stream->pipeline.stream);
+            trouble_note(&opening->trouble, &err, start_ms);
+            opening->due_ms = clock_steady_ms() + opening->trouble.pause_ms;
+            if (!options->once)
+                trouble_log(&opening->trouble);
+            else if (worker_has_several(options))
+                log_failure(LOG_LEVEL_ERROR, &err);
+        }
+    }
+    return opened;
+}
+
+static bool subscribe(struct worker *worker, struct error *err)
+{
+    struct strings topics = {0};
+    for (size_t i = 0; i < worker->options->stream_count; i++)
+        if (worker->openings[i].done)
+            strings_add(&topics, bytes_of(worker->openings[i].state_topic));
+    bool ok = group_subscribe(worker->group, &topics, err);
+    strings_free(&topics);
+    return ok;
+}
+
+static bool owns(void *context, const struct worker_stream *stream, int32_t shard)
+{
+    const struct worker *worker = context;
+    return group_owns(worker->group, worker->openings[stream - worker->options->streams].state_topic, shard);
+}
+
+static void follow_group(struct worker *worker)
+{
+    struct error err = {0};
+    if (!group_poll(worker->group, &err)) {
+        trouble_note(&worker->group_trouble, &err, 0);
+        trouble_log(&worker->group_trouble);
+    }
+    pool_assign(worker->pool, group_settled(worker->group), owns, worker);
+    server_set_ready(worker->options->server, group_joined(worker->group));
+}
+
+static void take_census(struct worker *worker, struct pool_census *census)
+{
+    pool_count(worker->pool, census);
+    for (size_t i = 0; i < worker->options->stream_count; i++) {
+        const struct opening *opening = &worker->openings[i];
+        census->seats += !opening->done;
+        if (has_ended(worker, opening))
+            census_add(census, &opening->trouble.error);
+    }
+}
+
+static bool conclude(const struct worker_options *options, const struct pool_census *census,
+                     struct error *err)
+{
+    if (!census->failed)
+        return true;
+    if (options->once && !worker_has_several(options)) {
+        *err = census->gravest;
+        return false;
+    }
+    /* Each cause is in the log already. */
+    if (options->once)
+        return error_set(err, census->gravest.kind, "%zu of %zu shards did not end well", census->failed,
+                         census->seats);
+    return error_set(err, census->gravest.kind, "stopping, since no stream can go on");
+}
+
+static bool serve(struct worker *worker, struct error *err)
+{
+    const struct worker_options *options = worker->options;
+    while (stop_check(err)) {
+        if (open_streams(worker) && worker->group && !subscribe(worker, err))
+            return false;
+        if (worker->group) {
+            follow_group(worker);
+            pool_watch(worker->pool);
+        }
+        struct pool_census census;
+        take_census(worker, &census);
+        if (census.ended == census.seats)
+            return conclude(options, &census, err);
+        if (clock_steady_ms() - census.alive_ms <
+            RUNNER_SILENCE_MS + (options->once ? options->timeout_ms : 0))
+            server_beat(options->server);
+        int64_t tick_ms = TICK_MS + TICK_MS_PER_SEAT * (int64_t)census.seats;
+        pool_wait(worker->pool, MIN_OF(tick_ms, LONGEST_TICK_MS));
+    }
+    return false;
+}
+
+/* A service outwaits brokers that are down, but not ones that refuse it. */
+static bool reach_cluster(const struct worker_options *options, struct error *err)
+{
+    struct trouble trouble = {0};
+    while (!cluster_ping(options->cluster, NULL, err)) {
+        if (options->once || err->kind != ERROR_RETRY)
+            return false;
+        trouble_note(&trouble, err, 0);
+        trouble_log(&trouble);
+        server_beat(options->server);
+    }
+    return true;
+}
+
+bool worker_run(const struct worker_options *options, struct error *err)
+{
+    struct worker worker = {.options = options,
+                            .openings = memory_new(options->stream_count, sizeof *worker.openings)};
+    for (size_t i = 0; i < options->stream_count; i++)
+        worker.openings[i].state_topic =
+            remote_state_topic(options->app, options->streams[i].pipeline.stream);
+    char *group = names_worker_group(options->app);
+    server_set_ready(options->server, options->once);
+    bool ok = reach_cluster(options, err) && pool_start(options, &worker.pool, err) &&
+              (options->once || group_open(options->cluster, group, &worker.group, err)) &&
+              serve(&worker, err);
+
+    server_set_ready(options->server, false);
+    /* The stores are unlocked before another worker is told to take them. */
+    pool_stop(worker.pool);
+    group_close(worker.group);
+    for (size_t i = 0; i < options->stream_count; i++)
+        free(worker.openings[i].state_topic);
+    free(worker.openings);
+    free(group);
+    return ok;
+}

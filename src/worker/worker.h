@@ -1,0 +1,44 @@
+/* The service: it finds out which shards are this process's, and steps them until it is stopped.
+ *
+ *   worker.c   the calling thread: makes state topics, follows the group, watches for input
+ *   pool.c     a few runner threads, which give the shards turns
+ *   seat.c     one shard's turn, and what follows a failure
+ *
+ * Only a shard that has its turn holds a consumer or much memory, so idle ones cost little. */
+#pragma once
+
+#include "engine/shard.h"
+#include "kafka/cluster.h"
+#include "ops/server.h"
+
+struct worker_stream {
+    const char *topic;
+    const char *state_dir;    /* shared; each shard takes a folder in it */
+    struct pipeline pipeline; /* the worker sets the workspace's folder and memory */
+    struct boundary_options boundary;
+    bool create_topics;
+    int32_t partitions;       /* of an output topic that is created; -1 for the broker's setting */
+    struct shard_hooks hooks; /* report and preview, from any thread */
+};
+
+/* The struct only borrows. */
+struct worker_options {
+    struct cluster *cluster;
+    const char *app;
+    struct worker_stream *streams;
+    size_t stream_count;
+    enum shard_mode mode;
+    bool once;          /* take every shard by fencing, and end with the input */
+    int64_t timeout_ms; /* with `once`: how long an outage is waited out */
+    size_t memory_bytes;
+    struct server *server; /* or NULL */
+};
+
+static inline bool worker_has_several(const struct worker_options *options)
+{
+    return options->stream_count > 1 || options->streams[0].boundary.by_partition;
+}
+
+/* With `once` it gives the gravest outcome of any shard. Otherwise it ends with ERROR_STOPPED, or
+ * fails when it is refused at the start or when every stream needs a person to go on. */
+bool worker_run(const struct worker_options *options, struct error *err);
