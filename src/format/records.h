@@ -24,7 +24,7 @@ void records_close(struct records *records); /* accepts NULL */
 void records_add(struct records *records, const struct record *record, struct batch *batch);
 
 /* The same for a record that holds a whole table: an array, at --rows-at or at the top, or an
- * Avro container. Anything else is ERROR_INPUT. */
+ * Avro container. Anything else is ERROR_INPUT, and adds nothing. Framed Avro may be ERROR_RETRY. */
 bool records_add_table(struct records *records, const struct record *record, struct batch *batch,
                        struct error *err);
 

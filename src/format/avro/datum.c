@@ -253,8 +253,7 @@ bool datum_decode_row(const struct schema *schema, struct bytes data, struct jso
     struct avro_cursor cursor;
     *row = (struct row){.shape = &schema->shape};
     if (!record)
-        return error_set(err, ERROR_INPUT, "a row's Avro schema must be a record, and this one's type is %s",
-                         wire_names[schema->root->wire]);
+        return schema_has_rows(schema, err);
     if (!begin(&cursor, data, parser, err) ||
         (record != schema->root && !cursor_part(&cursor, schema->root, &branch)))
         return false;

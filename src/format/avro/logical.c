@@ -141,7 +141,7 @@ static struct buffer buffer_in(struct arena *arena, size_t capacity)
     return (struct buffer){.data = arena_alloc(arena, capacity), .capacity = capacity};
 }
 
-static void add_uuid(struct buffer *text, struct bytes data)
+void logical_add_uuid(struct buffer *text, struct bytes data)
 {
     static const size_t groups[] = {4, 2, 2, 2, 6};
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
@@ -183,7 +183,7 @@ bool logical_from_bytes(const struct schema_node *node, struct bytes data, struc
     if (plain)
         text_add_base64(&text, data);
     else if (node->type.kind == TYPE_UUID)
-        add_uuid(&text, data);
+        logical_add_uuid(&text, data);
     else
         add_duration(&text, data);
     *out = value_of(VALUE_TEXT, buffer_bytes(&text));

@@ -34,3 +34,6 @@ bool logical_decimal(struct bytes unscaled, int64_t scale, struct arena *arena, 
  * neither, such as PostgreSQL's "infinity", stays as it is. */
 void logical_from_text(const struct schema_node *node, unsigned depth, struct json_parser *parser,
                        struct arena *arena, struct value *text);
+
+/* Spells 16 bytes. */
+void logical_add_uuid(struct buffer *text, struct bytes data);

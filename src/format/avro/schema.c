@@ -281,6 +281,13 @@ void schema_free(struct schema *schema)
     free(schema);
 }
 
+bool schema_has_rows(const struct schema *schema, struct error *err)
+{
+    return schema->row ||
+           error_set(err, ERROR_INPUT, "a row's schema must be a record, and this one's type is %s",
+                     wire_names[schema_not_null(schema->root)->wire]);
+}
+
 const struct schema_node *schema_not_null(const struct schema_node *node)
 {
     if (node->wire != WIRE_UNION || node->count == 0 || node->count > 2)

@@ -70,8 +70,14 @@ bool schema_compile_json(json_t *json, const struct strings *references, struct 
 bool schema_load(const char *path, struct schema **out, struct error *err);
 void schema_free(struct schema *schema); /* accepts NULL */
 
+/* ERROR_INPUT unless it has a `row`. */
+bool schema_has_rows(const struct schema *schema, struct error *err);
+
 /* The other branch of a union with null, the only branch of a union, or else the node itself. */
 const struct schema_node *schema_not_null(const struct schema_node *node);
+
+/* The type of a column that holds this node, without `avro`. */
+struct type schema_column_type(const struct schema_node *node);
 
 /* Appends a record's fields as declared columns. A nested column's `avro` is without the outer null,
  * has only legal names and standard logical types, and keeps its named types in a namespace

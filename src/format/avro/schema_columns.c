@@ -150,7 +150,7 @@ static json_t *export_union(struct exporter *exporter, const struct schema_node 
     return branches;
 }
 
-static struct type column_type(const struct schema_node *node)
+struct type schema_column_type(const struct schema_node *node)
 {
     bool rounded_left = node->type.kind == TYPE_DECIMAL && node->type.scale < 0;
     return rounded_left ? (struct type){.kind = TYPE_NUMBER} : node->type;
@@ -159,7 +159,7 @@ static struct type column_type(const struct schema_node *node)
 /* NULL if the node has no logical type. */
 static json_t *export_logical(const struct schema_node *node)
 {
-    struct type type = column_type(node);
+    struct type type = schema_column_type(node);
     enum wire wire = WIRE_NULL;
     switch (type.kind) {
     case TYPE_DECIMAL:
@@ -215,7 +215,8 @@ void schema_columns(const struct schema_node *record, struct columns *out)
     struct buffer text = {0};
     for (uint32_t i = 0; i < record->count; i++) {
         const struct schema_node *node = schema_not_null(record->parts[i].node);
-        struct column column = {.name = record->parts[i].name, .type = column_type(node), .declared = true};
+        struct column column = {
+            .name = record->parts[i].name, .type = schema_column_type(node), .declared = true};
         if (column.type.kind == TYPE_JSON && node->wire != WIRE_STRING && exporter.budget_bytes > 0) {
             buffer_set(&exporter.path, BYTES("columns"));
             enter_field(&exporter, column.name, siblings);
