@@ -1,0 +1,281 @@
+/* A block's bytes become bit masks, one for each character that matters. A running XOR over the
+ * quotes marks what is inside them. That alone is wrong for a quote in the middle of an unquoted
+ * cell, so such quotes are struck out, first to last, until every opening quote starts a cell.
+ *
+ * Only the making of masks differs between processors. The rest is inlined into each variant. */
+#include "format/csv/scan.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#include "base/memory.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+enum { BLOCK_BYTES = 64 };
+
+/* Bit i is set if byte i is `c`; or, for high_fn, if it is not ASCII. */
+typedef uint64_t match_fn(const char *block, char c);
+typedef uint64_t high_fn(const char *block);
+
+/* What one block tells the next. */
+struct carry {
+    uint64_t inside;   /* all ones or all zeros */
+    uint64_t may_open; /* 1 if a quote may open at the first byte */
+    uint64_t closed;   /* 1 if the last byte closed a quote */
+};
+
+struct quoting {
+    uint64_t inside, after_close, stray;
+};
+
+INLINE uint64_t running_xor(uint64_t bits)
+{
+    bits ^= bits << 1;
+    bits ^= bits << 2;
+    bits ^= bits << 4;
+    bits ^= bits << 8;
+    bits ^= bits << 16;
+    return bits ^ bits << 32;
+}
+
+INLINE size_t lowest(uint64_t bits)
+{
+    return (size_t)__builtin_ctzll(bits);
+}
+
+INLINE size_t count_of(uint64_t bits)
+{
+    return (size_t)__builtin_popcountll(bits);
+}
+
+INLINE uint64_t bytes_within(struct bytes text, size_t at)
+{
+    return text.size - at >= BLOCK_BYTES ? UINT64_MAX : (UINT64_C(1) << (text.size - at)) - 1;
+}
+
+/* `breaks` are the separators and line ends, quoted or not. */
+INLINE struct quoting find_quoting(struct csv_syntax syntax, const char *text, size_t at, uint64_t quotes,
+                                   uint64_t breaks, struct carry *carry)
+{
+    struct quoting found = {0};
+    uint64_t may_open = breaks << 1 | carry->may_open;
+    uint64_t closes;
+    for (;;) {
+        found.inside = running_xor(quotes) ^ carry->inside;
+        closes = quotes & ~found.inside;
+        uint64_t misplaced = quotes & found.inside & ~(may_open | closes << 1);
+        if (!misplaced)
+            break;
+        uint64_t first = misplaced & -misplaced;
+        size_t i = at + lowest(first);
+        if (syntax.spaced && i >= 2 && text[i - 1] == ' ' && text[i - 2] == syntax.delimiter) {
+            may_open |= first;
+        } else {
+            quotes ^= first;
+            found.stray |= first;
+        }
+    }
+    found.after_close = closes << 1 | carry->closed;
+    *carry = (struct carry){0 - (found.inside >> 63), (breaks | closes) >> 63, closes >> 63};
+    return found;
+}
+
+/* Eight at a time, wanted or not: a loop over exactly the set bits would be mispredicted. */
+INLINE void put_positions(uint32_t *to, size_t at, uint64_t bits)
+{
+    do {
+#pragma GCC unroll 8
+        for (int i = 0; i < 8; i++, bits &= bits - 1)
+            *to++ = (uint32_t)(at + (bits ? lowest(bits) : BLOCK_BYTES));
+    } while (bits);
+}
+
+INLINE struct csv_line split(match_fn match, high_fn high, struct csv_syntax syntax, struct bytes text,
+                             uint32_t *ends, size_t wanted)
+{
+    struct csv_line line = {.size = text.size};
+    struct carry carry = {.may_open = 1};
+    uint64_t quoted = 0, after_quote = 0, stray = 0, not_ascii = 0;
+    for (size_t at = 0; at < text.size; at += BLOCK_BYTES) {
+        const char *block = text.data + at;
+        uint64_t within = bytes_within(text, at);
+        uint64_t quotes = match(block, '"') & within;
+        uint64_t separators = match(block, syntax.delimiter);
+        uint64_t line_ends = (match(block, '\n') | match(block, '\r')) & within;
+        uint64_t breaks = separators | line_ends;
+        if (quotes | carry.inside | carry.closed) {
+            struct quoting quoting = find_quoting(syntax, text.data, at, quotes, breaks, &carry);
+            separators &= ~quoting.inside;
+            line_ends &= ~quoting.inside;
+            uint64_t in_row = within & (line_ends - 1) & ~line_ends;
+            quoted |= quoting.inside & in_row;
+            after_quote |= quoting.after_close & ~breaks & in_row;
+            stray |= quoting.stray & in_row;
+        } else {
+            carry.may_open = breaks >> 63;
+        }
+        within &= (line_ends - 1) & ~line_ends;
+        not_ascii |= high(block) & within;
+        separators &= within;
+        if (line.cells < wanted)
+            put_positions(ends + line.cells, at, separators);
+        line.cells += count_of(separators);
+        if (line_ends) {
+            line.size = at + lowest(line_ends);
+            line.traits = CSV_ENDED;
+            carry.inside = 0;
+            break;
+        }
+    }
+    if (line.cells < wanted)
+        ends[line.cells] = (uint32_t)line.size;
+    line.cells++;
+    line.traits |= not_ascii ? CSV_NOT_ASCII : 0;
+    if (quoted | stray)
+        line.traits |= (carry.inside ? CSV_OPEN_QUOTE : 0U) | (quoted ? CSV_QUOTED : 0U) |
+                       (after_quote ? CSV_AFTER_QUOTE : 0U) | (stray ? CSV_STRAY_QUOTE : 0U);
+    return line;
+}
+
+INLINE struct cut cut(match_fn match, struct csv_syntax syntax, struct bytes text)
+{
+    text.size -= text.size && text.data[text.size - 1] == '\r';
+    struct carry carry = {.may_open = 1};
+    uint64_t lines = 0, after_return = 0;
+    size_t last_at = 0;
+    uint64_t last_ends = 0, last_starts = 0, last_lines = 0; /* of the last block in which a row ends */
+    for (size_t at = 0; at < text.size; at += BLOCK_BYTES) {
+        const char *block = text.data + at;
+        uint64_t within = bytes_within(text, at);
+        uint64_t quotes = match(block, '"'), returns = match(block, '\r');
+        uint64_t line_ends = (match(block, '\n') | returns) & within;
+        /* The first byte of each line end, so that CR LF counts once. */
+        uint64_t starts = line_ends & (returns | ~(returns << 1 | after_return));
+        after_return = returns >> 63;
+        if (quotes | carry.inside) {
+            uint64_t breaks = match(block, syntax.delimiter) | line_ends;
+            line_ends &= ~find_quoting(syntax, text.data, at, quotes & within, breaks, &carry).inside;
+        } else {
+            carry.may_open = (line_ends >> 63) | (block[BLOCK_BYTES - 1] == syntax.delimiter);
+        }
+        /* Selections, not a branch: which blocks hold a line end cannot be predicted. */
+        uint64_t keep = line_ends ? 0 : UINT64_MAX;
+        last_at = (last_at & keep) | (at & ~keep);
+        last_ends = (last_ends & keep) | line_ends;
+        last_starts = (last_starts & keep) | (starts & ~keep);
+        last_lines = (last_lines & keep) | (lines & ~keep);
+        lines += count_of(starts);
+    }
+    if (!last_ends)
+        return (struct cut){0};
+    size_t beyond = (size_t)__builtin_clzll(last_ends);
+    return (struct cut){last_at + BLOCK_BYTES - beyond, last_lines + count_of(last_starts << beyond)};
+}
+
+/* The top bit of each of a word's bytes, in memory order. */
+INLINE uint64_t top_bits(uint64_t word)
+{
+    return (le64toh(word) & 0x8080808080808080) * 0x0002040810204081 >> 56;
+}
+
+INLINE uint64_t plain_match(const char *block, char c)
+{
+    const uint64_t ones = 0x0101010101010101, low = ones * 0x7F;
+    uint64_t bits = 0, word;
+    for (size_t i = 0; i < BLOCK_BYTES; i += sizeof word) {
+        memcpy(&word, block + i, sizeof word);
+        word ^= ones * (unsigned char)c;
+        bits |= top_bits(~(((word & low) + low) | word)) << i;
+    }
+    return bits;
+}
+
+INLINE uint64_t plain_high(const char *block)
+{
+    uint64_t bits = 0, word;
+    for (size_t i = 0; i < BLOCK_BYTES; i += sizeof word) {
+        memcpy(&word, block + i, sizeof word);
+        bits |= top_bits(word) << i;
+    }
+    return bits;
+}
+
+#define DEFINE_SCANNER(name, attributes)                                                                     \
+    attributes static struct csv_line name##_split(struct csv_syntax syntax, struct bytes text,             \
+                                                   uint32_t *ends, size_t wanted)                           \
+    {                                                                                                        \
+        return split(name##_match, name##_high, syntax, text, ends, wanted);                                 \
+    }                                                                                                        \
+    attributes static struct cut name##_cut(struct csv_syntax syntax, struct bytes text)                    \
+    {                                                                                                        \
+        return cut(name##_match, syntax, text);                                                              \
+    }
+
+DEFINE_SCANNER(plain, )
+
+#ifdef __x86_64__
+INLINE uint64_t sse2_match(const char *block, char c)
+{
+    uint64_t bits = 0;
+#pragma GCC unroll 4
+    for (int i = 0; i < BLOCK_BYTES; i += 16) {
+        __m128i equal = _mm_cmpeq_epi8(_mm_loadu_si128((const void *)(block + i)), _mm_set1_epi8(c));
+        bits |= (uint64_t)_mm_movemask_epi8(equal) << i;
+    }
+    return bits;
+}
+
+INLINE uint64_t sse2_high(const char *block)
+{
+    uint64_t bits = 0;
+#pragma GCC unroll 4
+    for (int i = 0; i < BLOCK_BYTES; i += 16)
+        bits |= (uint64_t)_mm_movemask_epi8(_mm_loadu_si128((const void *)(block + i))) << i;
+    return bits;
+}
+
+DEFINE_SCANNER(sse2, )
+
+#define AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
+
+AVX2 INLINE uint64_t avx2_bits(__m256i first, __m256i second)
+{
+    return (uint32_t)_mm256_movemask_epi8(first) | (uint64_t)(uint32_t)_mm256_movemask_epi8(second) << 32;
+}
+
+AVX2 INLINE __m256i avx2_load(const char *from)
+{
+    return _mm256_loadu_si256((const void *)from);
+}
+
+AVX2 INLINE uint64_t avx2_match(const char *block, char c)
+{
+    __m256i wanted = _mm256_set1_epi8(c);
+    return avx2_bits(_mm256_cmpeq_epi8(avx2_load(block), wanted),
+                     _mm256_cmpeq_epi8(avx2_load(block + 32), wanted));
+}
+
+AVX2 INLINE uint64_t avx2_high(const char *block)
+{
+    return avx2_bits(avx2_load(block), avx2_load(block + 32));
+}
+
+DEFINE_SCANNER(avx2, AVX2)
+#endif
+
+const struct csv_scanner *csv_scanner(size_t rank)
+{
+    static const struct csv_scanner scanners[] = {
+#ifdef __x86_64__
+        {avx2_split, avx2_cut},
+        {sse2_split, sse2_cut},
+#endif
+        {plain_split, plain_cut},
+    };
+#ifdef __x86_64__
+    rank += !(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2"));
+#endif
+    return rank < COUNT_OF(scanners) ? &scanners[rank] : NULL;
+}

@@ -1,0 +1,113 @@
+#include "format/csv/survey.h"
+
+#include "base/memory.h"
+
+enum { MOST_ROWS = 60, ENOUGH_ROWS = 4, MOST_TITLES = 20 };
+
+/* How the sample reads with one separator. Blank rows count for nothing. */
+struct trial {
+    struct csv_syntax syntax;
+    size_t rows;
+    size_t first_at, first_width;
+    bool has_header; /* a row with several filled cells */
+    size_t header_at, width, titles;
+    size_t split; /* rows from the header on that have several cells */
+    size_t tidy;  /* those of them that are as wide as the header, with no quote out of place */
+};
+
+static size_t filled_cells(const struct csv_cells *cells)
+{
+    size_t filled = 0;
+    for (size_t i = 0; i < MIN_OF(cells->line.cells, cells->capacity); i++)
+        filled += text_trim(value_bytes(&cells->values[i])).size > 0;
+    return filled;
+}
+
+static bool is_spaced(struct csv_cells *cells, struct bytes text)
+{
+    cells->syntax.spaced = true;
+    csv_cells_read(cells, text);
+    size_t spaces = 0;
+    for (size_t i = 0; i + 1 < MIN_OF(cells->line.cells, cells->capacity); i++) {
+        size_t next = cells->ends[i] + 1;
+        if (next < cells->line.size && text.data[next] != ' ')
+            return false;
+        spaces += next < cells->line.size;
+    }
+    return spaces > 0;
+}
+
+static void note_row(struct trial *trial, const struct csv_sample *sample, const struct csv_cells *cells,
+                     size_t at)
+{
+    size_t width = cells->line.cells;
+    if (!trial->rows++) {
+        trial->first_at = at;
+        trial->first_width = width;
+    }
+    if (!trial->has_header) {
+        bool may_be_header = trial->rows <= (sample->allow_titles ? MOST_TITLES + 1 : 1);
+        if (!sample->named_width && (!may_be_header || filled_cells(cells) < 2))
+            return;
+        trial->has_header = true;
+        trial->syntax = cells->syntax;
+        trial->header_at = at;
+        trial->width = sample->named_width ? sample->named_width : width;
+        trial->titles = trial->rows - 1;
+    }
+    trial->split += width > 1;
+    trial->tidy += width == trial->width && !cells->misquoted && !(cells->line.traits & CSV_STRAY_QUOTE);
+}
+
+static struct trial try_delimiter(const struct csv_sample *sample, char delimiter, struct csv_cells *cells)
+{
+    struct trial trial = {.syntax = {delimiter, false}, .first_at = sample->text.size};
+    cells->syntax = trial.syntax;
+    for (size_t at = 0; at < sample->text.size && trial.rows < MOST_ROWS; at += cells->size) {
+        struct bytes rest = bytes_from(sample->text, at);
+        if (!trial.has_header)
+            cells->syntax.spaced = is_spaced(cells, rest);
+        if (csv_cells_read(cells, rest))
+            note_row(&trial, sample, cells, at);
+    }
+    return trial;
+}
+
+/* A file of one column may have a separator in some cell; that does not make the rows above titles. */
+static bool is_table(const struct trial *trial)
+{
+    size_t whole = trial->rows - trial->titles - trial->split;
+    return trial->split && (!trial->titles || (trial->split > whole && (trial->titles <= 2 || trial->split > 1)));
+}
+
+static bool is_better(const struct trial *a, const struct trial *b)
+{
+    if (is_table(a) != is_table(b))
+        return is_table(a);
+    if (!is_table(a))
+        return a->first_width > b->first_width || (a->first_width == b->first_width && a->syntax.delimiter == ',');
+    if (a->split != b->split)
+        return a->split > b->split;
+    return a->tidy != b->tidy ? a->tidy > b->tidy : a->width > b->width;
+}
+
+struct csv_survey csv_survey(const struct csv_sample *sample, struct csv_cells *cells)
+{
+    /* In a tie the first wins: a comma is likelier to be text than a tab or semicolon is. */
+    char delimiters[] = "\t;,|";
+    if (sample->delimiter || sample->named_width == 1) {
+        delimiters[0] = (char)(sample->delimiter ? sample->delimiter : ',');
+        delimiters[1] = '\0';
+    }
+    struct trial best = {0};
+    bool wants_more = false;
+    for (const char *delimiter = delimiters; *delimiter; delimiter++) {
+        struct trial trial = try_delimiter(sample, *delimiter, cells);
+        wants_more |= !sample->complete && trial.rows <= trial.titles + ENOUGH_ROWS;
+        if (delimiter == delimiters || is_better(&trial, &best))
+            best = trial;
+    }
+    if (is_table(&best))
+        return (struct csv_survey){best.syntax, best.header_at, wants_more};
+    return (struct csv_survey){{best.syntax.delimiter, false}, best.first_at, wants_more};
+}

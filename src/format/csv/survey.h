@@ -1,0 +1,21 @@
+/* Chooses a CSV file's separator and header row by trying each separator on its first rows. */
+#pragma once
+
+#include "format/csv/cells.h"
+
+struct csv_sample {
+    struct bytes text;
+    bool complete;      /* nothing follows it */
+    char delimiter;     /* 0 to choose one */
+    bool allow_titles;
+    size_t named_width; /* the count of --columns, or 0 if the file has a header */
+};
+
+struct csv_survey {
+    struct csv_syntax syntax;
+    size_t header_at; /* or where the first row is, if there is no header; the sample's size if all is blank */
+    bool wants_more;  /* the sample holds too few whole rows to be sure */
+};
+
+/* `cells` is scratch, with room for every column. */
+struct csv_survey csv_survey(const struct csv_sample *sample, struct csv_cells *cells);

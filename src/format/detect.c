@@ -1,0 +1,93 @@
+#include "format/detect.h"
+
+#include <fnmatch.h>
+
+#include "base/memory.h"
+#include "format/avro/source.h"
+#include "format/csv/source.h"
+#include "format/json_source.h"
+
+enum { SAMPLE_BYTES = 4096 };
+
+static bool starts_with(struct bytes text, struct bytes start)
+{
+    return text.size >= start.size && memcmp(text.data, start.data, start.size) == 0;
+}
+
+/* Files that people do pass, and that would otherwise be reported as a header in a strange encoding. */
+static bool refuse_foreign(const char *name, struct bytes start, struct error *err)
+{
+    static const struct {
+        const char *magic, *what, *remedy;
+    } foreign[] = {
+        {"\xff\xfe", "UTF-16 text", "pass --encoding utf-16"},
+        {"\xfe\xff", "UTF-16 text", "pass --encoding utf-16"},
+        {"PK\x03\x04", "a zip archive or a workbook", "unpack it, or save it as CSV"},
+        {"PAR1\x15", "Parquet", "export it as CSV, JSON or Avro"},
+        {"\3757zXZ", "compressed with xz", "pipe it in from `xz -dc`"},
+    };
+    for (size_t i = 0; i < COUNT_OF(foreign); i++) {
+        if (starts_with(start, bytes_of(foreign[i].magic))) {
+            error_put(err, ERROR_INPUT, "%s is %s", name, foreign[i].what);
+            return error_hint(err, "%s", foreign[i].remedy);
+        }
+    }
+    return true;
+}
+
+static bool is_named_json(const char *name)
+{
+    static const char *const patterns[] = {"*.json",     "*.jsonl",     "*.ndjson",
+                                           "*.json.gz",  "*.jsonl.gz",  "*.ndjson.gz",
+                                           "*.json.zst", "*.jsonl.zst", "*.ndjson.zst"};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], name, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
+/* The name counts too, since JSON Lines may start with a bad row. */
+static bool is_json(const char *name, struct bytes start)
+{
+    start = text_trim(start);
+    if (start.size && (start.data[0] == '{' || start.data[0] == '[')) {
+        struct bytes inside = text_trim(bytes_from(start, 1));
+        if (!inside.size || strchr(start.data[0] == '{' ? "\"}" : "{[]\"", inside.data[0]))
+            return true;
+    }
+    return is_named_json(name);
+}
+
+static bool wants_json(const struct input_options *options, const char *name, struct bytes start)
+{
+    if (options->format != INPUT_AUTO)
+        return options->format != INPUT_CSV && options->format != INPUT_TSV;
+    if (options->rows_at)
+        return true;
+    return !options->columns.count && is_json(name, start);
+}
+
+bool detect_source(struct stream **stream, const struct input_options *options, size_t batch_bytes,
+                   struct source **out, struct error *err)
+{
+    const char *name = (*stream)->name;
+    struct bytes start;
+    if (!stream_decompress(stream, err) || !stream_peek(*stream, SAMPLE_BYTES, &start, err))
+        return false;
+    if (options->format == INPUT_AVRO ||
+        (options->format == INPUT_AUTO && (options->schema_file || starts_with(start, BYTES("Obj\x01")))))
+        return avro_source_open(*stream, name, options, out, err);
+
+    if (options->encoding ? !stream_transcode(stream, options->encoding, err) : !refuse_foreign(name, start, err))
+        return false;
+    if (!stream_peek(*stream, SAMPLE_BYTES, &start, err))
+        return false;
+    const struct bytes byte_order_mark = BYTES("\xef\xbb\xbf");
+    while (starts_with(start, byte_order_mark)) {
+        stream_skip(*stream, byte_order_mark.size);
+        start = bytes_from(start, byte_order_mark.size);
+    }
+    if (wants_json(options, name, start))
+        return json_source_open(*stream, options, batch_bytes, out, err);
+    return csv_source_open(*stream, options, batch_bytes, out, err);
+}
