@@ -78,7 +78,8 @@ bool detect_source(struct stream **stream, const struct input_options *options, 
         (options->format == INPUT_AUTO && (options->schema_file || starts_with(start, BYTES("Obj\x01")))))
         return avro_source_open(*stream, name, options, out, err);
 
-    if (options->encoding ? !stream_transcode(stream, options->encoding, err) : !refuse_foreign(name, start, err))
+    if (options->encoding ? !stream_transcode(stream, options->encoding, err)
+                          : !refuse_foreign(name, start, err))
         return false;
     if (!stream_peek(*stream, SAMPLE_BYTES, &start, err))
         return false;

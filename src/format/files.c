@@ -79,8 +79,9 @@ static bool files_next(struct source *source, struct batch *batch, struct error 
     }
     for (; self->current < self->count; end_part(self)) {
         struct part *part = &self->parts[self->current];
-        bool ok = part->source || (open_stream(self, part, err) &&
-                                   detect_source(&self->stream, self->options, BATCH_BYTES, &part->source, err));
+        bool ok =
+            part->source || (open_stream(self, part, err) &&
+                             detect_source(&self->stream, self->options, BATCH_BYTES, &part->source, err));
         if (!ok || !part->source->next(part->source, batch, err)) {
             self->failure = *err;
             return false;

@@ -113,7 +113,8 @@ static struct cut find_cut(const struct lines *lines, struct bytes text)
     if (!last)
         return (struct cut){0};
     struct line_counter counter = {text.data, 0};
-    return (struct cut){(size_t)(last + 1 - text.data), line_counter_advance(&counter, last + 1, LINE_ENDS_FEED)};
+    return (struct cut){(size_t)(last + 1 - text.data),
+                        line_counter_advance(&counter, last + 1, LINE_ENDS_FEED)};
 }
 
 static bool check_tail(struct lines *lines, struct bytes tail, struct error *err)
@@ -212,13 +213,15 @@ bool json_source_open(struct stream *stream, const struct input_options *options
     bool lines = !options->rows_at && (options->format == INPUT_JSONL || is_lines(sample));
     struct json_source *self = memory_new(1, sizeof *self);
     self->source = (struct source){.next = lines ? next_lines : next_documents, .close = source_close};
-    self->codec = (struct json_codec){{.open = decoder_open}, stream->name, options->format, lines ? '\n' : '\0'};
-    self->lines = (struct lines){.stream = stream,
-                                 .batch_bytes = batch_bytes,
-                                 .number = 1,
-                                 .long_row_hint = "if the rows are in an array inside it, name that with --rows-at",
-                                 .find_cut = find_cut,
-                                 .check_tail = check_tail};
+    self->codec =
+        (struct json_codec){{.open = decoder_open}, stream->name, options->format, lines ? '\n' : '\0'};
+    self->lines =
+        (struct lines){.stream = stream,
+                       .batch_bytes = batch_bytes,
+                       .number = 1,
+                       .long_row_hint = "if the rows are in an array inside it, name that with --rows-at",
+                       .find_cut = find_cut,
+                       .check_tail = check_tail};
     self->split = lines ? NULL : json_split_new(options->rows_at, LONE_OBJECT_IS_ROW);
     *out = &self->source;
     return true;

@@ -299,5 +299,6 @@ bool json_split_finish(const struct json_split *split, struct error *err)
 {
     if (split->expect == EXPECT_DOCUMENT && split->passing == PASSING_NOTHING)
         return true;
-    return lines_refuse_cut(split->extent.in_text ? "a quote is never closed" : "a bracket is never closed", err);
+    return lines_refuse_cut(split->extent.in_text ? "a quote is never closed" : "a bracket is never closed",
+                            err);
 }

@@ -9,7 +9,8 @@
 
 static bool to_boolean(struct bytes text, struct value *out, struct error *err)
 {
-    static const char *const words[] = {"false", "true", "f", "t", "no", "yes", "n", "y", "0", "1", "off", "on"};
+    static const char *const words[] = {"false", "true", "f", "t", "no",  "yes",
+                                        "n",     "y",    "0", "1", "off", "on"};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         if (strlen(words[i]) == text.size && strncasecmp(text.data, words[i], text.size) == 0) {
             *out = (struct value){.kind = i % 2 ? VALUE_TRUE : VALUE_FALSE};
@@ -68,7 +69,8 @@ static bool has_type(const struct value *value, enum type_kind kind)
 }
 
 static bool convert_text(struct bytes text, enum type_kind kind, const struct convert_options *options,
-                         struct json_parser *parser, struct arena *arena, struct value *out, struct error *err)
+                         struct json_parser *parser, struct arena *arena, struct value *out,
+                         struct error *err)
 {
     switch (kind) {
     case TYPE_NUMBER:

@@ -154,7 +154,8 @@ bool convert_number(struct bytes text, char decimal_mark, struct arena *arena, s
     bool negative = strip_signs(&text);
     char mark = (char)(decimal_mark ? decimal_mark : infer_mark(text));
     if (!mark) {
-        error_put(err, ERROR_INPUT, "the number is ambiguous: its comma may group thousands or start decimals");
+        error_put(err, ERROR_INPUT,
+                  "the number is ambiguous: its comma may group thousands or start decimals");
         return error_hint(err, "pass --decimal-mark . if it groups thousands, or --decimal-mark , if not");
     }
     if (read_digits(text, negative, mark, arena, out) || read_not_finite(text, negative, arena, out))

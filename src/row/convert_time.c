@@ -22,8 +22,9 @@ struct moment {
 enum day_order { ORDER_UNKNOWN, ORDER_DAY_FIRST, ORDER_MONTH_FIRST };
 enum reading { READ_WELL, READ_NOTHING, READ_AMBIGUOUS, READ_SHORT_YEAR };
 
-static const char *const months[] = {"january",   "february", "march",    "april",    "may", "june", "july",
-                                     "august", "september", "october", "november", "december", NULL};
+static const char *const months[] = {"january",  "february", "march",  "april",     "may",
+                                     "june",     "july",     "august", "september", "october",
+                                     "november", "december", NULL};
 static const char *const weekdays[] = {"monday", "tuesday",  "wednesday", "thursday",
                                        "friday", "saturday", "sunday",    NULL};
 
@@ -260,7 +261,8 @@ static bool read_formatted(const char *at, const char *format, struct arena *are
     *moment = (struct moment){0};
     const char *fraction = strstr(format, "%f");
     if (fraction) {
-        at = strptime(at, arena_copy(arena, (struct bytes){format, (size_t)(fraction - format)}).data, &fields);
+        at = strptime(at, arena_copy(arena, (struct bytes){format, (size_t)(fraction - format)}).data,
+                      &fields);
         if (!at)
             return false;
         take_fraction_digits(&at, moment);
@@ -308,8 +310,8 @@ static bool spell(struct moment moment, enum type_kind kind, struct arena *arena
     if (fraction.size > FRACTION_DIGITS)
         return error_set(err, ERROR_INPUT, "it is finer than a nanosecond");
     /* Nanoseconds in 64 bits would end in 2262, so the fraction stays text. */
-    *out = calendar_text((struct type){.kind = kind}, days * DAY_SECONDS + moment.seconds - moment.zone_seconds,
-                         arena);
+    *out = calendar_text((struct type){.kind = kind},
+                         days * DAY_SECONDS + moment.seconds - moment.zone_seconds, arena);
     if (!fraction.size)
         return true;
     size_t whole = out->size - 1;

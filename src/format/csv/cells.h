@@ -12,8 +12,8 @@ struct csv_cells {
 
     /* Of the last row. */
     struct csv_line line;
-    size_t size;      /* with its line end */
-    bool misquoted;   /* a quote seems to have been left open, and to have run on into a later cell */
+    size_t size;    /* with its line end */
+    bool misquoted; /* a quote seems to have been left open, and to have run on into a later cell */
 
     struct strings nulls; /* borrowed */
     bool quoted_empty_is_text;

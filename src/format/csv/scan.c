@@ -203,12 +203,12 @@ INLINE uint64_t plain_high(const char *block)
 }
 
 #define DEFINE_SCANNER(name, attributes)                                                                     \
-    attributes static struct csv_line name##_split(struct csv_syntax syntax, struct bytes text,             \
-                                                   uint32_t *ends, size_t wanted)                           \
+    attributes static struct csv_line name##_split(struct csv_syntax syntax, struct bytes text,              \
+                                                   uint32_t *ends, size_t wanted)                            \
     {                                                                                                        \
         return split(name##_match, name##_high, syntax, text, ends, wanted);                                 \
     }                                                                                                        \
-    attributes static struct cut name##_cut(struct csv_syntax syntax, struct bytes text)                    \
+    attributes static struct cut name##_cut(struct csv_syntax syntax, struct bytes text)                     \
     {                                                                                                        \
         return cut(name##_match, syntax, text);                                                              \
     }
@@ -275,7 +275,8 @@ const struct csv_scanner *csv_scanner(size_t rank)
         {plain_split, plain_cut},
     };
 #ifdef __x86_64__
-    rank += !(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2"));
+    rank +=
+        !(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2"));
 #endif
     return rank < COUNT_OF(scanners) ? &scanners[rank] : NULL;
 }

@@ -94,7 +94,8 @@ static enum decoded decoder_next(struct decoder *decoder, struct row *row, struc
         }
     }
     *row = (struct row){.shape = shape, .cells = cells->values};
-    if (cells->line.cells == shape->columns.count && !cells->misquoted && !(cells->line.traits & CSV_NOT_ASCII))
+    if (cells->line.cells == shape->columns.count && !cells->misquoted &&
+        !(cells->line.traits & CSV_NOT_ASCII))
         return DECODED_ROW;
     return check_row(self, row, err) ? DECODED_ROW : DECODED_BAD;
 }

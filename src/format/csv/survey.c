@@ -77,7 +77,8 @@ static struct trial try_delimiter(const struct csv_sample *sample, char delimite
 static bool is_table(const struct trial *trial)
 {
     size_t whole = trial->rows - trial->titles - trial->split;
-    return trial->split && (!trial->titles || (trial->split > whole && (trial->titles <= 2 || trial->split > 1)));
+    return trial->split &&
+           (!trial->titles || (trial->split > whole && (trial->titles <= 2 || trial->split > 1)));
 }
 
 static bool is_better(const struct trial *a, const struct trial *b)
@@ -85,7 +86,8 @@ static bool is_better(const struct trial *a, const struct trial *b)
     if (is_table(a) != is_table(b))
         return is_table(a);
     if (!is_table(a))
-        return a->first_width > b->first_width || (a->first_width == b->first_width && a->syntax.delimiter == ',');
+        return a->first_width > b->first_width ||
+               (a->first_width == b->first_width && a->syntax.delimiter == ',');
     if (a->split != b->split)
         return a->split > b->split;
     return a->tidy != b->tidy ? a->tidy > b->tidy : a->width > b->width;

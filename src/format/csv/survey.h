@@ -5,16 +5,17 @@
 
 struct csv_sample {
     struct bytes text;
-    bool complete;      /* nothing follows it */
-    char delimiter;     /* 0 to choose one */
+    bool complete;  /* nothing follows it */
+    char delimiter; /* 0 to choose one */
     bool allow_titles;
     size_t named_width; /* the count of --columns, or 0 if the file has a header */
 };
 
 struct csv_survey {
     struct csv_syntax syntax;
-    size_t header_at; /* or where the first row is, if there is no header; the sample's size if all is blank */
-    bool wants_more;  /* the sample holds too few whole rows to be sure */
+    size_t
+        header_at;   /* or where the first row is, if there is no header; the sample's size if all is blank */
+    bool wants_more; /* the sample holds too few whole rows to be sure */
 };
 
 /* `cells` is scratch, with room for every column. */
