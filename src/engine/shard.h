@@ -40,6 +40,10 @@ struct shard_options {
     struct boundary_options boundary;
     enum shard_mode mode;
     struct shard_hooks hooks;
+
+    /* 0 for the usual. Small values let a small table take every path. */
+    size_t transaction_keys;
+    size_t stash_bytes; /* for records that are read before their snapshot's turn */
 };
 
 /* Finds options that cannot work together, with no I/O: ERROR_USAGE. */
@@ -53,7 +57,7 @@ void shard_free(struct shard *shard); /* accepts NULL */
 
 enum shard_progress {
     SHARD_BUSY, /* step again soon */
-    SHARD_IDLE, /* nothing came in `wait_ms` */
+    SHARD_IDLE, /* it is caught up, and nothing came in `wait_ms` */
     SHARD_DONE, /* with `once` only */
 };
 
@@ -64,6 +68,10 @@ enum shard_progress {
  * after ERROR_RETRY, wait and step again; after ERROR_FENCED, do so only if the shard is still
  * this worker's. A snapshot that is rejected, held or incomplete is a report, not a failure. */
 bool shard_step(struct shard *shard, int64_t wait_ms, enum shard_progress *progress, struct error *err);
+
+/* Makes the next step look at the ends of the input and of the commands. Without it, steps
+ * look every few seconds. */
+void shard_wake(struct shard *shard);
 
 /* Frees all but a few hundred KiB. Call it before stepping another shard; it is cheap when there
  * is nothing to free. It fails as a step does. */
@@ -85,6 +93,12 @@ struct shard_stats {
     /* Where a new owner would start, by input partition; LOG_UNREAD for another shard's.
      * For lag tools. Empty until the first restore. */
     struct log_offsets restart;
+
+    /* An idle shard needs no step until the input passes `read`, which is laid out as `restart` is,
+     * or the commands pass `commands_read`, or the steady clock reaches `wake_ms`. */
+    struct log_offsets read;
+    int64_t commands_read;
+    int64_t wake_ms; /* INT64_MAX for never */
 };
 
 /* Borrowed until the next step. Hooks may call it too. */
