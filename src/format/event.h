@@ -5,6 +5,9 @@
 
 enum op { OP_NEW, OP_CHANGED, OP_DELETED, OP_IDENTICAL, OP_COUNT };
 
+/* The levels that an event puts around a row's nesting, at most. */
+enum { EVENT_WRAPPING = 3 };
+
 /* By op; ends in NULL. */
 extern const char *const op_names[];
 

@@ -49,12 +49,19 @@ bool event_reader_open_files(const struct strings *paths, const struct event_rea
                              struct event_reader **out, struct error *err);
 void event_reader_close(struct event_reader *reader); /* accepts NULL */
 
-/* Reads one record of a topic; *change is NULL for a tombstone that only follows a delete. With NULL
- * `headers` only events with an envelope are read, and every tombstone gives NULL. Anything that is
+/* Reads one record of a topic. A tombstone is an OUTPUT_UPSERT delete. With NULL `headers`
+ * only events with an envelope are read, and a tombstone gives a NULL *change. Anything that is
  * no event is an ERROR_INPUT that names its place. After ERROR_RETRY, give the record again. */
 bool event_reader_record(struct event_reader *reader, const struct record *record,
                          const struct event_headers *headers, const struct change **change,
                          struct error *err);
 
-/* Reads the next event of the files; *change is NULL at the end. */
+/* Reads the next event of the files; *change is NULL at the end. A cut file fails only
+ * after the events before the cut. */
 bool event_reader_next(struct event_reader *reader, const struct change **change, struct error *err);
+
+/* Whether event_reader_next() would now wait for a pipe. Compressed and Avro input never says so. */
+bool event_reader_would_wait(struct event_reader *reader);
+
+/* Puts the place of the last event in front of an error. */
+void event_reader_place(const struct event_reader *reader, struct error *err);

@@ -99,11 +99,11 @@ void writer_close(struct writer *writer)
     buffer_free(&writer->avro_key.schema);
     avro_form_close(writer->avro_value.form);
     avro_form_close(writer->avro_key.form);
-    layout_free(&writer->typed.row);
-    layout_free(&writer->typed.key);
-    layout_free(&writer->typed.earlier);
+    grid_free(&writer->typed.row);
+    grid_free(&writer->typed.key);
+    grid_free(&writer->typed.earlier);
     buffer_free(&writer->tail);
-    layout_free(&writer->layout);
+    grid_free(&writer->grid);
     free(writer);
 }
 
@@ -149,6 +149,8 @@ struct renderer *renderer_new(const struct writer *writer)
 {
     struct renderer *renderer = memory_new(1, sizeof *renderer);
     renderer->writer = writer;
+    renderer->parser = json_parser_new();
+    json_parser_allow_wrapping(renderer->parser, EVENT_WRAPPING);
     renderer->headers[0].name = HEADER_EVENT_OP;
     renderer->headers[1] =
         (struct message_header){HEADER_EVENT_SNAPSHOT, bytes_of(writer->envelope.snapshot)};

@@ -20,27 +20,16 @@ struct events {
 
 static const struct value null;
 
-static void add_count(struct buffer *out, size_t count)
-{
-    buffer_add_varint(out, (uint64_t)count << 1); /* zigzag */
-}
-
-static void add_counted(struct buffer *out, struct bytes data)
-{
-    add_count(out, data.size);
-    buffer_add_bytes(out, data);
-}
-
 /* The sync marker, which ends the header, comes from the schema, so equal events make equal files. */
 static void add_container_header(struct bytes schema, struct buffer *out)
 {
     add_literal(out, "Obj\x01");
-    add_count(out, 2);
-    add_counted(out, BYTES("avro.schema"));
-    add_counted(out, schema);
-    add_counted(out, BYTES("avro.codec"));
-    add_counted(out, BYTES("null"));
-    add_count(out, 0);
+    avro_add_count(out, 2);
+    avro_add_counted(out, BYTES("avro.schema"));
+    avro_add_counted(out, schema);
+    avro_add_counted(out, BYTES("avro.codec"));
+    avro_add_counted(out, BYTES("null"));
+    avro_add_count(out, 0);
     buffer_add_be64(out, digest_quick(schema, 1));
     buffer_add_be64(out, digest_quick(schema, 2));
 }
@@ -102,17 +91,17 @@ static void events_stop(struct renderer *renderer)
 static bool set_row(struct renderer *renderer, enum event_field field, struct bytes json, struct error *err)
 {
     struct events *events = renderer->own;
-    const struct layout *layout =
+    const struct grid *grid =
         field == FIELD_KEY ? &renderer->writer->typed.key : &renderer->writer->typed.row;
     struct value *cells;
     const struct member *stray;
     if (!json.size)
         return avro_encoder_set(events->encoder, field, &null);
-    if (!typed_cells(renderer, layout, json, &cells, &stray, err))
+    if (!typed_cells(renderer, grid, json, &cells, &stray, err))
         return false;
     int misfit = avro_encoder_set_cells(events->encoder, (int)field, cells);
     if (misfit >= 0)
-        return typed_misfit(layout->columns.items[misfit].name, &layout->columns.items[misfit].type, err);
+        return typed_misfit(grid->columns.items[misfit].name, &grid->columns.items[misfit].type, err);
     return !stray || typed_misfit(stray->name, NULL, err);
 }
 
@@ -178,8 +167,8 @@ static void end_block(struct renderer *renderer, struct buffer *out)
     struct bytes header = buffer_bytes(&renderer->writer->header);
     if (!events->count)
         return;
-    add_count(out, events->count);
-    add_counted(out, buffer_bytes(&events->block));
+    avro_add_count(out, events->count);
+    avro_add_counted(out, buffer_bytes(&events->block));
     buffer_add_bytes(out, bytes_from(header, header.size - SYNC_BYTES));
     events->block.size = events->count = 0;
 }

@@ -89,6 +89,22 @@ static bool put_string(struct avro_encoder *encoder, const struct schema_node *n
     return avro_value_set_string_len(to, buffer_string(text), text->size + 1) == 0;
 }
 
+/* Avro's big-decimal: the digits as bytes, then the scale as an int. */
+static bool put_big_decimal(struct avro_encoder *encoder, const struct value *value, avro_value_t *to)
+{
+    struct buffer *data = &encoder->scratch;
+    const char *point = value->kind == VALUE_NUMBER ? memchr(value->text, '.', value->size) : NULL;
+    struct type type = {.scale = point ? (int32_t)(value->text + value->size - point - 1) : 0};
+    data->size = 0;
+    if (!typed_decimal(type, value, data))
+        return false;
+    struct bytes digits = arena_copy(&encoder->arena, buffer_bytes(data));
+    data->size = 0;
+    avro_add_counted(data, digits);
+    avro_add_count(data, (size_t)type.scale);
+    return avro_value_set_bytes(to, data->data, data->size) == 0;
+}
+
 static bool put_bytes(struct avro_encoder *encoder, const struct schema_node *node, const struct value *value,
                       avro_value_t *to)
 {
@@ -206,7 +222,8 @@ static bool put(struct avro_encoder *encoder, const struct schema_node *node, co
         return put_string(encoder, node, value, to);
     case WIRE_BYTES:
     case WIRE_FIXED:
-        return put_bytes(encoder, node, value, to);
+        return node->type.kind == TYPE_NUMBER ? put_big_decimal(encoder, value, to)
+                                              : put_bytes(encoder, node, value, to);
     case WIRE_ENUM:
         return put_symbol(node, value, to);
     case WIRE_RECORD:

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "format/avro/schema.h"
-#include "format/output/layout.h"
+#include "format/output/grid.h"
 
 /* A record schema that both sides have accepted. Safe to share between threads. */
 struct avro_form;
@@ -28,3 +28,15 @@ enum { AVRO_WHOLE_RECORD = -1 };
 int avro_encoder_set_cells(struct avro_encoder *encoder, int field, const struct value *cells);
 
 bool avro_encoder_write(struct avro_encoder *encoder, struct buffer *out, struct error *err);
+
+/* A long that is not negative, and bytes after their length, outside any record. */
+static inline void avro_add_count(struct buffer *out, size_t count)
+{
+    buffer_add_varint(out, (uint64_t)count << 1); /* zigzag */
+}
+
+static inline void avro_add_counted(struct buffer *out, struct bytes data)
+{
+    avro_add_count(out, data.size);
+    buffer_add_bytes(out, data);
+}

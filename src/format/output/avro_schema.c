@@ -3,19 +3,12 @@
 #include <inttypes.h>
 
 #include "base/digest.h"
-#include "format/avro/schema.h"
+#include "format/avro/logical.h"
 #include "format/output/typed.h"
 
 static json_t *logical(const char *wire, const char *name)
 {
     return json_pack("{ssss}", "type", wire, "logicalType", name);
-}
-
-static json_t *clock_type(const char *stem, struct type type)
-{
-    const char *unit = type.scale == 3 ? "millis" : type.scale == 6 ? "micros" : "nanos";
-    const char *wire = type.kind == TYPE_TIME && type.scale == 3 ? "int" : "long";
-    return json_pack("{ssss+}", "type", wire, "logicalType", stem, unit);
 }
 
 static json_t *type_schema(struct type type)
@@ -32,16 +25,14 @@ static json_t *type_schema(struct type type)
         return json_pack("{sssssisi}", "type", "bytes", "logicalType", "decimal", "precision", type.precision,
                          "scale", type.scale);
     case TYPE_DATE:
-        return logical("int", "date");
     case TYPE_TIME:
-        /* Avro has no time of day in nanoseconds. */
-        return type.scale > 6 ? json_string("string") : clock_type("time-", type);
     case TYPE_TIMESTAMP:
-        return clock_type("timestamp-", type);
     case TYPE_LOCAL_TIMESTAMP:
-        return clock_type("local-timestamp-", type);
-    case TYPE_UUID:
-        return logical("string", "uuid");
+    case TYPE_UUID: {
+        enum wire wire;
+        const char *name = logical_standard_name(type, &wire);
+        return name ? logical(wire_names[wire], name) : json_string("string");
+    }
     case TYPE_JSON: {
         json_t *nested = type.avro ? json_loads(type.avro, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL) : NULL;
         return nested ? nested : logical("string", "json");

@@ -49,11 +49,11 @@ json_t *connect_field_schema(struct type type)
     return schema;
 }
 
-json_t *connect_struct_schema(const struct writer *writer, const char *name, const struct layout *layout)
+json_t *connect_struct_schema(const struct writer *writer, const char *name, const struct grid *grid)
 {
     json_t *fields = json_array();
-    for (size_t i = 0; i < layout->columns.count; i++) {
-        const struct column *column = &layout->columns.items[i];
+    for (size_t i = 0; i < grid->columns.count; i++) {
+        const struct column *column = &grid->columns.items[i];
         if (column->type.kind == TYPE_UNKNOWN)
             continue;
         json_t *field = connect_field_schema(column->type);
@@ -131,20 +131,20 @@ static bool add_payload(struct renderer *renderer, struct type type, const struc
     }
 }
 
-bool connect_add_row(struct renderer *renderer, const struct layout *layout, struct bytes json,
+bool connect_add_row(struct renderer *renderer, const struct grid *grid, struct bytes json,
                      struct buffer *out, struct error *err)
 {
     struct value *cells;
     const struct member *stray;
-    if (!json.size || !typed_cells(renderer, layout, json, &cells, &stray, err)) {
+    if (!json.size || !typed_cells(renderer, grid, json, &cells, &stray, err)) {
         add_literal(out, "null");
         return !json.size;
     }
     const struct column *misfit = NULL;
     buffer_add_char(out, '{');
     size_t start = out->size;
-    for (size_t i = 0; i < layout->columns.count; i++) {
-        const struct column *column = &layout->columns.items[i];
+    for (size_t i = 0; i < grid->columns.count; i++) {
+        const struct column *column = &grid->columns.items[i];
         bool written = false;
         if (column->type.kind != TYPE_UNKNOWN) {
             buffer_add_string(out, out->size > start ? "," : "");

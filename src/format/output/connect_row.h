@@ -8,8 +8,8 @@ json_t *connect_field_schema(struct type type);
 
 /* An optional struct named snapcdc.STREAM.NAME. Columns that never had a value are left
  * out, since a sink would create them with the wrong type. */
-json_t *connect_struct_schema(const struct writer *writer, const char *name, const struct layout *layout);
+json_t *connect_struct_schema(const struct writer *writer, const char *name, const struct grid *grid);
 
 /* Appends the payload of a row or key, with null for what does not fit. If that is anything, it fails. */
-bool connect_add_row(struct renderer *renderer, const struct layout *layout, struct bytes json,
+bool connect_add_row(struct renderer *renderer, const struct grid *grid, struct bytes json,
                      struct buffer *out, struct error *err);

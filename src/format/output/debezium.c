@@ -88,7 +88,7 @@ static void add_opening(json_t *schema, struct buffer *out)
 static bool connect_open(struct writer *writer, struct error *err)
 {
 
-    const struct layout none = {0};
+    const struct grid none = {0};
     json_t *source = connect_struct_schema(writer, "Source", &none);
     for (size_t i = 0; i < COUNT_OF(source_fields); i++)
         json_array_append_new(
@@ -114,14 +114,14 @@ static bool add_earlier_key(struct renderer *renderer, const struct event *event
 {
     const struct writer *writer = renderer->writer;
     struct value key;
-    struct layout layout = {0};
+    struct grid grid = {0};
     if (!renderer_parse(renderer, event->key, &key, err))
         return false;
     for (uint32_t i = 0; i < key.size; i++)
-        typed_add_key(&writer->typed.earlier, key.members[i].name, &layout);
-    add_opening(connect_struct_schema(writer, "Key", &layout), out);
-    bool ok = connect_add_row(renderer, &layout, event->key, out, err);
-    layout_free(&layout);
+        typed_add_key(&writer->typed.earlier, key.members[i].name, &grid);
+    add_opening(connect_struct_schema(writer, "Key", &grid), out);
+    bool ok = connect_add_row(renderer, &grid, event->key, out, err);
+    grid_free(&grid);
     return ok;
 }
 

@@ -10,7 +10,7 @@ static const char *hop_field(const struct writer *writer)
 
 static bool check_added(const struct writer *writer, const char *name, const char *remedy, struct error *err)
 {
-    if (!name || !layout_find(&writer->layout, bytes_of(name)))
+    if (!name || !grid_find(&writer->grid, bytes_of(name)))
         return true;
     error_put(err, ERROR_USAGE, "the column '%s' clashes with one that this output format adds", name);
     return error_hint(err, "%s", remedy);
@@ -19,9 +19,9 @@ static bool check_added(const struct writer *writer, const char *name, const cha
 /* Deleted rows may have the last snapshot's columns, and a key may be a path. */
 static bool lay_out(struct writer *writer, struct error *err)
 {
-    layout_add_all(&writer->layout, writer->envelope.columns);
-    layout_add_all(&writer->layout, writer->envelope.previous);
-    layout_add_names(&writer->layout, writer->envelope.key);
+    grid_add_all(&writer->grid, writer->envelope.columns);
+    grid_add_all(&writer->grid, writer->envelope.previous);
+    grid_add_names(&writer->grid, writer->envelope.key);
     return check_added(writer, writer->options.op_field, "give the op another column with --op-field", err) &&
            check_added(writer, writer->options.diff_field, "give the diff another column with --diff-field",
                        err) &&
@@ -130,8 +130,8 @@ static bool csv_open(struct writer *writer, struct error *err)
     if (!lay_out(writer, err))
         return false;
     const char *added[] = {writer->options.op_field, writer->options.diff_field, hop_field(writer)};
-    for (size_t i = 0; i < writer->layout.columns.count; i++) {
-        add_cell(writer, writer->layout.columns.items[i].name, &writer->header);
+    for (size_t i = 0; i < writer->grid.columns.count; i++) {
+        add_cell(writer, writer->grid.columns.items[i].name, &writer->header);
         buffer_add_char(&writer->header, ',');
     }
     for (size_t i = 0; i < COUNT_OF(added); i++) {
@@ -153,11 +153,11 @@ static bool csv_value(struct renderer *renderer, const struct event *event, stru
     if (!renderer_parse(renderer, event->key, &key, err) ||
         !renderer_parse(renderer, event_row(event), &row, err))
         return false;
-    struct value *cells = renderer_cells(renderer, &writer->layout);
-    layout_spread(&writer->layout, &key, cells);
-    layout_spread(&writer->layout, &row, cells);
+    struct value *cells = renderer_cells(renderer, &writer->grid);
+    grid_spread(&writer->grid, &key, cells);
+    grid_spread(&writer->grid, &row, cells);
 
-    for (size_t i = 0; i < writer->layout.columns.count; i++) {
+    for (size_t i = 0; i < writer->grid.columns.count; i++) {
         if (cells[i].kind == VALUE_TEXT) {
             add_cell(writer, value_bytes(&cells[i]), out);
         } else if (cells[i].kind != VALUE_NULL) {

@@ -7,14 +7,13 @@ bool renderer_parse(struct renderer *renderer, struct bytes json, struct value *
     *out = (struct value){0};
     if (!json.size)
         return true;
-    if (!renderer->parser)
-        renderer->parser = json_parser_new();
+
     return json_parse(renderer->parser, json, &renderer->arena, out, err);
 }
 
-struct value *renderer_cells(struct renderer *renderer, const struct layout *layout)
+struct value *renderer_cells(struct renderer *renderer, const struct grid *grid)
 {
-    size_t size = layout->columns.count * sizeof(struct value);
+    size_t size = grid->columns.count * sizeof(struct value);
     return memset(arena_alloc(&renderer->arena, size), 0, size);
 }
 

@@ -1,7 +1,7 @@
 /* What writer.c and the output formats know of each other. */
 #pragma once
 
-#include "format/output/layout.h"
+#include "format/output/grid.h"
 #include "format/writer.h"
 #include "json/parse.h"
 
@@ -42,12 +42,12 @@ struct writer {
     struct buffer header;          /* what starts a byte stream */
     struct buffer heads[OP_COUNT]; /* the parts that all events of an op share */
     struct buffer tail;            /* and that all events share */
-    struct layout layout;
+    struct grid grid;
 
     /* For values or keys with a schema; see typed.h. */
-    struct typed_layouts {
-        struct layout row, key;
-        struct layout earlier; /* the last snapshot's rows */
+    struct typed_grids {
+        struct grid row, key;
+        struct grid earlier; /* the last snapshot's rows */
     } typed;
     struct buffer opening, key_opening; /* Connect's schemas, up to the payload */
     struct avro_part {
@@ -72,7 +72,7 @@ struct renderer {
 bool renderer_parse(struct renderer *renderer, struct bytes json, struct value *out, struct error *err);
 
 /* Null cells in the arena. */
-struct value *renderer_cells(struct renderer *renderer, const struct layout *layout);
+struct value *renderer_cells(struct renderer *renderer, const struct grid *grid);
 
 /* The most that an event tells of its row: `after`, `before` or the key. */
 static inline struct bytes event_row(const struct event *event)

@@ -41,9 +41,9 @@ struct track {
 static bool table_open(struct writer *writer, struct error *err)
 {
     (void)err;
-    layout_add_names(&writer->layout, writer->envelope.key);
-    layout_add_all(&writer->layout, writer->envelope.columns);
-    layout_add_all(&writer->layout, writer->envelope.previous);
+    grid_add_names(&writer->grid, writer->envelope.key);
+    grid_add_all(&writer->grid, writer->envelope.columns);
+    grid_add_all(&writer->grid, writer->envelope.previous);
     for (enum op op = 0; op < OP_COUNT; op++)
         buffer_format(&writer->heads[op], "%s %s", looks[op].sign, writer->op_names[op].data);
     return true;
@@ -71,7 +71,7 @@ static struct table_cell text_cell(struct page *page, struct bytes text, const c
 
 static struct table_cell *new_cells(const struct writer *writer, struct page *page)
 {
-    return arena_alloc(&page->maker.arena, (writer->layout.columns.count + 1) * sizeof(struct table_cell));
+    return arena_alloc(&page->maker.arena, (writer->grid.columns.count + 1) * sizeof(struct table_cell));
 }
 
 /* Deletes stay first, and rows with no key in their order. */
@@ -145,11 +145,11 @@ static void print_page(struct renderer *renderer, struct buffer *out)
     struct page *page = renderer->own;
     if (!page->count)
         return;
-    size_t count = writer->layout.columns.count + 1;
+    size_t count = writer->grid.columns.count + 1;
     struct table_cell *titles = new_cells(writer, page);
     titles[0] = (struct table_cell){0};
     for (size_t i = 1; i < count; i++)
-        titles[i] = text_cell(page, writer->layout.columns.items[i - 1].name, COLOUR_BOLD);
+        titles[i] = text_cell(page, writer->grid.columns.items[i - 1].name, COLOUR_BOLD);
     struct track *tracks = arena_alloc(&page->maker.arena, count * sizeof *tracks);
     measure(writer, page, titles, tracks, count);
     size_t hidden = hide_to_fit(tracks, count, writer->options.width);
@@ -171,21 +171,21 @@ static void print_page(struct renderer *renderer, struct buffer *out)
 static void show_changes(struct renderer *renderer, const struct value *diff, const struct value *before,
                          const struct value *after, struct table_cell *cells)
 {
-    const struct layout *layout = &renderer->writer->layout;
+    const struct grid *grid = &renderer->writer->grid;
     struct page *page = renderer->own;
     for (uint32_t i = 0; diff->kind == VALUE_OBJECT && i < diff->size; i++) {
         struct bytes name = diff->members[i].name;
         const struct value *from = value_member(&diff->members[i].value, BYTES("from"));
         const struct value *to = value_member(&diff->members[i].value, BYTES("to"));
-        const struct column *column = layout_find(layout, name);
+        const struct column *column = grid_find(grid, name);
         for (const char *dot; !column && (dot = memrchr(name.data, '.', name.size));) {
             name.size = (size_t)(dot - name.data);
-            column = layout_find(layout, name);
+            column = grid_find(grid, name);
             from = value_member(before, name);
             to = value_member(after, name);
         }
         if (column)
-            cells[column - layout->columns.items] = table_cell_change(&page->maker, from, to);
+            cells[column - grid->columns.items] = table_cell_change(&page->maker, from, to);
     }
 }
 
@@ -203,11 +203,11 @@ static bool table_append(struct renderer *renderer, const struct event *event, s
         !renderer_parse(renderer, event->before, &before, err) ||
         !renderer_parse(renderer, event->diff, &diff, err))
         return false;
-    struct value *values = renderer_cells(renderer, &writer->layout);
-    layout_spread(&writer->layout, &key, values);
-    layout_spread(&writer->layout, &row, values);
+    struct value *values = renderer_cells(renderer, &writer->grid);
+    grid_spread(&writer->grid, &key, values);
+    grid_spread(&writer->grid, &row, values);
 
-    size_t count = writer->layout.columns.count;
+    size_t count = writer->grid.columns.count;
     struct table_cell *cells = new_cells(writer, page);
     cells[0] = text_cell(page, buffer_bytes(&writer->heads[event->op]), looks[event->op].colour);
     for (size_t i = 0; i < count; i++)

@@ -63,7 +63,7 @@ static bool add_given(struct writer *writer, struct error *err)
     for (size_t i = 0; i < schema->shape.columns.count; i++) {
         struct column column = schema->shape.columns.items[i];
         column.type = written_type(column.type);
-        layout_add(&writer->typed.row, &column);
+        grid_add(&writer->typed.row, &column);
     }
     bool is_record = schema->row;
     schema_free(schema);
@@ -72,13 +72,13 @@ static bool add_given(struct writer *writer, struct error *err)
                      "%s: --output-schema must be an Avro record, with a field for each column", path);
 }
 
-void typed_add_key(const struct layout *row, struct bytes name, struct layout *key)
+void typed_add_key(const struct grid *row, struct bytes name, struct grid *key)
 {
-    const struct column *column = layout_find(row, name);
+    const struct column *column = grid_find(row, name);
     if (column && column->type.kind != TYPE_JSON)
-        layout_add(key, column);
+        grid_add(key, column);
     else
-        layout_add(key, &(struct column){.name = name, .type.kind = TYPE_JSON});
+        grid_add(key, &(struct column){.name = name, .type.kind = TYPE_JSON});
 }
 
 bool typed_lay_out(struct writer *writer, struct error *err)
@@ -86,22 +86,22 @@ bool typed_lay_out(struct writer *writer, struct error *err)
     if (writer->options.schema_file && !add_given(writer, err))
         return false;
     const struct envelope *envelope = &writer->envelope;
-    struct layout previous = {0};
-    layout_add_all(&previous, envelope->previous);
+    struct grid previous = {0};
+    grid_add_all(&previous, envelope->previous);
     for (size_t i = 0; envelope->columns && i < envelope->columns->count; i++) {
         const struct column *column = &envelope->columns->items[i];
-        struct type type = steady_type(column, layout_find(&previous, column->name));
-        layout_add(&writer->typed.row, &(struct column){.name = column->name, .type = written_type(type)});
+        struct type type = steady_type(column, grid_find(&previous, column->name));
+        grid_add(&writer->typed.row, &(struct column){.name = column->name, .type = written_type(type)});
     }
     for (size_t i = 0; i < previous.columns.count; i++) {
         const struct column *earlier = &previous.columns.items[i];
         struct column column = {.name = earlier->name, .type = written_type(earlier->type)};
-        layout_add(&writer->typed.earlier, &column);
+        grid_add(&writer->typed.earlier, &column);
         /* Not a nested one: after a rename, another column defines the same named types. */
         if (!column.type.avro)
-            layout_add(&writer->typed.row, &column);
+            grid_add(&writer->typed.row, &column);
     }
-    layout_free(&previous);
+    grid_free(&previous);
     for (size_t i = 0; envelope->key && i < envelope->key->count; i++)
         typed_add_key(&writer->typed.row, bytes_of(envelope->key->items[i]), &writer->typed.key);
     return true;
@@ -120,17 +120,17 @@ static void coerce(struct renderer *renderer, enum type_kind kind, struct value 
         *cell = read;
 }
 
-bool typed_cells(struct renderer *renderer, const struct layout *layout, struct bytes json,
-                 struct value **cells, const struct member **stray, struct error *err)
+bool typed_cells(struct renderer *renderer, const struct grid *grid, struct bytes json, struct value **cells,
+                 const struct member **stray, struct error *err)
 {
     struct value object;
     if (!renderer_parse(renderer, json, &object, err))
         return false;
-    *cells = renderer_cells(renderer, layout);
-    *stray = layout_spread(layout, &object, *cells);
-    for (size_t i = 0; renderer->writer->options.schema_file && i < layout->columns.count; i++)
-        if (layout->columns.items[i].declared)
-            coerce(renderer, layout->columns.items[i].type.kind, &(*cells)[i]);
+    *cells = renderer_cells(renderer, grid);
+    *stray = grid_spread(grid, &object, *cells);
+    for (size_t i = 0; renderer->writer->options.schema_file && i < grid->columns.count; i++)
+        if (grid->columns.items[i].declared)
+            coerce(renderer, grid->columns.items[i].type.kind, &(*cells)[i]);
     return true;
 }
 

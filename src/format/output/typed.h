@@ -3,16 +3,16 @@
 
 #include "format/output/style.h"
 
-/* Fills the writer's `typed` layouts. In them, `declared` means by --output-schema, and a
+/* Fills the writer's `typed` grids. In them, `declared` means by --output-schema, and a
  * TYPE_NUMBER or TYPE_DECIMAL has the precision and scale that it is written with. */
 bool typed_lay_out(struct writer *writer, struct error *err);
 
 /* Adds a key's member with the type of its column in `row`. Paths and nested values are JSON text. */
-void typed_add_key(const struct layout *row, struct bytes name, struct layout *key);
+void typed_add_key(const struct grid *row, struct bytes name, struct grid *key);
 
 /* Parses a row or key to one cell for each column. *stray is a member that has none, or NULL. */
-bool typed_cells(struct renderer *renderer, const struct layout *layout, struct bytes json,
-                 struct value **cells, const struct member **stray, struct error *err);
+bool typed_cells(struct renderer *renderer, const struct grid *grid, struct bytes json, struct value **cells,
+                 const struct member **stray, struct error *err);
 
 /* Sets the ERROR_INPUT for a value that its column cannot hold; `type` is NULL if there is no column. */
 bool typed_misfit(struct bytes name, const struct type *type, struct error *err);

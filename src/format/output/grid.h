@@ -5,21 +5,20 @@
 #include "json/value.h"
 
 /* A zeroed struct is empty. Any thread may read one that no longer changes. */
-struct layout {
+struct grid {
     struct columns columns;
     json_t *index; /* name to position */
 };
 
 /* Returns the column of that name, which is appended if it is new. */
-struct column *layout_add(struct layout *layout, const struct column *column);
-void layout_add_all(struct layout *layout, const struct columns *columns); /* accepts NULL */
-void layout_add_names(struct layout *layout, const struct strings *names); /* accepts NULL */
-void layout_free(struct layout *layout);
+struct column *grid_add(struct grid *grid, const struct column *column);
+void grid_add_all(struct grid *grid, const struct columns *columns); /* accepts NULL */
+void grid_add_names(struct grid *grid, const struct strings *names); /* accepts NULL */
+void grid_free(struct grid *grid);
 
 /* NULL if there is none. */
-struct column *layout_find(const struct layout *layout, struct bytes name);
+struct column *grid_find(const struct grid *grid, struct bytes name);
 
 /* Copies each member of `object` that is not null to its column's cell, and leaves the other
  * cells alone. Returns the first such member that has no column, or NULL. */
-const struct member *layout_spread(const struct layout *layout, const struct value *object,
-                                   struct value *cells);
+const struct member *grid_spread(const struct grid *grid, const struct value *object, struct value *cells);
