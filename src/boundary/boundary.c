@@ -102,8 +102,10 @@ bool boundary_in_round(const struct boundary *boundary)
 
 bool boundary_wants_round(const struct boundary *boundary)
 {
-    if (boundary->lanes_behind || (boundary->options.kind == BOUNDARY_DRAIN && boundary->round))
+    if (boundary->lanes_behind)
         return false;
+    if (boundary->options.kind == BOUNDARY_DRAIN)
+        return !boundary->settled;
     return boundary->urgent || boundary->round < (boundary->options.once ? 2U : 1U);
 }
 

@@ -30,7 +30,8 @@ static bool is_ripe(const struct boundary *boundary, const struct snapshot *snap
         return true;
     if (snapshot->closed_round)
         return snapshot->closed_round < boundary->round;
-    return boundary->options.kind == BOUNDARY_GAP && is_quiet_for(boundary, snapshot, boundary->options.gap_ms);
+    return boundary->options.kind == BOUNDARY_GAP &&
+           is_quiet_for(boundary, snapshot, boundary->options.gap_ms);
 }
 
 static bool is_stray(const struct boundary *boundary, const struct snapshot *snapshot)
@@ -98,7 +99,8 @@ static bool rule_stray(const struct boundary *boundary, struct snapshot *snapsho
     error_put(&ruling->cause, ERROR_INPUT,
               "%" PRIu64 " records have no %s %s, starting at partition %zu offset %" PRId64,
               snapshot->rows + snapshot->markers, field ? "readable column" : "header",
-              field ? field : MARK_SNAPSHOT, (size_t)snapshot->lanes.first + lane, snapshot->parts[lane].first);
+              field ? field : MARK_SNAPSHOT, (size_t)snapshot->lanes.first + lane,
+              snapshot->parts[lane].first);
     error_put_hint(&ruling->cause, "mark each snapshot as `snapcdc send` does, or choose another --boundary");
     return rule(boundary, snapshot, VERDICT_REJECTED, ruling);
 }
@@ -177,7 +179,8 @@ static bool rule_timed_out(const struct boundary *boundary, struct snapshot *sna
                   snapshot->rows, snapshot->declared);
     else
         error_put(&ruling->cause, ERROR_INPUT,
-                  "it was silent for --snapshot-timeout after %" PRIu64 " rows, with no marker", snapshot->rows);
+                  "it was silent for --snapshot-timeout after %" PRIu64 " rows, with no marker",
+                  snapshot->rows);
     return rule(boundary, snapshot, VERDICT_INCOMPLETE, ruling);
 }
 

@@ -107,8 +107,8 @@ json_t *boundary_save(struct boundary *boundary)
         json_object_set_new(json, "repeat", json_boolean(snapshot->repeat));
         json_array_append_new(ahead, json);
     }
-    return json_pack("{so so so sI}", "restart", restart, "decided", names, "decided_ahead", ahead, "newest_ms",
-                     (json_int_t)boundary->newest_ms);
+    return json_pack("{so so so sI}", "restart", restart, "decided", names, "decided_ahead", ahead,
+                     "newest_ms", (json_int_t)boundary->newest_ms);
 }
 
 void boundary_load(struct boundary *boundary, const json_t *saved)

@@ -1,8 +1,8 @@
 /* Where one snapshot's records are in a topic, and what they said about it. */
 #pragma once
 
-#include "json/cold.h"
 #include "row/row.h"
+#include "json/cold.h"
 
 /* The partitions that a shard reads. They are consecutive: all of a topic's, or one. */
 struct lanes {

@@ -1,0 +1,350 @@
+/* What becomes of a snapshot: it is reported and passed over, held, or published.
+ *
+ * Up to the moment that publishing begins, ERROR_INPUT is the snapshot's fault and rejects it. Any other
+ * failure decides nothing, and ends the session. */
+#include "engine/session.h"
+
+#include "base/memory.h"
+#include "diff/guard.h"
+
+enum {
+    KEPT_REPLACED = 100, /* held snapshots that `approve ID` still knows after others replaced them */
+    QUEUED_REPORTS = 500,
+};
+
+/* A complete snapshot on its way through. */
+struct job {
+    struct snapshot *snapshot;
+    int64_t started_ms;
+
+    /* For one that a checkpoint describes, and that must read the same again. */
+    bool known;
+    uint64_t digest;
+    int64_t ts_ms;
+    const struct plan_resume *resume;
+
+    bool gone; /* on ERROR_INPUT: it could not be read again */
+    struct plan *plan;
+    struct writer *writer;
+};
+
+static struct job job_start(struct shard *shard, struct snapshot *snapshot)
+{
+    return (struct job){.snapshot = snapshot, .started_ms = shard->log->wall_ms(shard->log)};
+}
+
+static struct job job_recall(struct shard *shard, const json_t *json)
+{
+    struct lanes lanes = intake_lanes(shard->session->intake);
+    struct job job = job_start(shard, snapshot_from_json(json_object_get(json, "snapshot"), lanes));
+    job.known = true;
+    job.digest = cold_get_hex64(json, "digest");
+    job.ts_ms = cold_get_int64(json, "ts_ms");
+    return job;
+}
+
+static json_t *job_to_json(const struct job *job)
+{
+    const struct plan_summary *summary = plan_summary(job->plan);
+    return json_pack("{so so sI}", "snapshot", snapshot_to_json(job->snapshot), "digest",
+                     cold_hex64(summary->digest), "ts_ms", (json_int_t)summary->ts_ms);
+}
+
+static void job_end(struct job *job)
+{
+    writer_close(job->writer);
+    plan_free(job->plan);
+    if (job->known)
+        snapshot_free(job->snapshot);
+}
+
+static bool build_plan(struct shard *shard, struct job *job, struct error *err)
+{
+    struct session *session = shard->session;
+    size_t overhead_bytes = message_size(&(struct message){0}) + ENTRY_OVERHEAD_BYTES;
+    struct collected collected;
+
+    bool ok = intake_collect(session->intake, job->snapshot, &collected, err);
+    job->gone = collected.gone;
+    if (ok && job->known && collector_digest(collected.collector) != job->digest) {
+        job->gone = true;
+        ok = error_set(err, ERROR_INPUT, "its rows no longer read as they did");
+    }
+    struct plan_request request = {
+        .snapshot = job->snapshot->id,
+        .ts_ms = job->known ? job->ts_ms : collected.ts_ms,
+        .ledger = &session->checkpoint.ledger,
+        .reference = store_reference(session->store),
+        .message_limit_bytes = session->event_limit_bytes,
+        .entry_limit_bytes = session->state_limit_bytes ? session->state_limit_bytes - overhead_bytes : 0,
+        .resume = job->resume,
+    };
+    ok = ok && plan_build(collected.collector, &request, &job->plan, err);
+    collector_close(collected.collector);
+    return ok;
+}
+
+static bool open_writer(struct shard *shard, struct job *job, struct error *err)
+{
+    return !shard_publishes(shard) || (plan_writer(job->plan, &shard->pipeline.output, &job->writer, err) &&
+                                       writer_register(job->writer, plan_summary(job->plan)->event_ops, err));
+}
+
+static json_t *queue_report(struct shard *shard, const struct job *job, enum status status,
+                            const struct plan_summary *summary, const struct error *cause)
+{
+    struct report report = {.snapshot = job->snapshot->id,
+                            .status = status,
+                            .cause = cause,
+                            .summary = summary,
+                            .rows = job->snapshot->rows,
+                            .started_ms = job->started_ms};
+    return publish_report(shard, &report, job->snapshot->first_ms);
+}
+
+static void pass_over(struct shard *shard, const struct ruling *ruling)
+{
+    static const enum status statuses[] = {[VERDICT_INCOMPLETE] = STATUS_INCOMPLETE,
+                                           [VERDICT_REJECTED] = STATUS_REJECTED,
+                                           [VERDICT_SKIPPED] = STATUS_SKIPPED};
+    struct job job = job_start(shard, ruling->snapshot);
+
+    if (ruling->verdict != VERDICT_ECHO)
+        json_decref(queue_report(shard, &job, statuses[ruling->verdict], NULL, &ruling->cause));
+    boundary_decide(intake_boundary(shard->session->intake), ruling->snapshot);
+    shard->session->dirty = true;
+}
+
+static void set_held(struct shard *shard, json_t *held)
+{
+    json_decref(shard->session->checkpoint.held);
+    shard->session->checkpoint.held = held;
+}
+
+static void hold(struct shard *shard, const struct job *job, const struct error *cause)
+{
+    const json_t *old = shard->session->checkpoint.held;
+    const struct plan_summary *summary = plan_summary(job->plan);
+    json_t *held = job_to_json(job), *replaced = json_incref(json_object_get(old, "replaced"));
+
+    if (old)
+        checkpoint_push(&replaced,
+                        json_pack("{sO sO}", "id", json_object_get(json_object_get(old, "snapshot"), "id"),
+                                  "absent_digest", json_object_get(old, "absent_digest")),
+                        KEPT_REPLACED);
+    json_object_set_new(held, "absent_digest", cold_hex64(summary->absent_digest));
+    json_object_set_new(held, "report", queue_report(shard, job, STATUS_HELD, summary, cause));
+    json_object_set_new(held, "replaced", replaced ? replaced : json_array());
+    set_held(shard, held);
+}
+
+static void begin_progress(struct shard *shard, const struct job *job, json_t *ticket)
+{
+    json_t *progress = shard->session->checkpoint.progress = job_to_json(job);
+    json_object_set_new(progress, "summary", plan_summary_to_json(plan_summary(job->plan)));
+    json_object_set_new(progress, "started_ms", json_integer(job->started_ms));
+    json_object_set_new(progress, "published", json_object());
+    json_object_set_new(progress, "ticket", ticket ? ticket : json_null());
+    set_held(shard, NULL);
+}
+
+static void end_progress(struct shard *shard, const struct error *failure)
+{
+    struct checkpoint *checkpoint = &shard->session->checkpoint;
+    if (cold_get_string(checkpoint->progress, "ticket"))
+        obey_note_outcome(shard, cold_get_hex64(checkpoint->progress, "ticket"),
+                          failure ? failure->message : NULL);
+    json_decref(checkpoint->progress);
+    checkpoint->progress = NULL;
+    intake_recollect(shard->session->intake);
+}
+
+static bool preview(struct shard *shard, struct plan *plan, struct error *err)
+{
+    const struct shard_hooks *hooks = &shard->options.hooks;
+    if (shard_publishes(shard) || !hooks->preview)
+        return true;
+    bool ok = hooks->preview(hooks->context, plan, err);
+    plan_rewind(plan);
+    return ok;
+}
+
+/* `summary` is of the whole snapshot, where the job's plan may be only of what is left. */
+static bool finish(struct shard *shard, struct job *job, const struct plan_summary *summary,
+                   struct error *err)
+{
+    struct session *session = shard->session;
+    if (!preview(shard, job->plan, err) || !publish_items(shard, job->plan, job->writer, err))
+        return false;
+    ledger_advance(&session->checkpoint.ledger, summary, shard->log->wall_ms(shard->log));
+    end_progress(shard, NULL);
+    json_decref(queue_report(shard, job, STATUS_APPLIED, summary, NULL));
+    if (!publish_commit(shard, err) || !store_tidy(session->store, err))
+        return false;
+    shard->found_damage = false;
+    return true;
+}
+
+/* Takes the job's snapshot out of the boundary's hands, and leaves the job a copy. */
+static void claim(struct shard *shard, struct job *job)
+{
+    struct intake *intake = shard->session->intake;
+    struct ruling older;
+
+    while (boundary_overtake(intake_boundary(intake), job->snapshot, &older))
+        pass_over(shard, &older);
+    json_t *json = snapshot_to_json(job->snapshot);
+    boundary_decide(intake_boundary(intake), job->snapshot);
+    job->snapshot = snapshot_from_json(json, intake_lanes(intake));
+    job->known = true;
+    json_decref(json);
+}
+
+static bool judge(struct shard *shard, struct job *job, struct error *err)
+{
+    if (build_plan(shard, job, err) && guard_check(&shard->pipeline.policy, plan_summary(job->plan), err) &&
+        open_writer(shard, job, err)) {
+        claim(shard, job);
+        begin_progress(shard, job, NULL);
+        return finish(shard, job, plan_summary(job->plan), err);
+    }
+    if (err->kind == ERROR_HELD) {
+        claim(shard, job);
+        hold(shard, job, err);
+        return publish_commit(shard, err);
+    }
+    if (err->kind != ERROR_INPUT)
+        return error_wrap(err, "snapshot %s", job->snapshot->id);
+    if (!job->gone)
+        set_held(shard, NULL);
+    pass_over(shard,
+              &(struct ruling){job->snapshot, job->gone ? VERDICT_INCOMPLETE : VERDICT_REJECTED, *err});
+    return true;
+}
+
+bool decide_waiting(struct shard *shard, int64_t deadline_ms, bool *any, struct error *err)
+{
+    struct session *session = shard->session;
+    struct ruling ruling;
+
+    *any = false;
+    while ((!*any || shard->log->steady_ms(shard->log) < deadline_ms) &&
+           json_array_size(session->reports) < QUEUED_REPORTS &&
+           boundary_next(intake_boundary(session->intake), &ruling)) {
+        *any = true;
+        if (ruling.verdict != VERDICT_COMPLETE) {
+            pass_over(shard, &ruling);
+            continue;
+        }
+        struct job job = job_start(shard, ruling.snapshot);
+        bool ok = judge(shard, &job, err);
+        job_end(&job);
+        if (!ok)
+            return false;
+    }
+    return !session->dirty || publish_commit(shard, err);
+}
+
+static bool build_approved(struct shard *shard, struct job *job, struct error *err)
+{
+    if (!build_plan(shard, job, err))
+        return false;
+    if (plan_summary(job->plan)->absent_digest !=
+        cold_get_hex64(shard->session->checkpoint.held, "absent_digest"))
+        return error_set(err, ERROR_INPUT, "it no longer lacks the keys and columns that it was held for");
+    plan_approve(job->plan);
+    return true;
+}
+
+bool decide_approve(struct shard *shard, uint64_t ticket, struct error *err)
+{
+    struct job job = job_recall(shard, shard->session->checkpoint.held);
+    bool ok = build_approved(shard, &job, err) && open_writer(shard, &job, err);
+
+    if (ok) {
+        begin_progress(shard, &job, cold_hex64(ticket));
+        ok = finish(shard, &job, plan_summary(job.plan), err);
+    } else if (err->kind == ERROR_INPUT) {
+        set_held(shard, NULL);
+        json_decref(queue_report(shard, &job, job.gone ? STATUS_INCOMPLETE : STATUS_REJECTED, NULL, err));
+        error_put_place(err, "snapshot %s", job.snapshot->id);
+        obey_note_outcome(shard, ticket, err->message);
+        ok = true;
+    }
+    job_end(&job);
+    return ok;
+}
+
+bool decide_show_held(struct shard *shard, struct error *err)
+{
+    struct job job = job_recall(shard, shard->session->checkpoint.held);
+    bool ok = (build_approved(shard, &job, err) || error_wrap(err, "snapshot %s", job.snapshot->id)) &&
+              preview(shard, job.plan, err);
+    job_end(&job);
+    return ok;
+}
+
+/* What was published stays, and the state says so, so the next snapshot sends only what is still due.
+ * This one keeps its seq: its events carry it, and so do its absence marks. */
+static bool abandon(struct shard *shard, const struct job *job, struct plan_summary *summary,
+                    struct error *err)
+{
+    struct checkpoint *checkpoint = &shard->session->checkpoint;
+    struct ledger *ledger = &checkpoint->ledger;
+
+    for (enum op op = 0; op < OP_COUNT; op++)
+        summary->counts.ops[op] =
+            (uint64_t)cold_get_int64(json_object_get(checkpoint->progress, "published"), op_names[op]);
+    ledger->seq = summary->seq;
+    if (!ledger->settings) {
+        ledger->settings = json_incref(summary->settings);
+        ledger->output_topic = memory_string(summary->output_topic);
+        columns_copy(&ledger->columns, &summary->columns);
+    }
+    error_put_place(err, "publishing was interrupted and cannot be finished");
+    error_put_hint(err,
+                   "the counts are of the events that went out; the next complete snapshot sends the rest");
+    end_progress(shard, err);
+    json_decref(queue_report(shard, job, STATUS_INCOMPLETE, summary, err));
+    return publish_commit(shard, err);
+}
+
+/* Half a snapshot under each of two sets of rules would be neither. */
+static bool check_same_settings(const struct shard *shard, const struct plan_summary *summary,
+                                struct error *err)
+{
+    struct ledger begun = {.settings = summary->settings, .output_topic = summary->output_topic};
+    if (ledger_check(&begun, &shard->pipeline, err))
+        return true;
+    return error_hint(err, "snapshot %s is partly published; let it finish under the old settings first",
+                      summary->snapshot);
+}
+
+bool decide_resume(struct shard *shard, struct error *err)
+{
+    const json_t *progress = shard->session->checkpoint.progress,
+                 *cursor = json_object_get(progress, "cursor");
+    struct job job = job_recall(shard, progress);
+    struct plan_summary summary = {0};
+    struct buffer key = {0};
+
+    (void)text_from_hex(&key, bytes_of(cold_get_string(cursor, "key")));
+    struct plan_resume resume = {(enum phase)cold_get_int64(cursor, "phase"),
+                                 {cold_get_hex64(cursor, "digest"), buffer_bytes(&key)}};
+    job.resume = cursor ? &resume : NULL;
+    job.started_ms = cold_get_int64(progress, "started_ms");
+
+    bool ok = plan_summary_from_json(json_object_get(progress, "summary"), &summary, err) &&
+              check_same_settings(shard, &summary, err);
+    if (ok && build_plan(shard, &job, err) && open_writer(shard, &job, err)) {
+        if (cold_get_string(progress, "ticket"))
+            plan_approve(job.plan);
+        ok = finish(shard, &job, &summary, err);
+    } else if (ok) {
+        ok = err->kind == ERROR_INPUT && abandon(shard, &job, &summary, err);
+    }
+    job_end(&job);
+    plan_summary_free(&summary);
+    buffer_free(&key);
+    return ok;
+}

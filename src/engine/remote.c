@@ -1,0 +1,188 @@
+#include "engine/remote.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "engine/checkpoint.h"
+#include "engine/scan.h"
+
+char *remote_state_topic(const char *app, const char *stream)
+{
+    return memory_format("%s.%s.state", app, stream);
+}
+
+char *remote_reports_topic(const char *app)
+{
+    return memory_format("%s.reports", app);
+}
+
+char *remote_commands_topic(const char *app)
+{
+    return memory_format("%s.commands", app);
+}
+
+static bool keep_checkpoint(void *context, const struct log_item *record, struct error *err)
+{
+    (void)err;
+    if (bytes_equal(record->key, BYTES(CHECKPOINT_KEY)))
+        buffer_set(context, record->value);
+    return true;
+}
+
+/* The checkpoint ends its transaction, so only aborted ones can lie between it and the stable end. If
+ * compaction takes it meanwhile, there is a newer one past that end. */
+static bool find_checkpoint(const struct scan *scan, struct error *err)
+{
+    const struct buffer *value = scan->context;
+    int64_t searched = 0, end;
+
+    while (scan_edge(scan, LOG_STABLE, &end, err)) {
+        if (end == searched)
+            return true;
+        searched = end;
+        for (int64_t span = 4; end > 0; span *= 16) {
+            int64_t from = MAX_OF(end - span, 0);
+            if (!scan_run(scan, from, end, err))
+                return false;
+            if (value->size)
+                return true;
+            end = from;
+        }
+    }
+    return false;
+}
+
+/* The offsets that no decision covers yet. */
+static bool measure_lag(struct log *log, const struct remote_shard *shard,
+                        const struct checkpoint *checkpoint, int64_t *lag, struct error *err)
+{
+    const json_t *restart = json_object_get(checkpoint->input, "restart");
+    struct log_offsets edges;
+
+    if (!log->edges(log, shard->topic, LOG_START, &edges, err))
+        return false;
+    size_t first = (size_t)shard->shard, end = checkpoint->shards || first ? first + 1 : edges.count;
+    end = MIN_OF(end, edges.count);
+    *lag = 0;
+    for (size_t i = first; i < end; i++)
+        *lag -= MAX_OF(edges.items[i], json_integer_value(json_array_get(restart, i - first)));
+    if (!log->edges(log, shard->topic, LOG_END, &edges, err))
+        return false;
+    for (size_t i = first; i < end && i < edges.count; i++)
+        *lag += edges.items[i];
+    *lag = MAX_OF(*lag, 0);
+    return true;
+}
+
+static const char *phase_of(const struct checkpoint *checkpoint, int64_t lag)
+{
+    if (!checkpoint->topic)
+        return "new";
+    if (checkpoint->progress)
+        return "publishing";
+    if (checkpoint->held)
+        return "held";
+    return lag > 0 ? "reading" : "idle";
+}
+
+static json_t *list_or_empty(json_t *list)
+{
+    return list ? json_incref(list) : json_array();
+}
+
+static json_t *describe(const struct remote_shard *shard, const struct checkpoint *checkpoint, int64_t lag)
+{
+    const struct ledger *ledger = &checkpoint->ledger;
+    return json_pack(
+        "{so si ss sI sI ss? sI so sO? so so so}", "stream", cold_string(shard->stream), "shard",
+        shard->shard, "phase", phase_of(checkpoint, lag), "seq", (json_int_t)ledger->seq, "keys",
+        (json_int_t)ledger->state.count, "reset", ledger->reset ? reset_names[ledger->reset] : NULL,
+        "applied_ms", (json_int_t)ledger->applied_ms, "lag", lag < 0 ? json_null() : json_integer(lag),
+        "held", json_object_get(checkpoint->held, "report"), "reports", list_or_empty(checkpoint->reports),
+        "replaced", list_or_empty(json_object_get(checkpoint->held, "replaced")), "commands",
+        list_or_empty(checkpoint->outcomes));
+}
+
+bool remote_status(struct log *log, const struct remote_shard *shard, json_t **out, struct error *err)
+{
+    char *topic = remote_state_topic(shard->app, shard->stream);
+    struct buffer value = {0};
+    struct scan scan = {log, NULL, topic, shard->shard, keep_checkpoint, &value};
+    struct checkpoint checkpoint = {0};
+    struct remote_shard input = *shard;
+    int64_t lag = -1;
+
+    bool ok = find_checkpoint(&scan, err) &&
+              (!value.size || checkpoint_decode(buffer_bytes(&value), &checkpoint, err) ||
+               error_wrap(err, "topic %s", topic));
+    if (shard->topic && checkpoint.topic)
+        input.topic = checkpoint.topic;
+    ok = ok && (!input.topic || measure_lag(log, &input, &checkpoint, &lag, err));
+    if (ok)
+        *out = describe(shard, &checkpoint, lag);
+    checkpoint_free(&checkpoint);
+    buffer_free(&value);
+    free(topic);
+    return ok;
+}
+
+static void write_command(const json_t *status, const char *name, const char *member, json_t *value,
+                          struct buffer *out, uint64_t *ticket)
+{
+    digest_random(ticket, sizeof *ticket);
+    cold_write(out, json_pack("{si ss so sO sO sO so}", "version", CHECKPOINT_VERSION, "command", name,
+                              "ticket", cold_hex64(*ticket), "stream", json_object_get(status, "stream"),
+                              "shard", json_object_get(status, "shard"), "seq",
+                              json_object_get(status, "seq"), member, value));
+}
+
+static bool stands_for(const json_t *status, const char *snapshot)
+{
+    const json_t *held = json_object_get(status, "held"), *replaced = json_object_get(status, "replaced");
+    if (bytes_equal(bytes_of(cold_get_string(held, "snapshot")), bytes_of(snapshot)))
+        return true;
+    for (size_t i = 0; i < json_array_size(replaced); i++) {
+        const json_t *earlier = json_array_get(replaced, i);
+        if (bytes_equal(bytes_of(cold_get_string(earlier, "id")), bytes_of(snapshot)) &&
+            cold_get_hex64(earlier, "absent_digest") == cold_get_hex64(held, "absent_digest"))
+            return true;
+    }
+    return false;
+}
+
+bool remote_approve(const json_t *status, const char *snapshot, struct buffer *out, uint64_t *ticket,
+                    struct error *err)
+{
+    const json_t *held = json_object_get(status, "held");
+    if (!json_is_object(held))
+        return error_set(err, ERROR_INPUT, "%s: no snapshot is held", cold_get_string(status, "stream"));
+    if (snapshot && !stands_for(status, snapshot)) {
+        error_put(err, ERROR_INPUT, "%s: snapshot %s is held now, and does not stand for %s",
+                  cold_get_string(status, "stream"), cold_get_string(held, "snapshot"), snapshot);
+        return error_hint(err, "look at it with `snapcdc held --events`, and approve it by its own id");
+    }
+    write_command(status, "approve", "absent_digest", cold_hex64(cold_get_hex64(held, "absent_digest")), out,
+                  ticket);
+    return true;
+}
+
+void remote_reset(const json_t *status, enum reset reset, struct buffer *out, uint64_t *ticket)
+{
+    write_command(status, "reset", "reset", json_string(reset_names[reset]), out, ticket);
+}
+
+bool remote_outcome(const json_t *status, uint64_t ticket, bool *done, struct error *err)
+{
+    const json_t *outcomes = json_object_get(status, "commands");
+    *done = false;
+    for (size_t i = 0; i < json_array_size(outcomes); i++) {
+        const json_t *outcome = json_array_get(outcomes, i);
+        if (cold_get_hex64(outcome, "ticket") != ticket)
+            continue;
+        if (cold_get_string(outcome, "refusal"))
+            return error_set(err, ERROR_INPUT, "%s: %s", cold_get_string(status, "stream"),
+                             cold_get_string(outcome, "refusal"));
+        *done = true;
+    }
+    return true;
+}

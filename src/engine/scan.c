@@ -1,0 +1,67 @@
+#include "engine/scan.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/stop.h"
+
+bool scan_pulse(const struct shard_hooks *hooks, struct error *err)
+{
+    return stop_check(err) && (!hooks || !hooks->pulse || hooks->pulse(hooks->context, err));
+}
+
+bool scan_edge(const struct scan *scan, enum log_edge edge, int64_t *offset, struct error *err)
+{
+    struct log_offsets edges;
+    if (!scan->log->edges(scan->log, scan->topic, edge, &edges, err))
+        return false;
+    *offset = (size_t)scan->partition < edges.count ? edges.items[scan->partition] : 0;
+    return true;
+}
+
+static bool seek(const struct scan *scan, int64_t offset, struct error *err)
+{
+    size_t count = (size_t)scan->partition + 1;
+    int64_t *from = memory_new(count, sizeof *from);
+    for (size_t i = 0; i < count; i++)
+        from[i] = i + 1 < count ? LOG_UNREAD : offset;
+    bool ok = scan->log->read(scan->log, scan->topic, (struct log_offsets){from, count}, err);
+    free(from);
+    return ok;
+}
+
+static bool skip_loss(const struct scan *scan, int64_t *position, struct error *err)
+{
+    int64_t start;
+    if (!scan_edge(scan, LOG_START, &start, err))
+        return false;
+    if (start <= *position)
+        return error_set(err, ERROR_RETRY, "topic %s was truncated while it was read", scan->topic);
+    *position = start;
+    return seek(scan, start, err);
+}
+
+bool scan_run(const struct scan *scan, int64_t from, int64_t end, struct error *err)
+{
+    if (from >= end)
+        return true;
+    if (!seek(scan, from, err))
+        return false;
+    for (uint64_t polls = 1; from < end; polls++) {
+        struct log_item item;
+        if (!scan->log->poll(scan->log, SCAN_WAIT_MS, &item, err))
+            return false;
+        if ((item.kind == LOG_NOTHING || polls % SCAN_PULSE_RECORDS == 0) && !scan_pulse(scan->hooks, err))
+            return false;
+        if (item.kind == LOG_LOST && !skip_loss(scan, &from, err))
+            return false;
+        if (item.kind == LOG_POSITION)
+            from = MAX_OF(from, item.origin.offset);
+        if (item.kind != LOG_RECORD || item.origin.offset < from)
+            continue;
+        from = item.origin.offset + 1;
+        if (from <= end && !scan->visit(scan->context, &item, err))
+            return false;
+    }
+    return scan->log->read(scan->log, scan->topic, (struct log_offsets){0}, err);
+}

@@ -1,0 +1,27 @@
+/* Reading a stretch of one partition to its end. */
+#pragma once
+
+#include "engine/shard.h"
+
+struct scan {
+    struct log *log;
+    const struct shard_hooks *hooks; /* for its pulse; or NULL */
+    const char *topic;
+    int32_t partition;
+    bool (*visit)(void *context, const struct log_item *record, struct error *err);
+    void *context;
+};
+
+/* One edge of the partition, or 0 if it does not exist. */
+bool scan_edge(const struct scan *scan, enum log_edge edge, int64_t *offset, struct error *err);
+
+/* Visits what retention has left from `from` up to `end`. It takes over the log's reading. */
+bool scan_run(const struct scan *scan, int64_t from, int64_t end, struct error *err);
+
+/* What any long loop does now and then: checks for a stop request, and calls the pulse hook. */
+bool scan_pulse(const struct shard_hooks *hooks, struct error *err);
+
+enum {
+    SCAN_PULSE_RECORDS = 1024,
+    SCAN_WAIT_MS = 100, /* for a record that is known to be coming */
+};

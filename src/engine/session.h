@@ -1,0 +1,92 @@
+/* A shard's parts, shared by shard.c, decide.c, publish.c and obey.c only.
+ *
+ * A session runs from one fence to the next failure. Its checkpoint may be ahead of Kafka's, by
+ * decisions not yet committed; a failure throws both away, and the next session makes them again. */
+#pragma once
+
+#include "engine/checkpoint.h"
+#include "engine/intake.h"
+#include "state/store.h"
+
+struct session {
+    struct store *store;
+    struct checkpoint checkpoint;
+    struct intake *intake;
+
+    /* 0 in the read-only modes. */
+    size_t event_limit_bytes, state_limit_bytes, report_limit_bytes;
+
+    /* Not yet committed. */
+    bool dirty;
+    bool in_transaction;
+    bool unflushed; /* events whose offsets are not yet in the checkpoint */
+    json_t *reports;
+    uint64_t events[OP_COUNT];
+    struct outcome {
+        int64_t first_ms; /* of the newest snapshot decided, or -1 */
+        struct error cause;
+    } outcome;
+
+    int64_t round_due_ms, commands_due_ms;
+    int64_t heard_ms; /* when a record last came, or a round began */
+};
+
+struct shard {
+    struct shard_options options;
+    struct pipeline pipeline;
+    struct log *log;
+    char *state_topic, *reports_topic, *commands_topic;
+    char *dead_letter_topic; /* or NULL */
+
+    struct session *session; /* or NULL */
+    struct outcome outcome;
+    struct shard_stats stats;
+    int64_t *offsets;  /* behind the lists of `stats` */
+    struct error hold; /* why a snapshot is held, as of the last commit or restore */
+    bool found_damage; /* and has applied nothing since */
+    bool found_no_topic;
+};
+
+static inline bool shard_publishes(const struct shard *shard)
+{
+    return shard->options.mode == SHARD_PUBLISH;
+}
+
+/* shard.c: brings `stats` up to date. */
+void shard_measure(struct shard *shard);
+
+/* publish.c */
+
+/* Creates what topics are missing, and learns their limits. */
+bool publish_prepare(struct shard *shard, struct error *err);
+
+/* Queues a report for the next commit, and returns it without its bulky members. The caller fills in
+ * what is particular to the snapshot, and owns the result. */
+json_t *publish_report(struct shard *shard, struct report *report, int64_t first_ms);
+
+/* Publishes and stores a plan's items, and commits all but the last transaction. It keeps the cursor in
+ * the checkpoint's `progress`. `writer` is NULL in the read-only modes. */
+bool publish_items(struct shard *shard, struct plan *plan, const struct writer *writer, struct error *err);
+
+/* Commits what was sent, the queued reports and a checkpoint to Kafka, and then the store. */
+bool publish_commit(struct shard *shard, struct error *err);
+
+/* decide.c */
+
+/* Decides waiting snapshots until there is none or the deadline passes, and sets *any. */
+bool decide_waiting(struct shard *shard, int64_t deadline_ms, bool *any, struct error *err);
+
+/* Finishes the snapshot that the checkpoint has in progress. */
+bool decide_resume(struct shard *shard, struct error *err);
+
+/* Publishes the held snapshot, and notes the outcome under the ticket. */
+bool decide_approve(struct shard *shard, uint64_t ticket, struct error *err);
+bool decide_show_held(struct shard *shard, struct error *err);
+
+/* obey.c */
+
+/* Carries out the commands that have come for this shard. */
+bool obey_commands(struct shard *shard, struct error *err);
+
+/* `refusal` is NULL for a command that was carried out. */
+void obey_note_outcome(struct shard *shard, uint64_t ticket, const char *refusal);

@@ -1,0 +1,18 @@
+/* What an input record is: a row, a marker or neither, and of which snapshot. */
+#pragma once
+
+#include "boundary/boundary.h"
+#include "engine/log.h"
+#include "format/records.h"
+
+/* Borrows from the log's item, and from the reader until its next peek. */
+struct sight {
+    bool ignored; /* it has no value, and this boundary has no markers */
+    struct sighting sighting;
+    struct record record;
+    struct bytes columns, as_of; /* of a marker */
+};
+
+/* `fields` holds the boundary's id field and then its rows field, where it has them. */
+bool sight_record(const struct boundary_options *options, const struct strings *fields,
+                  struct records *records, const struct log_item *item, struct sight *out, struct error *err);
