@@ -155,6 +155,11 @@ static bool read_envelope(struct event_reader *reader, const struct value *docum
         return false;
     if (schema)
         set_shapes(reader, schema);
+    if (!value_member(document, BYTES("after")) &&
+        named_op(reader->options, reader->change.op_name) == OP_COUNT) {
+        error_put(err, ERROR_INPUT, "the event's op is unknown, and it has no after to tell it by");
+        return error_hint(err, "if the ops were renamed, give the same --op-names here");
+    }
     return settle_op(reader, err);
 }
 

@@ -9,8 +9,8 @@
 struct change {
     enum output_format format; /* json and avro give every member; the others what they hold */
 
-    /* A name that is unknown, or that several ops share, is OP_CHANGED if there is
-     * an `after`, and otherwise OP_DELETED. */
+    /* A name that is unknown, or that several ops share, is OP_CHANGED if `after` is
+     * a row, and OP_DELETED if it is given as null. */
     enum op op;
     struct bytes op_name; /* as written */
 
