@@ -17,9 +17,6 @@ enum {
     MOST_RUNNERS = 8,
     RUNNER_MIB = 128,
     IDLE_WAIT_MS = 1000,
-    /* A shard looks for commands once a second, so it needs turns for that long after one came. */
-    ALERT_MS = 1500,
-    ALERT_REST_MS = 100,
 };
 
 /* A seat, with what the pool knows of it. Guarded by the pool's lock. */
@@ -27,7 +24,7 @@ struct place {
     struct place *next;
     struct seat *seat;
     struct runner *holder; /* from a turn until the seat is parked */
-    int64_t due_ms, alert_until_ms;
+    int64_t due_ms;
     bool woken; /* since its turn began */
 
     /* As of the end of its last turn. */
@@ -149,6 +146,7 @@ static void give_turn(struct runner *runner, struct place *place)
     struct pool *pool = runner->pool;
     struct seat *seat = place->seat;
     bool owned = seat->owned;
+    seat->has_news = place->woken;
     place->holder = runner;
     place->woken = false;
     runner->held = place;
@@ -165,10 +163,7 @@ static void give_turn(struct runner *runner, struct place *place)
     if (seat->finished && seat->trouble.error.kind != ERROR_NONE && worker_has_several(pool->options))
         log_failure(LOG_LEVEL_ERROR, &seat->trouble.error);
     pthread_mutex_lock(&pool->lock);
-    int64_t now_ms = clock_steady_ms();
-    if (seat->running && now_ms < place->alert_until_ms)
-        rest_ms = MIN_OF(rest_ms, ALERT_REST_MS);
-    place->due_ms = now_ms + (place->woken && seat->running ? 0 : rest_ms);
+    place->due_ms = clock_steady_ms() + (place->woken && seat->running ? 0 : rest_ms);
     note_state(pool, place);
 }
 
@@ -329,10 +324,8 @@ static void note_ends(struct pool *pool, const struct span *spans, size_t count)
     bool commanded = spans[0].end != pool->commands.end;
     pool->commands.end = spans[0].end;
     for (struct place *place = pool->places; place; place = place->next) {
-        if (commanded) {
-            place->alert_until_ms = clock_steady_ms() + ALERT_MS;
+        if (commanded)
             wake(pool, place);
-        }
         for (struct span *known = place->input; known < place->input + place->input_count; known++)
             for (const struct span *seen = spans + 1; seen < spans + count; seen++)
                 if (seen->topic == known->topic && seen->partition == known->partition &&

@@ -153,13 +153,13 @@ static int64_t fail(struct seat *seat, struct error *err)
     return seat->trouble.pause_ms;
 }
 
-/* New input wakes a shard, so its own clock only has gaps and timeouts to notice. */
+/* New input wakes a shard, but a new topic or partition does not. */
 static int64_t rest_ms(const struct seat *seat)
 {
-    const struct boundary_options *boundary = &seat->stream->boundary;
-    int64_t rest = shard_stats(seat->shard)->restart.count ? LONGEST_REST_MS : NO_TOPIC_REST_MS;
-    rest = MIN_OF(rest, (boundary->kind == BOUNDARY_GAP ? boundary->gap_ms : boundary->timeout_ms) / 4);
-    return seat->worker->once ? SHORTEST_REST_MS : MAX_OF(rest, SHORTEST_REST_MS);
+    const struct shard_stats *stats = shard_stats(seat->shard);
+    int64_t longest_ms = stats->restart.count ? LONGEST_REST_MS : NO_TOPIC_REST_MS;
+    int64_t wanted_ms = MIN_OF(stats->wake_ms - clock_steady_ms(), longest_ms);
+    return seat->worker->once ? SHORTEST_REST_MS : MAX_OF(wanted_ms, SHORTEST_REST_MS);
 }
 
 int64_t seat_turn(struct seat *seat, struct kit *kit)
@@ -173,6 +173,8 @@ int64_t seat_turn(struct seat *seat, struct kit *kit)
         return fail(seat, &err);
     link_lend(seat->link, kit->consumer);
 
+    if (seat->has_news)
+        shard_wake(seat->shard);
     enum shard_progress progress;
     if (!shard_step(seat->shard, seat->busy ? INPUT_WAIT_MS : 0, &progress, &err))
         return fail(seat, &err);
