@@ -19,6 +19,7 @@ struct opening {
     bool done;
     int64_t due_ms;
     struct trouble trouble;
+    struct series *series; /* only to say that it has failed */
 };
 
 struct worker {
@@ -62,6 +63,20 @@ static bool has_ended(const struct worker *worker, const struct opening *opening
     return !opening->done && trouble_needs_person(&opening->trouble);
 }
 
+static void postpone(const struct worker_options *options, const struct worker_stream *stream,
+                     struct opening *opening)
+{
+    opening->due_ms = clock_steady_ms() + opening->trouble.pause_ms;
+    if (!options->once)
+        trouble_log(&opening->trouble);
+    else if (worker_has_several(options))
+        log_failure(LOG_LEVEL_ERROR, &opening->trouble.error);
+    if (!opening->series && !trouble_passes(&opening->trouble)) {
+        opening->series = metrics_attach(server_metrics(options->server), stream->pipeline.stream, 0);
+        series_set(opening->series, METRIC_FAILED, 1);
+    }
+}
+
 /* Tries the streams that are due, and says whether any got its seats. */
 static bool open_streams(struct worker *worker)
 {
@@ -78,16 +93,13 @@ static bool open_streams(struct worker *worker)
         server_beat(options->server);
         opening->done = count_shards(options, stream, opening->state_topic, &shards, &err);
         if (opening->done) {
+            metrics_detach(opening->series);
             pool_add(worker->pool, stream, shards);
             opened = true;
         } else if (err.kind != ERROR_STOPPED) {
             error_put_place(&err, "stream %s", stream->pipeline.stream);
             trouble_note(&opening->trouble, &err, start_ms);
-            opening->due_ms = clock_steady_ms() + opening->trouble.pause_ms;
-            if (!options->once)
-                trouble_log(&opening->trouble);
-            else if (worker_has_several(options))
-                log_failure(LOG_LEVEL_ERROR, &err);
+            postpone(options, stream, opening);
         }
     }
     return opened;
