@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "format/connect_payload.h"
 #include "format/connect_schema.h"
+#include "format/event.h"
 #include "json/write.h"
 
 enum { KNOWN_SCHEMAS = 8 };
@@ -28,7 +29,7 @@ struct connect *connect_new(void)
     struct connect *connect = memory_new(1, sizeof *connect);
     connect->scratch.parser = json_parser_new();
     /* A schema takes two levels for each of the payload's. */
-    json_parser_allow_wrapping(connect->scratch.parser, LIMIT_NESTING + 4);
+    json_parser_allow_wrapping(connect->scratch.parser, LIMIT_NESTING + 2 * EVENT_WRAPPING + 4);
     return connect;
 }
 

@@ -5,11 +5,12 @@
 
 #include "format/avro/logical.h"
 #include "format/connect_schema.h"
+#include "format/event.h"
 
 struct conversion {
     struct connect_scratch *scratch;
     struct error *err;
-    unsigned depth;
+    int depth;
 };
 
 static bool convert(struct conversion *conversion, const struct schema_node *node, struct value *value);
@@ -182,7 +183,8 @@ static bool convert(struct conversion *conversion, const struct schema_node *nod
 bool connect_convert(const struct schema *schema, struct connect_scratch *scratch, struct value *value,
                      struct error *err)
 {
-    return convert(&(struct conversion){.scratch = scratch, .err = err}, schema->root, value);
+    return convert(&(struct conversion){.scratch = scratch, .err = err, .depth = -EVENT_WRAPPING},
+                   schema->root, value);
 }
 
 bool connect_convert_row(const struct schema *schema, struct connect_scratch *scratch,

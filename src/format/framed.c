@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "format/avro/datum.h"
 #include "format/connect.h"
+#include "format/event.h"
 #include "format/registry.h"
 
 /* The ids met last, which spare each row the registry's lock. */
@@ -29,6 +30,7 @@ struct framed *framed_new(const struct framed_options *options)
     struct framed *framed = memory_new(1, sizeof *framed);
     framed->options = *options;
     framed->parser = json_parser_new();
+    json_parser_allow_wrapping(framed->parser, EVENT_WRAPPING);
     framed->connect = connect_new();
     return framed;
 }

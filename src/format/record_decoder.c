@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "format/avro/container.h"
 #include "format/avro/datum.h"
+#include "format/avro/logical.h"
 #include "format/connect.h"
 #include "format/framed.h"
 #include "format/json_rows.h"
@@ -127,6 +128,8 @@ static bool read_key(struct record_decoder *self, struct record_key *key, struct
     if (structured ? !framed_decode(self->keys, self->key, self->key_id, &key->object, &key->schema, err)
                    : !read_plain_key(self, &key->object, err))
         return false;
+    if (!logical_nests_within(&key->object, LIMIT_NESTING - 1))
+        return error_set(err, ERROR_INPUT, "it is past the nesting limit of %d", LIMIT_NESTING);
     if (key->object.kind == VALUE_OBJECT)
         return key->object.size <= LIMIT_COLUMNS ||
                error_set(err, ERROR_INPUT, "it is past the limit of %d columns", LIMIT_COLUMNS);

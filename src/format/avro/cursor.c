@@ -1,6 +1,7 @@
 #include "format/avro/cursor.h"
 
 #include "format/avro/datum.h"
+#include "format/event.h"
 
 static bool cursor_cut(struct avro_cursor *cursor)
 {
@@ -104,7 +105,8 @@ enum datum_extent datum_measure(const struct schema *schema, struct bytes data, 
     bool clipped = data.size > LIMIT_ROW_BYTES;
     if (clipped)
         data.size = LIMIT_ROW_BYTES;
-    struct avro_cursor cursor = {.rest = data, .err = err, .budget_bytes = LIMIT_ROW_BYTES};
+    struct avro_cursor cursor = {
+        .rest = data, .err = err, .budget_bytes = LIMIT_ROW_BYTES, .depth = -EVENT_WRAPPING};
     if (skip(&cursor, schema->root)) {
         *size = data.size - cursor.rest.size;
         return DATUM_WHOLE;

@@ -13,7 +13,7 @@ struct avro_cursor {
     /* Counts down by about what nested values take as JSON. Avro's own size
      * bounds nothing, since a null or an empty record takes no bytes. */
     int64_t budget_bytes;
-    unsigned depth;
+    int depth; /* starts below 0 where the datum may be an event around a row */
     bool cut;
 };
 

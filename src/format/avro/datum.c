@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "format/avro/cursor.h"
 #include "format/avro/logical.h"
+#include "format/event.h"
 
 /* How many items a block may claim beyond the bytes that are left, which only items of no size can. */
 enum { WEIGHTLESS_ITEMS_LIMIT = 65536 };
@@ -225,8 +226,11 @@ static bool decode_nested(struct avro_cursor *cursor, const struct schema_node *
 static bool begin(struct avro_cursor *cursor, struct bytes data, struct json_parser *parser,
                   struct error *err)
 {
-    *cursor =
-        (struct avro_cursor){.rest = data, .err = err, .parser = parser, .budget_bytes = LIMIT_ROW_BYTES};
+    *cursor = (struct avro_cursor){.rest = data,
+                                   .err = err,
+                                   .parser = parser,
+                                   .budget_bytes = LIMIT_ROW_BYTES,
+                                   .depth = -EVENT_WRAPPING};
     return data.size <= LIMIT_ROW_BYTES || cursor_too_large(cursor);
 }
 

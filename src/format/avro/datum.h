@@ -8,7 +8,8 @@
 #include "format/avro/schema.h"
 #include "json/parse.h"
 
-/* `data` is exactly one datum. A union gives its branch's value; a record or map, an object. */
+/* `data` is exactly one datum. A union gives its branch's value; a record or map, an object.
+ * It may nest as deep as an event does. */
 bool datum_decode(const struct schema *schema, struct bytes data, struct json_parser *parser,
                   struct arena *arena, struct value *out, struct error *err);
 

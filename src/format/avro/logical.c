@@ -190,18 +190,18 @@ bool logical_from_bytes(const struct schema_node *node, struct bytes data, struc
     return true;
 }
 
-static bool nests_within(const struct value *value, unsigned levels)
+bool logical_nests_within(const struct value *value, int levels)
 {
     if (value->kind != VALUE_ARRAY && value->kind != VALUE_OBJECT)
         return true;
     for (uint32_t i = 0; levels && i < value->size; i++)
-        if (!nests_within(value->kind == VALUE_ARRAY ? &value->items[i] : &value->members[i].value,
-                          levels - 1))
+        if (!logical_nests_within(value->kind == VALUE_ARRAY ? &value->items[i] : &value->members[i].value,
+                                  levels - 1))
             return false;
     return levels > 0;
 }
 
-void logical_from_text(const struct schema_node *node, unsigned depth, struct json_parser *parser,
+void logical_from_text(const struct schema_node *node, int depth, struct json_parser *parser,
                        struct arena *arena, struct value *text)
 {
     struct value read = *text;
@@ -209,7 +209,7 @@ void logical_from_text(const struct schema_node *node, unsigned depth, struct js
     bool ok = false;
     if (node->type.kind == TYPE_JSON)
         ok = json_parse(parser, value_bytes(text), arena, &read, &unread) &&
-             nests_within(&read, LIMIT_NESTING - depth);
+             logical_nests_within(&read, LIMIT_NESTING - depth);
     else if (node->type.kind == TYPE_TIMESTAMP)
         ok = convert_value(&read, TYPE_TIMESTAMP, &(struct convert_options){0}, parser, arena, &unread) &&
              read.kind == VALUE_TEXT;

@@ -32,8 +32,11 @@ bool logical_decimal(struct bytes unscaled, int64_t scale, struct arena *arena, 
 
 /* Respells a timestamp in UTC, or parses JSON that stands inside `depth` levels. Text that is
  * neither, such as PostgreSQL's "infinity", stays as it is. */
-void logical_from_text(const struct schema_node *node, unsigned depth, struct json_parser *parser,
+void logical_from_text(const struct schema_node *node, int depth, struct json_parser *parser,
                        struct arena *arena, struct value *text);
+
+/* Whether it has at most that many levels of arrays and objects. */
+bool logical_nests_within(const struct value *value, int levels);
 
 /* Spells 16 bytes. */
 void logical_add_uuid(struct buffer *text, struct bytes data);

@@ -8,7 +8,7 @@
 #include "format/avro/logical.h"
 
 /* A level of values can take a union and a record. */
-enum { DEPTH_LIMIT = 2 * LIMIT_NESTING + 8, NAME_LIMIT_BYTES = 1024 };
+enum { DEPTH_LIMIT = 2 * LIMIT_NESTING + 16, NAME_LIMIT_BYTES = 1024 };
 
 const char *const wire_names[] = {"null",   "boolean", "int",   "long",  "float", "double", "bytes", "string",
                                   "record", "enum",    "fixed", "array", "map",   "union",  NULL};
