@@ -4,23 +4,26 @@
 
 #include "base/digest.h"
 #include "base/memory.h"
+#include "format/json_quick.h"
+#include "format/json_split.h"
+#include "json/number.h"
 #include "json/parse.h"
 
-enum { HEAD_BYTES = 16 };
+/* Within these sizes, the short cut cannot pass the limits on a row's size and nesting. */
+enum { QUICK_ROW_BYTES = 64 * 1024, QUICK_VALUE_BYTES = 2 * (LIMIT_NESTING - 1) };
 
 /* A column of the union. Rows mostly repeat the last row's order, so a name is first compared
- * with the one that came next last time, which takes two masked words and no hashing. */
+ * with the one that came next last time. */
 struct slot {
-    uint64_t head[2], mask[2];
-    size_t name_size;
-    uint64_t seen_in, flawed_in; /* row numbers */
+    struct label label;
     uint32_t next;
+    uint64_t seen_in, flawed_in; /* attempt numbers */
 };
 
 struct json_rows {
     struct json_parser *parser;
     struct arena arena;
-    uint64_t number; /* of the row at hand */
+    uint64_t number; /* of the attempt to read a row */
 
     struct shape shape;
     size_t name_bytes;
@@ -102,10 +105,8 @@ static uint32_t find_or_add(struct json_rows *self, struct bytes name)
     if (*place)
         return *place - 1;
     uint32_t column = (uint32_t)self->shape.columns.count;
-    struct slot *slot = &self->slots[column];
-    *slot = (struct slot){.name_size = name.size};
-    memcpy(slot->head, name.data, MIN_OF(name.size, HEAD_BYTES));
-    memset(slot->mask, 0xFF, MIN_OF(name.size, HEAD_BYTES));
+    self->slots[column] = (struct slot){0};
+    self->cells[column] = (struct value){0};
     columns_add(&self->shape.columns, &(struct column){.name = name});
     self->shape.id = shape_new_id();
     self->name_bytes += name.size;
@@ -113,38 +114,125 @@ static uint32_t find_or_add(struct json_rows *self, struct bytes name)
     return column;
 }
 
-static inline bool has_name(const struct json_rows *self, uint32_t column, struct bytes name)
+static void clear_cells(struct json_rows *self)
 {
-    const struct slot *slot = &self->slots[column];
-    uint64_t head[2];
-    memcpy(head, name.data, sizeof head);
-    if (((head[0] & slot->mask[0]) ^ slot->head[0]) | ((head[1] & slot->mask[1]) ^ slot->head[1]) |
-        (name.size ^ slot->name_size))
-        return false;
-    return name.size <= HEAD_BYTES || bytes_equal(name, self->shape.columns.items[column].name);
+    for (size_t i = 0; i < self->order_count; i++)
+        self->cells[self->order[i]] = (struct value){0};
+    self->order_count = 0;
 }
 
-/* Gives the count of the members that stand in the union's own order, from its start. */
-static size_t place_in_order(struct json_rows *self, const struct json_members *object)
+/* For a label that was not the one guessed. Gives the place of the value, or NULL. */
+static const char *learn_label(struct json_rows *self, struct quick quick, uint32_t *guess)
 {
-    const struct member *members = object->members;
+    const char *start = quick.at;
+    struct bytes name;
+    if (!quick_take_mark(&quick, guess == &self->first ? '{' : ',') || quick.at == quick.end ||
+        *quick.at != '"' || !quick_take_text(&quick, &name) || !quick_take_mark(&quick, ':'))
+        return NULL;
+    uint32_t place = *table_place(self, name);
+    if (!place)
+        return NULL;
+    *guess = place - 1;
+    struct label *label = &self->slots[*guess].label;
+    size_t size = (size_t)(quick.at - start);
+    *label = (struct label){0};
+    if (size <= sizeof label->text) {
+        memcpy(label->text, start, size);
+        label->size = (uint32_t)size;
+        label->mask = (uint32_t)((UINT64_C(1) << size) - 1);
+    }
+    return quick.at;
+}
+
+/* A number to respell, or a short array, object or text with escapes. Gives its end, or NULL. */
+static const char *take_other_value(struct json_rows *self, struct quick quick, struct value *out)
+{
+    struct bytes text = {quick.at, MIN_OF((size_t)(quick.end - quick.at), QUICK_VALUE_BYTES)};
+    if (*quick.at == '"' || *quick.at == '{' || *quick.at == '[') {
+        struct error unused;
+        text.size = json_split_measure(text);
+        return text.size && json_parse(self->parser, text, &self->arena, out, &unused) ? text.data + text.size
+                                                                                       : NULL;
+    }
+    size_t size = 0;
+    while (size < text.size && text.data[size] > ' ' && text.data[size] != ',' && text.data[size] != '}')
+        size++;
+    return number_from_json((struct bytes){text.data, size}, &self->arena, out) ? text.data + size : NULL;
+}
+
+/* Sets *moved unless the members stand in the union's own order. */
+static bool read_members_quickly(struct json_rows *self, struct bytes text, uint32_t *moved)
+{
+    struct quick quick = {text.data, text.data + text.size, 0};
+    struct slot *slots = self->slots;
     struct value *cells = self->cells;
-    uint32_t i = 0;
-    for (; i < object->count && has_name(self, i, members[i].name); i++)
-        cells[i] = members[i].value;
-    return i;
+    uint32_t *order = self->order, *guess = &self->first, count = 0, misplaced = 0;
+    const uint64_t number = self->number;
+    for (char opening = '{'; quick.at < quick.end - 1; opening = ',') {
+        if (*quick.at != opening || !quick_match_label(&quick, &slots[*guess].label)) {
+            const char *value = learn_label(self, quick, guess);
+            if (!value)
+                break;
+            quick.at = value;
+        }
+        uint32_t column = *guess;
+        struct slot *slot = &slots[column];
+        if (quick.at >= quick.end || slot->seen_in == number) {
+            quick.at = quick.end;
+            break;
+        }
+        slot->seen_in = number;
+        misplaced |= column ^ count;
+        order[count++] = column;
+        guess = &slot->next;
+        if (!quick_take_value(&quick, &cells[column])) {
+            const char *after = take_other_value(self, quick, &cells[column]);
+            quick.at = after ? after : quick.end;
+            /* The label may have matched only the start of one with more white space. */
+            if (!after)
+                slot->label.size = 0;
+        }
+    }
+    self->order_count = count;
+    *moved = misplaced;
+    return count && quick_take_mark(&quick, '}') && quick.at == quick.end &&
+           (!quick.not_ascii || json_valid_utf8(text));
+}
+
+static bool read_quickly(struct json_rows *self, struct bytes text, struct row *row)
+{
+    size_t columns = self->shape.columns.count;
+    if (!columns || columns > LIMIT_COLUMNS || !text.size || text.size > QUICK_ROW_BYTES)
+        return false;
+    /* A row with every column mostly follows another, and overwrites all its cells. */
+    bool was_full = self->order_count == columns;
+    if (!was_full)
+        clear_cells(self);
+    self->number++;
+    uint32_t moved;
+    bool ok = read_members_quickly(self, text, &moved);
+    bool is_full = self->order_count == columns;
+    for (size_t i = 0; was_full && !is_full && i < columns; i++)
+        if (self->slots[i].seen_in != self->number)
+            self->cells[i] = (struct value){0};
+    if (ok)
+        *row = (struct row){.shape = &self->shape,
+                            .cells = self->cells,
+                            .order = is_full && !moved ? NULL : self->order,
+                            .order_count = self->order_count};
+    return ok;
 }
 
 /* Sets *repeated, and marks its column, for a name that comes twice. */
 static void place_anywhere(struct json_rows *self, const struct json_members *object, struct bytes *repeated)
 {
-    for (size_t i = 0; i < self->order_count; i++)
-        self->cells[self->order[i]] = (struct value){0};
-    self->order_count = 0;
+    clear_cells(self);
+    self->number++;
     uint32_t *guess = &self->first;
     for (size_t i = 0; i < object->count; i++) {
         const struct member *member = &object->members[i];
-        if (*guess >= self->shape.columns.count || !has_name(self, *guess, member->name))
+        if (*guess >= self->shape.columns.count ||
+            !bytes_equal(self->shape.columns.items[*guess].name, member->name))
             *guess = find_or_add(self, member->name);
         uint32_t column = *guess;
         struct slot *slot = &self->slots[column];
@@ -184,9 +272,11 @@ static void salvage(struct json_rows *self, const struct json_members *object, s
 enum decoded json_rows_decode(struct json_rows *rows, struct bytes text, struct row *row, struct error *err)
 {
     struct json_members object;
-    *row = (struct row){0};
     if (rows->arena.used)
         arena_reset(&rows->arena);
+    if (read_quickly(rows, text, row))
+        return DECODED_ROW;
+    *row = (struct row){0};
     if (!json_parse_object(rows->parser, text, &rows->arena, &object, err))
         return DECODED_BAD;
     if (object.count > LIMIT_COLUMNS) {
@@ -194,19 +284,10 @@ enum decoded json_rows_decode(struct json_rows *rows, struct bytes text, struct 
         return DECODED_BAD;
     }
     reserve(rows, object.count);
-    *row = (struct row){.shape = &rows->shape, .cells = rows->cells};
-
-    /* `order` lists every column after a full row, so it still covers what this one writes. */
-    size_t columns = rows->shape.columns.count;
-    if (object.count == columns && rows->order_count == columns && !object.flawed_count &&
-        place_in_order(rows, &object) == columns)
-        return DECODED_ROW;
-
     struct bytes repeated = object.flawed_count ? object.repeated : (struct bytes){0};
-    rows->number++;
     place_anywhere(rows, &object, &repeated);
-    row->order = rows->order;
-    row->order_count = rows->order_count;
+    *row = (struct row){
+        .shape = &rows->shape, .cells = rows->cells, .order = rows->order, .order_count = rows->order_count};
     if (!repeated.data)
         return DECODED_ROW;
     salvage(rows, &object, row);

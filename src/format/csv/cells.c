@@ -9,12 +9,12 @@ void csv_cells_init(struct csv_cells *cells, struct csv_syntax syntax, size_t ca
 {
     *cells = (struct csv_cells){
         .syntax = syntax,
-        .values = memory_resize(NULL, capacity, sizeof *cells->values),
+        .values = memory_resize(NULL, capacity + CSV_SPARE_CELLS, sizeof *cells->values),
         .capacity = capacity,
         .nulls = options ? options->nulls : (struct strings){0},
         .quoted_empty_is_text = options && options->quoted_empty_is_text,
         .scanner = csv_scanner(0),
-        .ends = memory_resize(NULL, capacity + CSV_SPARE_ENDS, sizeof *cells->ends),
+        .ends = memory_new(capacity + CSV_SPARE_ENDS, sizeof *cells->ends),
     };
 }
 
@@ -40,18 +40,13 @@ static bool is_blank(const struct csv_cells *cells, struct bytes row)
     return true;
 }
 
-static inline struct value text_or_null(const char *text, size_t size)
-{
-    return (struct value){.text = text, .size = (uint32_t)size, .kind = size ? VALUE_TEXT : VALUE_NULL};
-}
-
 static bool has_break(struct bytes text, char delimiter)
 {
     return memchr(text.data, delimiter, text.size) || memchr(text.data, '\n', text.size) ||
            memchr(text.data, '\r', text.size);
 }
 
-/* For a cell that starts with a quote, in a row where something follows a closing one. */
+/* For a cell that starts with a quote. */
 static struct bytes unquote(struct csv_cells *cells, struct bytes cell)
 {
     const char *from = cell.data + 1, *end = cell.data + cell.size;
@@ -81,29 +76,33 @@ static bool spells_null(const struct csv_cells *cells, struct bytes text)
     return false;
 }
 
-static void read_with_care(struct csv_cells *cells, const char *row, size_t count)
+/* Where every quote is a cell's first or last byte. */
+static void strip_quotes(struct value *values, size_t count)
 {
-    bool simple_quotes = !(cells->line.traits & (CSV_AFTER_QUOTE | CSV_OPEN_QUOTE));
-    if (!simple_quotes)
-        arena_reset(&cells->arena);
-    for (size_t i = 0, start = 0; i < count; start = cells->ends[i++] + 1) {
-        struct bytes cell = {row + start, cells->ends[i] - start};
+    for (size_t i = 0; i < count; i++) {
+        size_t quoted = values[i].text[0] == '"' && values[i].size;
+        values[i] = csv_cell((struct bytes){values[i].text + quoted, values[i].size - 2 * quoted});
+    }
+}
+
+static void refine(struct csv_cells *cells, size_t count)
+{
+    arena_reset(&cells->arena);
+    for (size_t i = 0; i < count; i++) {
+        struct bytes cell = value_bytes(&cells->values[i]);
         if (cells->syntax.spaced && i && cell.size && cell.data[0] == ' ')
             cell = bytes_from(cell, 1);
-        if (cell.size && cell.data[0] == '"') {
-            if (simple_quotes)
-                cell = (struct bytes){cell.data + 1, cell.size - 2};
-            else if (cell.size > 1)
-                cell = unquote(cells, cell);
+        if (cell.size > 1 && cell.data[0] == '"') {
+            cell = unquote(cells, cell);
             /* PostgreSQL quotes any text that would otherwise read as null. */
             if (cells->quoted_empty_is_text) {
                 cells->values[i] = value_of(VALUE_TEXT, cell);
                 continue;
             }
         }
-        if (cells->nulls.count && cell.size && spells_null(cells, cell))
+        if (cell.size && spells_null(cells, cell))
             cell.size = 0;
-        cells->values[i] = text_or_null(cell.data, cell.size);
+        cells->values[i] = csv_cell(cell);
     }
 }
 
@@ -120,18 +119,12 @@ bool csv_cells_read(struct csv_cells *cells, struct bytes text)
         return false;
 
     size_t count = MIN_OF(line.cells, cells->capacity);
-    if ((line.traits & CSV_QUOTED) || cells->syntax.spaced || cells->nulls.count) {
-        read_with_care(cells, text.data, count);
-        return true;
-    }
-    const uint32_t *ends = cells->ends;
-    struct value *values = cells->values;
-    size_t start = 0;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) {
-        size_t end = ends[i];
-        values[i] = text_or_null(text.data + start, end - start);
-        start = end + 1;
-    }
+    cells->scanner->slice(text.data, cells->ends, count, cells->values);
+    bool quoted = line.traits & CSV_QUOTED;
+    if (cells->syntax.spaced || cells->nulls.count || (line.traits & (CSV_AFTER_QUOTE | CSV_OPEN_QUOTE)) ||
+        (quoted && cells->quoted_empty_is_text))
+        refine(cells, count);
+    else if (quoted)
+        strip_quotes(cells->values, count);
     return true;
 }

@@ -87,8 +87,10 @@ INLINE void put_positions(uint32_t *to, size_t at, uint64_t bits)
 {
     do {
 #pragma GCC unroll 8
-        for (int i = 0; i < 8; i++, bits &= bits - 1)
-            *to++ = (uint32_t)(at + (bits ? lowest(bits) : BLOCK_BYTES));
+        for (int i = 0; i < 8; i++, bits &= bits - 1) {
+            int position = bits ? __builtin_ctzll(bits) : BLOCK_BYTES;
+            *to++ = (uint32_t)at + (uint32_t)position;
+        }
     } while (bits);
 }
 
@@ -139,39 +141,39 @@ INLINE struct csv_line split(match_fn match, high_fn high, struct csv_syntax syn
     return line;
 }
 
-INLINE struct cut cut(match_fn match, struct csv_syntax syntax, struct bytes text)
+/* Gives the size up to the last line end outside quotes. */
+INLINE size_t pass_quoted_rows(match_fn match, struct csv_syntax syntax, struct bytes text)
 {
-    text.size -= text.size && text.data[text.size - 1] == '\r';
     struct carry carry = {.may_open = 1};
-    uint64_t lines = 0, after_return = 0;
-    size_t last_at = 0;
-    uint64_t last_ends = 0, last_starts = 0, last_lines = 0; /* of the last block in which a row ends */
+    size_t size = 0;
     for (size_t at = 0; at < text.size; at += BLOCK_BYTES) {
         const char *block = text.data + at;
         uint64_t within = bytes_within(text, at);
-        uint64_t quotes = match(block, '"'), returns = match(block, '\r');
-        uint64_t line_ends = (match(block, '\n') | returns) & within;
-        /* The first byte of each line end, so that CR LF counts once. */
-        uint64_t starts = line_ends & (returns | ~(returns << 1 | after_return));
-        after_return = returns >> 63;
-        if (quotes | carry.inside) {
-            uint64_t breaks = match(block, syntax.delimiter) | line_ends;
-            line_ends &= ~find_quoting(syntax, text.data, at, quotes & within, breaks, &carry).inside;
-        } else {
-            carry.may_open = (line_ends >> 63) | (block[BLOCK_BYTES - 1] == syntax.delimiter);
-        }
-        /* Selections, not a branch: which blocks hold a line end cannot be predicted. */
-        uint64_t keep = line_ends ? 0 : UINT64_MAX;
-        last_at = (last_at & keep) | (at & ~keep);
-        last_ends = (last_ends & keep) | line_ends;
-        last_starts = (last_starts & keep) | (starts & ~keep);
-        last_lines = (last_lines & keep) | (lines & ~keep);
-        lines += count_of(starts);
+        uint64_t line_ends = (match(block, '\n') | match(block, '\r')) & within;
+        uint64_t breaks = match(block, syntax.delimiter) | line_ends;
+        line_ends &= ~find_quoting(syntax, text.data, at, match(block, '"') & within, breaks, &carry).inside;
+        /* Not a branch: which blocks hold a line end cannot be predicted. */
+        size_t end = at + BLOCK_BYTES - (size_t)__builtin_clzll(line_ends | 1);
+        size += (end - size) * (line_ends != 0);
     }
-    if (!last_ends)
-        return (struct cut){0};
-    size_t beyond = (size_t)__builtin_clzll(last_ends);
-    return (struct cut){last_at + BLOCK_BYTES - beyond, last_lines + count_of(last_starts << beyond)};
+    return size;
+}
+
+INLINE struct cut cut(match_fn match, struct csv_syntax syntax, struct bytes text)
+{
+    text.size -= text.size && text.data[text.size - 1] == '\r';
+    if (memchr(text.data, '"', text.size))
+        text.size = pass_quoted_rows(match, syntax, text);
+    while (text.size && text.data[text.size - 1] != '\n' && text.data[text.size - 1] != '\r')
+        text.size--;
+    /* Counts the first byte of each line end, so that CR LF counts once. */
+    uint64_t lines = 0, after_return = 0;
+    for (size_t at = 0; at < text.size; at += BLOCK_BYTES) {
+        uint64_t returns = match(text.data + at, '\r'), feeds = match(text.data + at, '\n');
+        lines += count_of((returns | (feeds & ~(returns << 1 | after_return))) & bytes_within(text, at));
+        after_return = returns >> 63;
+    }
+    return (struct cut){text.size, lines};
 }
 
 /* The top bit of each of a word's bytes, in memory order. */
@@ -212,6 +214,13 @@ INLINE uint64_t plain_high(const char *block)
     {                                                                                                        \
         return cut(name##_match, syntax, text);                                                              \
     }
+
+static void plain_slice(const char *row, const uint32_t *ends, size_t count, struct value *cells)
+{
+    uint32_t start = 0;
+    for (size_t i = 0; i < count; start = ends[i++] + 1)
+        cells[i] = csv_cell((struct bytes){row + start, ends[i] - start});
+}
 
 DEFINE_SCANNER(plain, )
 
@@ -262,6 +271,26 @@ AVX2 INLINE uint64_t avx2_high(const char *block)
     return avx2_bits(avx2_load(block), avx2_load(block + 32));
 }
 
+/* Four cells at a time, each built as a pointer and a word that holds size and kind. */
+AVX2 static void avx2_slice(const char *row, const uint32_t *ends, size_t count, struct value *cells)
+{
+    _Static_assert(sizeof *cells == 16 && offsetof(struct value, kind) == 12, "the layout built here");
+    __m128i before = _mm_set1_epi32(-1);
+    for (size_t i = 0; i < count; i += 4) {
+        __m128i these = _mm_loadu_si128((const void *)(ends + i));
+        __m128i starts = _mm_add_epi32(_mm_alignr_epi8(these, before, 12), _mm_set1_epi32(1));
+        __m256i texts = _mm256_add_epi64(_mm256_cvtepu32_epi64(starts), _mm256_set1_epi64x((intptr_t)row));
+        __m256i sizes = _mm256_cvtepu32_epi64(_mm_sub_epi32(these, starts));
+        __m256i empty = _mm256_cmpeq_epi64(sizes, _mm256_setzero_si256());
+        __m256i rests =
+            _mm256_or_si256(sizes, _mm256_andnot_si256(empty, _mm256_set1_epi64x((int64_t)VALUE_TEXT << 32)));
+        __m256i even = _mm256_unpacklo_epi64(texts, rests), odd = _mm256_unpackhi_epi64(texts, rests);
+        _mm256_storeu_si256((void *)(cells + i), _mm256_permute2x128_si256(even, odd, 0x20));
+        _mm256_storeu_si256((void *)(cells + i + 2), _mm256_permute2x128_si256(even, odd, 0x31));
+        before = these;
+    }
+}
+
 DEFINE_SCANNER(avx2, AVX2)
 #endif
 
@@ -269,10 +298,10 @@ const struct csv_scanner *csv_scanner(size_t rank)
 {
     static const struct csv_scanner scanners[] = {
 #ifdef __x86_64__
-        {avx2_split, avx2_cut},
-        {sse2_split, sse2_cut},
+        {avx2_split, avx2_slice, avx2_cut},
+        {sse2_split, plain_slice, sse2_cut},
 #endif
-        {plain_split, plain_cut},
+        {plain_split, plain_slice, plain_cut},
     };
 #ifdef __x86_64__
     rank +=

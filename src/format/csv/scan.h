@@ -26,12 +26,20 @@ struct csv_line {
     unsigned traits;
 };
 
-enum { CSV_SPARE_ENDS = 72 };
+enum { CSV_SPARE_ENDS = 72, CSV_SPARE_CELLS = 3 };
+
+static inline struct value csv_cell(struct bytes text)
+{
+    return value_of(text.size ? VALUE_TEXT : VALUE_NULL, text);
+}
 
 struct csv_scanner {
     /* Reads the first row, and notes where each of its first `wanted` cells ends.
      * `ends` has room for CSV_SPARE_ENDS more. */
     struct csv_line (*split)(struct csv_syntax syntax, struct bytes text, uint32_t *ends, size_t wanted);
+
+    /* Makes cells of a row's bytes as they stand. `cells` has room for CSV_SPARE_CELLS more. */
+    void (*slice)(const char *row, const uint32_t *ends, size_t count, struct value *cells);
 
     /* More text may follow, so a carriage return at the very end does not yet end a row. */
     struct cut (*cut)(struct csv_syntax syntax, struct bytes text);

@@ -12,7 +12,8 @@ struct trial {
     bool has_header; /* a row with several filled cells */
     size_t header_at, width, titles;
     size_t split; /* rows from the header on that have several cells */
-    size_t tidy;  /* those of them that are as wide as the header, with no quote out of place */
+    size_t clean; /* those of them with no quote out of place */
+    size_t tidy;  /* clean ones that are as wide as the header */
 };
 
 static size_t filled_cells(const struct csv_cells *cells)
@@ -56,7 +57,9 @@ static void note_row(struct trial *trial, const struct csv_sample *sample, const
         trial->titles = trial->rows - 1;
     }
     trial->split += width > 1;
-    trial->tidy += width == trial->width && !cells->misquoted && !(cells->line.traits & CSV_STRAY_QUOTE);
+    bool clean = width > 1 && !cells->misquoted && !(cells->line.traits & CSV_STRAY_QUOTE);
+    trial->clean += clean;
+    trial->tidy += clean && width == trial->width;
 }
 
 static struct trial try_delimiter(const struct csv_sample *sample, char delimiter, struct csv_cells *cells)
@@ -88,8 +91,10 @@ static bool is_better(const struct trial *a, const struct trial *b)
     if (!is_table(a))
         return a->first_width > b->first_width ||
                (a->first_width == b->first_width && a->syntax.delimiter == ',');
-    if (a->split != b->split)
-        return a->split > b->split;
+    if ((a->tidy == a->rows) != (b->tidy == b->rows))
+        return a->tidy == a->rows;
+    if (a->clean != b->clean)
+        return a->clean > b->clean;
     return a->tidy != b->tidy ? a->tidy > b->tidy : a->width > b->width;
 }
 
