@@ -187,8 +187,7 @@ int64_t seat_turn(struct seat *seat, struct kit *kit)
     link_lend(seat->link, NULL);
     if (progress == SHARD_IDLE)
         return rest_ms(seat);
-    if (!shard_outcome(seat->shard, &seat->trouble.error))
-        error_put_place(&seat->trouble.error, "%s", seat->name);
+    shard_outcome(seat->shard, &seat->trouble.error);
     finish(seat);
     return 0;
 }

@@ -31,7 +31,7 @@ struct seat {
     uint64_t counted_events[OP_COUNT];
     bool running; /* the next step will not fence */
     bool busy;
-    bool has_news; /* the input or the commands have grown since the last turn */
+    bool has_news;          /* the input or the commands have grown since the last turn */
     struct trouble trouble; /* once finished, its outcome */
     bool finished;
 };
