@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include <string.h>
+
 #include "base/memory.h"
 
 const struct acl_need acl_needs[ACL_COUNT] = {

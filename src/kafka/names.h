@@ -2,8 +2,9 @@
  * names its topics. Each starts with "APP.", and the caller frees it. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/error.h"
-#include "engine/remote.h"
 
 /* ERROR_USAGE if the name has a dot, or is unfit for a topic. */
 bool names_check_app(const char *app, struct error *err);
@@ -30,6 +31,9 @@ struct acl_need {
 
 extern const struct acl_need acl_needs[ACL_COUNT];
 
+char *remote_state_topic(const char *app, const char *stream);
+char *remote_reports_topic(const char *app);
+char *remote_commands_topic(const char *app);
 #define names_state_topic remote_state_topic
 #define names_reports_topic remote_reports_topic
 #define names_commands_topic remote_commands_topic

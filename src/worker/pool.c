@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
+#include "engine/remote.h"
 #include "kafka/bookmark.h"
 #include "kafka/names.h"
 

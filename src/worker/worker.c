@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
+#include "engine/remote.h"
 #include "kafka/group.h"
 #include "kafka/names.h"
 #include "worker/pool.h"
