@@ -1,0 +1,367 @@
+#include "apply/applier.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "apply/replay.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+
+#define STREAM_TOKEN "{stream}"
+
+/* Retries that take longer than a second may use a tenth of the time. */
+enum { QUICK_RETRY_MS = 1000, RETRY_SHARE = 10 };
+
+struct table {
+    char *asked; /* the name, which the database may spell in another case */
+    struct target *target;
+    uint64_t seq; /* the highest met */
+    bool retry_due;
+    int64_t retry_after_ms;
+    int64_t failed;
+    uint64_t written, deleted, refused, skipped; /* events since the last log line */
+    struct table *next;
+};
+
+struct applier {
+    const struct apply_options *options;
+    struct site site;
+    char *schema, *pattern;
+    struct table *tables;
+    struct table *current; /* that the edits are for */
+    struct buffer stream;  /* that chose it */
+    struct edits edits;
+    struct offsets offsets;
+    bool offsets_moved;
+    struct replay replay;
+};
+
+static bool has_many_tables(const struct applier *applier)
+{
+    return strstr(applier->pattern, STREAM_TOKEN) != NULL;
+}
+
+static char *expand(const char *pattern, const char *stream)
+{
+    struct buffer name = {0};
+    text_add_expanded(&name, pattern, STREAM_TOKEN, stream ? stream : STREAM_TOKEN);
+    return buffer_string(&name);
+}
+
+/* The stream's name is filled in afterwards, since it may have dots of its own. */
+static void split_name(struct applier *applier)
+{
+    struct buffer parts[2] = {0};
+    size_t part = 0;
+    for (const char *at = applier->options->table; *at; at++) {
+        if (*at == '.' && part == 0 && applier->site.db->dialect->has_schemas) {
+            part++;
+            continue;
+        }
+        if (*at == '\\' && (at[1] == '.' || at[1] == '\\'))
+            at++;
+        buffer_add_char(&parts[part], *at);
+    }
+    applier->schema = expand(part ? buffer_string(&parts[0]) : "", applier->options->stream);
+    applier->pattern = expand(buffer_string(&parts[part]), applier->options->stream);
+    buffer_free(&parts[0]);
+    buffer_free(&parts[1]);
+}
+
+static bool locate_step(void *context, struct error *err)
+{
+    struct applier *applier = context;
+    struct database *db = applier->site.db;
+    struct answer found = {0};
+    bool ok = db->query(db, db->dialect->locate, SQL_VALUES(applier->schema, applier->pattern), &found, err);
+    if (ok && !answer_rows(&found)) {
+        error_put(err, ERROR_USAGE, "the database has no schema %s",
+                  *applier->schema ? applier->schema : "in its search_path");
+        ok = error_hint(err, "create it; write \\. in --table for a dot in a table's name, and give --stream "
+                             "for {stream} in a schema's");
+    }
+    if (ok) {
+        free(applier->schema);
+        applier->schema = memory_string(answer_text(&found, 0, 0));
+    }
+    if (ok && *answer_text(&found, 0, 1)) {
+        free(applier->pattern);
+        applier->pattern = memory_string(answer_text(&found, 0, 1));
+    }
+    answer_free(&found);
+    applier->site.schema = applier->schema;
+    applier->site.pattern = applier->pattern;
+    return ok;
+}
+
+static bool find_table(struct applier *applier, const char *name, struct table **out, struct error *err)
+{
+    for (*out = applier->tables; *out; *out = (*out)->next)
+        if (strcmp((*out)->asked, name) == 0)
+            return true;
+    struct target *target = NULL;
+    if (!target_open(&applier->site, name, &target, err))
+        return false;
+    for (*out = applier->tables; *out; *out = (*out)->next) {
+        if (strcmp((*out)->target->name, target->name) == 0) {
+            target_close(target);
+            return true;
+        }
+    }
+    *out = memory_new(1, sizeof **out);
+    **out = (struct table){
+        .asked = memory_string(name), .target = target, .retry_due = true, .next = applier->tables};
+    applier->tables = *out;
+    return true;
+}
+
+struct listing {
+    struct applier *applier;
+    struct books books; /* of the pattern */
+    bool exist;
+    struct answer names;
+};
+
+static bool list_step(void *context, struct error *err)
+{
+    struct listing *listing = context;
+    const struct site *site = &listing->applier->site;
+    listing->books = (struct books){site->db, {site->schema, site->pattern}};
+    answer_free(&listing->names);
+    return books_check(&listing->books, &listing->exist, err) &&
+           (!listing->exist || books_list(&listing->books, &listing->names, err));
+}
+
+static bool offsets_step(void *context, struct error *err)
+{
+    struct listing *listing = context;
+    return books_read_offsets(&listing->books, listing->applier->site.topic, &listing->applier->offsets, err);
+}
+
+static bool open_tables(struct applier *applier, struct error *err)
+{
+    struct listing listing = {.applier = applier};
+    bool ok = (has_many_tables(applier) || find_table(applier, applier->pattern, &applier->current, err)) &&
+              site_persist(&applier->site, list_step, &listing, err);
+    for (size_t i = 0; ok && i < answer_rows(&listing.names); i++)
+        ok = find_table(applier, answer_text(&listing.names, i, 0), &applier->current, err);
+    if (ok && listing.exist && applier->site.topic)
+        ok = site_persist(&applier->site, offsets_step, &listing, err);
+    answer_free(&listing.names);
+    return ok;
+}
+
+static bool check_extra(const struct dialect *dialect, const char *option, const char *name,
+                        struct error *err)
+{
+    if (!name || (*name && strlen(name) <= dialect->name_limit_bytes))
+        return true;
+    return error_set(err, ERROR_USAGE, "%s needs a name of 1 to %zu bytes", option,
+                     dialect->name_limit_bytes);
+}
+
+bool applier_open(const struct apply_options *options, enum database_use use, struct applier **out,
+                  struct error *err)
+{
+    struct applier *applier = memory_new(1, sizeof *applier);
+    *out = applier;
+    applier->options = options;
+    applier->site = (struct site){.extras = {options->hash_column, options->time_column,
+                                             options->history ? "valid_from" : NULL,
+                                             options->history ? "valid_to" : NULL},
+                                  .topic = options->topic,
+                                  .patience_ms = options->patience_ms};
+    if (!database_open(options->url, use, &applier->site.db, err) ||
+        !check_extra(applier->site.db->dialect, "--hash-column", options->hash_column, err) ||
+        !check_extra(applier->site.db->dialect, "--time-column", options->time_column, err))
+        return false;
+    split_name(applier);
+    return site_persist(&applier->site, locate_step, applier, err) &&
+           (use == DATABASE_READ || open_tables(applier, err));
+}
+
+void applier_close(struct applier *applier)
+{
+    if (!applier)
+        return;
+    while (applier->tables) {
+        struct table *table = applier->tables;
+        applier->tables = table->next;
+        target_close(table->target);
+        free(table->asked);
+        free(table);
+    }
+    if (applier->site.db)
+        applier->site.db->close(applier->site.db);
+    free(applier->schema);
+    free(applier->pattern);
+    free(applier->offsets.next);
+    buffer_free(&applier->stream);
+    edits_free(&applier->edits);
+    replay_free(&applier->replay);
+    free(applier);
+}
+
+bool applier_print_failed(struct applier *applier, struct error *err)
+{
+    struct listing listing = {.applier = applier};
+    bool ok = site_persist(&applier->site, list_step, &listing, err);
+    if (ok && !answer_rows(&listing.names)) {
+        error_put(err, ERROR_USAGE, "nothing has been applied to a table named %s", applier->pattern);
+        ok = error_hint(err, "give --to and --table as they were given to apply");
+    }
+    for (size_t i = 0; ok && i < answer_rows(&listing.names); i++) {
+        listing.books.table.name = answer_text(&listing.names, i, 0);
+        ok = target_print_failed(&listing.books, err);
+    }
+    answer_free(&listing.names);
+    return ok;
+}
+
+const struct offsets *applier_offsets(const struct applier *applier)
+{
+    return &applier->offsets;
+}
+
+void applier_advance(struct applier *applier, size_t partition, int64_t next_offset)
+{
+    if (next_offset <= offsets_get(&applier->offsets, partition))
+        return;
+    offsets_set(&applier->offsets, partition, next_offset);
+    applier->offsets_moved = true;
+}
+
+bool applier_commit(struct applier *applier, struct error *err)
+{
+    struct table *table = applier->current;
+    struct edits *edits = &applier->edits;
+    if (!table || (!edits->count && !applier->offsets_moved))
+        return true;
+    bool from_topic = applier->site.topic != NULL;
+    bool ok = target_commit(table->target, edits, from_topic ? &applier->offsets : NULL,
+                            from_topic ? NULL : &applier->replay.passage, err);
+    for (size_t i = 0; ok && i < edits->count; i++) {
+        const struct edit *edit = &edits->items[i];
+        if (edit->refusal)
+            table->refused++;
+        else
+            ++*(edit->op == OP_DELETED ? &table->deleted : &table->written);
+    }
+    table->retry_due = table->retry_due || edits->count;
+    applier->offsets_moved = false;
+    edits_clear(edits);
+    log_progress("table %s: %" PRIu64 " events", table->target->name,
+                 table->written + table->deleted + table->refused);
+    return ok;
+}
+
+static bool retry(struct applier *applier, struct table *table, enum applier_rest rest, struct error *err)
+{
+    int64_t start_ms = clock_steady_ms();
+    if (!table->retry_due || (rest == APPLIER_PAUSE && start_ms < table->retry_after_ms))
+        return true;
+    int64_t before = table->failed;
+    if (!target_retry(table->target, &applier->edits, &table->failed, err))
+        return false;
+    int64_t took_ms = clock_steady_ms() - start_ms;
+    table->retry_after_ms = table->failed && took_ms > QUICK_RETRY_MS ? start_ms + RETRY_SHARE * took_ms : 0;
+    table->retry_due = false;
+    if (table->failed && table->failed != before)
+        log_warning("table %s: the database refuses %" PRId64
+                    " of the rows; apply --failed shows them and why",
+                    table->target->name, table->failed);
+    else if (before && !table->failed)
+        log_info("table %s: no row is refused any more", table->target->name);
+    return true;
+}
+
+static bool choose_table(struct applier *applier, const struct change *change, struct error *err)
+{
+    if (!has_many_tables(applier) ||
+        (applier->stream.size && bytes_equal(buffer_bytes(&applier->stream), change->stream)))
+        return true;
+    if (!change->stream.size || memchr(change->stream.data, 0, change->stream.size)) {
+        error_put(err, ERROR_INPUT, "an event names no stream for {stream} in --table");
+        return error_hint(err, "pass --stream");
+    }
+    if (!applier_commit(applier, err))
+        return false;
+    buffer_set(&applier->stream, change->stream);
+    char *name = expand(applier->pattern, buffer_string(&applier->stream));
+    bool ok = find_table(applier, name, &applier->current, err);
+    free(name);
+    return ok;
+}
+
+static bool check_event(const struct change *change, struct error *err)
+{
+    if (change->format != OUTPUT_JSON && change->format != OUTPUT_AVRO) {
+        error_put(err, ERROR_INPUT, "apply reads only json and avro events");
+        return error_hint(err, "publish with --output-format json or avro");
+    }
+    bool keyed = false;
+    for (uint32_t i = 0; change->key.kind == VALUE_OBJECT && i < change->key.size; i++)
+        keyed = keyed || change->key.members[i].value.kind != VALUE_NULL;
+    if (keyed || (change->key.kind == VALUE_NULL && change->op != OP_DELETED))
+        return true;
+    return error_set(err, ERROR_INPUT, "the event's key is wholly null");
+}
+
+static bool is_applied(struct applier *applier, const struct change *change, const struct origin *origin,
+                       bool *applied, struct error *err)
+{
+    const struct target *target = applier->current->target;
+    if (origin) {
+        *applied = origin->offset < offsets_get(&target->offsets, (size_t)origin->partition);
+        return true;
+    }
+    bool starts = replay_look(&applier->replay, change);
+    return (!starts || applier_commit(applier, err)) &&
+           replay_judge(&applier->replay, target, change, starts, applied, err);
+}
+
+bool applier_add(struct applier *applier, const struct change *change, const struct origin *origin,
+                 struct error *err)
+{
+    bool applied = false;
+    if (!check_event(change, err) || !choose_table(applier, change, err) ||
+        !is_applied(applier, change, origin, &applied, err))
+        return false;
+    struct table *table = applier->current;
+    if (applied) {
+        table->skipped++;
+        return true;
+    }
+    if (change->seq > table->seq) {
+        if (table->seq && !(applier_commit(applier, err) && retry(applier, table, APPLIER_PAUSE, err)))
+            return false;
+        table->seq = change->seq;
+    }
+    while (!edits_add(&applier->edits, change, NULL))
+        if (!applier_commit(applier, err))
+            return false;
+    if (origin)
+        applier_advance(applier, (size_t)origin->partition, origin->offset + 1);
+    else
+        replay_count(&applier->replay);
+
+    /* The arena's blocks double, so it can take twice what it holds. */
+    return applier->edits.size_bytes < applier->options->memory_bytes / 8 || applier_commit(applier, err);
+}
+
+bool applier_rest(struct applier *applier, enum applier_rest rest, struct error *err)
+{
+    if (!applier_commit(applier, err))
+        return false;
+    for (struct table *table = applier->tables; table; table = table->next) {
+        if (rest == APPLIER_END || table->written || table->deleted || table->refused || table->skipped)
+            log_info("table %s: %" PRIu64 " written, %" PRIu64 " deleted, %" PRIu64 " refused, %" PRIu64
+                     " applied before",
+                     table->target->name, table->written, table->deleted, table->refused, table->skipped);
+        table->written = table->deleted = table->refused = table->skipped = 0;
+        if (!retry(applier, table, rest, err))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,44 @@
+/* Takes events in order, sends each to its table, and decides when to commit and when to try
+ * refused rows again. An applier is for one thread. */
+#pragma once
+
+#include "apply/books.h"
+
+/* The struct only borrows, and outlives the applier. */
+struct apply_options {
+    const char *url;
+    const char *table;                     /* [SCHEMA.]NAME, with backslash escapes and perhaps {stream} */
+    const char *stream;                    /* for {stream}; NULL to take each event's */
+    const char *topic;                     /* NULL for files */
+    const char *hash_column, *time_column; /* each may be NULL */
+    bool history;
+    size_t memory_bytes;
+    int64_t patience_ms; /* with a database that is down; -1 for no limit */
+};
+
+struct applier;
+
+/* The caller closes *out, even on failure. */
+bool applier_open(const struct apply_options *options, enum database_use use, struct applier **out,
+                  struct error *err);
+void applier_close(struct applier *applier); /* accepts NULL; what is not committed is dropped */
+
+/* For DATABASE_READ: writes the refused rows to standard output. */
+bool applier_print_failed(struct applier *applier, struct error *err);
+
+/* The rest is for DATABASE_WRITE. Of a topic: how far it has been taken, at first as the database has it. */
+const struct offsets *applier_offsets(const struct applier *applier);
+
+/* `origin` is NULL for files. An event that is applied already is skipped. */
+bool applier_add(struct applier *applier, const struct change *change, const struct origin *origin,
+                 struct error *err);
+
+/* Notes that a partition has no event before this offset that has not been added. */
+void applier_advance(struct applier *applier, size_t partition, int64_t next_offset);
+
+/* Commits what has been added. */
+bool applier_commit(struct applier *applier, struct error *err);
+
+/* The input has paused, or has ended: commits, tries refused rows again, and logs what was done. */
+enum applier_rest { APPLIER_PAUSE, APPLIER_END };
+bool applier_rest(struct applier *applier, enum applier_rest rest, struct error *err);

@@ -1,0 +1,225 @@
+/* Edits go in groups: deletes first, and apart for each pattern of nulls in the key. A group is
+ * tried whole under a savepoint. After a refusal the stride halves, and after a success it doubles, so
+ * one bad row costs about two passes over its batch, and a batch of nothing else one try a row. */
+#include "apply/merge.h"
+
+#include <stdlib.h>
+
+#include "apply/statements.h"
+#include "base/memory.h"
+#include "base/stop.h"
+#include "row/calendar.h"
+#include "json/number.h"
+
+struct group {
+    struct database *db;
+    const struct mapping *mapping;
+    bool deletes;
+    struct table_column *columns; /* of the stage */
+    size_t column_count;
+    struct table_name stage;
+    struct buffer sql; /* from the stage to the table */
+    struct value *values;
+    struct arena arena;
+};
+
+static int compare_groups(const struct edit *a, const struct edit *b, size_t key_count)
+{
+    int order = (b->op == OP_DELETED) - (a->op == OP_DELETED);
+    for (size_t i = 0; !order && i < key_count; i++)
+        order = (a->cells[i].value.kind == VALUE_NULL) - (b->cells[i].value.kind == VALUE_NULL);
+    return order;
+}
+
+/* Within a group the order is the key's, roughly as the database has it, which spares its index. */
+static int compare_edits(const void *left, const void *right, void *key_count)
+{
+    const struct edit *a = left;
+    const struct edit *b = right;
+    int order = compare_groups(a, b, *(const size_t *)key_count);
+    if (order || !*(const size_t *)key_count)
+        return order;
+    const struct value *x = &a->cells[0].value;
+    const struct value *y = &b->cells[0].value;
+    if (x->kind != y->kind || (x->kind != VALUE_TEXT && x->kind != VALUE_NUMBER))
+        return (int)x->kind - (int)y->kind;
+    if (x->kind == VALUE_NUMBER && x->size != y->size)
+        return x->size < y->size ? -1 : 1;
+    return bytes_compare(value_bytes(x), value_bytes(y));
+}
+
+/* Always with milliseconds, so that as text it sorts by time. */
+static struct value time_value(int64_t ts_ms, enum form form, struct arena *arena)
+{
+    if (form == FORM_NUMBER)
+        return number_from_int64(ts_ms, arena);
+    int fraction = (int)((ts_ms % 1000 + 1000) % 1000);
+    struct value whole = calendar_text((struct type){.kind = TYPE_LOCAL_TIMESTAMP, .scale = 3}, ts_ms, arena);
+    const char *dot = memchr(whole.text, '.', whole.size);
+    char *text =
+        memory_format("%.*s.%03dZ", dot ? (int)(dot - whole.text) : (int)whole.size, whole.text, fraction);
+    struct bytes copy = arena_copy(arena, bytes_of(text));
+    free(text);
+    return value_of(VALUE_TEXT, copy);
+}
+
+static void put(struct group *group, size_t column, struct value value)
+{
+    if (column != MAPPING_NOWHERE)
+        group->values[column] = value;
+}
+
+static void put_time(struct group *group, size_t column, int64_t ts_ms)
+{
+    if (column != MAPPING_NOWHERE)
+        group->values[column] = time_value(ts_ms, group->columns[column].form, &group->arena);
+}
+
+static bool load(struct group *group, struct table_name into, const struct edit *edits, size_t count,
+                 struct error *err)
+{
+    const struct mapping *mapping = group->mapping;
+    if (!group->db->load_begin(group->db, into, group->columns, group->column_count, err))
+        return false;
+    for (const struct edit *edit = edits; edit < edits + count; edit++) {
+        memset(group->values, 0, mapping->stream_count * sizeof *group->values);
+        for (size_t i = 0; i < edit->cell_count; i++)
+            put(group, mapping->of_field[edit->cells[i].field], edit->cells[i].value);
+        if (!group->deletes)
+            put(group, mapping->of_extra[EXTRA_HASH],
+                value_of(edit->hash.size ? VALUE_TEXT : VALUE_NULL, edit->hash));
+        if (edit == edits || edit->stamp->ts_ms != edit[-1].stamp->ts_ms) {
+            arena_reset(&group->arena);
+            if (!group->deletes) {
+                put_time(group, mapping->of_extra[EXTRA_TIME], edit->stamp->ts_ms);
+                put_time(group, mapping->of_extra[EXTRA_VALID_FROM], edit->stamp->ts_ms);
+            }
+        }
+        if (group->deletes && mapping->valid_from) {
+            arena_reset(&group->arena);
+            put_time(group, mapping->key_count, edit->stamp->ts_ms);
+        }
+        group->db->load_row(group->db, group->values);
+    }
+    return group->db->load_end(group->db, err);
+}
+
+/* Ends the savepoint. Work that was refused is undone, which succeeds and leaves the reason in *err. */
+static bool settle(struct database *db, bool done, struct error *err)
+{
+    if (done)
+        return db->run(db, "RELEASE attempt", err);
+    return err->kind == ERROR_INPUT && db->run(db, "ROLLBACK TO attempt; RELEASE attempt", err);
+}
+
+/* New keys can go straight into a table whose own index would refuse one that is not. */
+static bool try_direct(struct group *group, const struct edit *edits, size_t count, bool *done,
+                       struct error *err)
+{
+    const struct mapping *mapping = group->mapping;
+    bool possible = mapping->unique && !mapping->valid_from;
+    for (size_t i = 0; possible && i < mapping->key_count; i++)
+        possible = edits->cells[i].value.kind != VALUE_NULL && mapping->columns[i].access != ACCESS_GENERATED;
+    for (size_t i = 0; possible && i < count; i++)
+        possible = edits[i].op == OP_NEW;
+    if (!possible)
+        return true;
+    if (!group->db->run(group->db, "SAVEPOINT attempt", err))
+        return false;
+    *done = load(group, mapping->table, edits, count, err);
+    return settle(group->db, *done, err);
+}
+
+static bool try_staged(struct group *group, const struct edit *edits, size_t count, bool *done,
+                       struct error *err)
+{
+    struct database *db = group->db;
+    struct buffer prepare = {0};
+    sql_add(&prepare, "%s %T; SAVEPOINT attempt", db->dialect->empty_table, &group->stage);
+    if (!sql_run(db, &prepare, err))
+        return false;
+    bool staged = load(group, group->stage, edits, count, err);
+    *done = staged && db->run(db, buffer_string(&group->sql), err);
+    if (!settle(db, *done, err))
+        return false;
+
+    /* No row has a key that its columns cannot hold, so there is nothing to delete. */
+    *done = *done || (group->deletes && !staged && count == 1);
+    return true;
+}
+
+static bool write_staged(struct group *group, struct edits *all, struct edit *edits, size_t count,
+                         struct error *err)
+{
+    if (!merge_make_stage(group->db, group->columns, group->column_count, &group->stage, err))
+        return false;
+    struct staging staging = {group->db->dialect, group->mapping, group->stage, edits->cells};
+    group->sql.size = 0;
+    (group->deletes ? statements_delete : statements_upsert)(&staging, &group->sql);
+
+    size_t stride = count;
+    for (size_t at = 0; at < count;) {
+        size_t taken = MIN_OF(stride, count - at);
+        bool done = false;
+        if (!try_staged(group, edits + at, taken, &done, err))
+            return false;
+        if (!done && taken == 1)
+            edits[at].refusal = arena_copy(&all->arena, bytes_of(err->message)).data;
+        if (!done && !stop_check(err))
+            return false;
+        if (done || taken == 1)
+            at += taken;
+        stride = done ? 2 * taken : (taken + 1) / 2;
+    }
+    return true;
+}
+
+static bool write_group(struct group *group, struct edits *all, struct edit *edits, size_t count,
+                        struct error *err)
+{
+    const struct mapping *mapping = group->mapping;
+    group->deletes = edits->op == OP_DELETED;
+    group->column_count = group->deletes ? mapping->key_count : mapping->count;
+    memcpy(group->columns, mapping->columns, group->column_count * sizeof *group->columns);
+    if (group->deletes && mapping->valid_from)
+        group->columns[group->column_count++] = mapping->columns[mapping->count - 1];
+    bool done = false;
+    return try_direct(group, edits, count, &done, err) &&
+           (done || write_staged(group, all, edits, count, err));
+}
+
+bool merge_edits(struct database *db, const struct mapping *mapping, struct edits *edits, struct error *err)
+{
+    struct group group = {.db = db, .mapping = mapping};
+    group.columns = memory_new(mapping->count, sizeof *group.columns);
+    group.values = memory_new(mapping->count, sizeof *group.values);
+    for (size_t i = 0; i < edits->count; i++)
+        edits->items[i].refusal = NULL;
+    if (edits->key_count)
+        qsort_r(edits->items, edits->count, sizeof *edits->items, compare_edits, &edits->key_count);
+
+    bool ok = true;
+    for (size_t first = 0, end = 0; ok && first < edits->count; first = end) {
+        while (end < edits->count &&
+               !compare_groups(&edits->items[first], &edits->items[end], edits->key_count))
+            end++;
+        ok = write_group(&group, edits, edits->items + first, end - first, err);
+    }
+    free(group.columns);
+    free(group.values);
+    buffer_free(&group.sql);
+    arena_free(&group.arena);
+    return ok;
+}
+
+bool merge_make_stage(struct database *db, const struct table_column *columns, size_t count,
+                      struct table_name *out, struct error *err)
+{
+    struct buffer sql = {0};
+    *out = (struct table_name){db->dialect->temporary_schema, "snapcdc_stage"};
+    sql_add(&sql, "DROP TABLE IF EXISTS %T; CREATE TABLE %T (", out, out);
+    for (size_t i = 0; i < count; i++)
+        sql_add(&sql, i ? ", %N %s" : "%N %s", columns[i].name, columns[i].type);
+    sql_add(&sql, ")");
+    return sql_run(db, &sql, err);
+}

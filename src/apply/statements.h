@@ -1,0 +1,20 @@
+/* The SQL that moves staged rows into a table. It needs no unique index.
+ *
+ * The staged rows all have nulls in the same parts of their keys, so that every join is a plain
+ * equality, which an index or a hash can serve. */
+#pragma once
+
+#include "apply/mapping.h"
+
+struct staging {
+    const struct dialect *dialect;
+    const struct mapping *mapping;
+    struct table_name stage;
+    const struct cell *key; /* of any staged row */
+};
+
+/* The stage has all of the mapping's columns. */
+void statements_upsert(const struct staging *staging, struct buffer *sql);
+
+/* The stage has the key's columns and, with history, valid_from. */
+void statements_delete(const struct staging *staging, struct buffer *sql);
