@@ -45,6 +45,8 @@ bool lines_next(struct lines *lines, const struct codec *codec, struct batch *ba
     }
     stream_unread(lines->stream, bytes_from(buffer_bytes(data), cut.size));
     data->size = cut.size;
+    /* simdjson looks one byte past a broken row when it picks an error. */
+    data->data[data->size] = '\0';
     batch->codec = codec;
     batch->first = lines->number;
     batch->fd = lines->stream->fd;

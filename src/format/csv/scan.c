@@ -87,10 +87,8 @@ INLINE void put_positions(uint32_t *to, size_t at, uint64_t bits)
 {
     do {
 #pragma GCC unroll 8
-        for (int i = 0; i < 8; i++, bits &= bits - 1) {
-            int position = bits ? __builtin_ctzll(bits) : BLOCK_BYTES;
-            *to++ = (uint32_t)at + (uint32_t)position;
-        }
+        for (int i = 0; i < 8; i++, bits &= bits - 1)
+            *to++ = (uint32_t)(at + lowest(bits | UINT64_C(1) << 63));
     } while (bits);
 }
 
