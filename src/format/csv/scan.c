@@ -202,17 +202,6 @@ INLINE uint64_t plain_high(const char *block)
     return bits;
 }
 
-#define DEFINE_SCANNER(name, attributes)                                                                     \
-    attributes static struct csv_line name##_split(struct csv_syntax syntax, struct bytes text,              \
-                                                   uint32_t *ends, size_t wanted)                            \
-    {                                                                                                        \
-        return split(name##_match, name##_high, syntax, text, ends, wanted);                                 \
-    }                                                                                                        \
-    attributes static struct cut name##_cut(struct csv_syntax syntax, struct bytes text)                     \
-    {                                                                                                        \
-        return cut(name##_match, syntax, text);                                                              \
-    }
-
 static void plain_slice(const char *row, const uint32_t *ends, size_t count, struct value *cells)
 {
     uint32_t start = 0;
@@ -220,7 +209,15 @@ static void plain_slice(const char *row, const uint32_t *ends, size_t count, str
         cells[i] = csv_cell((struct bytes){row + start, ends[i] - start});
 }
 
-DEFINE_SCANNER(plain, )
+static struct csv_line plain_split(struct csv_syntax syntax, struct bytes text, uint32_t *ends, size_t wanted)
+{
+    return split(plain_match, plain_high, syntax, text, ends, wanted);
+}
+
+static struct cut plain_cut(struct csv_syntax syntax, struct bytes text)
+{
+    return cut(plain_match, syntax, text);
+}
 
 #ifdef __x86_64__
 INLINE uint64_t sse2_match(const char *block, char c)
@@ -243,7 +240,15 @@ INLINE uint64_t sse2_high(const char *block)
     return bits;
 }
 
-DEFINE_SCANNER(sse2, )
+static struct csv_line sse2_split(struct csv_syntax syntax, struct bytes text, uint32_t *ends, size_t wanted)
+{
+    return split(sse2_match, sse2_high, syntax, text, ends, wanted);
+}
+
+static struct cut sse2_cut(struct csv_syntax syntax, struct bytes text)
+{
+    return cut(sse2_match, syntax, text);
+}
 
 #define AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 
@@ -289,7 +294,16 @@ AVX2 static void avx2_slice(const char *row, const uint32_t *ends, size_t count,
     }
 }
 
-DEFINE_SCANNER(avx2, AVX2)
+AVX2 static struct csv_line avx2_split(struct csv_syntax syntax, struct bytes text, uint32_t *ends,
+                                       size_t wanted)
+{
+    return split(avx2_match, avx2_high, syntax, text, ends, wanted);
+}
+
+AVX2 static struct cut avx2_cut(struct csv_syntax syntax, struct bytes text)
+{
+    return cut(avx2_match, syntax, text);
+}
 #endif
 
 const struct csv_scanner *csv_scanner(size_t rank)
