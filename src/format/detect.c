@@ -32,6 +32,11 @@ static bool refuse_foreign(const char *name, struct bytes start, struct error *e
             return error_hint(err, "%s", foreign[i].remedy);
         }
     }
+    /* Such text is valid UTF-8, with a NUL beside every letter. */
+    if (start.size >= 4 && ((!start.data[0] && !start.data[2]) || (!start.data[1] && !start.data[3]))) {
+        error_put(err, ERROR_INPUT, "%s is not UTF-8 text", name);
+        return error_hint(err, "name its encoding with --encoding, such as utf-16le or utf-16be");
+    }
     return true;
 }
 

@@ -278,7 +278,7 @@ enum decoded json_rows_decode(struct json_rows *rows, struct bytes text, struct 
         return DECODED_ROW;
     *row = (struct row){0};
     if (!json_parse_object(rows->parser, text, &rows->arena, &object, err))
-        return DECODED_BAD;
+        return err->kind == ERROR_INPUT ? DECODED_BAD : DECODED_FAILED;
     if (object.count > LIMIT_COLUMNS) {
         error_put(err, ERROR_INPUT, "%zu members, over the limit of 16,384 columns", object.count);
         return DECODED_BAD;

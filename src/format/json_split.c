@@ -179,7 +179,7 @@ static bool begin_value(struct json_split *self, char first, enum passing passin
 {
     bool is_word = first != '"' && first != '{' && first != '[';
     if (is_word && ends_word(first))
-        return misplaced("a value", err);
+        return misplaced("a value, as JSON allows no comma after the last", err);
     self->extent = (struct extent){.is_word = is_word};
     self->held.size = 0;
     self->passing = passing;

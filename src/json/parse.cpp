@@ -4,9 +4,9 @@
 #include <simdjson.h>
 
 #include <algorithm>
-#include <vector>
 
 extern "C" {
+#include "base/memory.h"
 #include "json/number.h"
 #include "json/parse.h"
 }
@@ -20,15 +20,24 @@ using simdjson::error_code;
             return code;                                                                                     \
     } while (0)
 
-/* A stack that, unlike a vector's emplace_back(), is cheap enough to inline and zeroes nothing. */
+/* A stack that, unlike a vector, grows in place and runs out of memory as the C code does. */
 template <typename Item> struct pile {
-    std::vector<Item> items;
-    size_t count = 0;
+    Item *items = nullptr;
+    size_t count = 0, capacity = 0;
+
+    pile() = default;
+    pile(const pile &) = delete;
+    pile &operator=(const pile &) = delete;
+
+    ~pile()
+    {
+        free(items);
+    }
 
     simdjson_really_inline void push(const Item &item)
     {
-        if (simdjson_unlikely(count == items.size()))
-            items.resize(count + count / 2 + 64);
+        if (simdjson_unlikely(count == capacity))
+            items = static_cast<Item *>(memory_grow(items, &capacity, count + 1, sizeof(Item)));
         items[count++] = item;
     }
 
@@ -36,7 +45,7 @@ template <typename Item> struct pile {
     const Item *pop(size_t first, struct arena *arena)
     {
         auto *moved = static_cast<Item *>(arena_alloc(arena, (count - first) * sizeof(Item)));
-        std::copy(items.data() + first, items.data() + count, moved);
+        std::copy(items + first, items + count, moved);
         count = first;
         return moved;
     }
@@ -47,8 +56,8 @@ struct json_parser {
     unsigned max_depth = LIMIT_NESTING;
     pile<value> items;    /* of the arrays that are open */
     pile<member> members; /* of the objects that are open */
-    std::vector<uint32_t> flawed;
-    std::vector<bytes> names;
+    pile<uint32_t> flawed;
+    pile<bytes> names;
 
     /* Of the document at hand. */
     struct arena *arena = nullptr;
@@ -143,7 +152,7 @@ static simdjson_really_inline error_code read_members(json_parser *self, ondeman
         size_t repeats = self->repeats;
         TRY(read_value(self, field.value(), depth, &read.value));
         if (simdjson_unlikely(self->repeats != repeats) && depth == 1)
-            self->flawed.push_back(static_cast<uint32_t>(self->members.count));
+            self->flawed.push(static_cast<uint32_t>(self->members.count));
         self->members.push(read);
     }
     return simdjson::SUCCESS;
@@ -151,14 +160,14 @@ static simdjson_really_inline error_code read_members(json_parser *self, ondeman
 
 static void note_repeats(json_parser *self, const value *object)
 {
-    std::vector<bytes> &names = self->names;
-    names.clear();
+    pile<bytes> &names = self->names;
+    names.count = 0;
     for (uint32_t i = 0; i < object->size; i++)
-        names.push_back(object->members[i].name);
-    std::sort(names.begin(), names.end(),
+        names.push(object->members[i].name);
+    std::sort(names.items, names.items + names.count,
               [](bytes a, bytes b) { return a.size != b.size ? a.size < b.size : bytes_compare(a, b) < 0; });
-    auto twin = std::adjacent_find(names.begin(), names.end(), bytes_equal);
-    if (twin != names.end()) {
+    const bytes *twin = std::adjacent_find(names.items, names.items + names.count, bytes_equal);
+    if (twin != names.items + names.count) {
         self->repeats++;
         self->repeated = *twin;
     }
@@ -231,7 +240,7 @@ static simdjson_really_inline error_code begin(json_parser *self, bytes text, st
     self->arena = arena;
     self->has_escapes = memchr(text.data, '\\', text.size) != nullptr;
     self->number_bytes = self->repeats = self->items.count = self->members.count = 0;
-    self->flawed.clear();
+    self->flawed.count = 0;
     if (text.size > self->parser.capacity())
         TRY(self->parser.allocate(text.size + text.size / 4 + 4096));
     return self->parser.iterate(text.data, text.size, text.size + simdjson::SIMDJSON_PADDING).get(*document);
@@ -348,7 +357,7 @@ bool json_parse_object(json_parser *parser, bytes text, struct arena *arena, jso
         return error_set(err, ERROR_INPUT, "not a JSON object");
     if (error_code code = read_row(parser, text, arena))
         return refuse(code, err);
-    *out = {parser->members.items.data(), parser->members.count, parser->flawed.data(), parser->flawed.size(),
+    *out = {parser->members.items, parser->members.count, parser->flawed.items, parser->flawed.count,
             parser->repeated};
     return true;
 }

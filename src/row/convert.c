@@ -74,7 +74,7 @@ static bool convert_text(struct bytes text, enum type_kind kind, const struct co
 {
     switch (kind) {
     case TYPE_NUMBER:
-        return convert_number(text, options->decimal_mark, arena, out, err);
+        return convert_number(text, options, arena, out, err);
     case TYPE_BOOLEAN:
         return to_boolean(text, out, err);
     case TYPE_JSON:

@@ -7,6 +7,7 @@
 struct convert_options {
     const char *date_format; /* --date-format, or NULL; ISO 8601 is read even so */
     char decimal_mark;       /* '.', ',' or 0 for not given */
+    bool point_may_group;    /* with no decimal_mark, 1.234 is as ambiguous as 1,234 */
 };
 
 /* `kind` is TYPE_NUMBER, TYPE_BOOLEAN, TYPE_DATE, TYPE_TIMESTAMP, TYPE_JSON or TYPE_TEXT.

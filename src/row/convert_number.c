@@ -73,14 +73,17 @@ static bool could_be_thousands(struct bytes text)
 }
 
 /* The last point or comma is the decimal mark, unless it comes more than once. 0 if it cannot be told. */
-static char infer_mark(struct bytes text)
+static char infer_mark(struct bytes text, const struct convert_options *options)
 {
     const char *point = memrchr(text.data, '.', text.size), *comma = memrchr(text.data, ',', text.size);
-    if (!comma || (point && point > comma))
-        return point && point != memchr(text.data, '.', text.size) ? ',' : '.';
-    if (comma != memchr(text.data, ',', text.size))
+    const char *last = !comma || (point && point > comma) ? point : comma;
+    if (!last)
         return '.';
-    return could_be_thousands(text) ? '\0' : ',';
+    if (last != memchr(text.data, *last, text.size))
+        return *last == '.' ? ',' : '.';
+    if (could_be_thousands(text) && (*last == ',' || options->point_may_group))
+        return '\0';
+    return *last;
 }
 
 static char *move_digits(char *to, struct bytes *rest, size_t count)
@@ -146,17 +149,19 @@ static bool read_not_finite(struct bytes text, bool negative, struct arena *aren
     return true;
 }
 
-bool convert_number(struct bytes text, char decimal_mark, struct arena *arena, struct value *out,
-                    struct error *err)
+bool convert_number(struct bytes text, const struct convert_options *options, struct arena *arena,
+                    struct value *out, struct error *err)
 {
-    if (decimal_mark != ',' && number_from_json(text, arena, out))
+    bool point_is_decimal = options->decimal_mark ? options->decimal_mark == '.' : !options->point_may_group;
+    if (point_is_decimal && number_from_json(text, arena, out))
         return true;
     bool negative = strip_signs(&text);
-    char mark = (char)(decimal_mark ? decimal_mark : infer_mark(text));
+    char mark = (char)(options->decimal_mark ? options->decimal_mark : infer_mark(text, options));
     if (!mark) {
         error_put(err, ERROR_INPUT,
-                  "the number is ambiguous: its comma may group thousands or start decimals");
-        return error_hint(err, "pass --decimal-mark . if it groups thousands, or --decimal-mark , if not");
+                  "the number is ambiguous: its mark may group thousands or start decimals");
+        return error_hint(
+            err, "pass --decimal-mark . if one and a half is written 1.5, or --decimal-mark , if 1,5");
     }
     if (read_digits(text, negative, mark, arena, out) || read_not_finite(text, negative, arena, out))
         return true;

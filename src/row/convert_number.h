@@ -1,10 +1,8 @@
 /* Numbers as people and spreadsheets write them. docs/input.md lists the spellings. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/error.h"
-#include "json/value.h"
+#include "row/convert.h"
 
-/* `text` is trimmed and not empty. `decimal_mark` is 0 if the user named none. */
-bool convert_number(struct bytes text, char decimal_mark, struct arena *arena, struct value *out,
-                    struct error *err);
+/* `text` is trimmed and not empty. */
+bool convert_number(struct bytes text, const struct convert_options *options, struct arena *arena,
+                    struct value *out, struct error *err);
