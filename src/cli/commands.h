@@ -12,7 +12,7 @@ command_function command_run, command_send, command_capture, command_diff, comma
 command_function local_status, local_held, local_approve, local_reset;
 
 /* On the state of `run`, in Kafka. */
-command_function remote_status, remote_held, remote_approve, remote_reset;
+command_function cluster_status, cluster_held, cluster_approve, cluster_reset;
 
 /* Whether a control command is meant for a local state. */
 bool local_is_meant(const struct invocation *invocation);

@@ -56,3 +56,6 @@ bool collector_check(struct collector *collector, struct columns *columns, struc
  * caller frees, describes it. The reference lives as long as the collector. */
 bool collector_reference(struct collector *collector, struct reference **out, struct ledger *ledger,
                          struct error *err);
+
+/* For the new side of that comparison: a column that an option names need only be in one of the two. */
+void collector_follow(struct collector *collector, const struct collector *older);

@@ -40,6 +40,8 @@ struct plan_summary {
     uint64_t stored;        /* keys in the state before */
     uint64_t absent;        /* of those, how many the snapshot lacks; if the key changed, the fall in rows */
     uint64_t absent_digest; /* of the absent keys and lost columns: what an approval is given for */
+    uint64_t marks;         /* absent keys that --delete-after spares for now */
+    bool emits_deletes;
     enum reset reset;
     bool approved;
     json_t *settings;
@@ -76,6 +78,8 @@ struct plan_request {
     /* Leaves out the items up to here, and their counts. NULL for all. The ledger is
      * the one from before the snapshot, but for its tally. */
     const struct plan_resume *resume;
+
+    const char *draft_path; /* where to build a plan that may be saved, or NULL */
 };
 
 struct plan;
@@ -103,6 +107,6 @@ void plan_rewind(struct plan *plan);
 /* Moves the state's tally past an item. */
 void plan_item_tally(const struct plan_item *item, struct tally *tally);
 
-/* Makes the plan durable under `path`, in the workspace's file system, and reads such a plan. */
+/* Makes a plan with a draft path durable under `path`, and reads such a plan, verifying all of it. */
 bool plan_save(struct plan *plan, const char *path, struct error *err);
 bool plan_load(const char *path, struct plan **out, struct error *err);

@@ -12,12 +12,14 @@ struct census_column *census_find(const struct census *census, struct bytes name
     return found ? census->columns[json_integer_value(found)] : NULL;
 }
 
-struct census_column *census_note(struct census *census, const struct column *column, uint64_t address, size_t slot)
+struct census_column *census_note(struct census *census, const struct column *column, uint64_t address,
+                                  size_t slot)
 {
     struct census_column *found = census_find(census, column->name);
     if (!found) {
         found = memory_new(1, sizeof *found);
-        found->column.name = (struct bytes){memory_copy(column->name.data, column->name.size), column->name.size};
+        found->column.name =
+            (struct bytes){memory_copy(column->name.data, column->name.size), column->name.size};
         found->first_address = UINT64_MAX;
         census->index = census->index ? census->index : json_object();
         json_object_setn_new_nocheck(census->index, column->name.data, column->name.size,
@@ -64,7 +66,8 @@ void census_merge(struct census *into, const struct census *from, size_t rule_co
 {
     for (size_t i = 0; i < from->count; i++) {
         const struct census_column *theirs = from->columns[i];
-        struct census_column *ours = census_note(into, &theirs->column, theirs->first_address, theirs->first_slot);
+        struct census_column *ours =
+            census_note(into, &theirs->column, theirs->first_address, theirs->first_slot);
         struct sightings *a = &ours->sightings, b = theirs->sightings;
         *a = (struct sightings){a->kinds | b.kinds,
                                 MAX_OF(a->whole_digits, b.whole_digits),
@@ -87,7 +90,8 @@ static struct type sighted_type(const struct sightings *seen)
     unsigned kinds = seen->kinds & ~(1U << VALUE_NULL);
     if (seen->zoned_time != seen->local_time)
         return (struct type){.kind = seen->zoned_time ? TYPE_TIMESTAMP : TYPE_LOCAL_TIMESTAMP,
-                             .scale = seen->second_digits > MICROSECOND_DIGITS ? NANOSECOND_DIGITS : MICROSECOND_DIGITS};
+                             .scale = seen->second_digits > MICROSECOND_DIGITS ? NANOSECOND_DIGITS
+                                                                               : MICROSECOND_DIGITS};
     if (!kinds)
         return (struct type){.kind = TYPE_UNKNOWN};
     if (kinds == 1U << VALUE_TEXT)
@@ -103,11 +107,16 @@ static struct type sighted_type(const struct sightings *seen)
                          .scale = (int32_t)seen->places};
 }
 
+bool census_is_open(struct type type)
+{
+    return type.kind == TYPE_UNKNOWN || (type.kind == TYPE_NUMBER && !type.precision) ||
+           (type.kind == TYPE_TIMESTAMP && !type.scale);
+}
+
 static struct type final_type(const struct census_column *column)
 {
     struct type declared = column->column.type, sighted = sighted_type(&column->sightings);
-    /* --type number and timestamp leave the details to the values. */
-    bool is_open = (declared.kind == TYPE_NUMBER && !declared.precision) || (declared.kind == TYPE_TIMESTAMP && !declared.scale);
+    bool is_open = census_is_open(declared);
     if (is_open && sighted.kind != TYPE_UNKNOWN)
         return sighted;
     if (is_open && declared.kind == TYPE_TIMESTAMP)

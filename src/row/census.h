@@ -2,8 +2,8 @@
  * Each thread keeps a census, and they are merged at the end. */
 #pragma once
 
-#include "json/value.h"
 #include "row/columns.h"
+#include "json/value.h"
 
 /* What the values of a column with no declared type look like. */
 struct sightings {
@@ -32,10 +32,14 @@ struct census {
 };
 
 /* Finds or adds a column, widening its type. The result lives as long as the census. */
-struct census_column *census_note(struct census *census, const struct column *column, uint64_t address, size_t slot);
+struct census_column *census_note(struct census *census, const struct column *column, uint64_t address,
+                                  size_t slot);
 
 /* NULL if there is none. */
 struct census_column *census_find(const struct census *census, struct bytes name);
+
+/* Whether values must tell what the type is: --type number and timestamp leave the details to them. */
+bool census_is_open(struct type type);
 
 void census_see_number(struct sightings *sightings, struct bytes number);
 void census_see_timestamp(struct sightings *sightings, struct bytes text);

@@ -1,7 +1,7 @@
 #include "row/delta.h"
 
-#include "json/write.h"
 #include "row/encode.h"
+#include "json/write.h"
 
 static bool same_value(struct editor *editor, const struct value *a, const struct value *b)
 {
@@ -17,7 +17,8 @@ static bool same_value(struct editor *editor, const struct value *a, const struc
     return bytes_equal((struct bytes){both->data, first}, bytes_from(buffer_bytes(both), first));
 }
 
-static void add_change(struct buffer *out, struct bytes name, const struct value *from, const struct value *to)
+static void add_change(struct buffer *out, struct bytes name, const struct value *from,
+                       const struct value *to)
 {
     if (out->data[out->size - 1] != '{')
         buffer_add_char(out, ',');
@@ -30,7 +31,8 @@ static void add_change(struct buffer *out, struct bytes name, const struct value
 }
 
 bool delta_write(struct editor *editor, const struct layout *layout, struct bytes before,
-                 const struct value *published, const struct value *compared, struct buffer *out, struct error *err)
+                 const struct value *published, const struct value *compared, struct buffer *out,
+                 struct error *err)
 {
     struct value old;
     if (!json_parse(editor_parser(editor), before, &editor->arena, &old, err))
@@ -41,14 +43,16 @@ bool delta_write(struct editor *editor, const struct layout *layout, struct byte
     memset(slots, 0, layout->slot_count * sizeof *slots);
     for (uint32_t i = 0; i < count; i++) {
         struct bytes name = old.members[i].name;
-        bool in_place = i < layout->slot_count && !layout->slots[i].moved && bytes_equal(layout->slots[i].name, name);
+        bool in_place =
+            i < layout->slot_count && !layout->slots[i].moved && bytes_equal(layout->slots[i].name, name);
         slot_of[i] = in_place ? (int)i : layout_find(layout, name);
         if (slot_of[i] != NO_SLOT)
             slots[slot_of[i]] = old.members[i].value;
     }
     const struct value *view = editor_compare(editor, layout, slots);
 
-    /* The old row's columns in its order, then the new ones by name: a layout's own order may depend on other rows. */
+    /* The old row's columns in its order, then the new ones by name: a layout's own order may depend on other
+     * rows. */
     buffer_add_char(out, '{');
     for (uint32_t i = 0; i < count; i++) {
         const struct member *member = &old.members[i];
@@ -57,7 +61,8 @@ bool delta_write(struct editor *editor, const struct layout *layout, struct byte
             continue;
         if (slot == NO_SLOT && scheme_compares(editor->scheme, member->name))
             add_change(out, member->name, &member->value, &(struct value){0});
-        else if (slot != NO_SLOT && layout->slots[slot].compared && !same_value(editor, &view[slot], &compared[slot]))
+        else if (slot != NO_SLOT && layout->slots[slot].compared &&
+                 !same_value(editor, &view[slot], &compared[slot]))
             add_change(out, member->name, &member->value, &published[slot]);
     }
     for (size_t i = 0; i < layout->compared_count; i++) {

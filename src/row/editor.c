@@ -21,7 +21,8 @@ static bool is_nested(const struct step *step, const struct value *slots)
     return step->head != NO_SLOT && (step->exact == NO_SLOT || slots[step->exact].kind == VALUE_NULL);
 }
 
-const struct value *editor_pick_path(struct editor *editor, const struct step *step, const struct value *slots)
+const struct value *editor_pick_path(struct editor *editor, const struct step *step,
+                                     const struct value *slots)
 {
     static const struct value null;
     if (!is_nested(step, slots))
@@ -32,7 +33,8 @@ const struct value *editor_pick_path(struct editor *editor, const struct step *s
     return found ? found : &null;
 }
 
-static void replace(struct editor *editor, const struct step *step, struct value *slots, const struct value *value)
+static void replace(struct editor *editor, const struct step *step, struct value *slots,
+                    const struct value *value)
 {
     if (is_nested(step, slots))
         name_set(&step->rule->name, &slots[step->head], value, &editor->arena);
@@ -40,7 +42,8 @@ static void replace(struct editor *editor, const struct step *step, struct value
         slots[step->exact] = *value;
 }
 
-static struct value *copy_slots(struct editor *editor, const struct layout *layout, const struct value *from, size_t count)
+static struct value *copy_slots(struct editor *editor, const struct layout *layout, const struct value *from,
+                                size_t count)
 {
     struct value *slots = arena_alloc(&editor->arena, layout->slot_count * sizeof *slots);
     if (count)
@@ -49,8 +52,8 @@ static struct value *copy_slots(struct editor *editor, const struct layout *layo
     return slots;
 }
 
-static bool move(struct editor *editor, const struct layout *layout, const struct step *step, struct value *slots,
-                 struct error *err)
+static bool move(struct editor *editor, const struct layout *layout, const struct step *step,
+                 struct value *slots, struct error *err)
 {
     struct value value = *editor_pick(editor, step, slots);
     if (is_nested(step, slots) && !editor->scheme->as_input)
@@ -69,7 +72,8 @@ static bool feeds_key(const struct layout *layout, const struct step *step)
 {
     const struct steps *key = &layout->steps[VERB_KEY];
     for (const struct step *part = key->items; part < key->items + key->count; part++)
-        if (bytes_equal(part->rule->name.whole, step->rule->name.whole) || (part->head != NO_SLOT && part->head == step->exact))
+        if (bytes_equal(part->rule->name.whole, step->rule->name.whole) ||
+            (part->head != NO_SLOT && part->head == step->exact))
             return true;
     return false;
 }
@@ -103,7 +107,8 @@ bool editor_read(struct editor *editor, const struct layout *layout, const struc
     return ok;
 }
 
-/* Empties the columns that are kept in part and copies those parts back, then takes out what is not wanted. */
+/* Empties the columns that are kept in part and copies those parts back, then takes out what is not wanted.
+ */
 static struct value *choose(struct editor *editor, const struct layout *layout, const struct value *from,
                             enum verb keep, enum verb remove)
 {
@@ -125,14 +130,16 @@ static struct value *choose(struct editor *editor, const struct layout *layout, 
     return slots;
 }
 
-const struct value *editor_publish(struct editor *editor, const struct layout *layout, const struct value *slots)
+const struct value *editor_publish(struct editor *editor, const struct layout *layout,
+                                   const struct value *slots)
 {
     if (!layout->steps[VERB_SELECT].count && !layout->steps[VERB_DROP].count)
         return slots;
     return choose(editor, layout, slots, VERB_SELECT, VERB_DROP);
 }
 
-const struct value *editor_compare(struct editor *editor, const struct layout *layout, const struct value *slots)
+const struct value *editor_compare(struct editor *editor, const struct layout *layout,
+                                   const struct value *slots)
 {
     const struct steps *steps = &layout->steps[VERB_NORMALIZE];
     if (!steps->count && !layout->steps[VERB_COMPARE].count && !layout->steps[VERB_IGNORE].count)

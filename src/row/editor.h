@@ -17,11 +17,14 @@ void editor_free(struct editor *editor);
 struct json_parser *editor_parser(struct editor *editor);
 
 /* The step's value, which is null if the row has none. */
-const struct value *editor_pick_path(struct editor *editor, const struct step *step, const struct value *slots);
+const struct value *editor_pick_path(struct editor *editor, const struct step *step,
+                                     const struct value *slots);
 
-static inline const struct value *editor_pick(struct editor *editor, const struct step *step, const struct value *slots)
+static inline const struct value *editor_pick(struct editor *editor, const struct step *step,
+                                              const struct value *slots)
 {
-    return step->head == NO_SLOT && step->exact != NO_SLOT ? &slots[step->exact] : editor_pick_path(editor, step, slots);
+    return step->head == NO_SLOT && step->exact != NO_SLOT ? &slots[step->exact]
+                                                           : editor_pick_path(editor, step, slots);
 }
 
 /* Applies --rename and --type to the first `count` cells. On ERROR_INPUT the rest of the
@@ -30,8 +33,10 @@ bool editor_read(struct editor *editor, const struct layout *layout, const struc
                  const struct value **slots, struct error *err);
 
 /* From those slots to what is published, and from that to what is compared. */
-const struct value *editor_publish(struct editor *editor, const struct layout *layout, const struct value *slots);
-const struct value *editor_compare(struct editor *editor, const struct layout *layout, const struct value *slots);
+const struct value *editor_publish(struct editor *editor, const struct layout *layout,
+                                   const struct value *slots);
+const struct value *editor_compare(struct editor *editor, const struct layout *layout,
+                                   const struct value *slots);
 
 /* A key column's value after --normalize, in one spelling. */
 struct value editor_key_part(struct editor *editor, const struct step *step, const struct value *value);

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "json/write.h"
 #include "row/delta.h"
 #include "row/editor.h"
 #include "row/row_hash.h"
 #include "row/watermark.h"
+#include "json/write.h"
 
 enum { LAYOUTS_KEPT = 32, LAYOUT_SLOTS_KEPT = 32768 };
 
@@ -54,7 +54,8 @@ void fingerprinter_close(struct fingerprinter *self)
 static struct layout *switch_layout(struct fingerprinter *self, const struct shape *shape, uint64_t address)
 {
     size_t at = 0, slots = 0;
-    while (at + 1 < LAYOUTS_KEPT && slots < LAYOUT_SLOTS_KEPT && self->layouts[at] && self->layouts[at]->shape_id != shape->id)
+    while (at + 1 < LAYOUTS_KEPT && slots < LAYOUT_SLOTS_KEPT && self->layouts[at] &&
+           self->layouts[at]->shape_id != shape->id)
         slots += self->layouts[at++]->slot_count;
     struct layout *layout = self->layouts[at];
     if (!layout || layout->shape_id != shape->id) {
@@ -76,7 +77,8 @@ void fingerprinter_meet(struct fingerprinter *self, const struct shape *shape, u
     use_layout(self, shape, address);
 }
 
-static bool write_key(struct fingerprinter *self, const struct layout *layout, struct fingerprint *out, struct error *err)
+static bool write_key(struct fingerprinter *self, const struct layout *layout, struct fingerprint *out,
+                      struct error *err)
 {
     const struct steps *steps = &layout->steps[VERB_KEY];
     if (!steps->count)
@@ -95,7 +97,8 @@ static bool write_key(struct fingerprinter *self, const struct layout *layout, s
     if (out->lacks_key)
         return error_set(err, ERROR_INPUT, "the row has no key: %.*s", BYTES_ARGS(buffer_bytes(&self->key)));
     if (self->key.size > LIMIT_KEY_BYTES)
-        return error_set(err, ERROR_INPUT, "the key takes %zu bytes, past the limit of 8 KiB", self->key.size);
+        return error_set(err, ERROR_INPUT, "the key takes %zu bytes, past the limit of 8 KiB",
+                         self->key.size);
     out->key = buffer_bytes(&self->key);
     return true;
 }
@@ -113,7 +116,8 @@ static void watch_types(const struct layout *layout, const struct value *slots)
     }
 }
 
-static struct layout *start_row(struct fingerprinter *self, const struct row *row, uint64_t address, struct fingerprint *out)
+static struct layout *start_row(struct fingerprinter *self, const struct row *row, uint64_t address,
+                                struct fingerprint *out)
 {
     out->key = (struct bytes){0};
     out->lacks_key = false;
@@ -123,8 +127,8 @@ static struct layout *start_row(struct fingerprinter *self, const struct row *ro
     return use_layout(self, row->shape, address);
 }
 
-bool fingerprint_row(struct fingerprinter *self, const struct row *row, uint64_t address, struct fingerprint *out,
-                     struct error *err)
+bool fingerprint_row(struct fingerprinter *self, const struct row *row, uint64_t address,
+                     struct fingerprint *out, struct error *err)
 {
     struct editor *editor = &self->editor;
     struct layout *layout = start_row(self, row, address, out);
@@ -155,7 +159,8 @@ bool fingerprint_row(struct fingerprinter *self, const struct row *row, uint64_t
     return true;
 }
 
-void fingerprint_bad_row(struct fingerprinter *self, const struct row *row, uint64_t address, struct fingerprint *out)
+void fingerprint_bad_row(struct fingerprinter *self, const struct row *row, uint64_t address,
+                         struct fingerprint *out)
 {
     *out = (struct fingerprint){0};
     if (!row->trusted)
@@ -175,7 +180,8 @@ void fingerprint_bad_row(struct fingerprinter *self, const struct row *row, uint
     out->lacks_key = false;
 }
 
-static void write_slot(const struct slot *slot, const struct value *value, bool is_optional, struct buffer *out)
+static void write_slot(const struct slot *slot, const struct value *value, bool is_optional,
+                       struct buffer *out)
 {
     if (!slot->published || (value->kind == VALUE_NULL && (is_optional || slot->published_in_part)))
         return;
@@ -229,7 +235,8 @@ void fingerprint_write_hop_hash(struct fingerprinter *self, struct buffer *out)
     out->size += digest_size(hop->hash);
 }
 
-bool fingerprint_write_diff(struct fingerprinter *self, struct bytes before, struct buffer *out, struct error *err)
+bool fingerprint_write_diff(struct fingerprinter *self, struct bytes before, struct buffer *out,
+                            struct error *err)
 {
     return delta_write(&self->editor, self->layouts[0], before, self->published, self->compared, out, err);
 }

@@ -84,7 +84,8 @@ static void name_slots(const struct builder *builder)
         }
         if (head != NO_SLOT && (exact == NO_SLOT || !layout->declared)) {
             layout->slots[head].type.avro = NULL;
-            add_step(layout, VERB_RENAME, (struct step){rule, exact, head, extra_slot(layout, rule->new_name)});
+            add_step(layout, VERB_RENAME,
+                     (struct step){rule, exact, head, extra_slot(layout, rule->new_name)});
         }
     }
     for (int i = 0; i < (int)layout->cell_count; i++) {
@@ -95,7 +96,8 @@ static void name_slots(const struct builder *builder)
             continue;
         }
         layout->slots[i].moved = true;
-        add_step(layout, VERB_RENAME, (struct step){NULL, i, NO_SLOT, extra_slot(layout, layout->slots[i].name)});
+        add_step(layout, VERB_RENAME,
+                 (struct step){NULL, i, NO_SLOT, extra_slot(layout, layout->slots[i].name)});
     }
 }
 
@@ -139,13 +141,15 @@ static void add_rule(const struct builder *builder, struct step step)
         if (!is_whole(builder, VERB_SELECT, step.head))
             add_step(layout, VERB_SELECT, step);
     }
-    head->published_in_part |= (verb == VERB_SELECT || verb == VERB_KEY) && !is_whole(builder, VERB_SELECT, step.head);
+    head->published_in_part |=
+        (verb == VERB_SELECT || verb == VERB_KEY) && !is_whole(builder, VERB_SELECT, step.head);
     head->compared_in_part |= verb == VERB_COMPARE && !is_whole(builder, VERB_COMPARE, step.head);
 }
 
 static int compare_slots(const void *a, const void *b, void *slots)
 {
-    return bytes_compare(((struct slot *)slots)[*(const uint32_t *)a].name, ((struct slot *)slots)[*(const uint32_t *)b].name);
+    return bytes_compare(((struct slot *)slots)[*(const uint32_t *)a].name,
+                         ((struct slot *)slots)[*(const uint32_t *)b].name);
 }
 
 static bool is_edited(const struct layout *layout, int slot)
@@ -162,7 +166,6 @@ static void publish_slot(const struct builder *builder, int index, uint64_t addr
 {
     struct layout *layout = builder->layout;
     struct slot *slot = &layout->slots[index];
-    bool is_cell = index < (int)layout->cell_count;
     struct bytes name = builder->scheme->as_input ? builder->shape->columns.items[index].name : slot->name;
     struct buffer label = {0};
     buffer_add_char(&label, ',');
@@ -176,8 +179,7 @@ static void publish_slot(const struct builder *builder, int index, uint64_t addr
     if (is_edited(layout, index))
         column.type.avro = NULL;
     slot->counted = census_note(builder->census, &column, address, (size_t)index);
-    if (!is_cell || slot->type.kind == TYPE_UNKNOWN || (slot->type.kind == TYPE_NUMBER && !slot->type.precision) ||
-        (slot->type.kind == TYPE_TIMESTAMP && !slot->type.scale))
+    if (census_is_open(slot->type))
         layout->watched[layout->watched_count++] = (uint32_t)index;
 }
 
@@ -211,7 +213,8 @@ struct layout *layout_new(const struct scheme *scheme, const struct shape *shape
     struct builder builder = {scheme, shape, census, layout};
     layout->shape_id = shape->id;
     layout->cell_count = layout->slot_count = shape->columns.count;
-    layout->slots = memory_new(shape->columns.count * 3 / 2 + scheme_count(scheme, VERB_RENAME), sizeof *layout->slots);
+    layout->slots =
+        memory_new(shape->columns.count * 3 / 2 + scheme_count(scheme, VERB_RENAME), sizeof *layout->slots);
     layout->index = json_object();
     layout->declared = shape->columns.count && shape->columns.items[0].declared;
     if (census && !census->rule_seen)

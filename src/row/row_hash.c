@@ -73,8 +73,8 @@ static const char *names_hash(struct row_hasher *hasher, const struct layout *la
 }
 
 /* Encodes up to 64 columns, and returns which are null. */
-static uint64_t encode_columns(struct buffer *out, const uint32_t *order, size_t count, const struct value *slots,
-                               bool padded, struct arena *scratch)
+static uint64_t encode_columns(struct buffer *out, const uint32_t *order, size_t count,
+                               const struct value *slots, bool padded, struct arena *scratch)
 {
     const size_t room = count * (ENCODE_NULL - ENCODE_SHORT_NUMBER);
     char *to = buffer_reserve(out, room);
@@ -83,7 +83,8 @@ static uint64_t encode_columns(struct buffer *out, const uint32_t *order, size_t
         const struct value value = slots[order[i]];
         bool is_scalar = value.kind == VALUE_TEXT || value.kind == VALUE_NUMBER;
         if (is_scalar && value.size < ENCODE_NULL - ENCODE_SHORT_NUMBER) {
-            *to++ = (char)(value.size + (value.kind == VALUE_NUMBER ? ENCODE_SHORT_NUMBER : ENCODE_SHORT_TEXT));
+            *to++ =
+                (char)(value.size + (value.kind == VALUE_NUMBER ? ENCODE_SHORT_NUMBER : ENCODE_SHORT_TEXT));
             if (padded && value.size <= BLIND_COPY_BYTES)
                 memcpy(to, value.text, BLIND_COPY_BYTES);
             else if (value.size)
@@ -111,8 +112,9 @@ void row_hasher_run(struct row_hasher *hasher, const struct layout *layout, cons
     buffer_reserve(out, DIGEST_MAX_BYTES);
     out->size = DIGEST_MAX_BYTES;
     for (size_t i = 0; i < layout->compared_count; i += 64)
-        hasher->nulls[i / 64] = encode_columns(out, layout->compared + i, MIN_OF(layout->compared_count - i, 64), slots,
-                                               layout->padded, scratch);
+        hasher->nulls[i / 64] =
+            encode_columns(out, layout->compared + i, MIN_OF(layout->compared_count - i, 64), slots,
+                           layout->padded, scratch);
     size_t start = DIGEST_MAX_BYTES - hasher->hash_bytes;
     memcpy(out->data + start, names_hash(hasher, layout), hasher->hash_bytes);
     hasher_run(hasher->hasher, bytes_from(buffer_bytes(out), start), hash);

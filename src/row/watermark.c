@@ -17,7 +17,8 @@ bool watermark_read(struct value *value, const struct convert_options *options, 
                     struct error *err)
 {
     static const char midnight[] = "T00:00:00";
-    if (value->kind == VALUE_NUMBER || (value->kind == VALUE_TEXT && reads_as(value, TYPE_NUMBER, options, arena, err)))
+    if (value->kind == VALUE_NUMBER ||
+        (value->kind == VALUE_TEXT && reads_as(value, TYPE_NUMBER, options, arena, err)))
         return true;
     if (value->kind == VALUE_TEXT && reads_as(value, TYPE_TIMESTAMP, options, arena, err)) {
         value->size -= value->text[value->size - 1] == 'Z';
@@ -31,7 +32,8 @@ bool watermark_read(struct value *value, const struct convert_options *options, 
     }
     error_set(err, ERROR_INPUT, "the watermark is %s",
               value->kind == VALUE_NULL ? "null" : "neither a clear number nor a clear time");
-    return error_hint(err, "every row needs one; --date-format and --decimal-mark settle ambiguous spellings");
+    return error_hint(err,
+                      "every row needs one; --date-format and --decimal-mark settle ambiguous spellings");
 }
 
 int watermark_compare(const struct value *a, const struct value *b)

@@ -60,8 +60,9 @@ static void catch_faults(void)
 bool database_damaged(const char *path, const char *cause, struct error *err)
 {
     error_set(err, ERROR_DAMAGED, "the state in %s is damaged: %s", path, cause);
-    return error_hint(err, "put a backup in its place with `snapcdc state restore --yes`, or remove the folder "
-                           "and start again, which sends every row as new and misses deletes");
+    return error_hint(err,
+                      "put a backup in its place with `snapcdc state restore --yes`, or remove the folder "
+                      "and start again, which sends every row as new and misses deletes");
 }
 
 static bool explain(const struct database *database, int code, struct error *err)
@@ -73,7 +74,8 @@ static bool explain(const struct database *database, int code, struct error *err
     errno = code;
     error_errno(err, "cannot use the state in %s", database->path);
     /* LMDB reports a short write as EIO. */
-    return code == EIO && error_hint(err, "the disk may be full; no change is lost, so free some space and run again");
+    return code == EIO &&
+           error_hint(err, "the disk may be full; no change is lost, so free some space and run again");
 }
 
 static int run_guarded(int (*work)(struct call *), struct call *call)
@@ -121,14 +123,16 @@ static int make_room(struct database *database, size_t extra_bytes)
 
 static int open_environment(struct call *call)
 {
-    static const unsigned flags[] = {[DATABASE_SYNCED] = 0, [DATABASE_UNSYNCED] = MDB_NOSYNC, [DATABASE_READ_ONLY] = MDB_RDONLY};
+    static const unsigned flags[] = {
+        [DATABASE_SYNCED] = 0, [DATABASE_UNSYNCED] = MDB_NOSYNC, [DATABASE_READ_ONLY] = MDB_RDONLY};
     struct database *database = call->database;
     int code = mdb_env_create(&database->env), fd;
     if (code != 0)
         return code;
     mdb_env_set_assert(database->env, on_assertion);
     mdb_env_set_mapsize(database->env, MIB); /* in place of the size that the file claims */
-    code = mdb_env_open(database->env, database->path, MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS | flags[database->mode], 0666);
+    code = mdb_env_open(database->env, database->path,
+                        MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS | flags[database->mode], 0666);
     if (code == 0 && mdb_env_get_fd(database->env, &fd) == 0)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
     return code ? code : make_room(database, 0);
@@ -237,7 +241,8 @@ static int remove_range(struct call *call)
     while (code == 0) {
         MDB_val key = to_lmdb(call->from), value;
         code = mdb_cursor_get(call->cursor, &key, &value, MDB_SET_RANGE);
-        if (code == MDB_NOTFOUND || (code == 0 && bytes_compare((struct bytes){key.mv_data, key.mv_size}, call->to) >= 0))
+        if (code == MDB_NOTFOUND ||
+            (code == 0 && bytes_compare((struct bytes){key.mv_data, key.mv_size}, call->to) >= 0))
             return removed ? commit(call) : 0;
         code = code ? code : mdb_cursor_del(call->cursor, 0);
         removed++;

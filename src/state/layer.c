@@ -14,7 +14,8 @@ enum {
 void entry_pack(struct buffer *out, const struct entry *entry)
 {
     buffer_add_sized(out, entry->at.key);
-    buffer_add_char(out, (char)(entry->hash.size | (entry->row.size ? HAS_ROW : 0) | (entry->absent_run ? HAS_MARK : 0)));
+    buffer_add_char(
+        out, (char)(entry->hash.size | (entry->row.size ? HAS_ROW : 0) | (entry->absent_run ? HAS_MARK : 0)));
     buffer_add_bytes(out, entry->hash);
     if (entry->row.size)
         buffer_add_sized(out, entry->row);
@@ -33,7 +34,8 @@ bool entry_unpack(struct bytes *rest, struct entry *entry)
     *entry = (struct entry){.at = position_of(key)};
     return bytes_take(rest, flags & HASH_SIZE_MASK, &entry->hash) &&
            (!(flags & HAS_ROW) || bytes_take_sized(rest, &entry->row)) &&
-           (!(flags & HAS_MARK) || (bytes_take_varint(rest, &entry->absent_seq) && bytes_take_varint(rest, &entry->absent_run)));
+           (!(flags & HAS_MARK) ||
+            (bytes_take_varint(rest, &entry->absent_seq) && bytes_take_varint(rest, &entry->absent_run)));
 }
 
 void block_key(char key[BLOCK_KEY_BYTES], uint64_t layer_id, uint64_t digest, uint64_t number)
@@ -56,7 +58,8 @@ void layer_seal(struct layer_writer *writer, struct layer *layer)
     block_key(key, layer->id, layer->last_digest, layer->blocks++);
     buffer_add_sized(&writer->records, (struct bytes){key, sizeof key});
     buffer_add_varint(&writer->records, CHECKSUM_BYTES + writer->block.size);
-    buffer_add_be64(&writer->records, block_checksum((struct bytes){key, sizeof key}, buffer_bytes(&writer->block)));
+    buffer_add_be64(&writer->records,
+                    block_checksum((struct bytes){key, sizeof key}, buffer_bytes(&writer->block)));
     buffer_add_bytes(&writer->records, buffer_bytes(&writer->block));
     writer->block.size = 0;
 }
@@ -68,7 +71,8 @@ bool layer_flush(struct layer_writer *writer, struct error *err)
     return ok;
 }
 
-bool layer_add(struct layer_writer *writer, struct layer *layer, uint64_t digest, struct bytes packed, struct error *err)
+bool layer_add(struct layer_writer *writer, struct layer *layer, uint64_t digest, struct bytes packed,
+               struct error *err)
 {
     if (CHECKSUM_BYTES + writer->block.size + packed.size > BLOCK_BYTES)
         layer_seal(writer, layer);
@@ -100,10 +104,12 @@ static bool load_block(struct layer_reader *reader, uint64_t digest, uint64_t nu
 {
     char from[BLOCK_KEY_BYTES];
     block_key(from, reader->layer.id, digest, number);
-    if (!database_find(reader->database, (struct bytes){from, sizeof from}, &reader->key, &reader->block, err))
+    if (!database_find(reader->database, (struct bytes){from, sizeof from}, &reader->key, &reader->block,
+                       err))
         return false;
     if (reader->key.size != BLOCK_KEY_BYTES || bytes_get_be64(reader->key.data) != reader->layer.id ||
-        block_number(reader) >= reader->layer.blocks || ((number || !digest) && block_number(reader) != number))
+        block_number(reader) >= reader->layer.blocks ||
+        ((number || !digest) && block_number(reader) != number))
         return damaged(reader, "a block is missing", err);
     struct bytes checksum;
     reader->rest = buffer_bytes(&reader->block);

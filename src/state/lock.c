@@ -16,7 +16,8 @@ bool lock_take(const char *dir, enum lock_mode mode, int *fd, struct error *err)
 {
     char *path = memory_format("%s/lock", dir);
     *fd = open(path, O_CLOEXEC | (mode == LOCK_TO_READ ? O_RDONLY : O_RDWR | O_CREAT), 0666);
-    bool ok = *fd >= 0 || (mode == LOCK_TO_READ && errno == ENOENT) || error_errno(err, "cannot open %s", path);
+    bool ok =
+        *fd >= 0 || (mode == LOCK_TO_READ && errno == ENOENT) || error_errno(err, "cannot open %s", path);
     if (*fd >= 0 && flock(*fd, LOCK_NB | (mode == LOCK_TO_READ ? LOCK_SH : LOCK_EX)) != 0) {
         if (errno == EWOULDBLOCK) {
             error_set(err, ERROR_LOCKED, "the state in %s is locked by another process", dir);

@@ -23,7 +23,8 @@ void manifest_pack(const struct manifest *manifest, struct buffer *records)
     buffer_add_varint(&body, manifest->last_layer_id);
     buffer_add_sized(&body, buffer_bytes(&manifest->note));
     for (const struct layer *layer = manifest->layers; layer < manifest->layers + manifest->count; layer++) {
-        const uint64_t fields[] = {layer->id, layer->blocks, layer->entries, layer->bytes, layer->last_digest};
+        const uint64_t fields[] = {layer->id, layer->blocks, layer->entries, layer->bytes,
+                                   layer->last_digest};
         for (size_t i = 0; i < COUNT_OF(fields); i++)
             buffer_add_varint(&body, fields[i]);
     }
@@ -38,11 +39,12 @@ static bool unpack(const char *path, struct bytes rest, struct manifest *out, st
 {
     struct bytes checksum, note;
     uint64_t version;
-    if (!bytes_take(&rest, sizeof(uint64_t), &checksum) || bytes_get_be64(checksum.data) != digest_quick(rest, 0) ||
-        !bytes_take_varint(&rest, &version))
+    if (!bytes_take(&rest, sizeof(uint64_t), &checksum) ||
+        bytes_get_be64(checksum.data) != digest_quick(rest, 0) || !bytes_take_varint(&rest, &version))
         return database_damaged(path, "its list of contents is missing, or does not match its checksum", err);
     if (version > STORE_FORMAT_VERSION) {
-        error_set(err, ERROR_STATE, "the state in %s has format %" PRIu64 ", which is too new for this snapcdc", path, version);
+        error_set(err, ERROR_STATE,
+                  "the state in %s has format %" PRIu64 ", which is too new for this snapcdc", path, version);
         return error_hint(err, "use the release that wrote it, or a later one");
     }
     bool ok = bytes_take_varint(&rest, &out->generation) && bytes_take_varint(&rest, &out->last_layer_id) &&
@@ -80,7 +82,8 @@ bool manifest_sweep(const struct manifest *manifest, struct database *database, 
         if (!database_remove(database, (struct bytes){from, sizeof from}, (struct bytes){to, sizeof to}, err))
             return false;
         if (i < manifest->count)
-            block_key(from, manifest->layers[i].id, manifest->layers[i].last_digest, manifest->layers[i].blocks);
+            block_key(from, manifest->layers[i].id, manifest->layers[i].last_digest,
+                      manifest->layers[i].blocks);
     }
     return true;
 }

@@ -56,7 +56,8 @@ static bool next(struct cursor *cursor, const struct entry **entry, struct error
             return false;
         if ((!last || last->ended || last->entry.at.digest >= stack->others_lowest) && !choose(stack, err))
             return false;
-        *entry = stack->current && stack->current->entry.at.digest <= stack->high ? &stack->current->entry : NULL;
+        *entry =
+            stack->current && stack->current->entry.at.digest <= stack->high ? &stack->current->entry : NULL;
     } while (*entry && !(*entry)->hash.size && stack->view == STACK_LIVE_ENTRIES);
     return true;
 }
@@ -69,7 +70,8 @@ static void close_stack(struct cursor *cursor)
     free(stack);
 }
 
-struct cursor *stack_open(struct database *database, const struct layer *layers, size_t count, enum stack_view view)
+struct cursor *stack_open(struct database *database, const struct layer *layers, size_t count,
+                          enum stack_view view)
 {
     struct stack *stack = memory_new(1, sizeof *stack + count * sizeof *stack->readers);
     stack->cursor = (struct cursor){.seek = seek, .next = next, .close = close_stack};

@@ -57,7 +57,8 @@ static bool merge_layers(struct store *store, size_t first, struct error *err)
     const struct entry *entry;
     bool ok = cursor->seek(cursor, 0, UINT64_MAX, err);
     while (ok && (ok = cursor->next(cursor, &entry, err)) && entry)
-        ok = layer_add(&store->writer, &merged, entry->at.digest, stack_packed(cursor), err) && stop_check(err);
+        ok = layer_add(&store->writer, &merged, entry->at.digest, stack_packed(cursor), err) &&
+             stop_check(err);
     cursor->close(cursor);
     layer_seal(&store->writer, &merged);
     draft->count = first;
@@ -151,8 +152,8 @@ bool store_open(const char *dir, enum store_mode mode, struct store **out, struc
     struct store *store = store_new(dir, mode);
     bool writes = mode != STORE_READ;
     bool ok = (!writes || file_make_directory(dir, err)) &&
-              lock_take(dir, writes ? LOCK_TO_WRITE : LOCK_TO_READ, &store->lock_fd, err) && load(store, err) &&
-              (!writes || manifest_sweep(&store->committed, store->database, err));
+              lock_take(dir, writes ? LOCK_TO_WRITE : LOCK_TO_READ, &store->lock_fd, err) &&
+              load(store, err) && (!writes || manifest_sweep(&store->committed, store->database, err));
     if (!ok) {
         store_close(store);
         return false;
@@ -220,7 +221,8 @@ struct bytes store_note(const struct store *store)
 
 static int compare_keys(const struct change *a, const struct change *b, const char *pending)
 {
-    struct bytes first = {pending + a->offset, a->size}, second = {pending + b->offset, b->size}, x = {0}, y = {0};
+    struct bytes first = {pending + a->offset, a->size}, second = {pending + b->offset, b->size}, x = {0},
+                 y = {0};
     if (a->digest != b->digest)
         return a->digest < b->digest ? -1 : 1;
     bytes_take_sized(&first, &x);
@@ -265,8 +267,10 @@ bool store_put(struct store *store, const struct entry *entry, struct error *err
 {
     size_t offset = store->pending.size;
     entry_pack(&store->pending, entry);
-    store->changes = memory_grow(store->changes, &store->change_capacity, store->change_count + 1, sizeof *store->changes);
-    store->changes[store->change_count++] = (struct change){entry->at.digest, (uint32_t)offset, (uint32_t)(store->pending.size - offset)};
+    store->changes =
+        memory_grow(store->changes, &store->change_capacity, store->change_count + 1, sizeof *store->changes);
+    store->changes[store->change_count++] =
+        (struct change){entry->at.digest, (uint32_t)offset, (uint32_t)(store->pending.size - offset)};
     return store->pending.size < PENDING_BYTES || flush_pending(store, err);
 }
 
@@ -318,7 +322,8 @@ bool store_tidy(struct store *store, struct error *err)
     }
     /* A store of a block or so is not worth a new file for each snapshot. */
     bool is_small = later_bytes + manifest->layers[0].bytes < 64 * KIB;
-    if (!is_small && (later_bytes * FOLD_SHARE > manifest->layers[0].bytes || later_entries * FOLD_SHARE > manifest->layers[0].entries))
+    if (!is_small && (later_bytes * FOLD_SHARE > manifest->layers[0].bytes ||
+                      later_entries * FOLD_SHARE > manifest->layers[0].entries))
         return fold(store, err);
     return manifest->count <= TIDY_LAYERS || merge_newest(store, err);
 }

@@ -1,0 +1,272 @@
+/* Threads take turns to read a batch, each into its own buffer, and then work side by side. */
+#include "diff/collected.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/stop.h"
+#include "base/threads.h"
+#include "diff/unique.h"
+
+enum { THREAD_MIN_BYTES = 12 * 1024 * 1024, SHELF_PERCENT = 75, SORT_PERCENT = 20 };
+
+struct reading {
+    struct collector *collector;
+    struct source *source;
+    pthread_mutex_t source_lock; /* over the next two, and the archive */
+    bool ended;
+    uint64_t batches;
+
+    pthread_mutex_t lock; /* over the rest */
+    pthread_cond_t turn_changed;
+    uint64_t turn; /* the batch whose rows the tap takes next */
+    uint64_t rows;
+    struct earliest failure;
+    bool lacked_key;
+};
+
+bool collector_open(const struct pipeline *pipeline, const struct ledger *ledger, struct collector **out,
+                    struct error *err)
+{
+    const struct workspace *workspace = &pipeline->workspace;
+    struct collector *collector = memory_new(1, sizeof *collector);
+    json_t *settings = rules_to_json(&pipeline->rules);
+    bool same_settings = json_equal(settings, ledger->settings);
+    json_decref(settings);
+    *collector = (struct collector){
+        .reference = {collector_open_cursor},
+        .pipeline = pipeline,
+        .archive.copy = spool_new(workspace->dir, NULL),
+        .watermark = ledger->reset == RESET_NONE ? memory_string(ledger->watermark) : NULL,
+        .names_must_exist = !same_settings || !ledger->columns.count,
+        .thread_count = MAX_OF(MIN_OF(workspace->threads, workspace->memory_bytes / THREAD_MIN_BYTES), 1),
+    };
+    collector->gatherers = memory_new(collector->thread_count, sizeof(void *));
+    collector->shelves = memory_new(collector->thread_count, sizeof(void *));
+    for (size_t i = 0; i < collector->thread_count; i++) {
+        struct gatherer *gatherer = collector->gatherers[i] = memory_new(1, sizeof *gatherer);
+        gatherer->collector = collector;
+        collector->shelves[i] = &gatherer->shelf;
+        shelf_init(&gatherer->shelf, workspace->dir,
+                   workspace->memory_bytes / 100 * SHELF_PERCENT / collector->thread_count);
+    }
+    if (!scheme_compile(&pipeline->rules, &ledger->columns, &collector->scheme, err)) {
+        collector_close(collector);
+        return false;
+    }
+    *out = collector;
+    return true;
+}
+
+size_t collector_sort_bytes(const struct collector *collector)
+{
+    return collector->pipeline->workspace.memory_bytes / 100 * SORT_PERCENT / collector->thread_count;
+}
+
+static void takings_free(struct takings *takings)
+{
+    buffer_free(&takings->highest_number);
+    buffer_free(&takings->highest_time);
+}
+
+void collector_close(struct collector *collector)
+{
+    if (!collector)
+        return;
+    for (size_t i = 0; i < collector->thread_count; i++) {
+        struct gatherer *gatherer = collector->gatherers[i];
+        gatherer_rest(gatherer);
+        shelf_free(&gatherer->shelf);
+        census_free(&gatherer->census);
+        takings_free(&gatherer->takings);
+        free(gatherer);
+    }
+    free(collector->gatherers);
+    free(collector->shelves);
+    census_free(&collector->census);
+    census_free(&collector->declared);
+    takings_free(&collector->takings);
+    archive_free(&collector->archive);
+    scheme_free(&collector->scheme);
+    free(collector->watermark);
+    free(collector);
+}
+
+void collector_tap(struct collector *collector, const struct collect_tap *tap)
+{
+    collector->tap = *tap;
+    collector->scheme.as_input = tap->take_rows != NULL;
+}
+
+void collector_follow(struct collector *collector, const struct collector *older)
+{
+    struct census names_only = {.rule_seen = older->census.rule_seen};
+    census_merge(&collector->census, &names_only, collector->scheme.start[VERB_COUNT]);
+    collector->names_must_exist = true;
+}
+
+/* Of several failures the one earliest in the input is kept, so that the threads' timing does not show. */
+static void fail(struct reading *reading, const struct gatherer *gatherer, uint64_t address,
+                 const struct error *err)
+{
+    pthread_mutex_lock(&reading->lock);
+    if (!reading->failure.count || address < reading->failure.address) {
+        reading->failure = (struct earliest){1, address, *err};
+        reading->lacked_key = gatherer->lacked_key;
+    }
+    pthread_cond_broadcast(&reading->turn_changed);
+    pthread_mutex_unlock(&reading->lock);
+}
+
+/* Returns false once there is nothing more to do. */
+static bool note_progress(struct reading *reading, uint64_t rows)
+{
+    pthread_mutex_lock(&reading->lock);
+    bool failed = reading->failure.count;
+    reading->rows += rows;
+    if (rows)
+        log_progress("read %" PRIu64 " rows", reading->rows);
+    pthread_mutex_unlock(&reading->lock);
+    return !failed;
+}
+
+static bool take_batch(struct reading *reading, struct gatherer *gatherer, struct archived *archived,
+                       uint64_t *number)
+{
+    struct archive *archive = &reading->collector->archive;
+    struct batch *batch = &gatherer->batch;
+    struct error err;
+    *batch = (struct batch){.data = batch->data, .fd = -1};
+    batch->data.size = 0;
+    pthread_mutex_lock(&reading->source_lock);
+    if (!reading->ended) {
+        bool ok = stop_check(&err) && reading->source->next(reading->source, batch, &err) &&
+                  (!batch->codec || archive_add(archive, batch, archived, &err));
+        if (!ok)
+            fail(reading, gatherer, archive->size, &err);
+        reading->ended = !ok || !batch->codec;
+        *number = reading->batches++;
+    }
+    bool taken = !reading->ended;
+    pthread_mutex_unlock(&reading->source_lock);
+    return taken;
+}
+
+static bool pass_to_tap(struct reading *reading, struct gatherer *gatherer, uint64_t number,
+                        struct error *err)
+{
+    const struct collect_tap *tap = &reading->collector->tap;
+    const struct shape *shape = gatherer->batch.codec->shape;
+    pthread_mutex_lock(&reading->lock);
+    while (reading->turn != number && !reading->failure.count)
+        pthread_cond_wait(&reading->turn_changed, &reading->lock);
+    bool wanted = !reading->failure.count && gatherer->tapped.size;
+    pthread_mutex_unlock(&reading->lock);
+    if (wanted &&
+        !tap->take_rows(tap->context, buffer_bytes(&gatherer->tapped), shape && shape->caseless, err))
+        return false;
+    gatherer->tapped.size = 0;
+    pthread_mutex_lock(&reading->lock);
+    reading->turn++;
+    pthread_cond_broadcast(&reading->turn_changed);
+    pthread_mutex_unlock(&reading->lock);
+    return true;
+}
+
+static void read_batches(void *context, size_t thread)
+{
+    struct reading *reading = context;
+    struct collector *collector = reading->collector;
+    struct gatherer *gatherer = collector->gatherers[thread];
+    struct archived archived = {0};
+    struct error err;
+    for (uint64_t number = 0, rows = 0;
+         note_progress(reading, rows) && take_batch(reading, gatherer, &archived, &number);) {
+        uint64_t at = archived.address, rows_before = gatherer->takings.rows;
+        if (!archive_fill(&collector->archive, &archived, &err) ||
+            !gather_batch(gatherer, archived.address, &at, &err) ||
+            (collector->tap.take_rows && !pass_to_tap(reading, gatherer, number, &err)))
+            fail(reading, gatherer, at, &err);
+        rows = gatherer->takings.rows - rows_before;
+    }
+}
+
+bool collector_read(struct collector *collector, struct source *source, struct error *err)
+{
+    struct reading reading = {.collector = collector,
+                              .source = source,
+                              .source_lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .turn_changed = PTHREAD_COND_INITIALIZER,
+                              .rows = collector_rows(collector)};
+    threads_run(collector->thread_count, read_batches, &reading);
+    log_progress_end();
+    if (!reading.failure.count)
+        return true;
+    if (reading.lacked_key && collector->names_must_exist) {
+        survey_end(collector);
+        if (!survey_names(collector, VERB_KEY, err))
+            return false;
+    }
+    *err = reading.failure.err;
+    return false;
+}
+
+bool collector_declare(struct collector *collector, const struct shape *shape, struct error *err)
+{
+    struct fingerprinter *fingerprinter;
+    if (!fingerprinter_open(&collector->scheme, &collector->declared, &fingerprinter, err))
+        return false;
+    fingerprinter_meet(fingerprinter, shape, 0);
+    fingerprinter_close(fingerprinter);
+    return true;
+}
+
+bool collector_park(struct collector *collector, struct error *err)
+{
+    for (size_t i = 0; i < collector->thread_count; i++) {
+        gatherer_rest(collector->gatherers[i]);
+        if (!shelf_park(collector->shelves[i], err))
+            return false;
+    }
+    return !collector->archive.copy.size || spool_to_disk(&collector->archive.copy, err);
+}
+
+uint64_t collector_rows(const struct collector *collector)
+{
+    uint64_t rows = 0;
+    for (size_t i = 0; i < collector->thread_count; i++)
+        rows += collector->gatherers[i]->takings.rows;
+    return rows;
+}
+
+uint64_t collector_digest(const struct collector *collector)
+{
+    uint64_t digest = 0;
+    for (size_t i = 0; i < collector->thread_count; i++)
+        digest += collector->gatherers[i]->takings.digest;
+    return digest;
+}
+
+bool collector_check(struct collector *collector, struct columns *columns, struct error *err)
+{
+    survey_end(collector);
+    if (!survey_names(collector, VERB_COUNT, err) || !survey_rows(collector, err) ||
+        (collector->pipeline->policy.duplicates == DUPLICATES_REJECT && !unique_check(collector, err)))
+        return false;
+    census_columns(&collector->census, columns);
+    return true;
+}
+
+bool collector_reference(struct collector *collector, struct reference **out, struct ledger *ledger,
+                         struct error *err)
+{
+    survey_end(collector);
+    *ledger = (struct ledger){.settings = rules_to_json(&collector->pipeline->rules),
+                              .state.count = collector->takings.rows};
+    census_columns(&collector->census, &ledger->columns);
+    *out = &collector->reference;
+    return survey_rows(collector, err);
+}

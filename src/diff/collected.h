@@ -1,0 +1,91 @@
+/* The inside of a collector, for the files of this folder. */
+#pragma once
+
+#include <pthread.h>
+
+#include "diff/archive.h"
+#include "diff/collect.h"
+#include "diff/shelf.h"
+#include "row/fingerprint.h"
+
+/* The earliest of some kind of trouble, whichever thread met it. */
+struct earliest {
+    uint64_t count;
+    uint64_t address;
+    struct error err;
+};
+
+/* What threads count apart, and add up at the end. */
+struct takings {
+    uint64_t rows;
+    uint64_t below_watermark;
+    uint64_t lost_keys; /* bad rows whose key could not be read */
+    uint64_t digest;
+    struct earliest bad, padded;
+    struct buffer highest_number, highest_time; /* of the watermark */
+};
+
+/* One thread's part. */
+struct gatherer {
+    struct collector *collector;
+    struct shelf shelf;
+    struct census census;
+    struct takings takings;
+    struct decoders decoders;
+    struct fingerprinter *fingerprinter;
+    struct batch batch;
+    struct buffer tapped, scratch;
+    bool lacked_key; /* the row that it failed on had none */
+};
+
+struct collector {
+    struct reference reference;
+    const struct pipeline *pipeline;
+    struct scheme scheme;
+    struct collect_tap tap;
+    struct archive archive;
+    char *watermark;       /* as the ledger has it */
+    bool names_must_exist; /* rather than only draw a warning */
+    struct census declared;
+
+    size_t thread_count;
+    struct gatherer **gatherers;
+    struct shelf **shelves;
+
+    /* Once the reading has ended. */
+    struct census census;
+    struct takings takings;
+    bool met_columns;
+};
+
+/* Gathers one batch into the thread's part. If that fails, *at is the row's address. */
+bool gather_batch(struct gatherer *gatherer, uint64_t address, uint64_t *at, struct error *err);
+
+/* Frees all that can be made again. */
+void gatherer_rest(struct gatherer *gatherer);
+
+void watermark_raise(struct buffer *highest, struct value value);
+
+/* Adds up the threads' parts. */
+void survey_end(struct collector *collector);
+
+/* Then: checks that the columns that options name exist. */
+bool survey_names(const struct collector *collector, enum verb only, struct error *err);
+
+/* Then: checks --expect-rows, and warns of padded and skipped rows. */
+bool survey_rows(const struct collector *collector, struct error *err);
+
+/* Then: fills in the summary's columns and watermark, against the ledger's. */
+bool survey_summarize(const struct collector *collector, const struct ledger *ledger,
+                      struct plan_summary *summary, struct error *err);
+
+/* Rows with no key are ordered by where they stand in their topic, which is the same on every
+ * reading. In files that is all zero, and their addresses decide. */
+enum { ORIGIN_KEY_BYTES = 1 + sizeof(uint64_t) };
+struct position origin_position(const struct origin *origin, enum item_kind kind, char key[ORIGIN_KEY_BYTES]);
+
+/* What each thread may use to sort. */
+size_t collector_sort_bytes(const struct collector *collector);
+
+/* The reference's way to make a cursor. */
+bool collector_open_cursor(struct reference *reference, struct cursor **out, struct error *err);

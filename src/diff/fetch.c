@@ -1,0 +1,69 @@
+#include "diff/fetch.h"
+
+void fetcher_free(struct fetcher *fetcher)
+{
+    fingerprinter_close(fetcher->fingerprinter);
+    decoders_free(&fetcher->decoders);
+    buffer_free(&fetcher->data);
+}
+
+static bool refuse_changed(struct error *err)
+{
+    error_set(err, ERROR_INPUT, "the input changed while it was being read");
+    return error_hint(err, "nothing was published; run again once the export is finished");
+}
+
+/* Decodes from `start` up to the item's row. */
+static enum decoded decode(struct fetcher *fetcher, const struct item *item, bool from_segment_start,
+                           struct row *row, struct error *err)
+{
+    const struct archive *archive = &fetcher->collector->archive;
+    const struct segment *segment = archive_find(archive, item->address);
+    size_t lead = from_segment_start ? item->address - segment->address : 0;
+    if (!archive_read(archive, segment, item->address - lead, lead + item->span_bytes, &fetcher->data, err))
+        return DECODED_FAILED;
+    struct decoder *decoder = fetcher->decoder = decoders_get(&fetcher->decoders, segment->codec);
+    enum decoded outcome;
+    decoder->start(decoder, buffer_bytes(&fetcher->data), segment->first);
+    do
+        outcome = decoder->next(decoder, row, err);
+    while (outcome < DECODED_END && decoder->span.data < fetcher->data.data + lead);
+    if (outcome == DECODED_END)
+        refuse_changed(err);
+    return outcome;
+}
+
+bool fetch_row(struct fetcher *fetcher, const struct item *item, struct error *err)
+{
+    struct row row = {0};
+    struct fingerprint print;
+    if (!fetcher->fingerprinter &&
+        !fingerprinter_open(&fetcher->collector->scheme, NULL, &fetcher->fingerprinter, err))
+        return false;
+    enum decoded outcome = decode(fetcher, item, false, &row, err);
+    if (outcome == DECODED_FAILED)
+        return false;
+    struct bytes hash = item_extra(item);
+    bool is_same = outcome == DECODED_ROW &&
+                   fingerprint_row(fetcher->fingerprinter, &row, item->address, &print, err) &&
+                   memcmp(print.hash, hash.data, hash.size) == 0 &&
+                   (!print.key.size || bytes_equal(print.key, item_position(item).key));
+    return is_same || refuse_changed(err);
+}
+
+bool fetch_raw(struct fetcher *fetcher, const struct item *item, struct error *err)
+{
+    return decode(fetcher, item, false, &(struct row){0}, err) < DECODED_END;
+}
+
+bool fetch_place(struct fetcher *fetcher, const struct item *item, struct buffer *out, struct error *err)
+{
+    if (!fetch_raw(fetcher, item, err))
+        return false;
+    /* A record knows its own place; a line must be counted. */
+    if (!fetcher->decoder->origin.timestamp_ms &&
+        decode(fetcher, item, true, &(struct row){0}, err) >= DECODED_END)
+        return false;
+    fetcher->decoder->place(fetcher->decoder, out);
+    return true;
+}

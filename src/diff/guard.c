@@ -1,0 +1,61 @@
+#include "diff/guard.h"
+
+#include <inttypes.h>
+
+static bool exceeds(struct limit limit, uint64_t count, const struct plan_summary *summary)
+{
+    switch (limit.kind) {
+    case LIMIT_IS_OFF:
+        return false;
+    case LIMIT_IS_COUNT:
+        return (double)count > limit.amount;
+    case LIMIT_IS_PERCENT:
+        return summary->stored && (double)count * 100 > limit.amount * (double)summary->stored;
+    case LIMIT_IS_DEFAULT:
+        break;
+    }
+    /* The floors keep a small table's ordinary day from being held. */
+    return (count > 100 && count * 10 > summary->stored) || (count > 10 && count * 2 > summary->stored) ||
+           (count && !summary->counts.rows);
+}
+
+static bool hold_lost_columns(const struct strings *lost, struct error *err)
+{
+    struct buffer names = {0};
+    for (size_t i = 0; i < lost->count && names.size < sizeof err->message; i++)
+        buffer_format(&names, "%s%s", i ? ", " : "", lost->items[i]);
+    error_set(err, ERROR_HELD, "the compared column%s %s %s missing, which --lost-columns holds",
+              lost->count == 1 ? "" : "s", buffer_string(&names), lost->count == 1 ? "is" : "are");
+    buffer_free(&names);
+    return error_hint(
+        err,
+        "nothing was published, and the next good snapshot takes its place; if the source really changed, "
+        "run `snapcdc approve`, or pass --lost-columns allow");
+}
+
+bool guard_check(const struct policy *policy, const struct plan_summary *summary, struct error *err)
+{
+    uint64_t changes = summary->counts.ops[OP_NEW] + summary->counts.ops[OP_CHANGED] + summary->absent;
+    bool is_ordinary = summary->reset == RESET_NONE && (summary->seq > 1 || summary->stored);
+    if (policy->delete_after && exceeds(policy->max_deletes, summary->absent, summary)) {
+        error_set(err, ERROR_HELD,
+                  "%s%" PRIu64 " of %" PRIu64 " keys are absent, more than --max-deletes allows",
+                  summary->counts.rows ? "" : "it is empty, so ", summary->absent, summary->stored);
+        return error_hint(
+            err,
+            "nothing was published, and the next good snapshot takes its place; if the rows are really gone, "
+            "run `snapcdc approve`, or raise --max-deletes");
+    }
+    if (policy->hold_lost_columns && summary->columns_lost.count)
+        return hold_lost_columns(&summary->columns_lost, err);
+    if (is_ordinary && exceeds(policy->max_changes, changes, summary)) {
+        error_set(err, ERROR_HELD,
+                  "it has %" PRIu64 " changes against %" PRIu64 " keys, more than --max-changes allows",
+                  changes, summary->stored);
+        return error_hint(
+            err,
+            "nothing was published, and the next good snapshot takes its place; if the changes are real, "
+            "run `snapcdc approve`, or raise --max-changes");
+    }
+    return true;
+}

@@ -1,0 +1,100 @@
+#include "diff/ledger.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "diff/plan.h"
+
+const char *const reset_names[] = {"none", "baseline", "resync", "refill", NULL};
+
+void ledger_free(struct ledger *ledger)
+{
+    json_decref(ledger->settings);
+    free(ledger->output_topic);
+    free(ledger->watermark);
+    columns_free(&ledger->columns);
+    *ledger = (struct ledger){0};
+}
+
+void ledger_copy(struct ledger *to, const struct ledger *from)
+{
+    struct ledger copy = *from;
+    json_incref(copy.settings);
+    copy.output_topic = memory_string(from->output_topic);
+    copy.watermark = memory_string(from->watermark);
+    copy.columns = (struct columns){0};
+    columns_copy(&copy.columns, &from->columns);
+    ledger_free(to);
+    *to = copy;
+}
+
+json_t *ledger_to_json(const struct ledger *ledger)
+{
+    return json_pack("{s:O?,s:o,s:I,s:I,s:o,s:o,s:o,s:s,s:I}", "settings", ledger->settings, "output_topic",
+                     cold_string(ledger->output_topic), "seq", (json_int_t)ledger->seq, "keys",
+                     (json_int_t)ledger->state.count, "checksum", cold_hex64(ledger->state.checksum),
+                     "columns", columns_to_json(&ledger->columns), "watermark",
+                     cold_string(ledger->watermark), "reset", reset_names[ledger->reset], "applied_ms",
+                     (json_int_t)ledger->applied_ms);
+}
+
+bool ledger_from_json(const json_t *json, struct ledger *out, struct error *err)
+{
+    int reset = text_find(reset_names, bytes_of(cold_get_string(json, "reset")));
+    json_t *settings = json_object_get(json, "settings");
+    if (reset < 0 || !cold_get_string(json, "checksum"))
+        return error_set(err, ERROR_DAMAGED, "the state's record of its last snapshot is not whole");
+    *out = (struct ledger){
+        .settings = json_is_object(settings) ? json_incref(settings) : NULL,
+        .output_topic = memory_string(cold_get_string(json, "output_topic")),
+        .seq = (uint64_t)cold_get_int64(json, "seq"),
+        .state = {(uint64_t)cold_get_int64(json, "keys"), cold_get_hex64(json, "checksum")},
+        .watermark = memory_string(cold_get_string(json, "watermark")),
+        .reset = (enum reset)reset,
+        .applied_ms = cold_get_int64(json, "applied_ms"),
+    };
+    columns_from_json(json_object_get(json, "columns"), &out->columns);
+    return true;
+}
+
+bool ledger_check(const struct ledger *ledger, const struct pipeline *pipeline, struct error *err)
+{
+    if (!ledger->settings)
+        return true;
+    struct buffer difference = {0};
+    json_t *now = rules_to_json(&pipeline->rules);
+    const char *topic = pipeline->output.topic;
+    bool same_key = rules_same_key(ledger->settings, now);
+    bool covered = ledger->reset != RESET_NONE && (same_key || ledger->reset != RESET_RESYNC);
+    if (!rules_difference(ledger->settings, now, &difference) && topic && ledger->output_topic &&
+        strcmp(topic, ledger->output_topic) != 0)
+        buffer_format(&difference, "--output-topic %s, but this run has --output-topic %s",
+                      ledger->output_topic, topic);
+    bool ok = covered || !difference.size;
+    if (!ok) {
+        error_set(err, ERROR_USAGE, "the state was made with %s", buffer_string(&difference));
+        error_put_hint(
+            err,
+            "go back to those settings, or run `snapcdc reset %s or `snapcdc reset --baseline` to send "
+            "nothing",
+            same_key ? "--resync` to send every row again, `snapcdc reset --refill` to delete them first,"
+                     : "--refill` to delete every old key and send every row again,");
+    }
+    buffer_free(&difference);
+    json_decref(now);
+    return ok;
+}
+
+void ledger_advance(struct ledger *ledger, const struct plan_summary *summary, int64_t now_ms)
+{
+    ledger_copy(ledger,
+                &(struct ledger){
+                    .settings = summary->settings,
+                    .output_topic = summary->output_topic ? summary->output_topic : ledger->output_topic,
+                    .seq = summary->seq,
+                    .state = ledger->state,
+                    .columns = summary->columns,
+                    .watermark = summary->watermark,
+                    .applied_ms = now_ms,
+                });
+}

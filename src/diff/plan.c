@@ -1,0 +1,170 @@
+/* Builds a plan: threads take bins in turn and merge them, and their totals become the summary. */
+#include "diff/plan.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/stop.h"
+#include "base/threads.h"
+#include "diff/merge.h"
+
+enum { FEW_KEYS = 8192 };
+
+struct job {
+    struct merge_terms terms;
+    size_t range_count;
+    pthread_mutex_t lock; /* over the rest */
+    size_t next_range;
+    struct merge_totals totals;
+    struct earliest failure;
+};
+
+static bool take_range(struct job *job, size_t *range)
+{
+    pthread_mutex_lock(&job->lock);
+    *range = job->next_range++;
+    bool taken = *range < job->range_count && !job->failure.count;
+    if (taken)
+        log_progress("compared %zu%%", *range * 100 / job->range_count);
+    pthread_mutex_unlock(&job->lock);
+    return taken;
+}
+
+static void add_totals(struct merge_totals *into, const struct merge_totals *from)
+{
+    for (size_t op = 0; op < OP_COUNT; op++)
+        into->counts.ops[op] += from->counts.ops[op];
+    into->counts.duplicates += from->counts.duplicates;
+    into->counts.bad_rows += from->counts.bad_rows;
+    into->stored.count += from->stored.count;
+    into->stored.checksum += from->stored.checksum;
+    into->events += from->events;
+    into->event_ops |= from->event_ops;
+    into->absent += from->absent;
+    into->absent_digest += from->absent_digest;
+    into->marks += from->marks;
+}
+
+static void merge_ranges(void *context, size_t thread)
+{
+    struct job *job = context;
+    struct merge merge;
+    struct error err;
+    size_t range = 0, bins = BIN_COUNT / job->range_count;
+    (void)thread;
+    bool ok = merge_open(&merge, &job->terms, &err);
+    while (ok && take_range(job, &range))
+        ok = stop_check(&err) && merge_bins(&merge, range, range * bins, range * bins + bins - 1, &err);
+    merge.totals.counts.duplicates = merge.unique.duplicates;
+    pthread_mutex_lock(&job->lock);
+    add_totals(&job->totals, &merge.totals);
+    if (!ok && (!job->failure.count || range < job->failure.address))
+        job->failure = (struct earliest){1, range, err};
+    pthread_mutex_unlock(&job->lock);
+    merge_close(&merge);
+}
+
+static bool begin_summary(const struct collector *collector, const struct plan_request *request,
+                          struct plan_summary *summary, struct error *err)
+{
+    const struct pipeline *pipeline = collector->pipeline;
+    *summary = (struct plan_summary){
+        .stream = memory_string(pipeline->stream),
+        .snapshot = memory_string(request->snapshot),
+        .seq = request->ledger->seq + 1,
+        .ts_ms = request->ts_ms,
+        .digest = collector_digest(collector),
+        .reset = request->ledger->reset,
+        .settings = rules_to_json(&pipeline->rules),
+        .output_topic = memory_string(pipeline->output.topic),
+        .hop_hash = pipeline->rules.hop.enabled,
+    };
+    rules_key_names(summary->settings, &summary->key);
+    return survey_summarize(collector, request->ledger, summary, err);
+}
+
+static void end_summary(const struct job *job, struct plan_summary *summary)
+{
+    const struct takings *takings = &job->terms.collector->takings;
+    const struct ledger *ledger = job->terms.request->ledger;
+    const struct merge_totals *totals = &job->totals;
+    summary->counts = totals->counts;
+    summary->counts.rows = takings->rows;
+    summary->counts.bad_rows += takings->bad.count;
+    summary->counts.ops[OP_IDENTICAL] += takings->below_watermark;
+    summary->events = totals->events;
+    summary->event_ops = totals->event_ops;
+    summary->stored = totals->stored.count;
+    summary->absent = totals->absent;
+    summary->absent_digest = totals->absent_digest;
+    summary->marks = totals->marks;
+    summary->emits_deletes = job->terms.emit & 1U << OP_DELETED;
+    if (ledger->settings && !rules_same_key(ledger->settings, summary->settings))
+        summary->absent =
+            summary->stored -
+            MIN_OF(summary->stored, takings->rows - totals->counts.duplicates - summary->counts.bad_rows);
+    for (size_t i = 0; i < summary->columns_lost.count; i++)
+        summary->absent_digest += digest_quick(bytes_of(summary->columns_lost.items[i]), 2);
+}
+
+static bool check_reference(const struct job *job, struct error *err)
+{
+    const struct plan_request *request = job->terms.request;
+    struct tally found = job->totals.stored, expected = request->ledger->state;
+    if (request->reference->open == collector_open_cursor ||
+        (found.count == expected.count && found.checksum == expected.checksum))
+        return true;
+    error_set(err, ERROR_DAMAGED,
+              "the state is damaged: its %" PRIu64 " keys do not add up to the checksum of the %" PRIu64
+              " that it should have",
+              found.count, expected.count);
+    return error_hint(err,
+                      "nothing was published; put a backup in its place with `snapcdc state restore --yes`");
+}
+
+static bool run_merge(struct job *job, struct error *err)
+{
+    const struct collector *collector = job->terms.collector;
+    bool is_small = collector->takings.rows + job->terms.request->ledger->state.count < FEW_KEYS;
+    job->range_count = is_small ? 1 : BIN_COUNT;
+    threads_run(is_small ? 1 : collector->thread_count, merge_ranges, job);
+    log_progress_end();
+    if (job->failure.count)
+        *err = job->failure.err;
+    return !job->failure.count && check_reference(job, err);
+}
+
+bool plan_build(struct collector *collector, const struct plan_request *request, struct plan **out,
+                struct error *err)
+{
+    const struct pipeline *pipeline = collector->pipeline;
+    struct plan_summary *summary;
+    struct plan *plan = plan_new(pipeline->workspace.dir, request->draft_path, &summary);
+    struct writer *writer = NULL;
+    survey_end(collector);
+    bool ok = survey_names(collector, VERB_COUNT, err) && survey_rows(collector, err) &&
+              begin_summary(collector, request, summary, err) &&
+              plan_writer(plan, &pipeline->output, &writer, err);
+    struct job job = {
+        .terms = {.collector = collector,
+                  .request = request,
+                  .plan = plan,
+                  .writer = ok && (request->message_limit_bytes || writer_may_refuse(writer)) ? writer : NULL,
+                  .seq = summary->seq,
+                  .reset = summary->reset,
+                  .emit = summary->reset == RESET_BASELINE ? 0 : pipeline->policy.emit,
+                  .delete_after = collector->takings.lost_keys ? 0 : pipeline->policy.delete_after},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    ok = ok && run_merge(&job, err);
+    writer_close(writer);
+    if (!ok) {
+        plan_free(plan);
+        return false;
+    }
+    end_summary(&job, summary);
+    plan_seal(plan);
+    *out = plan;
+    return true;
+}

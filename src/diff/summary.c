@@ -1,0 +1,131 @@
+/* A plan's summary as JSON, for a saved plan and for a checkpoint. */
+#include "diff/plan.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+enum field_kind { FIELD_COUNT, FIELD_DIGEST, FIELD_FLAG, FIELD_STRING, FIELD_STRINGS, FIELD_COLUMNS };
+
+#define FIELD(name, kind, member)                                                                            \
+    {                                                                                                        \
+        name, FIELD_##kind, offsetof(struct plan_summary, member)                                            \
+    }
+
+static const struct field {
+    const char *name;
+    enum field_kind kind;
+    size_t offset;
+} fields[] = {
+    FIELD("stream", STRING, stream),
+    FIELD("snapshot", STRING, snapshot),
+    FIELD("seq", COUNT, seq),
+    FIELD("ts_ms", COUNT, ts_ms),
+    FIELD("digest", DIGEST, digest),
+    FIELD("rows", COUNT, counts.rows),
+    FIELD("new", COUNT, counts.ops[OP_NEW]),
+    FIELD("changed", COUNT, counts.ops[OP_CHANGED]),
+    FIELD("deleted", COUNT, counts.ops[OP_DELETED]),
+    FIELD("identical", COUNT, counts.ops[OP_IDENTICAL]),
+    FIELD("duplicates", COUNT, counts.duplicates),
+    FIELD("bad_rows", COUNT, counts.bad_rows),
+    FIELD("events", COUNT, events),
+    FIELD("stored", COUNT, stored),
+    FIELD("absent", COUNT, absent),
+    FIELD("absent_digest", DIGEST, absent_digest),
+    FIELD("marks", COUNT, marks),
+    FIELD("emits_deletes", FLAG, emits_deletes),
+    FIELD("approved", FLAG, approved),
+    FIELD("output_topic", STRING, output_topic),
+    FIELD("watermark", STRING, watermark),
+    FIELD("hop_hash", FLAG, hop_hash),
+    FIELD("key", STRINGS, key),
+    FIELD("columns", COLUMNS, columns),
+    FIELD("previous_columns", COLUMNS, previous_columns),
+    FIELD("columns_added", STRINGS, columns_added),
+    FIELD("columns_removed", STRINGS, columns_removed),
+    FIELD("columns_retyped", STRINGS, columns_retyped),
+    FIELD("columns_lost", STRINGS, columns_lost),
+};
+
+void plan_summary_free(struct plan_summary *summary)
+{
+    for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {
+        void *member = (char *)summary + field->offset;
+        if (field->kind == FIELD_STRING)
+            free(*(char **)member);
+        else if (field->kind == FIELD_STRINGS)
+            strings_free(member);
+        else if (field->kind == FIELD_COLUMNS)
+            columns_free(member);
+    }
+    json_decref(summary->settings);
+    *summary = (struct plan_summary){0};
+}
+
+static json_t *write_field(enum field_kind kind, const void *member)
+{
+    switch (kind) {
+    case FIELD_COUNT:
+        return json_integer(*(const int64_t *)member);
+    case FIELD_DIGEST:
+        return cold_hex64(*(const uint64_t *)member);
+    case FIELD_FLAG:
+        return json_boolean(*(const bool *)member);
+    case FIELD_STRING:
+        return cold_string(*(char *const *)member);
+    case FIELD_STRINGS:
+        return cold_strings(member);
+    case FIELD_COLUMNS:
+        break;
+    }
+    return columns_to_json(member);
+}
+
+json_t *plan_summary_to_json(const struct plan_summary *summary)
+{
+    json_t *json = json_pack("{s:O?,s:s,s:i}", "settings", summary->settings, "reset",
+                             reset_names[summary->reset], "event_ops", (int)summary->event_ops);
+    for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)
+        json_object_set_new(json, field->name,
+                            write_field(field->kind, (const char *)summary + field->offset));
+    return json;
+}
+
+static void read_field(const json_t *json, const struct field *field, void *member)
+{
+    switch (field->kind) {
+    case FIELD_COUNT:
+        *(int64_t *)member = cold_get_int64(json, field->name);
+        break;
+    case FIELD_DIGEST:
+        *(uint64_t *)member = cold_get_hex64(json, field->name);
+        break;
+    case FIELD_FLAG:
+        *(bool *)member = json_is_true(json_object_get(json, field->name));
+        break;
+    case FIELD_STRING:
+        *(char **)member = memory_string(cold_get_string(json, field->name));
+        break;
+    case FIELD_STRINGS:
+        cold_get_strings(json, field->name, member);
+        break;
+    case FIELD_COLUMNS:
+        columns_from_json(json_object_get(json, field->name), member);
+        break;
+    }
+}
+
+bool plan_summary_from_json(const json_t *json, struct plan_summary *out, struct error *err)
+{
+    int reset = text_find(reset_names, bytes_of(cold_get_string(json, "reset")));
+    json_t *settings = json_object_get(json, "settings");
+    if (reset < 0 || !cold_get_string(json, "snapshot") || !cold_get_string(json, "stream"))
+        return error_set(err, ERROR_DAMAGED, "a snapshot's summary is not whole");
+    *out = (struct plan_summary){.reset = (enum reset)reset,
+                                 .event_ops = (unsigned)cold_get_int64(json, "event_ops"),
+                                 .settings = json_is_object(settings) ? json_incref(settings) : NULL};
+    for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)
+        read_field(json, field, (char *)out + field->offset);
+    return true;
+}

@@ -1,0 +1,154 @@
+#include "diff/unique.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/stop.h"
+
+enum { QUOTED_KEY_BYTES = 200 };
+
+void unique_init(struct unique *unique, const struct collector *collector)
+{
+    *unique = (struct unique){
+        .sorted = sorted_new(collector->shelves, collector->thread_count, collector->pipeline->workspace.dir,
+                             collector_sort_bytes(collector)),
+        .fetcher.collector = collector,
+    };
+}
+
+void unique_free(struct unique *unique)
+{
+    sorted_free(unique->sorted);
+    fetcher_free(&unique->fetcher);
+    buffer_free(&unique->winner);
+}
+
+static bool reject(struct unique *unique, const struct item *first, const struct item *second,
+                   struct error *err)
+{
+    struct buffer here = {0}, there = {0};
+    if (fetch_place(&unique->fetcher, second, &here, err) &&
+        fetch_place(&unique->fetcher, first, &there, err)) {
+        error_set(err, ERROR_INPUT, "%s: duplicate key %.*s, also at %s", buffer_string(&here),
+                  BYTES_ARGS(text_clip(item_position(first).key, QUOTED_KEY_BYTES)), buffer_string(&there));
+        error_put_hint(err,
+                       "nothing was published; add a column to --key, or pass --duplicates first or last");
+    }
+    buffer_free(&here);
+    buffer_free(&there);
+    return false;
+}
+
+/* `second` was read after `first`, which decides for files. */
+static bool is_later(struct unique *unique, const struct item *first, const struct item *second, bool *later,
+                     struct error *err)
+{
+    if (!fetch_raw(&unique->fetcher, first, err))
+        return false;
+    struct origin a = unique->fetcher.decoder->origin;
+    if (!fetch_raw(&unique->fetcher, second, err))
+        return false;
+    struct origin b = unique->fetcher.decoder->origin;
+    *later = a.timestamp_ms != b.timestamp_ms ? b.timestamp_ms > a.timestamp_ms
+             : a.partition != b.partition     ? b.partition > a.partition
+                                              : b.offset >= a.offset;
+    return true;
+}
+
+bool unique_settle(struct unique *unique, const struct item **item, struct error *err)
+{
+    enum duplicates policy = unique->fetcher.collector->pipeline->policy.duplicates;
+    buffer_set(&unique->winner, (struct bytes){(const char *)*item, item_size(*item)});
+    for (bool repeats = true; repeats;) {
+        const struct item *winner = (const struct item *)unique->winner.data, *rival;
+        if (!sorted_next(unique->sorted, &rival, &repeats, err) || !stop_check(err))
+            return false;
+        bool wins = item_kind(winner) != ITEM_ROW, later;
+        if (!wins && item_kind(rival) == ITEM_ROW) {
+            if (policy == DUPLICATES_REJECT)
+                return reject(unique, winner, rival, err);
+            if (!is_later(unique, winner, rival, &later, err))
+                return false;
+            unique->duplicates++;
+            wins = later == (policy == DUPLICATES_LAST);
+        }
+        if (wins)
+            buffer_set(&unique->winner, (struct bytes){(const char *)rival, item_size(rival)});
+    }
+    *item = (const struct item *)unique->winner.data;
+    return true;
+}
+
+bool unique_check(const struct collector *collector, struct error *err)
+{
+    struct unique unique;
+    const struct item *item;
+    bool ok;
+    unique_init(&unique, collector);
+    sorted_seek(unique.sorted, 0, BIN_COUNT - 1);
+    do
+        ok = unique_next(&unique, &item, err) && stop_check(err);
+    while (ok && item);
+    unique_free(&unique);
+    return ok;
+}
+
+/* The snapshot as the old side of a comparison. Ranges must start and end with bins. */
+struct snapshot_cursor {
+    struct cursor cursor;
+    struct unique unique;
+    const struct item *item;
+    struct entry entry;
+    struct buffer row;
+};
+
+static bool seek(struct cursor *cursor, uint64_t low, uint64_t high, struct error *err)
+{
+    (void)err;
+    sorted_seek(((struct snapshot_cursor *)cursor)->unique.sorted, low >> BIN_SHIFT, high >> BIN_SHIFT);
+    return true;
+}
+
+static bool next(struct cursor *cursor, const struct entry **entry, struct error *err)
+{
+    struct snapshot_cursor *self = (struct snapshot_cursor *)cursor;
+    do {
+        if (!unique_next(&self->unique, &self->item, err))
+            return false;
+    } while (self->item && item_kind(self->item) != ITEM_ROW);
+    *entry = self->item ? &self->entry : NULL;
+    if (self->item) {
+        self->entry.at = item_position(self->item);
+        self->entry.hash = item_extra(self->item);
+    }
+    return true;
+}
+
+static bool load_row(struct cursor *cursor, struct bytes *row, struct error *err)
+{
+    struct snapshot_cursor *self = (struct snapshot_cursor *)cursor;
+    if (!fetch_row(&self->unique.fetcher, self->item, err))
+        return false;
+    self->row.size = 0;
+    fingerprint_write_row(self->unique.fetcher.fingerprinter, &self->row);
+    *row = buffer_bytes(&self->row);
+    return true;
+}
+
+static void close_cursor(struct cursor *cursor)
+{
+    struct snapshot_cursor *self = (struct snapshot_cursor *)cursor;
+    unique_free(&self->unique);
+    buffer_free(&self->row);
+    free(self);
+}
+
+bool collector_open_cursor(struct reference *reference, struct cursor **out, struct error *err)
+{
+    struct snapshot_cursor *self = memory_new(1, sizeof *self);
+    (void)err;
+    self->cursor = (struct cursor){seek, next, load_row, close_cursor};
+    unique_init(&self->unique, (struct collector *)reference);
+    *out = &self->cursor;
+    return true;
+}
