@@ -27,7 +27,7 @@ struct worker {
     const struct worker_options *options;
     struct opening *openings; /* by stream */
     struct pool *pool;
-    struct group *group;
+    struct membership *group;
     struct trouble group_trouble;
 };
 

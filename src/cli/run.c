@@ -1,0 +1,22 @@
+#include "cli/commands.h"
+#include "cli/service.h"
+#include "worker/watchdog.h"
+
+bool command_run(const struct invocation *invocation, struct error *err)
+{
+    const struct options *options = invocation->streams[0];
+    bool dry = options_flag(options, OPTION_DRY_RUN);
+    if (dry && !options_flag(options, OPTION_ONCE))
+        return error_set(err, ERROR_USAGE, "run --dry-run needs --once");
+    const char *address = options_text(options, OPTION_HTTP);
+    struct watchdog watchdog;
+    struct service service;
+    watchdog_start(&watchdog);
+    bool ok = service_open(invocation, dry ? SHARD_DRY_RUN : SHARD_PUBLISH, &service, err) &&
+              (!address || server_start(address, SERVER_STUCK_AFTER_MS, &service.worker.server, err)) &&
+              service_run(invocation, &service, err);
+    server_stop(service.worker.server);
+    service_close(&service);
+    watchdog_stop(&watchdog);
+    return ok;
+}
