@@ -113,7 +113,10 @@ static bool read_plain_key(struct record_decoder *self, struct value *key, struc
     if (number_from_json(self->key, &self->arena, key) && bytes_equal(value_bytes(key), self->key))
         return true;
     *key = value_of(VALUE_TEXT, self->key);
-    return json_valid_utf8(self->key) || error_set(err, ERROR_INPUT, "it is not text, JSON or Avro");
+    if (json_valid_utf8(self->key) && !memchr(self->key.data, 0, self->key.size))
+        return true;
+    error_put(err, ERROR_INPUT, "it is not text, JSON or Avro");
+    return error_hint(err, "binary integers cannot be read; write the key as text, or pass --key-from row");
 }
 
 static bool read_key(struct record_decoder *self, struct record_key *key, struct error *err)

@@ -128,6 +128,9 @@ static void keys_come_from_the_record(void **state)
     assert_reads(&(struct input_options){.key_from_record = true, .key = {id, 1}}, list, COUNT_OF(list),
                  buffer_string(&want));
     buffer_free(&want);
+    assert_reads(&(struct input_options){.key_from_record = true, .key = {id, 1}},
+                 &(struct record){.key = BYTES("\0\0\0\7"), .value = BYTES("{}")}, 1,
+                 "!()the record key: it is not text, JSON or Avro");
 }
 
 static void hidden_columns_show_only_to_a_peek(void **state)
