@@ -8,7 +8,7 @@ static bool starts_with(const char *text, const char *prefix)
     return strncasecmp(text, prefix, strlen(prefix)) == 0;
 }
 
-bool database_open(const char *url, enum database_use use, struct database **out, struct error *err)
+bool database_from_url(const char *url, enum database_use use, struct database **out, struct error *err)
 {
     if (starts_with(url, "postgresql://") || starts_with(url, "postgres://"))
         return postgres_open(url, out, err);

@@ -87,7 +87,7 @@ struct database {
 enum database_use { DATABASE_READ, DATABASE_WRITE };
 
 /* Checks the URL, and does not connect. No message ever quotes the URL. */
-bool database_open(const char *url, enum database_use use, struct database **out, struct error *err);
+bool database_from_url(const char *url, enum database_use use, struct database **out, struct error *err);
 bool postgres_open(const char *url, struct database **out, struct error *err);
 struct database *sqlite_open(const char *path, enum database_use use);
 
