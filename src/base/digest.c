@@ -15,6 +15,11 @@ struct hasher {
     EVP_MD_CTX *context;
 };
 
+void digest_start(void)
+{
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+}
+
 size_t digest_size(enum digest_kind kind)
 {
     static const size_t sizes[] = {32, 20, 16, 16};

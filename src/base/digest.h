@@ -10,6 +10,9 @@ enum { DIGEST_MAX_BYTES = 32 };
 /* By kind; ends in NULL. */
 extern const char *const digest_names[];
 
+/* Call once, first. It keeps OpenSSL from cleaning up at exit, under threads that may still use it. */
+void digest_start(void);
+
 size_t digest_size(enum digest_kind kind);
 
 /* A reusable context, for one thread at a time. */

@@ -124,6 +124,18 @@ bool file_remove(const char *path, struct error *err)
     return errno == ENOENT || error_errno(err, "cannot remove %s", path);
 }
 
+bool file_replace(const char *path, const char *draft, struct bytes data, struct error *err)
+{
+    unlink(draft);
+    return file_append(draft, data, err) && file_rename(draft, path, err);
+}
+
+bool file_is_special(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
+}
+
 bool file_exists(const char *path)
 {
     return access(path, F_OK) == 0;

@@ -27,7 +27,13 @@ bool file_sync(int fd, const char *name, struct error *err);
 bool file_rename(const char *from, const char *to, struct error *err);
 bool file_remove(const char *path, struct error *err);
 
+/* Gives `path` this content, whole or not at all, by way of the file `draft`. */
+bool file_replace(const char *path, const char *draft, struct bytes data, struct error *err);
+
 bool file_exists(const char *path);
+
+/* It exists and is no plain file, as /dev/stdout or a named pipe. */
+bool file_is_special(const char *path);
 
 /* With its parents. */
 bool file_make_directory(const char *path, struct error *err);

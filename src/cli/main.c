@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/digest.h"
 #include "base/log.h"
 #include "base/stop.h"
 #include "cli/commands.h"
@@ -19,6 +20,7 @@ int main(int argc, char **argv)
     struct error err = {0};
     occupy_standard_streams();
     stop_install();
+    digest_start();
     bool ok = command_execute(argc - 1, argv + 1, &err);
     log_progress_end();
     if (ok)

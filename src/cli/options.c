@@ -145,6 +145,11 @@ static bool check_name(const char *what, const char *name, const char *marks, st
     return error_hint(err, "use up to %d letters, digits and any of %s", MAX_STREAM_NAME_BYTES, marks);
 }
 
+bool options_check_stream(const char *name, struct error *err)
+{
+    return check_name("a stream", name, "_-.", err);
+}
+
 static struct options *options_new(const struct invocation *invocation, const struct layer *section)
 {
     struct options *options = memory_new(1, sizeof *options);
@@ -156,7 +161,7 @@ static struct options *options_new(const struct invocation *invocation, const st
 static bool add_stream(struct invocation *invocation, const char *name, const struct layer *section,
                        struct error *err)
 {
-    for (size_t i = 0; i < invocation->stream_count; i++)
+    for (size_t i = 0; name && i < invocation->stream_count; i++)
         if (strcmp(invocation->streams[i]->stream, name) == 0)
             return true;
     struct options *options = options_new(invocation, section);
@@ -164,7 +169,7 @@ static bool add_stream(struct invocation *invocation, const char *name, const st
         memory_resize(invocation->streams, invocation->stream_count + 1, sizeof(struct options *));
     invocation->streams[invocation->stream_count++] = options;
     options->stream = name ? name : options_text(options, OPTION_TOPIC);
-    return (!options->stream || check_name("a stream", options->stream, "_-.", err)) &&
+    return (!options->stream || options_check_stream(options->stream, err)) &&
            check_name("an app", options_text(options, OPTION_APP), "_-", err) &&
            gather_properties(options, err);
 }

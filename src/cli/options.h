@@ -31,6 +31,9 @@ bool invocation_one_stream(const struct invocation *invocation, const struct opt
 /* The stream's name, which is fit for a topic or a file name; NULL if nothing names one. */
 const char *options_stream(const struct options *options);
 
+/* ERROR_USAGE unless the name is so fit. */
+bool options_check_stream(const char *name, struct error *err);
+
 /* From anywhere but the table. */
 bool options_given(const struct options *options, enum option option);
 

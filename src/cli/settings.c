@@ -133,7 +133,8 @@ static bool read_rules(const struct options *options, enum command command, stru
         .ignore = *options_list(options, OPTION_IGNORE),
         .types = *options_list(options, OPTION_TYPE),
         .normalize = *options_list(options, OPTION_NORMALIZE),
-        .convert = {options_text(options, OPTION_DATE_FORMAT), *(mark ? mark : "")},
+        .convert = {.date_format = options_text(options, OPTION_DATE_FORMAT),
+                    .decimal_mark = *(mark ? mark : "")},
         .keep = command == COMMAND_DIFF ? KEEP_ROWS : (enum keep)options_number(options, OPTION_KEEP),
         .hop = {.enabled = options_given(options, OPTION_HOP_HASH),
                 .hash = (enum digest_kind)MAX_OF(options_number(options, OPTION_HOP_HASH), 0),
@@ -227,6 +228,12 @@ bool settings_pipeline(const struct options *options, enum command command, enum
         return error_hint(err, "for example: %s", command_specs[command].example);
     }
     return writer_check(&out->output, out->rules.key.count > 0, out->rules.keep == KEEP_ROWS, err);
+}
+
+size_t settings_memory_alone(const struct options *options)
+{
+    size_t memory_bytes = (size_t)options_number(options, OPTION_MEMORY);
+    return memory_bytes - MIN_OF(memory_bytes / 2, MIN_MEMORY_MIB * MIB / 2 + memory_bytes / 16);
 }
 
 bool settings_lack_key(const struct options *options)

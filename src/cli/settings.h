@@ -28,6 +28,9 @@ bool settings_pipeline(const struct options *options, enum command command, enum
                        struct pipeline *out, struct error *err);
 void settings_free(struct pipeline *pipeline);
 
+/* The workspace's memory for a command that has no Kafka client. */
+size_t settings_memory_alone(const struct options *options);
+
 /* Neither --key nor --no-key is given. */
 bool settings_lack_key(const struct options *options);
 

@@ -44,6 +44,9 @@ struct plan_summary {
     bool emits_deletes;
     enum reset reset;
     bool approved;
+    char *held_reason; /* these three are set by plan_hold() */
+    char *held_for;
+    int64_t held_ms;
     json_t *settings;
     char *output_topic;
     char *watermark;
@@ -92,6 +95,10 @@ bool plan_build(struct collector *collector, const struct plan_request *request,
 void plan_free(struct plan *plan); /* accepts NULL */
 
 const struct plan_summary *plan_summary(const struct plan *plan);
+
+/* Notes, for a plan that will be saved, why and when it was held, and the output option, if any, that
+ * approving needs. */
+void plan_hold(struct plan *plan, const char *reason, const char *option, int64_t now_ms);
 
 /* Turns absence marks into deletes. Call it before reading items, on a resumed plan too. */
 void plan_approve(struct plan *plan);

@@ -154,6 +154,13 @@ const struct plan_summary *plan_summary(const struct plan *plan)
     return &plan->summary;
 }
 
+void plan_hold(struct plan *plan, const char *reason, const char *option, int64_t now_ms)
+{
+    plan->summary.held_reason = memory_string(reason);
+    plan->summary.held_for = memory_string(option);
+    plan->summary.held_ms = now_ms;
+}
+
 void plan_approve(struct plan *plan)
 {
     struct plan_summary *summary = &plan->summary;
@@ -238,8 +245,21 @@ void plan_item_tally(const struct plan_item *item, struct tally *tally)
     }
 }
 
+/* A loaded plan is saved again by appending a newer tail. */
+static bool reopen_to_write(struct plan *plan, struct error *err)
+{
+    int fd = open(plan->path, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(err, "cannot open %s", plan->path);
+    close(plan->spool.fd);
+    plan->spool.fd = fd;
+    return true;
+}
+
 bool plan_save(struct plan *plan, const char *path, struct error *err)
 {
+    if (!plan->is_draft && !reopen_to_write(plan, err))
+        return false;
     struct buffer tail = {0};
     buffer_add_varint(&tail, plan->count);
     for (const struct chunk *chunk = plan->chunks; chunk < plan->chunks + plan->count; chunk++) {

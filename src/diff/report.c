@@ -51,7 +51,7 @@ json_t *report_to_json(const struct report *report)
     return json;
 }
 
-static void describe_counts(const json_t *report, struct buffer *out)
+void report_describe_counts(const json_t *report, struct buffer *out)
 {
     static const char *const counts[][2] = {{"duplicates", "duplicate"}, {"bad_rows", "bad"}};
     static const char *const lists[][2] = {
@@ -67,8 +67,10 @@ static void describe_counts(const json_t *report, struct buffer *out)
         const json_t *names = json_object_get(report, lists[i][0]);
         if (json_array_size(names))
             buffer_format(out, "; columns %s:", lists[i][1]);
-        for (size_t n = 0; n < json_array_size(names); n++)
-            buffer_format(out, "%s %s", n ? "," : "", json_string_value(json_array_get(names, n)));
+        for (size_t n = 0; n < json_array_size(names); n++) {
+            buffer_add_string(out, n ? ", " : " ");
+            text_add_printable(out, bytes_of(json_string_value(json_array_get(names, n))));
+        }
     }
 }
 
@@ -81,7 +83,7 @@ void report_describe(const json_t *report, struct buffer *out)
     if (reason)
         buffer_add_string(&line, reason);
     else
-        describe_counts(report, &line);
+        report_describe_counts(report, &line);
     text_add_printable(out, buffer_bytes(&line));
     buffer_free(&line);
 }

@@ -27,3 +27,6 @@ json_t *report_to_json(const struct report *report);
 
 /* Appends one line for people, from a report's JSON: "monday applied: 3 rows, 1 new, ...". */
 void report_describe(const json_t *report, struct buffer *out);
+
+/* Only "3 rows, 1 new, ...". */
+void report_describe_counts(const json_t *report, struct buffer *out);

@@ -94,8 +94,8 @@ bool editor_read(struct editor *editor, const struct layout *layout, const struc
         struct value value = *editor_pick(editor, step, slots);
         if (value.kind == VALUE_NULL)
             continue;
-        if (convert_value(&value, step->rule->type, &editor->scheme->given->convert, editor_parser(editor),
-                          &editor->arena, ok ? err : &later)) {
+        if (convert_value(&value, step->rule->type, &layout->convert, editor_parser(editor), &editor->arena,
+                          ok ? err : &later)) {
             replace(editor, step, slots, &value);
             continue;
         }

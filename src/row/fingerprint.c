@@ -148,7 +148,7 @@ bool fingerprint_row(struct fingerprinter *self, const struct row *row, uint64_t
     if (layout->steps[VERB_WATERMARK].count) {
         const struct step *step = layout->steps[VERB_WATERMARK].items;
         out->watermark = *editor_pick(editor, step, self->read);
-        if (!watermark_read(&out->watermark, &editor->scheme->given->convert, &editor->arena, err))
+        if (!watermark_read(&out->watermark, &layout->convert, &editor->arena, err))
             return error_wrap(err, "column %s", step->rule->name.whole.data);
     }
     for (size_t i = 0; i < layout->steps[VERB_HOP].count; i++)

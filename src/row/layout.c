@@ -216,6 +216,8 @@ struct layout *layout_new(const struct scheme *scheme, const struct shape *shape
     layout->slots =
         memory_new(shape->columns.count * 3 / 2 + scheme_count(scheme, VERB_RENAME), sizeof *layout->slots);
     layout->index = json_object();
+    layout->convert = scheme->given->convert;
+    layout->convert.point_may_group = shape->point_may_group;
     layout->declared = shape->columns.count && shape->columns.items[0].declared;
     if (census && !census->rule_seen)
         census->rule_seen = memory_new(scheme->start[VERB_COUNT], sizeof *census->rule_seen);

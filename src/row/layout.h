@@ -48,6 +48,7 @@ struct layout {
     uint32_t *watched; /* slots whose type is found from their values */
     size_t watched_count;
 
+    struct convert_options convert;
     bool declared, padded;
     uint64_t rows; /* not yet in the census */
     struct arena arena;

@@ -66,7 +66,7 @@ void layer_seal(struct layer_writer *writer, struct layer *layer)
 
 bool layer_flush(struct layer_writer *writer, struct error *err)
 {
-    bool ok = !writer->records.size || database_put(writer->database, buffer_bytes(&writer->records), err);
+    bool ok = !writer->records.size || datafile_put(writer->datafile, buffer_bytes(&writer->records), err);
     writer->records.size = 0;
     return ok;
 }
@@ -96,7 +96,7 @@ static uint64_t block_number(const struct layer_reader *reader)
 
 static bool damaged(const struct layer_reader *reader, const char *cause, struct error *err)
 {
-    return database_damaged(database_path(reader->database), cause, err);
+    return datafile_damaged(datafile_path(reader->datafile), cause, err);
 }
 
 /* A `number` above 0 is the block's own; otherwise it is the first that reaches the digest. */
@@ -104,7 +104,7 @@ static bool load_block(struct layer_reader *reader, uint64_t digest, uint64_t nu
 {
     char from[BLOCK_KEY_BYTES];
     block_key(from, reader->layer.id, digest, number);
-    if (!database_find(reader->database, (struct bytes){from, sizeof from}, &reader->key, &reader->block,
+    if (!datafile_find(reader->datafile, (struct bytes){from, sizeof from}, &reader->key, &reader->block,
                        err))
         return false;
     if (reader->key.size != BLOCK_KEY_BYTES || bytes_get_be64(reader->key.data) != reader->layer.id ||

@@ -1,11 +1,11 @@
-/* A layer: entries in order of position, packed into checksummed blocks of the database.
+/* A layer: entries in order of position, packed into checksummed blocks of the datafile.
  *
  * A block's key is the layer's id, the last digest in the block, and the block's number, each
  * as 8 big-endian bytes. Its value is 8 bytes of checksum, over key and entries, then the entries. */
 #pragma once
 
 #include "diff/entry.h"
-#include "state/database.h"
+#include "state/datafile.h"
 
 enum { BLOCK_KEY_BYTES = 24 };
 
@@ -24,9 +24,9 @@ bool entry_unpack(struct bytes *rest, struct entry *entry);
 
 void block_key(char key[BLOCK_KEY_BYTES], uint64_t layer_id, uint64_t digest, uint64_t number);
 
-/* Zero it and set the database. Blocks gather in `records` for one transaction. */
+/* Zero it and set the datafile. Blocks gather in `records` for one transaction. */
 struct layer_writer {
-    struct database *database;
+    struct datafile *datafile;
     struct buffer block, records;
 };
 
@@ -43,7 +43,7 @@ void layer_writer_free(struct layer_writer *writer);
 
 /* Zero it, and set the first two. */
 struct layer_reader {
-    struct database *database;
+    struct datafile *datafile;
     struct layer layer;
     struct entry entry; /* the current one, unless `ended` */
     struct bytes packed;

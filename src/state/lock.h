@@ -1,6 +1,6 @@
 /* The file that keeps a second process out of a state folder.
  *
- * It also holds the number of the last commit, which the database must have reached.
+ * It also holds the number of the last commit, which the datafile must have reached.
  * LMDB falls back on its previous commit, or starts afresh, without a word. */
 #pragma once
 

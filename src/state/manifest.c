@@ -41,7 +41,7 @@ static bool unpack(const char *path, struct bytes rest, struct manifest *out, st
     uint64_t version;
     if (!bytes_take(&rest, sizeof(uint64_t), &checksum) ||
         bytes_get_be64(checksum.data) != digest_quick(rest, 0) || !bytes_take_varint(&rest, &version))
-        return database_damaged(path, "its list of contents is missing, or does not match its checksum", err);
+        return datafile_damaged(path, "its list of contents is missing, or does not match its checksum", err);
     if (version > STORE_FORMAT_VERSION) {
         error_set(err, ERROR_STATE,
                   "the state in %s has format %" PRIu64 ", which is too new for this snapcdc", path, version);
@@ -58,28 +58,28 @@ static bool unpack(const char *path, struct bytes rest, struct manifest *out, st
             ok = bytes_take_varint(&rest, fields[i]);
         manifest_add_layer(out, layer);
     }
-    return ok || database_damaged(path, "its list of contents is cut short", err);
+    return ok || datafile_damaged(path, "its list of contents is cut short", err);
 }
 
-bool manifest_read(struct database *database, struct manifest *out, struct error *err)
+bool manifest_read(struct datafile *datafile, struct manifest *out, struct error *err)
 {
     struct buffer key = {0}, value = {0};
-    bool ok = database_find(database, MANIFEST_KEY, &key, &value, err);
+    bool ok = datafile_find(datafile, MANIFEST_KEY, &key, &value, err);
     if (!bytes_equal(buffer_bytes(&key), MANIFEST_KEY))
         value.size = 0;
-    ok = ok && unpack(database_path(database), buffer_bytes(&value), out, err);
+    ok = ok && unpack(datafile_path(datafile), buffer_bytes(&value), out, err);
     buffer_free(&key);
     buffer_free(&value);
     return ok;
 }
 
-bool manifest_sweep(const struct manifest *manifest, struct database *database, struct error *err)
+bool manifest_sweep(const struct manifest *manifest, struct datafile *datafile, struct error *err)
 {
     char from[BLOCK_KEY_BYTES], to[BLOCK_KEY_BYTES];
     block_key(from, 1, 0, 0);
     for (size_t i = 0; i <= manifest->count; i++) {
         block_key(to, i < manifest->count ? manifest->layers[i].id : UINT64_MAX, 0, 0);
-        if (!database_remove(database, (struct bytes){from, sizeof from}, (struct bytes){to, sizeof to}, err))
+        if (!datafile_remove(datafile, (struct bytes){from, sizeof from}, (struct bytes){to, sizeof to}, err))
             return false;
         if (i < manifest->count)
             block_key(from, manifest->layers[i].id, manifest->layers[i].last_digest,

@@ -14,13 +14,13 @@ struct manifest {
     struct buffer note;
 };
 
-bool manifest_read(struct database *database, struct manifest *out, struct error *err);
+bool manifest_read(struct datafile *datafile, struct manifest *out, struct error *err);
 
-/* Appends its record, for database_put(). */
+/* Appends its record, for datafile_put(). */
 void manifest_pack(const struct manifest *manifest, struct buffer *records);
 
 /* Removes every block that is in none of its layers. */
-bool manifest_sweep(const struct manifest *manifest, struct database *database, struct error *err);
+bool manifest_sweep(const struct manifest *manifest, struct datafile *datafile, struct error *err);
 
 void manifest_add_layer(struct manifest *manifest, struct layer layer);
 void manifest_copy(struct manifest *to, const struct manifest *from);

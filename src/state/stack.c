@@ -70,7 +70,7 @@ static void close_stack(struct cursor *cursor)
     free(stack);
 }
 
-struct cursor *stack_open(struct database *database, const struct layer *layers, size_t count,
+struct cursor *stack_open(struct datafile *datafile, const struct layer *layers, size_t count,
                           enum stack_view view)
 {
     struct stack *stack = memory_new(1, sizeof *stack + count * sizeof *stack->readers);
@@ -78,7 +78,7 @@ struct cursor *stack_open(struct database *database, const struct layer *layers,
     stack->view = view;
     stack->count = count;
     for (size_t i = 0; i < count; i++)
-        stack->readers[i] = (struct layer_reader){.database = database, .layer = layers[i], .ended = true};
+        stack->readers[i] = (struct layer_reader){.datafile = datafile, .layer = layers[i], .ended = true};
     return &stack->cursor;
 }
 

@@ -6,7 +6,7 @@
 enum stack_view { STACK_LIVE_ENTRIES, STACK_WITH_REMOVALS };
 
 /* `layers` are oldest first, and are copied. Seek before reading. */
-struct cursor *stack_open(struct database *database, const struct layer *layers, size_t count,
+struct cursor *stack_open(struct datafile *datafile, const struct layer *layers, size_t count,
                           enum stack_view view);
 
 /* The current entry, as entry_pack() wrote it. */

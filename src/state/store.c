@@ -29,7 +29,7 @@ struct store {
     enum store_mode mode;
     char *path, *draft_path;
     int lock_fd;
-    struct database *database; /* NULL if a store that is only read is missing */
+    struct datafile *datafile; /* NULL if a store that is only read is missing */
     struct manifest committed, draft;
 
     struct buffer pending; /* packed entries that are in no layer yet */
@@ -43,7 +43,7 @@ static bool open_cursor(struct reference *reference, struct cursor **out, struct
 {
     struct store *store = (struct store *)reference;
     (void)err;
-    *out = stack_open(store->database, store->committed.layers, store->committed.count, STACK_LIVE_ENTRIES);
+    *out = stack_open(store->datafile, store->committed.layers, store->committed.count, STACK_LIVE_ENTRIES);
     return true;
 }
 
@@ -51,7 +51,7 @@ static bool open_cursor(struct reference *reference, struct cursor **out, struct
 static bool merge_layers(struct store *store, size_t first, struct error *err)
 {
     struct manifest *draft = &store->draft;
-    struct cursor *cursor = stack_open(store->database, draft->layers + first, draft->count - first,
+    struct cursor *cursor = stack_open(store->datafile, draft->layers + first, draft->count - first,
                                        first ? STACK_WITH_REMOVALS : STACK_LIVE_ENTRIES);
     struct layer merged = {.id = ++draft->last_layer_id};
     const struct entry *entry;
@@ -82,28 +82,28 @@ static void note_commit(struct store *store)
     layer_writer_free(&store->writer);
 }
 
-static bool open_database(struct store *store, struct error *err)
+static bool open_datafile(struct store *store, struct error *err)
 {
-    static const enum database_mode modes[] = {[STORE_DURABLE] = DATABASE_SYNCED,
-                                               [STORE_CACHE] = DATABASE_UNSYNCED,
-                                               [STORE_READ] = DATABASE_READ_ONLY};
-    database_close(store->database);
-    store->database = NULL;
-    bool ok = database_open(store->path, modes[store->mode], &store->database, err);
-    store->writer.database = store->database;
+    static const enum datafile_mode modes[] = {[STORE_DURABLE] = DATAFILE_SYNCED,
+                                               [STORE_CACHE] = DATAFILE_UNSYNCED,
+                                               [STORE_READ] = DATAFILE_READ_ONLY};
+    datafile_close(store->datafile);
+    store->datafile = NULL;
+    bool ok = datafile_open(store->path, modes[store->mode], &store->datafile, err);
+    store->writer.datafile = store->datafile;
     return ok;
 }
 
 /* Writes all entries to a new file, which then takes the old one's place, if there is one. */
 static bool fold(struct store *store, struct error *err)
 {
-    struct database *fresh = NULL;
+    struct datafile *fresh = NULL;
     unlink(store->draft_path);
-    bool ok = database_open(store->draft_path, DATABASE_UNSYNCED, &fresh, err);
-    store->writer.database = fresh;
+    bool ok = datafile_open(store->draft_path, DATAFILE_UNSYNCED, &fresh, err);
+    store->writer.datafile = fresh;
     ok = ok && (!store->draft.count || merge_layers(store, 0, err)) && write_manifest(store, err) &&
-         (store->mode != STORE_DURABLE || database_sync(fresh, err));
-    database_close(fresh);
+         (store->mode != STORE_DURABLE || datafile_sync(fresh, err));
+    datafile_close(fresh);
     fault_point("store-fold");
     if (ok && store->mode == STORE_DURABLE)
         ok = file_rename(store->draft_path, store->path, err);
@@ -114,7 +114,7 @@ static bool fold(struct store *store, struct error *err)
         return false;
     }
     note_commit(store);
-    return open_database(store, err);
+    return open_datafile(store, err);
 }
 
 static bool load(struct store *store, struct error *err)
@@ -123,15 +123,15 @@ static bool load(struct store *store, struct error *err)
     struct stat status;
     if (stat(store->path, &status) != 0) {
         if (reached)
-            return database_damaged(store->path, "the file is gone", err);
+            return datafile_damaged(store->path, "the file is gone", err);
         return store->mode == STORE_READ || fold(store, err);
     }
     if (status.st_size == 0)
-        return database_damaged(store->path, "the file is empty", err);
-    if (!open_database(store, err) || !manifest_read(store->database, &store->committed, err))
+        return datafile_damaged(store->path, "the file is empty", err);
+    if (!open_datafile(store, err) || !manifest_read(store->datafile, &store->committed, err))
         return false;
     if (store->committed.generation < reached)
-        return database_damaged(store->path, "its last commit is missing", err);
+        return datafile_damaged(store->path, "its last commit is missing", err);
     manifest_copy(&store->draft, &store->committed);
     return true;
 }
@@ -153,7 +153,7 @@ bool store_open(const char *dir, enum store_mode mode, struct store **out, struc
     bool writes = mode != STORE_READ;
     bool ok = (!writes || file_make_directory(dir, err)) &&
               lock_take(dir, writes ? LOCK_TO_WRITE : LOCK_TO_READ, &store->lock_fd, err) &&
-              load(store, err) && (!writes || manifest_sweep(&store->committed, store->database, err));
+              load(store, err) && (!writes || manifest_sweep(&store->committed, store->datafile, err));
     if (!ok) {
         store_close(store);
         return false;
@@ -180,7 +180,7 @@ void store_close(struct store *store)
     layer_writer_free(&store->writer);
     manifest_free(&store->committed);
     manifest_free(&store->draft);
-    database_close(store->database);
+    datafile_close(store->datafile);
     if (store->lock_fd >= 0)
         close(store->lock_fd);
     free(store->path);
@@ -200,10 +200,13 @@ bool store_destroy(const char *dir, struct error *err)
     return ok;
 }
 
-bool store_replace(const char *dir, const char *by_dir, struct error *err)
+bool store_replace(const char *dir, const char *by_dir, char *const *old_files, size_t count,
+                   struct error *err)
 {
     struct store *store = store_new(dir, STORE_DURABLE), *by = store_new(by_dir, STORE_DURABLE);
     bool ok = lock_take(dir, LOCK_TO_WRITE, &store->lock_fd, err);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = file_remove(old_files[i], err);
     if (ok)
         lock_note_generation(store->lock_fd, 0);
     ok = ok && file_sync(store->lock_fd, dir, err) && file_rename(by->path, store->path, err);
@@ -293,7 +296,7 @@ static bool merge_newest(struct store *store, struct error *err)
     if (!merge_layers(store, first, err) || !write_manifest(store, err))
         return false;
     note_commit(store);
-    return manifest_sweep(&store->committed, store->database, err);
+    return manifest_sweep(&store->committed, store->datafile, err);
 }
 
 bool store_commit(struct store *store, struct bytes note, struct error *err)
@@ -333,17 +336,29 @@ struct reference *store_reference(struct store *store)
     return &store->reference;
 }
 
-bool store_tally(struct store *store, struct tally *tally, struct error *err)
+bool store_each(struct store *store, entry_function *visit, void *context, struct error *err)
 {
     struct cursor *cursor;
     const struct entry *entry;
-    *tally = (struct tally){0};
     open_cursor(&store->reference, &cursor, err);
     bool ok = cursor->seek(cursor, 0, UINT64_MAX, err);
-    while (ok && (ok = cursor->next(cursor, &entry, err) && stop_check(err)) && entry) {
-        tally->count++;
-        tally->checksum += entry_checksum(entry);
-    }
+    while (ok && (ok = cursor->next(cursor, &entry, err)) && entry)
+        ok = visit(context, entry, err) && stop_check(err);
     cursor->close(cursor);
     return ok;
+}
+
+static bool count_entry(void *context, const struct entry *entry, struct error *err)
+{
+    struct tally *tally = context;
+    (void)err;
+    tally->count++;
+    tally->checksum += entry_checksum(entry);
+    return true;
+}
+
+bool store_tally(struct store *store, struct tally *tally, struct error *err)
+{
+    *tally = (struct tally){0};
+    return store_each(store, count_entry, tally, err);
 }

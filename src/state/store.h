@@ -26,8 +26,10 @@ void store_close(struct store *store);
 /* Removes the store in `dir`, damaged or not, unless it is locked. */
 bool store_destroy(const char *dir, struct error *err);
 
-/* Moves the closed store in `by_dir` over the one in `dir`, in one step, unless that is locked. */
-bool store_replace(const char *dir, const char *by_dir, struct error *err);
+/* Moves the closed store in `by_dir` over the one in `dir`, in one step, unless that is locked.
+ * First removes the files that went with the old one. */
+bool store_replace(const char *dir, const char *by_dir, char *const *old_files, size_t count,
+                   struct error *err);
 
 /* The last commit's note, borrowed until the next commit. No bytes in a new store. */
 struct bytes store_note(const struct store *store);
@@ -46,5 +48,7 @@ bool store_tidy(struct store *store, struct error *err);
 /* The committed entries. Close its cursors before the next change. */
 struct reference *store_reference(struct store *store);
 
-/* Reads every committed entry. */
+/* Each reads every committed entry, in order. */
+typedef bool entry_function(void *context, const struct entry *entry, struct error *err);
+bool store_each(struct store *store, entry_function *visit, void *context, struct error *err);
 bool store_tally(struct store *store, struct tally *tally, struct error *err);

@@ -1,4 +1,4 @@
-#include "state/database.h"
+#include "state/datafile.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,16 +13,16 @@
 
 enum { CRASHED = -1 };
 
-struct database {
+struct datafile {
     char *path;
     MDB_env *env;
-    enum database_mode mode;
+    enum datafile_mode mode;
     size_t file_bytes, map_bytes;
 };
 
 /* One call's arguments and what it has open. */
 struct call {
-    struct database *database;
+    struct datafile *datafile;
     struct bytes from, to;
     struct buffer *key, *value;
     MDB_txn *txn;
@@ -57,7 +57,7 @@ static void catch_faults(void)
         sigaction(fault_signals[i], &action, &earlier_actions[i]);
 }
 
-bool database_damaged(const char *path, const char *cause, struct error *err)
+bool datafile_damaged(const char *path, const char *cause, struct error *err)
 {
     error_set(err, ERROR_DAMAGED, "the state in %s is damaged: %s", path, cause);
     return error_hint(err,
@@ -65,14 +65,14 @@ bool database_damaged(const char *path, const char *cause, struct error *err)
                       "and start again, which sends every row as new and misses deletes");
 }
 
-static bool explain(const struct database *database, int code, struct error *err)
+static bool explain(const struct datafile *datafile, int code, struct error *err)
 {
     if (code == CRASHED)
-        return database_damaged(database->path, "it is cut short, or its pages make no sense", err);
+        return datafile_damaged(datafile->path, "it is cut short, or its pages make no sense", err);
     if (code < 0 || code == EINVAL || code == ENOMEM)
-        return database_damaged(database->path, mdb_strerror(code), err);
+        return datafile_damaged(datafile->path, mdb_strerror(code), err);
     errno = code;
-    error_errno(err, "cannot use the state in %s", database->path);
+    error_errno(err, "cannot use the state in %s", datafile->path);
     /* LMDB reports a short write as EIO. */
     return code == EIO &&
            error_hint(err, "the disk may be full; no change is lost, so free some space and run again");
@@ -103,73 +103,73 @@ static bool perform(int (*work)(struct call *), struct call *call, struct error 
 {
     int code = run_guarded(work, call);
     run_guarded(end_transaction, call);
-    return code == 0 || explain(call->database, code, err);
+    return code == 0 || explain(call->datafile, code, err);
 }
 
 /* Address space is finite, so the map follows the file. */
-static int make_room(struct database *database, size_t extra_bytes)
+static int make_room(struct datafile *datafile, size_t extra_bytes)
 {
     struct stat status;
     int fd;
-    if (mdb_env_get_fd(database->env, &fd) != 0 || fstat(fd, &status) != 0)
+    if (mdb_env_get_fd(datafile->env, &fd) != 0 || fstat(fd, &status) != 0)
         return errno;
-    database->file_bytes = (size_t)status.st_size;
-    size_t needed = database->file_bytes + 2 * extra_bytes + 16 * MIB;
-    if (needed <= database->map_bytes)
+    datafile->file_bytes = (size_t)status.st_size;
+    size_t needed = datafile->file_bytes + 2 * extra_bytes + 16 * MIB;
+    if (needed <= datafile->map_bytes)
         return 0;
-    database->map_bytes = (2 * needed) & ~(MIB - 1);
-    return mdb_env_set_mapsize(database->env, database->map_bytes);
+    datafile->map_bytes = (2 * needed) & ~(MIB - 1);
+    return mdb_env_set_mapsize(datafile->env, datafile->map_bytes);
 }
 
 static int open_environment(struct call *call)
 {
     static const unsigned flags[] = {
-        [DATABASE_SYNCED] = 0, [DATABASE_UNSYNCED] = MDB_NOSYNC, [DATABASE_READ_ONLY] = MDB_RDONLY};
-    struct database *database = call->database;
-    int code = mdb_env_create(&database->env), fd;
+        [DATAFILE_SYNCED] = 0, [DATAFILE_UNSYNCED] = MDB_NOSYNC, [DATAFILE_READ_ONLY] = MDB_RDONLY};
+    struct datafile *datafile = call->datafile;
+    int code = mdb_env_create(&datafile->env), fd;
     if (code != 0)
         return code;
-    mdb_env_set_assert(database->env, on_assertion);
-    mdb_env_set_mapsize(database->env, MIB); /* in place of the size that the file claims */
-    code = mdb_env_open(database->env, database->path,
-                        MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS | flags[database->mode], 0666);
-    if (code == 0 && mdb_env_get_fd(database->env, &fd) == 0)
+    mdb_env_set_assert(datafile->env, on_assertion);
+    mdb_env_set_mapsize(datafile->env, MIB); /* in place of the size that the file claims */
+    code = mdb_env_open(datafile->env, datafile->path,
+                        MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS | flags[datafile->mode], 0666);
+    if (code == 0 && mdb_env_get_fd(datafile->env, &fd) == 0)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
-    return code ? code : make_room(database, 0);
+    return code ? code : make_room(datafile, 0);
 }
 
-bool database_open(const char *path, enum database_mode mode, struct database **out, struct error *err)
+bool datafile_open(const char *path, enum datafile_mode mode, struct datafile **out, struct error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, catch_faults);
-    struct database *database = memory_new(1, sizeof *database);
-    *database = (struct database){.path = memory_string(path), .mode = mode};
-    if (!perform(open_environment, &(struct call){.database = database}, err)) {
-        database_close(database);
+    struct datafile *datafile = memory_new(1, sizeof *datafile);
+    *datafile = (struct datafile){.path = memory_string(path), .mode = mode};
+    if (!perform(open_environment, &(struct call){.datafile = datafile}, err)) {
+        datafile_close(datafile);
         return false;
     }
-    *out = database;
+    *out = datafile;
     return true;
 }
 
 static int close_environment(struct call *call)
 {
-    mdb_env_close(call->database->env);
+    mdb_env_close(call->datafile->env);
     return 0;
 }
 
-void database_close(struct database *database)
+void datafile_close(struct datafile *datafile)
 {
-    if (!database)
+    if (!datafile)
         return;
-    run_guarded(close_environment, &(struct call){.database = database});
-    free(database->path);
-    free(database);
+    run_guarded(close_environment, &(struct call){.datafile = datafile});
+    free(datafile->path);
+    free(datafile);
 }
 
-const char *database_path(const struct database *database)
+const char *datafile_path(const struct datafile *datafile)
 {
-    return database->path;
+    return datafile->path;
 }
 
 static MDB_val to_lmdb(struct bytes bytes)
@@ -180,7 +180,7 @@ static MDB_val to_lmdb(struct bytes bytes)
 static int begin(struct call *call, unsigned flags)
 {
     MDB_dbi table;
-    int code = mdb_txn_begin(call->database->env, NULL, flags, &call->txn);
+    int code = mdb_txn_begin(call->datafile->env, NULL, flags, &call->txn);
     code = code ? code : mdb_dbi_open(call->txn, NULL, 0, &table);
     return code ? code : mdb_cursor_open(call->txn, table, &call->cursor);
 }
@@ -192,7 +192,7 @@ static int commit(struct call *call)
     call->cursor = NULL;
     call->txn = NULL;
     int code = mdb_txn_commit(txn);
-    return code ? code : make_room(call->database, 0);
+    return code ? code : make_room(call->datafile, 0);
 }
 
 static int find(struct call *call)
@@ -203,23 +203,23 @@ static int find(struct call *call)
     call->key->size = 0;
     if (code != 0)
         return code == MDB_NOTFOUND ? 0 : code;
-    if (key.mv_size > KIB || value.mv_size > call->database->file_bytes)
+    if (key.mv_size > KIB || value.mv_size > call->datafile->file_bytes)
         return MDB_CORRUPTED;
     buffer_set(call->key, (struct bytes){key.mv_data, key.mv_size});
     buffer_set(call->value, (struct bytes){value.mv_data, value.mv_size});
     return 0;
 }
 
-bool database_find(struct database *database, struct bytes from, struct buffer *key, struct buffer *value,
+bool datafile_find(struct datafile *datafile, struct bytes from, struct buffer *key, struct buffer *value,
                    struct error *err)
 {
-    return perform(find, &(struct call){.database = database, .from = from, .key = key, .value = value}, err);
+    return perform(find, &(struct call){.datafile = datafile, .from = from, .key = key, .value = value}, err);
 }
 
 static int put(struct call *call)
 {
     struct bytes rest = call->from, key, value;
-    int code = make_room(call->database, rest.size);
+    int code = make_room(call->datafile, rest.size);
     code = code ? code : begin(call, 0);
     while (code == 0 && bytes_take_sized(&rest, &key) && bytes_take_sized(&rest, &value)) {
         MDB_val pair[] = {to_lmdb(key), to_lmdb(value)};
@@ -228,14 +228,14 @@ static int put(struct call *call)
     return code ? code : commit(call);
 }
 
-bool database_put(struct database *database, struct bytes records, struct error *err)
+bool datafile_put(struct datafile *datafile, struct bytes records, struct error *err)
 {
-    return perform(put, &(struct call){.database = database, .from = records}, err);
+    return perform(put, &(struct call){.datafile = datafile, .from = records}, err);
 }
 
 static int remove_range(struct call *call)
 {
-    int code = make_room(call->database, call->database->file_bytes / 32);
+    int code = make_room(call->datafile, call->datafile->file_bytes / 32);
     size_t removed = 0;
     code = code ? code : begin(call, 0);
     while (code == 0) {
@@ -250,13 +250,13 @@ static int remove_range(struct call *call)
     return code;
 }
 
-bool database_remove(struct database *database, struct bytes from, struct bytes to, struct error *err)
+bool datafile_remove(struct datafile *datafile, struct bytes from, struct bytes to, struct error *err)
 {
-    return perform(remove_range, &(struct call){.database = database, .from = from, .to = to}, err);
+    return perform(remove_range, &(struct call){.datafile = datafile, .from = from, .to = to}, err);
 }
 
-bool database_sync(struct database *database, struct error *err)
+bool datafile_sync(struct datafile *datafile, struct error *err)
 {
-    int code = mdb_env_sync(database->env, 1);
-    return code == 0 || explain(database, code, err);
+    int code = mdb_env_sync(datafile->env, 1);
+    return code == 0 || explain(datafile, code, err);
 }

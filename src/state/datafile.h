@@ -9,25 +9,25 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-enum database_mode { DATABASE_SYNCED, DATABASE_UNSYNCED, DATABASE_READ_ONLY };
+enum datafile_mode { DATAFILE_SYNCED, DATAFILE_UNSYNCED, DATAFILE_READ_ONLY };
 
-struct database;
+struct datafile;
 
-bool database_open(const char *path, enum database_mode mode, struct database **out, struct error *err);
-void database_close(struct database *database); /* accepts NULL */
+bool datafile_open(const char *path, enum datafile_mode mode, struct datafile **out, struct error *err);
+void datafile_close(struct datafile *datafile); /* accepts NULL */
 
 /* Copies the first record at or after `from`. If there is none, `key` is left empty. */
-bool database_find(struct database *database, struct bytes from, struct buffer *key, struct buffer *value,
+bool datafile_find(struct datafile *datafile, struct bytes from, struct buffer *key, struct buffer *value,
                    struct error *err);
 
 /* Stores keys and values in one transaction. `records` is as buffer_add_sized() writes them. */
-bool database_put(struct database *database, struct bytes records, struct error *err);
+bool datafile_put(struct datafile *datafile, struct bytes records, struct error *err);
 
 /* Removes the keys from `from` up to but not including `to`. */
-bool database_remove(struct database *database, struct bytes from, struct bytes to, struct error *err);
+bool datafile_remove(struct datafile *datafile, struct bytes from, struct bytes to, struct error *err);
 
-bool database_sync(struct database *database, struct error *err);
+bool datafile_sync(struct datafile *datafile, struct error *err);
 
 /* Starts an ERROR_DAMAGED that names the file, with the remedy. */
-bool database_damaged(const char *path, const char *cause, struct error *err);
-const char *database_path(const struct database *database);
+bool datafile_damaged(const char *path, const char *cause, struct error *err);
+const char *datafile_path(const struct datafile *datafile);

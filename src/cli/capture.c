@@ -1,0 +1,68 @@
+#include "engine/capture.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "cli/commands.h"
+#include "cli/outputs.h"
+#include "cli/suggest.h"
+
+static bool check_age(const struct ledger *ledger, const struct options *options, struct error *err)
+{
+    int64_t limit_ms = options_number(options, OPTION_MAX_STATE_AGE),
+            age_ms = clock_wall_ms() - ledger->applied_ms;
+    if (limit_ms < 0 || !ledger->applied_ms || ledger->reset != RESET_NONE || age_ms <= limit_ms)
+        return true;
+    error_set(err, ERROR_STATE,
+              "the state has expired: its last snapshot was applied %" PRId64
+              " s ago, and --max-state-age is %s",
+              age_ms / 1000, options_text(options, OPTION_MAX_STATE_AGE));
+    return error_hint(err, "if it is the right state, raise --max-state-age; otherwise restore a newer one, "
+                           "or run `snapcdc reset --resync`");
+}
+
+bool command_capture(const struct invocation *invocation, struct error *err)
+{
+    const struct options *options;
+    enum destination destination;
+    if (!invocation_one_stream(invocation, &options, err) || !outputs_destination(options, &destination, err))
+        return false;
+    if (settings_lack_key(options))
+        return suggest_key(invocation, options, err);
+    if (!options_require(options, OPTION_STATE, err))
+        return false;
+
+    bool is_dry = options_flag(options, OPTION_DRY_RUN);
+    struct pipeline pipeline;
+    struct capture capture = {.report_file = options_text(options, OPTION_REPORT),
+                              .started_ms = clock_wall_ms()};
+    char *snapshot = settings_snapshot_id(options), *dir = NULL;
+    struct capture_input input = {&pipeline, NULL, snapshot, settings_snapshot_ms(options)};
+    bool ok = settings_pipeline(options, COMMAND_CAPTURE,
+                                is_dry && destination != TO_TOPIC ? TO_STANDARD_OUTPUT : destination,
+                                &pipeline, err);
+    if (ok) {
+        dir = memory_format("%s/%s", options_text(options, OPTION_STATE), pipeline.stream);
+        pipeline.workspace.dir = is_dry ? pipeline.workspace.dir : dir;
+        pipeline.workspace.memory_bytes =
+            destination == TO_TOPIC ? pipeline.workspace.memory_bytes : settings_memory_alone(options);
+    }
+    ok = ok && capture_state_open(dir, is_dry ? STORE_READ : STORE_DURABLE, &capture.state, err) &&
+         (is_dry || (outputs_open(options, &pipeline.output, &capture.delivery, err) &&
+                     capture_finish_leftover(&capture, err))) &&
+         ledger_check(&capture.state.ledger, &pipeline, err) &&
+         check_age(&capture.state.ledger, options, err) &&
+         settings_source(options, &invocation->operands, &pipeline.input, &input.source, err) &&
+         (is_dry ? capture_dry_run : capture_snapshot)(&capture, &input, err);
+
+    if (input.source)
+        input.source->close(input.source);
+    delivery_free(&capture.delivery);
+    capture_state_close(&capture.state);
+    settings_free(&pipeline);
+    free(snapshot);
+    free(dir);
+    return ok;
+}

@@ -1,0 +1,127 @@
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/outputs.h"
+#include "cli/suggest.h"
+#include "diff/guard.h"
+#include "engine/capture.h"
+#include "format/files.h"
+
+struct side {
+    struct strings path;
+    struct pipeline pipeline;
+    struct source *source;
+    struct collector *collector;
+};
+
+static bool read_side(struct side *side, const struct ledger *ledger, const struct side *older,
+                      struct error *err)
+{
+    if (!collector_open(&side->pipeline, ledger, &side->collector, err))
+        return false;
+    if (older)
+        collector_follow(side->collector, older->collector);
+    return collector_read(side->collector, side->source, err);
+}
+
+static void close_side(struct side *side)
+{
+    collector_close(side->collector);
+    if (side->source)
+        side->source->close(side->source);
+}
+
+static bool make_plan(const struct invocation *invocation, const struct pipeline *pipeline,
+                      struct plan_request *request, struct ledger *ledger, struct plan **plan,
+                      struct error *err)
+{
+    struct side sides[2], *older = &sides[0], *newer = &sides[1];
+    bool ok = true;
+    for (size_t i = 0; i < 2; i++) {
+        sides[i] = (struct side){.path = {invocation->operands.items + i, 1}, .pipeline = *pipeline};
+        ok = ok && files_open(&sides[i].path, &pipeline->input, &sides[i].source, err);
+    }
+    older->pipeline.policy.expect_rows = -1;
+    older->pipeline.policy.dead_letter = NULL;
+    request->ledger = ledger;
+    ok = ok && read_side(older, ledger, NULL, err) &&
+         collector_reference(older->collector, &request->reference, ledger, err) &&
+         read_side(newer, ledger, older, err) && plan_build(newer->collector, request, plan, err);
+    close_side(older);
+    close_side(newer);
+    return ok;
+}
+
+static bool report(const struct options *options, struct report *facts, struct error *err)
+{
+    struct buffer line = {0};
+    struct error cause = *err;
+    facts->cause = facts->status == STATUS_APPLIED ? NULL : &cause;
+    facts->finished_ms = clock_wall_ms();
+    json_t *json = report_to_json(facts);
+    report_describe_counts(json, &line);
+    if (!facts->cause)
+        log_info("%s", buffer_string(&line));
+    bool ok = capture_write_report(options_text(options, OPTION_REPORT), json, err);
+    buffer_free(&line);
+    json_decref(json);
+    return ok && !facts->cause;
+}
+
+static bool check_operands(const struct strings *operands, struct error *err)
+{
+    if (operands->count != 2) {
+        error_set(err, ERROR_USAGE, "diff takes two files, the old and the new, and was given %zu",
+                  operands->count);
+        return error_hint(err, "for example: %s", command_specs[COMMAND_DIFF].example);
+    }
+    return strcmp(operands->items[0], "-") != 0 || strcmp(operands->items[1], "-") != 0 ||
+           error_set(err, ERROR_USAGE, "only one of the two files can be standard input");
+}
+
+bool command_diff(const struct invocation *invocation, struct error *err)
+{
+    const struct options *options;
+    enum destination destination;
+    if (!invocation_one_stream(invocation, &options, err) || !check_operands(&invocation->operands, err) ||
+        !outputs_destination(options, &destination, err))
+        return false;
+    if (settings_lack_key(options))
+        return suggest_key(invocation, options, err);
+
+    struct pipeline pipeline;
+    struct delivery delivery = {0};
+    struct ledger ledger = {0};
+    struct plan *plan = NULL;
+    char *snapshot = settings_snapshot_id(options);
+    struct plan_request request = {.snapshot = snapshot, .ts_ms = settings_snapshot_ms(options)};
+    struct report facts = {.snapshot = snapshot, .ledger = &ledger, .started_ms = clock_wall_ms()};
+    bool ok = settings_pipeline(options, COMMAND_DIFF, destination, &pipeline, err) &&
+              outputs_open(options, &pipeline.output, &delivery, err);
+    pipeline.workspace.memory_bytes = settings_memory_alone(options) / 2;
+    delivery.may_stay_unsynced = true;
+    ok = ok && make_plan(invocation, &pipeline, &request, &ledger, &plan, err) &&
+         guard_check(&pipeline.policy, plan_summary(plan), err) &&
+         deliver_plan(&delivery, plan, NULL, NULL, err);
+    if (ok || err->kind == ERROR_HELD || err->kind == ERROR_INPUT) {
+        facts.stream = pipeline.stream;
+        facts.summary = plan ? plan_summary(plan) : NULL;
+        facts.status = ok ? STATUS_APPLIED : err->kind == ERROR_HELD ? STATUS_HELD : STATUS_REJECTED;
+        ledger.seq = ok;
+        ok = report(options, &facts, err);
+    }
+    if (!ok && err->kind == ERROR_HELD)
+        error_put_hint(err, "nothing was printed; raise or leave out that option to see the differences");
+    const uint64_t *ops = ok ? plan_summary(plan)->counts.ops : NULL;
+    if (ops && options_flag(options, OPTION_EXIT_CODE) && ops[OP_NEW] + ops[OP_CHANGED] + ops[OP_DELETED])
+        ok = error_set(err, ERROR_DIFFERENT, "%s", "");
+
+    plan_free(plan);
+    ledger_free(&ledger);
+    delivery_free(&delivery);
+    settings_free(&pipeline);
+    free(snapshot);
+    return ok;
+}

@@ -1,0 +1,197 @@
+/* `status`, `held`, `approve` and `reset` on the state of `capture`. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/control.h"
+#include "cli/folders.h"
+#include "cli/outputs.h"
+#include "engine/capture.h"
+
+enum { STATUS_REPORTS = 5 };
+
+bool local_is_meant(const struct invocation *invocation)
+{
+    const struct options *options = invocation->streams[0];
+    struct strings found = {0};
+    folders_list(invocation, FOLDERS_OF_CAPTURE, &found);
+    bool has_state = found.count > 0;
+    strings_free(&found);
+    return has_state ||
+           !(options_given(options, OPTION_BROKERS) || options_list(options, OPTION_KAFKA_PROPERTY)->count);
+}
+
+static json_t *describe_stream(const struct capture_state *state, const struct plan *held)
+{
+    const struct ledger *ledger = &state->ledger;
+    const char *phase = file_exists(state->paths[CAPTURE_PLAN]) ? "publishing"
+                        : held                                  ? "held"
+                        : ledger->seq                           ? "idle"
+                                                                : "new";
+    json_t *reports = capture_state_reports(state);
+    while (json_array_size(reports) > STATUS_REPORTS)
+        json_array_remove(reports, 0);
+    return json_pack("{s:o,s:i,s:s,s:I,s:I,s:s,s:I,s:n,s:o?,s:o}", "stream",
+                     cold_string(folder_stream(state->dir)), "shard", 0, "phase", phase, "seq",
+                     (json_int_t)ledger->seq, "keys", (json_int_t)ledger->state.count, "reset",
+                     reset_names[ledger->reset], "applied_ms", (json_int_t)ledger->applied_ms, "lag", "held",
+                     held ? capture_state_held_report(state, held) : NULL, "reports", reports);
+}
+
+/* Appends each stream's status, or only its held report. */
+static bool survey(const struct invocation *invocation, json_t *list, struct error *err)
+{
+    struct strings dirs = {0};
+    bool ok = folders_some(invocation, FOLDERS_OF_CAPTURE, &dirs, err);
+    for (size_t i = 0; ok && i < dirs.count; i++) {
+        struct capture_state state;
+        struct plan *held = NULL;
+        ok = capture_state_open(dirs.items[i], STORE_READ, &state, err) &&
+             capture_state_held(&state, &held, err);
+        if (ok && invocation->command == COMMAND_STATUS)
+            json_array_append_new(list, describe_stream(&state, held));
+        else if (held)
+            json_array_append_new(list, capture_state_held_report(&state, held));
+        plan_free(held);
+        capture_state_close(&state);
+    }
+    strings_free(&dirs);
+    return ok;
+}
+
+static bool print_survey(const struct invocation *invocation, bool (*print)(json_t *, bool, struct error *),
+                         struct error *err)
+{
+    json_t *list = json_array();
+    if (survey(invocation, list, err))
+        return print(list, options_flag(invocation->streams[0], OPTION_JSON), err);
+    json_decref(list);
+    return false;
+}
+
+bool local_status(const struct invocation *invocation, struct error *err)
+{
+    return print_survey(invocation, control_print_status, err);
+}
+
+static bool open_only_state(const struct invocation *invocation, enum store_mode mode,
+                            struct capture_state *state, struct error *err)
+{
+    char *dir = NULL;
+    bool ok = folders_one(invocation, &dir, err) && capture_state_open(dir, mode, state, err);
+    free(dir);
+    return ok;
+}
+
+bool local_held(const struct invocation *invocation, struct error *err)
+{
+    const struct options *options = invocation->streams[0];
+    if (!options_flag(options, OPTION_EVENTS))
+        return print_survey(invocation, control_print_held, err);
+    struct capture_state state = {0};
+    struct output_options output;
+    struct plan *held = NULL;
+    bool ok = settings_output(options, NULL, TO_STANDARD_OUTPUT, &output, err) &&
+              open_only_state(invocation, STORE_READ, &state, err) && capture_state_held(&state, &held, err);
+    if (held) {
+        log_info("snapshot %s is held: %s", plan_summary(held)->snapshot, plan_summary(held)->held_reason);
+        plan_approve(held);
+        ok = deliver_print(held, &output, err);
+    } else if (ok) {
+        log_info("no snapshot is held");
+    }
+    plan_free(held);
+    capture_state_close(&state);
+    return ok;
+}
+
+/* An approval carries over to a later snapshot that is held for the very same keys and columns. */
+static bool covers(const struct capture_state *state, const char *id, const struct plan_summary *held)
+{
+    json_t *reports = capture_state_reports(state);
+    bool found = strcmp(id, held->snapshot) == 0;
+    for (size_t i = 0; !found && i < json_array_size(reports); i++) {
+        const json_t *report = json_array_get(reports, i);
+        found = bytes_equal(bytes_of(cold_get_string(report, "snapshot")), bytes_of(id)) &&
+                cold_get_string(report, "absent_digest") && held->absent_digest &&
+                cold_get_hex64(report, "absent_digest") == held->absent_digest &&
+                (uint64_t)cold_get_int64(report, "seq") + 1 == held->seq;
+    }
+    json_decref(reports);
+    return found;
+}
+
+static bool confirm(const struct invocation *invocation, const struct capture *capture,
+                    const struct plan *held, struct error *err)
+{
+    if (!held)
+        return error_set(err, ERROR_INPUT, "no snapshot is held, so there is nothing to approve");
+    const struct plan_summary *summary = plan_summary(held);
+    if (summary->held_for && !capture->delivery.sink && !capture->delivery.log_dir) {
+        error_set(err, ERROR_USAGE, "snapshot %s was captured for --%s, whose readers would miss its events",
+                  summary->snapshot, summary->held_for);
+        return error_hint(err, "give approve the output options that capture had");
+    }
+    if (invocation->operands.count && !covers(&capture->state, invocation->operands.items[0], summary)) {
+        error_set(err, ERROR_INPUT, "snapshot %s is not held; the one now held is %s",
+                  invocation->operands.items[0], summary->snapshot);
+        return error_hint(err,
+                          "look at it with `snapcdc held --events`, and approve that one if it is right");
+    }
+    json_t *report = capture_state_held_report(&capture->state, held);
+    bool ok = invocation->operands.count || control_confirm_approval(report, invocation->streams[0], err);
+    json_decref(report);
+    return ok;
+}
+
+bool local_approve(const struct invocation *invocation, struct error *err)
+{
+    const struct options *options = invocation->streams[0];
+    struct capture capture = {.report_file = options_text(options, OPTION_REPORT),
+                              .started_ms = clock_wall_ms()};
+    struct registry *registry = settings_registry(options);
+    struct output_options output;
+    enum destination destination;
+    struct plan *held = NULL;
+    bool ok = outputs_destination(options, &destination, err) &&
+              settings_output(options, registry, destination, &output, err) &&
+              open_only_state(invocation, STORE_DURABLE, &capture.state, err) &&
+              outputs_open(options, &output, &capture.delivery, err);
+    bool is_unfinished = ok && file_exists(capture.state.paths[CAPTURE_PLAN]);
+    ok = ok && capture_finish_leftover(&capture, err) && capture_state_held(&capture.state, &held, err);
+    if (ok && (held || !is_unfinished))
+        ok = confirm(invocation, &capture, held, err) && capture_state_verify(&capture.state, err) &&
+             capture_approve(&capture, held, err);
+    else if (ok)
+        unlink(capture.state.paths[CAPTURE_UNREAD]);
+    plan_free(held);
+    delivery_free(&capture.delivery);
+    capture_state_close(&capture.state);
+    registry_free(registry);
+    return ok;
+}
+
+bool local_reset(const struct invocation *invocation, struct error *err)
+{
+    const struct options *options = invocation->streams[0];
+    struct capture_state state = {0};
+    enum reset reset;
+    bool ok = settings_reset(options, &reset, err) &&
+              open_only_state(invocation, options_flag(options, OPTION_YES) ? STORE_DURABLE : STORE_READ,
+                              &state, err);
+    if (ok && file_exists(state.paths[CAPTURE_PLAN])) {
+        ok =
+            error_set(err, ERROR_USAGE,
+                      "an earlier run's changes are not all delivered, and a reset would lose track of them");
+        error_put_hint(err, "run `capture` once more with its usual settings, then reset");
+    }
+    if (ok && control_confirm_reset(folder_stream(state.dir), reset, state.ledger.state.count, options)) {
+        state.ledger.reset = reset;
+        ok = file_remove(state.paths[CAPTURE_HELD], err) && capture_state_commit(&state, err);
+    }
+    capture_state_close(&state);
+    return ok;
+}
