@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/connection.h"
 #include "cli/needs.h"
+#include "cli/service.h"
 #include "cli/settings.h"
 #include "kafka/properties.h"
 
@@ -41,20 +42,20 @@ static json_t *settings_to_json(const struct options *options)
     return lines;
 }
 
-static bool check_stream(struct check *check, const struct options *options, struct error *err)
+static bool check_settings(struct check *check, const struct invocation *invocation, struct error *err)
 {
-    struct pipeline pipeline = {0};
-    int32_t partitions;
-    bool ok = options_require(options, OPTION_TOPIC, err) &&
-              connection_partitions(options, &partitions, err) &&
-              settings_pipeline(options, COMMAND_RUN, TO_TOPIC, &pipeline, err);
-    if (ok) {
-        needs_add_stream(&check->needs, options, &pipeline);
-        json_array_append_new(check->streams, json_pack("{ss so}", "stream", pipeline.stream, "settings",
-                                                        settings_to_json(options)));
+    struct service service;
+    bool ok = service_open(invocation, SHARD_PUBLISH, &service, err);
+    check->needs.app = service.worker.app;
+    for (size_t i = 0; ok && i < invocation->stream_count; i++) {
+        const struct worker_stream *stream = &service.worker.streams[i];
+        needs_add_stream(&check->needs, stream);
+        json_array_append_new(check->streams,
+                              json_pack("{ss so}", "stream", stream->pipeline.stream, "settings",
+                                        settings_to_json(invocation->streams[i])));
     }
-    settings_free(&pipeline);
-    return ok || (options_stream(options) && error_wrap(err, "stream %s", options_stream(options)));
+    service_close(&service);
+    return ok;
 }
 
 static void check_registry(struct check *check, const struct options *options)
@@ -222,13 +223,8 @@ static bool conclude(const struct check *check, struct error *err)
 
 bool command_check(const struct invocation *invocation, struct error *err)
 {
-    struct check check = {.needs.app = options_text(invocation->shared, OPTION_APP),
-                          .streams = json_array(),
-                          .problems = json_array()};
-    bool ok = true;
-    for (size_t i = 0; ok && i < invocation->stream_count; i++)
-        ok = check_stream(&check, invocation->streams[i], err);
-    ok = ok && check_cluster(&check, invocation->shared, err);
+    struct check check = {.streams = json_array(), .problems = json_array()};
+    bool ok = check_settings(&check, invocation, err) && check_cluster(&check, invocation->streams[0], err);
     for (size_t i = 0; ok && i < invocation->stream_count; i++)
         check_registry(&check, invocation->streams[i]);
     ok = ok && stop_check(err) && print_result(&check, options_flag(invocation->shared, OPTION_JSON), err) &&

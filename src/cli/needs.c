@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "engine/remote.h"
 #include "kafka/names.h"
 
 static const struct {
@@ -32,19 +33,20 @@ static size_t add(struct needs *needs, struct topic_need topic)
     return needs->count++;
 }
 
-void needs_add_stream(struct needs *needs, const struct options *options, const struct pipeline *pipeline)
+void needs_add_stream(struct needs *needs, const struct worker_stream *stream)
 {
-    bool create = !options_flag(options, OPTION_NO_CREATE_TOPICS);
-    add(needs, (struct topic_need){names_reports_topic(needs->app), USE_REPORTS, TOPIC_PLAIN, create,
+    const struct pipeline *pipeline = &stream->pipeline;
+    bool create = stream->create_topics;
+    add(needs, (struct topic_need){remote_reports_topic(needs->app), USE_REPORTS, TOPIC_PLAIN, create,
                                    .partitions = 1});
-    add(needs, (struct topic_need){names_commands_topic(needs->app), USE_COMMANDS, TOPIC_PLAIN, create,
+    add(needs, (struct topic_need){remote_commands_topic(needs->app), USE_COMMANDS, TOPIC_PLAIN, create,
                                    .partitions = 1});
 
-    char *name = memory_string(options_text(options, OPTION_TOPIC));
+    char *name = memory_string(stream->topic);
     size_t input = add(needs, (struct topic_need){name, USE_INPUT, TOPIC_PLAIN, .created = false});
-    bool by_partition = strcmp(options_text(options, OPTION_SHARDS), "partition") == 0;
+    bool by_partition = stream->boundary.by_partition;
     add(needs,
-        (struct topic_need){names_state_topic(needs->app, pipeline->stream), USE_STATE, TOPIC_STATE, create,
+        (struct topic_need){remote_state_topic(needs->app, pipeline->stream), USE_STATE, TOPIC_STATE, create,
                             .partitions = !by_partition, .follows = by_partition ? input + 1 : 0});
 
     enum topic_role role = pipeline->rules.key.count ? TOPIC_CHANGES : TOPIC_PLAIN;

@@ -1,9 +1,8 @@
 /* The topics, groups and ACLs that `run` needs for its streams. Nothing here touches a broker. */
 #pragma once
 
-#include "cli/options.h"
-#include "diff/pipeline.h"
 #include "kafka/topics.h"
+#include "worker/worker.h"
 #include "json/cold.h"
 
 enum topic_use { USE_INPUT, USE_OUTPUT, USE_DEAD_LETTERS, USE_STATE, USE_REPORTS, USE_COMMANDS };
@@ -25,7 +24,7 @@ struct needs {
     size_t count, capacity;
 };
 
-void needs_add_stream(struct needs *needs, const struct options *options, const struct pipeline *pipeline);
+void needs_add_stream(struct needs *needs, const struct worker_stream *stream);
 
 /* Sets the members `topics`, `groups` and `acls` of an object. */
 void needs_to_json(const struct needs *needs, json_t *out);

@@ -48,7 +48,7 @@ def assert_it_works(root, broker, name):
 def test_quickstart_and_the_packages(folder, broker, name):
     builder = cloned_in(folder)
     assert "deleted" in builder.run("deploy/quickstart", capture=True)
-    builder.run("deploy/install-packages file; cpack --config build/CPackConfig.cmake -B /packages")
+    builder.run("cpack --config build/CPackConfig.cmake -B /packages")
     builder.run("cmake --install build; rm -r /snapcdc")
     builder.directory, builder.user = "/tmp", "65534:65534"
     assert_it_works(builder, broker, f"{name}_installed")

@@ -70,6 +70,7 @@ def test_without_brokers_it_lists_what_the_app_needs(snapcdc, tmp_path):
         ("--key id", "--topic"),
         ("-t staff", "--key"),
         ("-t staff --key id --app a.b", "a.b"),
+        ("-t staff --key id --boundary gap", "--gap"),
         ("-t staff --key id --hash crc32", "crc32"),
         ("-t staff --key id --output-format debezium", "--keep"),
     ],
