@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
+#include "cli/commands.h"
 #include "cli/connection.h"
 #include "cli/control.h"
 #include "cli/service.h"

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "cli/connection.h"
 #include "cli/settings.h"
+#include "engine/deliver.h"
 #include "kafka/names.h"
 
 enum { LONGEST_SERVICE_WAIT_MS = 30000 };
@@ -30,27 +31,7 @@ static bool append_report(void *context, const json_t *report, struct error *err
 static bool print_plan(void *context, struct plan *plan, struct error *err)
 {
     const struct service_stream *extra = context;
-    struct writer *writer = NULL;
-    if (!plan_writer(plan, &extra->preview, &writer, err))
-        return false;
-    struct renderer *renderer = renderer_new(writer);
-    struct buffer out = {0};
-    bool ok = true;
-    for (bool more = true; ok && more;) {
-        const struct plan_item *item = NULL;
-        ok = plan_next(plan, &item, err);
-        more = item != NULL;
-        ok = ok && (more ? !item->has_event || renderer_append(renderer, &item->event, &out, err)
-                         : renderer_finish(renderer, &out, err));
-        if (ok && (!more || out.size >= BATCH_BYTES)) {
-            ok = file_write(STDOUT_FILENO, "standard output", buffer_bytes(&out), err);
-            out.size = 0;
-        }
-    }
-    buffer_free(&out);
-    renderer_free(renderer);
-    writer_close(writer);
-    return ok;
+    return deliver_print(plan, &extra->preview, err);
 }
 
 static bool read_field(const struct options *options, enum option option, const char **out, struct error *err)
