@@ -15,6 +15,9 @@ from .topics import Kafka
 APP = "fleet"
 PATIENCE = 300  # seconds; only a hang should reach it
 
+# A test build reads this. It makes every snapshot span several transactions, as a large one does.
+SMALL_TRANSACTIONS = {"FAULT_TRANSACTION_KEYS": 40}
+
 CONFIG = f"""
 app = {APP}
 key = id
@@ -32,11 +35,11 @@ reconnect.backoff.max.ms = 500
 
 
 @dataclass
-class Stream:
+class Table:
+    """A stream's settings, and the snapshots sent to it."""
+
     name: str
-    size: int
     settings: str = ""
-    changed: float = 0.3
     shards: int = 1
     delete_after: int = 1
     snapshots: dict = field(default_factory=dict)
@@ -47,7 +50,7 @@ class Stream:
 
     def next_snapshot(self, rng):
         last = next(reversed(self.snapshots.values()), None)
-        rows = model.evolve(last, rng, self.changed) if last else model.random_table(self.size, rng)
+        rows = model.evolve(last, rng, changed=0.35) if last else model.random_table(300 * self.shards, rng)
         snapshot = f"s{len(self.snapshots) + 1}"
         self.snapshots[snapshot] = rows
         return snapshot, rows
@@ -72,7 +75,7 @@ class Seat:
         self.start()
 
     def start(self):
-        self.worker = self._snapcdc.start(*self._arguments, prefix=self.disk.prefix)
+        self.worker = self._snapcdc.start(*self._arguments, prefix=self.disk.prefix, env=SMALL_TRANSACTIONS)
 
 
 class Fleet:

@@ -2,6 +2,7 @@
 
 import contextlib
 import queue
+import select
 import socket
 import struct
 import threading
@@ -21,12 +22,9 @@ class HeldRequest:
 
     def abandoned(self):
         """Whether the client has given up, and closed its connection."""
-        try:
-            return self._client.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT) == b""
-        except BlockingIOError:
-            return False
-        except OSError:
-            return True
+        poller = select.poll()
+        poller.register(self._client, select.POLLRDHUP)
+        return bool(poller.poll(0))
 
     def release(self, deliver=True):
         """Sends it on, even if its client has gone, as a network may; or drops it with its connection."""
