@@ -25,9 +25,9 @@ static const struct day {
      HEADER "A1,apples,0.60,120\nB2,bread,2.40,35\nC3,cheese,7.90,18\nD4,dates,4.25,40\nE5,eggs,3.10,60\n"},
     {"tuesday", "Tuesday: all five rows come again, and only the differences go out.",
      HEADER "A1,apples,0.60,120\nB2,bread,2.60,35\nC3,cheese,7.90,18\nE5,eggs,3.10,60\nF6,figs,5.50,25\n"},
-    {"wednesday", "Wednesday: the export is cut off after one row. That would look like four deletes.",
+    {"wednesday", "Wednesday: the export is cut off after one row, which looks like four deletes.",
      HEADER "A1,apples,0.60,95\n"},
-    {"wednesday-again", "Wednesday, again: a whole export replaces the held one. Nobody saw a false delete.",
+    {"retry", "The export is run again, and replaces the held one. Nobody saw a false delete.",
      HEADER "A1,apples,0.60,95\nB2,bread,2.60,35\nC3,cheese,7.90,18\nE5,eggs,3.10,60\nF6,figs,5.50,25\n"},
 };
 

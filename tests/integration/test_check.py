@@ -104,5 +104,5 @@ def test_every_fault_is_shown_in_one_run(snapcdc):
         down = ["-b", f"127.0.0.1:{free_port()}", "--broker-timeout", "300ms"]
         result = check(snapcdc, *stream, *down, "-r", registry.url, "--registry-auth", "user:hunter2", expect=6)
     brokers, refusal = (problem["message"] for problem in result["problems"])
-    assert "broker" in brokers and "registry" in refusal
+    assert "Kafka did not answer" in brokers and "registry" in refusal
     assert result["acls"] and "hunter2" not in json.dumps(result)

@@ -137,7 +137,5 @@ def test_the_helm_chart(snapcdc, tmp_path):
     env = {variable["name"]: variable["value"] for variable in container["env"]} | {"SNAPCDC_CONFIG": "snapcdc.ini"}
     assert "stream staff" in snapcdc("check", env=env).stdout
     # With no brokers, a run gets as far as asking for them.
-    assert (
-        "--brokers"
-        in snapcdc(*container["args"], "--http", "127.0.0.1:0", env=env | {"SNAPCDC_STATE": "state"}, expect=2).stderr
-    )
+    arguments = [word.replace(":9464", "127.0.0.1:0") for word in container["args"]]
+    assert "no Kafka brokers" in snapcdc(*arguments, env=env | {"SNAPCDC_STATE": "state"}, expect=2).stderr
