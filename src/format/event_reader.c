@@ -187,7 +187,7 @@ static bool read_row(struct event_reader *reader, const struct value *document,
     change->snapshot = headers->snapshot;
     change->ts_ms = reader->origin.timestamp_ms;
     event_from_row(document, reader->options, &reader->arena, change);
-    if (headers->columns.size)
+    if (headers->columns.size && document->kind == VALUE_OBJECT)
         change->format = OUTPUT_CSV;
     if (change->diff.kind == VALUE_TEXT &&
         !json_parse(reader->parser, value_bytes(&change->diff), &reader->arena, &change->diff, err))
