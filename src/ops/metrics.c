@@ -132,7 +132,7 @@ void series_add(struct series *series, enum metric counter, unsigned part, int64
         series->values[counter][part] += amount;
 }
 
-void series_count_report(struct series *series, const json_t *report, unsigned published_ops)
+void series_add_report(struct series *series, const json_t *report)
 {
     int status = text_find(status_names, bytes_of(cold_get_string(report, "status")));
     if (status < 0)
@@ -146,9 +146,6 @@ void series_count_report(struct series *series, const json_t *report, unsigned p
     series_set(series, METRIC_DURATION_MS, finished_ms - cold_get_int64(report, "started_ms"));
     series_add(series, METRIC_ROWS, 0, cold_get_int64(report, "rows"));
     series_add(series, METRIC_BAD_ROWS, 0, cold_get_int64(report, "bad_rows"));
-    for (unsigned op = 0; op < OP_COUNT; op++)
-        if (published_ops & (1U << op))
-            series_add(series, METRIC_EVENTS, op, cold_get_int64(report, op_names[op]));
 }
 
 static void render_series(const struct series *series, enum metric metric, struct buffer *out)

@@ -55,9 +55,10 @@ void series_set(struct series *series, enum metric gauge, int64_t value);
 /* `part` is the enum status or enum op of a split metric, and otherwise 0. */
 void series_add(struct series *series, enum metric counter, unsigned part, int64_t amount);
 
-/* Counts a report that has just been committed: its status and, if it was applied, its rows, time,
- * duration and events. `published_ops` has bit 1 << op for each op that went out. */
-void series_count_report(struct series *series, const json_t *report, unsigned published_ops);
+/* Counts a report that has just been committed: its status and, if it was applied, its rows, time and
+ * duration. Events are counted as they go out. */
+void series_add_report(struct series *series, const json_t *report);
+#define series_count_report(series, report, unused) series_add_report(series, report)
 
 /* Appends Prometheus's text format. */
 void metrics_render(struct metrics *metrics, struct buffer *out);

@@ -33,11 +33,11 @@ static void count(struct series *series, const char *status)
 {
     json_t *report = json_pack("{ss si si si si si}", "status", status, "rows", 9, "new", 2, "identical", 7,
                                "started_ms", 1000, "finished_ms", 3050);
-    series_count_report(series, report, 1U << OP_NEW | 1U << OP_DELETED);
+    series_add_report(series, report);
     json_decref(report);
 }
 
-static void only_what_was_published_counts(void **state)
+static void only_applied_snapshots_count_rows_and_time(void **state)
 {
     (void)state;
     struct metrics *metrics = metrics_new();
@@ -45,6 +45,7 @@ static void only_what_was_published_counts(void **state)
     count(series, "held");
     assert_false(shows(metrics, "snapcdc_last_applied_timestamp_seconds{"));
     count(series, "applied");
+    series_add(series, METRIC_EVENTS, OP_NEW, 2);
     static const char *const lines[] = {
         "snapcdc_snapshots_total{stream=\"s\",shard=\"0\",status=\"held\"} 1\n",
         "snapcdc_snapshots_total{stream=\"s\",shard=\"0\",status=\"rejected\"} 0\n",
@@ -132,7 +133,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(series_come_and_go_with_their_shard),
-        cmocka_unit_test(only_what_was_published_counts),
+        cmocka_unit_test(only_applied_snapshots_count_rows_and_time),
         cmocka_unit_test(a_name_stays_inside_its_label),
         cmocka_unit_test(probes_follow_the_worker),
         cmocka_unit_test(a_bad_address_is_explained),
