@@ -197,7 +197,8 @@ static bool read_names(struct stream *stream, const struct csv_sample *sample, s
         return true;
     bool found = csv_cells_read(cells, sample->text);
     if (!found || (cells->size == sample->text.size && !sample->complete))
-        return error_set(err, ERROR_INPUT, "%s has no whole header within the limit of 16 MiB", stream->name);
+        return error_set(err, ERROR_INPUT, "%s has no header within the limit of 10,000 lines or 16 MiB",
+                         stream->name);
     if (!check_header_row(cells, (struct bytes){sample->text.data, cells->line.size}, err) ||
         !take_names(cells, header, err))
         return error_wrap(err, "%s line %" PRIu64, stream->name, header->lines + 1);
@@ -227,6 +228,7 @@ bool csv_header_read(struct stream *stream, const struct input_options *options,
     bool ok = find_header(stream, &sample, &cells, header, err) &&
               (sample.named_width ? take_given_names(&options->columns, header, err)
                                   : read_names(stream, &sample, &cells, header, err));
+    header->shape.point_may_group = header->syntax.delimiter == ';';
     csv_cells_free(&cells);
     return ok;
 }

@@ -2,12 +2,12 @@
 
 #include "base/memory.h"
 
-enum { MOST_ROWS = 60, ENOUGH_ROWS = 4, MOST_TITLES = 20 };
+enum { MOST_ROWS = 60, ENOUGH_ROWS = 4, MOST_TITLES = 20, MOST_BLANKS = 10000 };
 
-/* How the sample reads with one separator. Blank rows count for nothing. */
+/* How the sample reads with one separator. */
 struct trial {
     struct csv_syntax syntax;
-    size_t rows;
+    size_t rows, blanks;
     size_t first_at, first_width;
     bool has_header; /* a row with several filled cells */
     size_t header_at, width, titles;
@@ -64,15 +64,21 @@ static void note_row(struct trial *trial, const struct csv_sample *sample, const
 
 static struct trial try_delimiter(const struct csv_sample *sample, char delimiter, struct csv_cells *cells)
 {
-    struct trial trial = {.syntax = {delimiter, false}, .first_at = sample->text.size};
+    struct trial trial = {.syntax = {delimiter, false}};
     cells->syntax = trial.syntax;
-    for (size_t at = 0; at < sample->text.size && trial.rows < MOST_ROWS; at += cells->size) {
+    size_t at = 0;
+    for (; at < sample->text.size && trial.rows < MOST_ROWS && trial.blanks < MOST_BLANKS;
+         at += cells->size) {
         struct bytes rest = bytes_from(sample->text, at);
         if (!trial.has_header)
             cells->syntax.spaced = is_spaced(cells, rest);
         if (csv_cells_read(cells, rest))
             note_row(&trial, sample, cells, at);
+        else
+            trial.blanks++;
     }
+    if (!trial.rows)
+        trial.first_at = at;
     return trial;
 }
 
@@ -110,7 +116,8 @@ struct csv_survey csv_survey(const struct csv_sample *sample, struct csv_cells *
     bool wants_more = false;
     for (const char *delimiter = delimiters; *delimiter; delimiter++) {
         struct trial trial = try_delimiter(sample, *delimiter, cells);
-        wants_more |= !sample->complete && trial.rows <= trial.titles + ENOUGH_ROWS;
+        wants_more |=
+            !sample->complete && trial.blanks < MOST_BLANKS && trial.rows <= trial.titles + ENOUGH_ROWS;
         if (delimiter == delimiters || is_better(&trial, &best))
             best = trial;
     }

@@ -13,9 +13,8 @@ struct csv_sample {
 
 struct csv_survey {
     struct csv_syntax syntax;
-    size_t
-        header_at;   /* or where the first row is, if there is no header; the sample's size if all is blank */
-    bool wants_more; /* the sample holds too few whole rows to be sure */
+    size_t header_at; /* or where the first row is, if there is no header */
+    bool wants_more;  /* the sample holds too few whole rows to be sure */
 };
 
 /* `cells` is scratch, with room for every column. */
