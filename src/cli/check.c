@@ -104,11 +104,15 @@ static bool check_cluster(struct check *check, const struct options *options, st
     if (!connection_cluster(options, &cluster, err))
         return false;
     struct error problem = {0};
-    if (!cluster_ping(cluster, &check->broker_count, &problem))
+    bool answers = cluster_ping(cluster, &check->broker_count, &problem);
+    if (!answers)
         note_problem(check, &problem);
-    for (size_t i = 0; i < check->needs.count && check->broker_count && problem.kind != ERROR_RETRY; i++)
-        if (!check_topic(cluster, &check->needs, &check->needs.topics[i], &problem))
-            note_problem(check, &problem);
+    for (size_t i = 0; answers && i < check->needs.count; i++) {
+        if (check_topic(cluster, &check->needs, &check->needs.topics[i], &problem))
+            continue;
+        note_problem(check, &problem);
+        answers = problem.kind != ERROR_RETRY;
+    }
     cluster_close(cluster);
     return true;
 }
