@@ -44,6 +44,7 @@ static const struct reading readings[] = {
      {.nulls = {null_word, 1}, .quoted_empty_is_text = true}},
 
     {"no bytes", "", ""},
+    {"bare separators alone", ";;\n;;\n", ""},
     {"a header alone", "id,v", ""},
     {"spaces in cells stay", "id,v\n1, a \n", ONE_ROW("\" a \"")},
     {"quoted separators", "id,v\n1,\"a,\r\n\"\"b\"\"\"\n", ONE_ROW("\"a,\\r\\n\\\"b\\\"\"")},

@@ -94,6 +94,9 @@ static bool is_better(const struct trial *a, const struct trial *b)
 {
     if (is_table(a) != is_table(b))
         return is_table(a);
+    /* A row of bare separators is blank only with the right one. */
+    if (!is_table(a) && a->first_at != b->first_at)
+        return a->first_at > b->first_at;
     if (!is_table(a))
         return a->first_width > b->first_width ||
                (a->first_width == b->first_width && a->syntax.delimiter == ',');
