@@ -82,6 +82,10 @@ struct database {
                        size_t count, struct error *err);
     void (*load_row)(struct database *db, const struct value *values);
     bool (*load_end)(struct database *db, struct error *err);
+
+    /* Hints, after load_end has failed with ERROR_INPUT. */
+    size_t refused_row; /* counted from 1; 0 if it is not known */
+    bool refused_duplicate;
 };
 
 enum database_use { DATABASE_READ, DATABASE_WRITE };

@@ -1,6 +1,7 @@
-/* Edits go in groups: deletes first, and apart for each pattern of nulls in the key. A group is
- * tried whole under a savepoint. After a refusal the stride halves, and after a success it doubles, so
- * one bad row costs about two passes over its batch, and a batch of nothing else one try a row. */
+/* Edits go in groups: deletes first, and apart for each pattern of nulls in the key. A group is tried whole
+ * under a savepoint. If it is refused, the search narrows to the row that the database names, or else by
+ * halves. A row counts as refused only when it has been tried alone, and the search then goes on with a
+ * stride as long as the way from the last such row. */
 #include "apply/merge.h"
 
 #include <stdlib.h>
@@ -11,14 +12,19 @@
 #include "row/calendar.h"
 #include "json/number.h"
 
+/* Deleting a few rows from the stage is quicker than emptying it, but every scan then passes them. */
+enum { STAGE_LEFTOVER_ROWS = 64 };
+
 struct group {
     struct database *db;
     const struct mapping *mapping;
     bool deletes;
     struct table_column *columns; /* of the stage */
     size_t column_count;
-    struct table_name stage;
-    struct buffer sql; /* from the stage to the table */
+    bool direct;
+    struct table_name stage; /* has no name until it is needed */
+    size_t staged_rows;      /* since it was last emptied */
+    struct buffer sql;       /* from the stage to the table */
     struct value *values;
     struct arena arena;
 };
@@ -113,31 +119,49 @@ static bool settle(struct database *db, bool done, struct error *err)
 }
 
 /* New keys can go straight into a table whose own index would refuse one that is not. */
-static bool try_direct(struct group *group, const struct edit *edits, size_t count, bool *done,
-                       struct error *err)
+static bool can_go_direct(const struct mapping *mapping, const struct edit *edits, size_t count)
 {
-    const struct mapping *mapping = group->mapping;
     bool possible = mapping->unique && !mapping->valid_from;
     for (size_t i = 0; possible && i < mapping->key_count; i++)
         possible = edits->cells[i].value.kind != VALUE_NULL && mapping->columns[i].access != ACCESS_GENERATED;
     for (size_t i = 0; possible && i < count; i++)
         possible = edits[i].op == OP_NEW;
-    if (!possible)
-        return true;
+    return possible;
+}
+
+static bool try_direct(struct group *group, const struct edit *edits, size_t count, bool *done,
+                       struct error *err)
+{
     if (!group->db->run(group->db, "SAVEPOINT attempt", err))
         return false;
-    *done = load(group, mapping->table, edits, count, err);
+    *done = load(group, group->mapping->table, edits, count, err);
     return settle(group->db, *done, err);
+}
+
+static bool clear_stage(struct group *group, const struct edit *edits, struct error *err)
+{
+    struct database *db = group->db;
+    if (!group->stage.name) {
+        if (!merge_make_stage(db, group->columns, group->column_count, &group->stage, err))
+            return false;
+        struct staging staging = {db->dialect, group->mapping, group->stage, edits->cells};
+        group->sql.size = group->staged_rows = 0;
+        (group->deletes ? statements_delete : statements_upsert)(&staging, &group->sql);
+    }
+    struct buffer sql = {0};
+    bool few = group->staged_rows <= STAGE_LEFTOVER_ROWS;
+    sql_add(&sql, "%s %T; SAVEPOINT attempt", few ? "DELETE FROM" : db->dialect->empty_table, &group->stage);
+    group->staged_rows = few ? group->staged_rows : 0;
+    return sql_run(db, &sql, err);
 }
 
 static bool try_staged(struct group *group, const struct edit *edits, size_t count, bool *done,
                        struct error *err)
 {
     struct database *db = group->db;
-    struct buffer prepare = {0};
-    sql_add(&prepare, "%s %T; SAVEPOINT attempt", db->dialect->empty_table, &group->stage);
-    if (!sql_run(db, &prepare, err))
+    if (!clear_stage(group, edits, err))
         return false;
+    group->staged_rows += count;
     bool staged = load(group, group->stage, edits, count, err);
     *done = staged && db->run(db, buffer_string(&group->sql), err);
     if (!settle(db, *done, err))
@@ -148,28 +172,36 @@ static bool try_staged(struct group *group, const struct edit *edits, size_t cou
     return true;
 }
 
-static bool write_staged(struct group *group, struct edits *all, struct edit *edits, size_t count,
-                         struct error *err)
+static bool write_edits(struct group *group, struct edits *all, struct edit *edits, size_t count,
+                        struct error *err)
 {
-    if (!merge_make_stage(group->db, group->columns, group->column_count, &group->stage, err))
-        return false;
-    struct staging staging = {group->db->dialect, group->mapping, group->stage, edits->cells};
-    group->sql.size = 0;
-    (group->deletes ? statements_delete : statements_upsert)(&staging, &group->sql);
-
+    struct database *db = group->db;
     size_t stride = count;
+    size_t suspect_end = 0; /* if past `at`, a row before it will be refused */
+    size_t good_from = 0;
     for (size_t at = 0; at < count;) {
         size_t taken = MIN_OF(stride, count - at);
+        bool direct = group->direct && taken > 1;
         bool done = false;
-        if (!try_staged(group, edits + at, taken, &done, err))
+        if (!(direct ? try_direct : try_staged)(group, edits + at, taken, &done, err) ||
+            (!done && !stop_check(err)))
             return false;
-        if (!done && taken == 1)
-            edits[at].refusal = arena_copy(&all->arena, bytes_of(err->message)).data;
-        if (!done && !stop_check(err))
-            return false;
-        if (done || taken == 1)
+        if (done) {
             at += taken;
-        stride = done ? 2 * taken : (taken + 1) / 2;
+            stride = at < suspect_end ? (suspect_end - at + 1) / 2 : 2 * taken;
+        } else if (direct && db->refused_duplicate) {
+            group->direct = false;
+        } else if (taken == 1) {
+            edits[at].refusal = arena_copy(&all->arena, bytes_of(err->message)).data;
+            stride = MAX_OF(at - good_from, 1);
+            good_from = suspect_end = ++at;
+        } else if (db->refused_row && db->refused_row <= taken) {
+            suspect_end = at + db->refused_row;
+            stride = MAX_OF(db->refused_row - 1, 1);
+        } else {
+            suspect_end = at + taken;
+            stride = (taken + 1) / 2;
+        }
     }
     return true;
 }
@@ -183,9 +215,9 @@ static bool write_group(struct group *group, struct edits *all, struct edit *edi
     memcpy(group->columns, mapping->columns, group->column_count * sizeof *group->columns);
     if (group->deletes && mapping->valid_from)
         group->columns[group->column_count++] = mapping->columns[mapping->count - 1];
-    bool done = false;
-    return try_direct(group, edits, count, &done, err) &&
-           (done || write_staged(group, all, edits, count, err));
+    group->direct = can_go_direct(mapping, edits, count);
+    group->stage = (struct table_name){0};
+    return write_edits(group, all, edits, count, err);
 }
 
 bool merge_edits(struct database *db, const struct mapping *mapping, struct edits *edits, struct error *err)

@@ -41,9 +41,10 @@ static const struct dialect dialect = {
     .has_schemas = true,
     .strict_types = true,
     .temporary_schema = "pg_temp",
-    /* A refusal must show at the statement that causes it, and a wait for a lock must let a stop through. */
+    /* A refusal must show at the statement that causes it, and a wait for a lock must let a stop through.
+     * The stage has no statistics, so with the usual costs the planner scans a table to merge one row. */
     .begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE; "
-             "SET LOCAL lock_timeout = '5s'; SET LOCAL jit = off",
+             "SET LOCAL lock_timeout = '5s'; SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1",
     .lock_schema = "SELECT pg_advisory_xact_lock(hashtext('snapcdc'))",
     .empty_table = "TRUNCATE",
     .insert_as_is = "OVERRIDING SYSTEM VALUE",
@@ -217,7 +218,13 @@ static bool postgres_load_end(struct database *db, struct error *err)
     send_rows(pg);
     if (PQputCopyEnd(pg->connection, NULL) != 1)
         return connection_error(pg, ERROR_RETRY, err);
-    return check(pg, PQgetResult(pg->connection), err);
+    PGresult *result = PQgetResult(pg->connection);
+    const char *context = PQresultErrorField(result, PG_DIAG_CONTEXT);
+    const char *line = context ? strstr(context, ", line ") : NULL;
+    const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    db->refused_row = line ? strtoul(line + strlen(", line "), NULL, 10) : 0;
+    db->refused_duplicate = sqlstate && strcmp(sqlstate, "23505") == 0;
+    return check(pg, result, err);
 }
 
 static void postgres_close(struct database *db)
@@ -250,9 +257,15 @@ bool postgres_open(const char *url, struct database **out, struct error *err)
                                "or password write @ as %%40, / as %%2F and %% as %%25, or set PGPASSWORD");
     }
     struct postgres *pg = memory_new(1, sizeof *pg);
-    pg->base = (struct database){&dialect,         postgres_connect, postgres_disconnect, postgres_close,
-                                 postgres_run,     postgres_query,   postgres_load_begin, postgres_load_row,
-                                 postgres_load_end};
+    pg->base = (struct database){.dialect = &dialect,
+                                 .connect = postgres_connect,
+                                 .disconnect = postgres_disconnect,
+                                 .close = postgres_close,
+                                 .run = postgres_run,
+                                 .query = postgres_query,
+                                 .load_begin = postgres_load_begin,
+                                 .load_row = postgres_load_row,
+                                 .load_end = postgres_load_end};
     pg->url = memory_string(url);
     *out = &pg->base;
     return true;

@@ -236,9 +236,15 @@ static void sqlite_close(struct database *db)
 struct database *sqlite_open(const char *path, enum database_use use)
 {
     struct sqlite *lite = memory_new(1, sizeof *lite);
-    lite->base =
-        (struct database){&dialect,     sqlite_connect,    sqlite_disconnect, sqlite_close,   sqlite_run,
-                          sqlite_query, sqlite_load_begin, sqlite_load_row,   sqlite_load_end};
+    lite->base = (struct database){.dialect = &dialect,
+                                   .connect = sqlite_connect,
+                                   .disconnect = sqlite_disconnect,
+                                   .close = sqlite_close,
+                                   .run = sqlite_run,
+                                   .query = sqlite_query,
+                                   .load_begin = sqlite_load_begin,
+                                   .load_row = sqlite_load_row,
+                                   .load_end = sqlite_load_end};
     lite->path = memory_string(path);
     lite->use = use;
     return &lite->base;
