@@ -1,0 +1,1 @@
+"""The benchmarks. Start them with tests/bench/run."""

@@ -1,0 +1,113 @@
+"""The command line of tests/bench/run."""
+
+import argparse
+import os
+import re
+import sys
+import tempfile
+import time
+import traceback
+from contextlib import ExitStack
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from . import file_jobs, kafka_jobs
+from .data import HOME
+from .measure import note
+from .rig import QSV_VERSION, Rig
+
+JOBS = {
+    "csv": partial(file_jobs.capture_xxh128, kind="csv"),
+    "jsonl": partial(file_jobs.capture_xxh128, kind="jsonl"),
+    "sha256": file_jobs.capture_sha256,
+    "diff": file_jobs.diff,
+    "floor": file_jobs.floor,
+    "successive": file_jobs.successive,
+    "state": file_jobs.state_size,
+    "wide": partial(file_jobs.odd_shape, title="200 columns"),
+    "long": partial(file_jobs.odd_shape, title="4 KiB rows"),
+    "all-changed": partial(file_jobs.odd_shape, title="every row changed"),
+    "tiny": partial(file_jobs.odd_shape, title="100 rows"),
+    "postgres": file_jobs.postgres_load,
+    "scale": file_jobs.scale,
+    "memory-files": file_jobs.memory,
+    "send": kafka_jobs.sending,
+    "first-load": kafka_jobs.first_load,
+    "run-json": partial(kafka_jobs.waiting, encoding="JSON"),
+    "run-avro": partial(kafka_jobs.waiting, encoding="Avro"),
+    "memory-kafka": kafka_jobs.memory,
+}
+
+GROUPS = {
+    "files": ["csv", "jsonl", "sha256", "diff", "floor", "successive", "state"],
+    "shapes": ["wide", "long", "all-changed", "tiny"],
+    "kafka": ["send", "first-load", "run-json", "run-avro"],
+    "big": ["scale", "memory-files", "memory-kafka"],
+}
+
+
+def parse_arguments():
+    groups = "; ".join(f"{group} ({' '.join(jobs)})" for group, jobs in GROUPS.items())
+    parser = argparse.ArgumentParser(
+        prog="tests/bench/run",
+        description="Times snapcdc beside its peers, checks every answer, and prints a Markdown table. The exit"
+        f" status is 1 if a job fails, and a missed target is not a failure. Data and peers are cached in {HOME}:"
+        " about 22 GB at the default size, and memory-kafka needs 35 GB more while it runs.",
+    )
+    add = parser.add_argument
+    add("jobs", nargs="*", metavar="JOB", help=f"a job or a group; by default all: {groups}; postgres")
+    add("--rows", type=int, default=2_000_000, metavar="N", help="big has ten times as many (%(default)s)")
+    add("--runs", type=int, default=5, metavar="N", help="of each contestant (%(default)s)")
+    add("--binary", type=Path, metavar="FILE", help="time this, and build nothing")
+    add("--brokers", metavar="HOST:PORT", help="use this broker, and start none")
+    add("--postgres", metavar="URL", help="use this database, as a superuser, and start none")
+    add("--prepare", action="store_true", help="only fill the cache")
+    options = parser.parse_args()
+    wanted = {job for name in options.jobs or JOBS for job in GROUPS.get(name, [name])}
+    if wanted - JOBS.keys():
+        parser.error(f"no such job: {', '.join(wanted - JOBS.keys())}")
+    if options.rows < 1000 or options.runs < 1:
+        parser.error("--rows is at least 1000, and --runs at least 1")
+    options.jobs = [job for job in JOBS if job in wanted]
+    return options
+
+
+def conditions(options):
+    processor = Path("/proc/cpuinfo").read_text()
+    name = re.search(r"model name\s*: (.*)", processor)
+    features = [flag for flag in ("avx2", "avx512f", "sha_ni", "sha2") if re.search(rf"\b{flag}\b", processor)]
+    return (
+        f"{name[1] if name else os.uname().machine} ({', '.join(features)}), {len(os.sched_getaffinity(0))} cores."
+        f" {options.rows:,} rows unless stated; median of {options.runs}; MiB is peak anonymous memory."
+        f" DuckDB {version('duckdb')}, Polars {version('polars')}, qsv {QSV_VERSION}."
+    )
+
+
+def main():
+    options, failed = parse_arguments(), []
+    HOME.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as cleanup:
+        work = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="work-", dir=HOME)))
+        rig = Rig(options, work, cleanup)
+        if options.prepare:
+            file_jobs.prepare(rig)
+            return
+        note(f"timing {rig.binary}")
+        try:
+            for job in options.jobs:
+                started = time.monotonic()
+                try:
+                    JOBS[job](rig)
+                except Exception:  # the other jobs' figures are still worth having
+                    traceback.print_exc()
+                    rig.report.add(job, "**failed**")
+                    failed.append(job)
+                note(f"{job} took {time.monotonic() - started:.0f} s")
+        finally:
+            print(f"{conditions(options)}\n\n{rig.report.text()}", flush=True)
+        kafka_jobs.end_stream(rig)
+    sys.exit(1 if failed else 0)
+
+
+main()
