@@ -35,6 +35,13 @@ struct boundary *boundary_new(const struct boundary_options *options, struct lan
     for (size_t i = 0; i < lanes.count; i++)
         boundary->lane[i] = (struct lane){.position = starts[(size_t)lanes.first + i], .lost_from = -1};
     boundary_load(boundary, saved);
+
+    /* The oldest scan that retention has left to a new stream may lack its beginning. */
+    for (size_t i = 0; !saved && options->kind == BOUNDARY_GAP && i < lanes.count; i++) {
+        struct lane *lane = &boundary->lane[i];
+        lane->lost_from = lane->position - 1;
+        lane->survivor_ms = INT64_MAX;
+    }
     return boundary;
 }
 

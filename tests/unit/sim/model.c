@@ -1,0 +1,285 @@
+#include "sim/model.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "json/cold.h"
+
+#define wrong(model, ...) error_set((model)->err, ERROR_DIFFERENT, __VA_ARGS__)
+
+enum { NOBODY = -1 };
+
+/* The events of one key since the last snapshot that published. */
+struct seen {
+    int deleted, created, changed;
+    int value;
+};
+
+struct model {
+    const struct sim_story *story;
+    const struct sim_orders *orders;
+    int32_t shard;
+    struct sim_coverage *coverage;
+    struct error *err;
+
+    int table[SIM_KEYS];
+    uint64_t least_absent[SIM_KEYS], most_absent[SIM_KEYS]; /* they differ after a half-published snapshot */
+    int64_t seq;
+    int newest, held;
+    const char *reset; /* pending, or "" */
+    bool reset_done[SIM_RESETS];
+    bool reported[SIM_SNAPSHOTS];
+    int64_t ends[SIM_PARTITIONS];
+
+    struct seen seen[SIM_KEYS];
+    char publishing[32]; /* the snapshot that `seen` is of, or empty */
+    bool upserting;
+    int dead_letters;
+};
+
+static bool is(const char *text, const char *wanted)
+{
+    return text && strcmp(text, wanted) == 0;
+}
+
+static bool take_event(struct model *model, const json_t *event, const struct origin *origin)
+{
+    const char *op = cold_get_string(event, "op"), *id = cold_get_string(event, "snapshot");
+    const json_t *after = json_object_get(event, "after"), *before = json_object_get(event, "before");
+    int key = (int)cold_get_int64(is(op, "deleted") ? json_object_get(event, "key") : after, "id");
+    struct seen *seen = &model->seen[key];
+
+    if ((*model->publishing && !is(id, model->publishing)) || cold_get_int64(event, "seq") != model->seq + 1)
+        return wrong(model, "an event of %s is out of its place", id);
+    if (is(op, "deleted") && model->upserting)
+        return wrong(model, "%s deletes key %d after an upsert", id, key);
+    if (model->story->settings.keep_rows && !is(op, "new") &&
+        cold_get_int64(before, "v") != model->table[key])
+        return wrong(model, "%s has the wrong `before` for key %d", id, key);
+    (void)snprintf(model->publishing, sizeof model->publishing, "%s", id);
+    model->upserting = !is(op, "deleted");
+    model->ends[origin->partition] = origin->offset + 1;
+    model->coverage->events++;
+    seen->deleted += is(op, "deleted");
+    seen->created += is(op, "new");
+    seen->changed += is(op, "changed");
+    seen->value = (int)cold_get_int64(after, "v");
+    return true;
+}
+
+static void take_checkpoint(struct model *model, const json_t *checkpoint)
+{
+    const json_t *outcomes = json_object_get(checkpoint, "outcomes");
+    for (size_t i = 0; i < json_array_size(outcomes); i++) {
+        const json_t *outcome = json_array_get(outcomes, i);
+        for (size_t r = 0; r < model->orders->reset_count; r++) {
+            if (model->reset_done[r] ||
+                cold_get_hex64(outcome, "ticket") != model->orders->resets[r].ticket ||
+                cold_get_string(outcome, "refusal"))
+                continue;
+            model->reset_done[r] = true;
+            model->reset = model->orders->resets[r].reset;
+            model->held = NOBODY;
+        }
+    }
+}
+
+static int value_of_key(const struct model *model, const struct sim_snapshot *snapshot, int key)
+{
+    return sim_shard_of(model->story, key) == model->shard ? snapshot->values[key] : SIM_ABSENT;
+}
+
+static bool breaks_guard(const struct model *model, const struct sim_snapshot *snapshot)
+{
+    int absent = 0;
+    for (int key = 0; key < SIM_KEYS; key++)
+        absent += model->table[key] && value_of_key(model, snapshot, key) == SIM_ABSENT;
+    return model->story->settings.max_deletes >= 0 && absent > model->story->settings.max_deletes;
+}
+
+/* `surely` gives the events that must come, rather than those that may. */
+static struct seen expect(const struct model *model, int key, int value, bool approved, bool surely)
+{
+    uint64_t after = model->story->settings.delete_after;
+    uint64_t run = (surely ? model->least_absent[key] : model->most_absent[key]) + 1;
+    int old = model->table[key];
+
+    if (value == SIM_UNREADABLE || is(model->reset, "baseline"))
+        return (struct seen){0};
+    if (is(model->reset, "refill"))
+        return (struct seen){.deleted = old != SIM_ABSENT, .created = value != SIM_ABSENT};
+    if (value == SIM_ABSENT)
+        return (struct seen){.deleted = old && after && (approved || run >= after)};
+    if (!old || is(model->reset, "resync"))
+        return (struct seen){.created = 1};
+    return (struct seen){.changed = old != value};
+}
+
+static bool covers(struct seen more, struct seen less)
+{
+    return more.deleted >= less.deleted && more.created >= less.created && more.changed >= less.changed;
+}
+
+static bool settle_key(struct model *model, const struct sim_snapshot *snapshot, int key, bool approved,
+                       bool whole)
+{
+    struct seen seen = model->seen[key];
+    int value = value_of_key(model, snapshot, key);
+
+    if (!covers(expect(model, key, value, approved, false), seen))
+        return wrong(model, "%s: key %d, %d then %d, has an event too many: %d deleted, %d new, %d changed",
+                     snapshot->id, key, model->table[key], value, seen.deleted, seen.created, seen.changed);
+    if (whole && !covers(seen, expect(model, key, value, approved, true)))
+        return wrong(model, "%s: key %d, %d then %d, lost an event", snapshot->id, key, model->table[key],
+                     value);
+    if ((seen.created || seen.changed) && seen.value != value)
+        return wrong(model, "%s: key %d was sent as %d, not %d", snapshot->id, key, seen.value, value);
+
+    if (seen.deleted)
+        model->table[key] = SIM_ABSENT;
+    if ((seen.created || seen.changed || is(model->reset, "baseline")) && !model->story->settings.no_key)
+        model->table[key] = value;
+    bool absent = model->table[key] && value == SIM_ABSENT;
+    model->most_absent[key] = absent ? model->most_absent[key] + 1 : 0;
+    model->least_absent[key] = absent && whole ? model->least_absent[key] + 1 : 0;
+    return true;
+}
+
+/* Checks the events since the last report against a snapshot that was published, wholly or in part. */
+static bool settle(struct model *model, int index, const json_t *report, bool whole)
+{
+    const struct sim_snapshot *snapshot = &model->story->snapshots[index];
+    bool approved = model->held == index;
+    int bad_rows = 0;
+
+    if (*model->publishing && !is(snapshot->id, model->publishing))
+        return wrong(model, "events of %s came before the report of %s", model->publishing, snapshot->id);
+    if (approved ? !model->orders->approved[model->shard] : !*model->reset && breaks_guard(model, snapshot))
+        return wrong(model, "%s passed the guard with no approval", snapshot->id);
+    if (cold_get_int64(report, "seq") != ++model->seq)
+        return wrong(model, "%s does not have seq %" PRId64, snapshot->id, model->seq);
+    for (int key = 0; key < SIM_KEYS; key++) {
+        bad_rows += value_of_key(model, snapshot, key) == SIM_UNREADABLE;
+        if (!settle_key(model, snapshot, key, approved, whole))
+            return false;
+    }
+    if (model->dead_letters > bad_rows || (whole && model->dead_letters < bad_rows))
+        return wrong(model, "%s has %d dead letters for %d bad rows", snapshot->id, model->dead_letters,
+                     bad_rows);
+    for (int32_t p = 0; p < SIM_PARTITIONS; p++) {
+        const char name[] = {(char)('0' + p), 0};
+        if (cold_get_int64(json_object_get(json_object_get(report, "end_offsets"), "out"), name) !=
+            model->ends[p])
+            return wrong(model, "%s has the wrong end for partition %d", snapshot->id, p);
+    }
+    model->coverage->approved += approved;
+    model->coverage->abandoned += !whole;
+    model->coverage->resets += whole && *model->reset;
+    model->reset = whole ? "" : model->reset;
+    model->newest = index;
+    model->held = NOBODY;
+    memset(model->seen, 0, sizeof model->seen);
+    *model->publishing = 0;
+    model->upserting = false;
+    model->dead_letters = 0;
+    return true;
+}
+
+static bool may_end_as(const struct model *model, int index, const char *status)
+{
+    const struct sim_story *story = model->story;
+    const struct sim_snapshot *snapshot = &story->snapshots[index];
+    enum sim_condition condition = snapshot->conditions[model->shard];
+    bool last = (size_t)index + 1 == story->count;
+    bool catching_up =
+        story->settings.latest || (story->settings.marking == SIM_GAP && model->newest == NOBODY);
+
+    if (is(status, "applied") && model->held == index)
+        return true;
+    if (condition == SIM_UNSEEN)
+        return false;
+    if (is(status, "incomplete") && story->expired && !last)
+        return !model->reported[index] || model->held == index;
+    if (model->reported[index])
+        return is(status, "skipped") && (snapshot->overlapped || story->expired);
+    if (is(status, "applied") || is(status, "held"))
+        return condition == SIM_WHOLE && index > model->newest;
+    if (is(status, "rejected"))
+        return condition == SIM_BROKEN;
+    if (is(status, "incomplete"))
+        return condition == SIM_CUT || snapshot->overlapped ||
+               (story->expired && story->settings.marking >= SIM_GAP);
+    return condition == SIM_REPEAT || (catching_up && !last && condition != SIM_CUT);
+}
+
+static bool take_report(struct model *model, const json_t *report)
+{
+    const struct sim_story *story = model->story;
+    const char *id = cold_get_string(report, "snapshot"), *status = cold_get_string(report, "status");
+    int index = 0;
+
+    model->coverage->applied += is(status, "applied");
+    model->coverage->held += is(status, "held");
+    model->coverage->rejected += is(status, "rejected");
+    model->coverage->incomplete += is(status, "incomplete");
+    model->coverage->skipped += is(status, "skipped");
+    while ((size_t)index < story->count &&
+           !(is(id, story->snapshots[index].id) && may_end_as(model, index, status)))
+        index++;
+
+    /* A scan that lost its first records goes by another name. */
+    if ((size_t)index == story->count)
+        return (story->expired && story->settings.marking >= SIM_GAP && is(status, "incomplete")) ||
+               wrong(model, "%s cannot be %s: %s", id, status, cold_get_string(report, "reason"));
+    model->reported[index] = true;
+    if (is(status, "applied"))
+        return settle(model, index, report, true);
+    if (is(status, "incomplete") && strstr(cold_get_string(report, "reason"), "interrupted"))
+        return settle(model, index, report, false);
+    if (is(status, "held") && !breaks_guard(model, &story->snapshots[index]))
+        return wrong(model, "%s is held for no reason", id);
+    if (is(status, "held"))
+        model->held = model->newest = index;
+    return true;
+}
+
+static bool take(struct model *model, const struct sim_record *record)
+{
+    bool checkpoint = record->topic == SIM_STATE && bytes_equal(record->item.key, BYTES("checkpoint"));
+    json_t *json;
+
+    model->dead_letters += record->topic == SIM_DEAD;
+    if (record->topic != SIM_OUTPUT && record->topic != SIM_REPORTS &&
+        !(checkpoint && model->orders->reset_count))
+        return true;
+    if (!cold_parse(record->item.value, ERROR_DIFFERENT, &json, model->err))
+        return false;
+    if (checkpoint)
+        take_checkpoint(model, json);
+    bool ok = checkpoint || (record->topic == SIM_OUTPUT ? take_event(model, json, &record->item.origin)
+                                                         : take_report(model, json));
+    json_decref(json);
+    return ok;
+}
+
+bool sim_model_check(const struct sim_story *story, const struct sim_orders *orders, int32_t shard,
+                     struct sim_coverage *coverage, struct error *err)
+{
+    const struct sim_records *journal = &story->cluster->journal;
+    struct model model = {story, orders, shard, coverage, err, .newest = NOBODY, .held = NOBODY, .reset = ""};
+
+    for (size_t i = 0; i < journal->count; i++)
+        if (journal->items[i]->writer == shard && !take(&model, journal->items[i]))
+            return false;
+    if (*model.publishing)
+        return wrong(&model, "%s has events and no report", model.publishing);
+    for (size_t i = 0; i < story->count && !story->expired; i++)
+        if (!model.reported[i] && story->snapshots[i].conditions[shard] != SIM_UNSEEN)
+            return wrong(&model, "%s has no report", story->snapshots[i].id);
+
+    /* Where there is no count, a loss casts doubt on the snapshot that follows it too. */
+    if (story->expired && story->settings.marking >= SIM_GAP)
+        return true;
+    return ((size_t)model.newest + 1 == story->count && model.held == NOBODY) ||
+           wrong(&model, "the last snapshot was not applied");
+}

@@ -1,0 +1,25 @@
+/* What a consumer may see, worked out from the story alone, on arrays, with none of the product's logic. */
+#pragma once
+
+#include "sim/story.h"
+
+enum { SIM_RESETS = 8 };
+
+/* The resets that an operator asked for; a shard may have refused any of them. */
+struct sim_orders {
+    struct sim_order {
+        uint64_t ticket;
+        const char *reset;
+    } resets[SIM_RESETS];
+    size_t reset_count;
+    bool approved[SIM_PARTITIONS];
+};
+
+/* How often each outcome was met, to show that the histories reach them. */
+struct sim_coverage {
+    uint64_t applied, held, approved, rejected, incomplete, skipped, abandoned, resets, events;
+};
+
+/* Judges one shard's committed records. */
+bool sim_model_check(const struct sim_story *story, const struct sim_orders *orders, int32_t shard,
+                     struct sim_coverage *coverage, struct error *err);

@@ -1,0 +1,77 @@
+/* A random history: the settings, the snapshots of a small table, and the producers that send them. */
+#pragma once
+
+#include "boundary/options.h"
+#include "sim/cluster.h"
+
+enum {
+    SIM_KEYS = 10,
+    SIM_SNAPSHOTS = 9,
+    SIM_GAP_MS = 1000,
+    SIM_TIMEOUT_MS = 20000,
+    SIM_ABSENT = 0, /* a table's values are otherwise positive */
+    SIM_UNREADABLE = -1,
+};
+
+enum sim_marking {
+    SIM_ALL_MARKERS,
+    SIM_ONE_MARKER,
+    SIM_BY_PARTITION,
+    SIM_FIELDS,
+    SIM_MESSAGE,
+    SIM_GAP,
+    SIM_DRAIN,
+    SIM_MARKING_COUNT,
+};
+
+struct sim_settings {
+    enum sim_marking marking;
+    size_t partitions, shards;
+    uint64_t delete_after;
+    int max_deletes; /* or -1 */
+    bool latest, keep_rows, no_key, skip_bad_rows;
+    bool retention, repeats, resets;
+    size_t transaction_keys, stash_bytes;
+};
+
+/* Of a snapshot, as one shard gets it. */
+enum sim_condition {
+    SIM_UNSEEN,
+    SIM_WHOLE,
+    SIM_CUT,    /* a row or its marker is missing */
+    SIM_BROKEN, /* a bad row that is not to be skipped */
+    SIM_REPEAT,
+};
+
+struct sim_snapshot {
+    char id[32];
+    int attempt;
+    int values[SIM_KEYS];
+    enum sim_condition conditions[SIM_PARTITIONS];
+    bool overlapped; /* the next one may end before it does */
+
+    /* For its producer. */
+    bool repeat, abandoned;
+    int dropped_key; /* or -1 */
+    int next_key, partition_rows[SIM_PARTITIONS], markers;
+    bool begun, sent;
+};
+
+struct sim_story {
+    struct sim_cluster *cluster;
+    struct sim_settings settings;
+    struct sim_snapshot snapshots[SIM_SNAPSHOTS];
+    size_t count;                      /* the last is always whole */
+    size_t current;                    /* the first that is not all sent */
+    size_t released;                   /* a producer may start only those below this */
+    int64_t expirable[SIM_PARTITIONS]; /* the input's ends when no snapshot was last under way */
+    bool expired;                      /* retention has taken something */
+};
+
+void sim_story_init(struct sim_story *story, struct sim_cluster *cluster);
+
+/* Writes one record, or lets time pass between snapshots. False if there is nothing to write. */
+bool sim_story_advance(struct sim_story *story);
+void sim_story_expire(struct sim_story *story);
+
+int32_t sim_shard_of(const struct sim_story *story, int key);

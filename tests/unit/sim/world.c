@@ -1,0 +1,330 @@
+#include "sim/world.h"
+
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "engine/remote.h"
+#include "engine/shard.h"
+#include "support.h"
+
+enum {
+    MACHINES = 2,
+    STEP_LIMIT = 20000,
+    CALL_LIMIT = 2000000,
+};
+
+/* One shard on one machine. */
+struct worker {
+    struct sim_client client; /* first, to be cast */
+    struct shard *shard;      /* NULL while it is not running */
+    char dir[256];
+    bool stepping;
+};
+
+struct world {
+    const struct sim_trial *trial;
+    struct sim_totals *totals;
+    struct sim_cluster cluster;
+    struct sim_story story;
+    struct sim_orders orders;
+    struct pipeline pipeline;
+    struct worker workers[SIM_PARTITIONS][MACHINES];
+    size_t owners[SIM_PARTITIONS];
+    struct sim_client operator;
+
+    uint64_t calls, exposed_calls, steps;
+    uint64_t pace;     /* producers write at one call in this many */
+    uint64_t fault_in; /* and a fault comes at one in this many */
+    bool calm;         /* no more faults */
+    struct error failure;
+};
+
+static uint64_t roll(struct world *world, uint64_t bound)
+{
+    return random_below(&world->cluster.random, bound);
+}
+
+static void configure(struct world *world, const char *dir)
+{
+    const struct sim_settings *settings = &world->story.settings;
+    struct pipeline *pipeline = &world->pipeline;
+
+    *pipeline = (struct pipeline){
+        .stream = "t",
+        .rules = {.hash = DIGEST_XXH128, .keep = settings->keep_rows ? KEEP_ROWS : KEEP_HASH},
+        .policy = {.max_deletes = {settings->max_deletes < 0 ? LIMIT_IS_OFF : LIMIT_IS_COUNT,
+                                   settings->max_deletes},
+                   .skip_bad_rows = settings->skip_bad_rows,
+                   .dead_letter = settings->skip_bad_rows ? "dead" : NULL,
+                   .delete_after = settings->delete_after,
+                   .expect_rows = -1,
+                   .emit = 1U << OP_NEW | 1U << OP_CHANGED | 1U << OP_DELETED},
+        .output = {.format = OUTPUT_JSON, .topic = "out", .op_field = "_op"},
+        .workspace = {.dir = dir, .memory_bytes = 16 * MIB, .threads = 1}};
+    if (!settings->no_key)
+        strings_add(&pipeline->rules.key, BYTES("id"));
+    strings_add(&pipeline->rules.types, BYTES("v=number"));
+
+    const size_t widths[SIM_TOPIC_COUNT] = {settings->partitions, 2, 1, settings->shards, 1, 1};
+    memcpy(world->cluster.widths, widths, sizeof widths);
+    for (size_t shard = 0; shard < settings->shards; shard++)
+        for (size_t machine = 0; machine < MACHINES; machine++)
+            (void)snprintf(world->workers[shard][machine].dir, sizeof world->workers[0][0].dir, "%s/%zu-%zu",
+                           dir, shard, machine);
+}
+
+static void start(struct world *world, struct worker *worker, int32_t shard, bool once)
+{
+    const struct sim_settings *settings = &world->story.settings;
+    enum sim_marking marking = settings->marking;
+    struct shard_options options = {.app = "app",
+                                    .topic = "in",
+                                    .shard = shard,
+                                    .state_dir = worker->dir,
+                                    .pipeline = &world->pipeline,
+                                    .boundary = {.kind = marking < SIM_MESSAGE
+                                                             ? BOUNDARY_COUNT
+                                                             : BOUNDARY_MESSAGE + (marking - SIM_MESSAGE),
+                                                 .gap_ms = marking == SIM_GAP ? SIM_GAP_MS : 0,
+                                                 .timeout_ms = SIM_TIMEOUT_MS,
+                                                 .id_field = marking == SIM_FIELDS ? "at" : NULL,
+                                                 .rows_field = marking == SIM_FIELDS ? "n" : NULL,
+                                                 .latest = settings->latest,
+                                                 .by_partition = marking == SIM_BY_PARTITION,
+                                                 .once = once || marking == SIM_DRAIN},
+                                    .transaction_keys = settings->transaction_keys,
+                                    .stash_bytes = settings->stash_bytes};
+    struct error err;
+
+    assert_ok(shard_check(&world->pipeline, &options.boundary, &err), err);
+    sim_client_init(&worker->client, &world->cluster, shard);
+    worker->shard = shard_new(&options, &worker->client.log);
+}
+
+static void stop(struct worker *worker)
+{
+    shard_free(worker->shard);
+    worker->shard = NULL;
+}
+
+static bool is_over(const struct world *world)
+{
+    return world->failure.kind != ERROR_NONE;
+}
+
+/* After a failure the process either goes on, as after a broker's outage, or dies, perhaps with its disk. */
+static void recover(struct world *world, struct worker *worker, const struct error *err)
+{
+    bool killed = worker->client.dead;
+    if (err->kind != ERROR_RETRY && err->kind != ERROR_FENCED && !is_over(world))
+        world->failure = *err;
+    if (killed && (world->trial->crash_at || roll(world, 2)))
+        stop(worker);
+    if (killed && !worker->shard && (world->trial->crash_at ? world->trial->lose_disk : !roll(world, 3))) {
+        file_remove_tree(worker->dir);
+        world->totals->lost_disks++;
+    }
+    worker->client.dead = false;
+    if (roll(world, 2))
+        sim_land_commits(&world->cluster);
+}
+
+static enum shard_progress step(struct world *world, int32_t shard, size_t machine, bool once)
+{
+    struct worker *worker = &world->workers[shard][machine];
+    enum shard_progress progress;
+    struct error err;
+
+    if (++world->steps > STEP_LIMIT && !is_over(world))
+        error_put(&world->failure, ERROR_DIFFERENT, "the run does not end");
+    if (!worker->shard)
+        start(world, worker, shard, once);
+    worker->stepping = true;
+    bool ok =
+        shard_step(worker->shard, 0, &progress, &err) && (roll(world, 6) || shard_park(worker->shard, &err));
+    worker->stepping = false;
+    if (!ok)
+        recover(world, worker, &err);
+    else if (progress == SHARD_DONE)
+        stop(worker);
+    return ok ? progress : SHARD_BUSY;
+}
+
+/* The worker freezes in the middle of a call, another takes its shard for a while, and then it wakes. */
+static void usurp(struct world *world, struct worker *frozen)
+{
+    int32_t shard = frozen->client.shard;
+    size_t other = frozen == &world->workers[shard][0];
+    if (world->workers[shard][other].stepping)
+        return;
+    world->totals->zombies++;
+    stop(&world->workers[shard][other]);
+    for (uint64_t steps = 1 + roll(world, 6); steps-- > 0 && !is_over(world);)
+        step(world, shard, other, false);
+    if (roll(world, 2))
+        world->owners[shard] = other;
+}
+
+static void pass_time(struct world *world, bool waiting)
+{
+    bool drains = world->story.settings.marking == SIM_DRAIN;
+    bool wrote = !drains && (waiting || !roll(world, world->pace)) && sim_story_advance(&world->story);
+    if (waiting && !wrote)
+        world->cluster.now_ms += 700;
+}
+
+static bool on_call(void *context, struct log *client, bool waiting)
+{
+    struct world *world = context;
+    const struct sim_story *story = &world->story;
+
+    if (++world->calls > CALL_LIMIT && !is_over(world))
+        error_put(&world->failure, ERROR_DIFFERENT, "a step does not end");
+    pass_time(world, waiting);
+    if (is_over(world) || world->calm || client == &world->operator.log)
+        return !is_over(world);
+    world->totals->calls++;
+    if (world->trial->crash_at ? ++world->exposed_calls != world->trial->crash_at
+                               : roll(world, world->fault_in))
+        return true;
+
+    uint64_t fault = world->trial->crash_at ? 0 : roll(world, 10);
+    if (fault == 5)
+        usurp(world, (struct worker *)client);
+    if (fault == 6)
+        sim_compact(&world->cluster, false);
+    /* A first drain takes whatever the topic has, by definition. */
+    if (fault >= 7 && story->settings.retention &&
+        (story->settings.marking != SIM_DRAIN || story->current > 1))
+        sim_story_expire(&world->story);
+    world->totals->crashes += fault < 5;
+    return fault >= 5;
+}
+
+static void send_command(struct world *world, struct buffer *command)
+{
+    sim_append(&world->cluster, SIM_COMMANDS, 0, &(struct message){.value = buffer_bytes(command)});
+    buffer_free(command);
+}
+
+/* Looks at a shard from afar, and approves what is held or else perhaps resets it. */
+static void operate(struct world *world, int32_t shard)
+{
+    const struct sim_settings *settings = &world->story.settings;
+    struct sim_orders *orders = &world->orders;
+    struct buffer command = {0};
+    struct error err;
+    uint64_t ticket;
+    json_t *status;
+
+    world->operator.shard = shard;
+    if (!remote_status(&world->operator.log, &(struct remote_shard){"app", "t", "in", shard}, &status,
+                       &err)) {
+        world->failure = is_over(world) ? world->failure : err;
+        return;
+    }
+    if (!world->calm && settings->resets && orders->reset_count < SIM_RESETS && !roll(world, 3) &&
+        world->story.current < world->story.released) {
+        /* The model cannot tell how far a baseline got, since it sends nothing. */
+        enum reset reset = RESET_REFILL - (enum reset)roll(world, settings->retention ? 2 : 3);
+        remote_reset(status, reset, &command, &ticket);
+        orders->resets[orders->reset_count++] = (struct sim_order){ticket, reset_names[reset]};
+        send_command(world, &command);
+    } else if (remote_approve(status, NULL, &command, &ticket, &err)) {
+        orders->approved[shard] = true;
+        send_command(world, &command);
+    }
+    json_decref(status);
+}
+
+/* Like `run --once` on each shard, again and again until it gets to the end. */
+static void run_to_end(struct world *world)
+{
+    for (int32_t shard = 0; shard < (int32_t)world->story.settings.shards; shard++) {
+        for (size_t machine = 0; machine < MACHINES; machine++)
+            stop(&world->workers[shard][machine]);
+        size_t machine = world->owners[shard];
+        while (!is_over(world) && step(world, shard, machine, true) != SHARD_DONE)
+            continue;
+    }
+}
+
+static void live_a_little(struct world *world)
+{
+    const struct sim_settings *settings = &world->story.settings;
+    int32_t shard = (int32_t)roll(world, settings->shards);
+    uint64_t chance = roll(world, 30);
+
+    if (chance < 3 && (settings->max_deletes >= 0 || settings->resets))
+        operate(world, shard);
+    if (chance == 3)
+        sim_compact(&world->cluster, true);
+    for (uint64_t backlog = chance == 4 ? roll(world, 60) : 0; backlog > 0; backlog--)
+        sim_story_advance(&world->story);
+    if (chance == 5 && world->workers[shard][world->owners[shard]].shard)
+        shard_wake(world->workers[shard][world->owners[shard]].shard);
+    if (settings->marking != SIM_DRAIN)
+        step(world, shard, world->owners[shard], !roll(world, 4));
+}
+
+static void send_released(struct world *world)
+{
+    while (sim_story_advance(&world->story))
+        continue;
+}
+
+/* All but the last snapshot meet faults. The last must then mend whatever they cost. */
+static void live(struct world *world)
+{
+    struct sim_story *story = &world->story;
+    while (story->settings.marking == SIM_DRAIN && story->released + 1 < story->count) {
+        story->released++;
+        live_a_little(world);
+        send_released(world);
+        run_to_end(world);
+    }
+    story->released = story->count - 1;
+    while (!is_over(world) && story->current < story->released)
+        live_a_little(world);
+    if (roll(world, 2))
+        run_to_end(world);
+
+    world->calm = true;
+    story->released = story->count;
+    send_released(world);
+    run_to_end(world);
+    if (story->settings.max_deletes < 0 || is_over(world))
+        return;
+    for (int32_t shard = 0; shard < (int32_t)story->settings.shards; shard++)
+        operate(world, shard);
+    run_to_end(world);
+}
+
+bool sim_run(const struct sim_trial *trial, const char *dir, struct sim_totals *totals, struct error *err)
+{
+    struct world world = {.trial = trial, .totals = totals};
+
+    world.cluster = (struct sim_cluster){
+        .random = trial->seed, .flaw = trial->flaw, .now_ms = 1000000, .on_call = on_call, .context = &world};
+    sim_story_init(&world.story, &world.cluster);
+    world.pace = 1 + roll(&world, 12);
+    world.fault_in = 30 + roll(&world, 120);
+    configure(&world, dir);
+    sim_client_init(&world.operator, & world.cluster, 0);
+    live(&world);
+
+    *err = world.failure;
+    bool ok = !is_over(&world);
+    for (int32_t shard = 0; shard < (int32_t)world.story.settings.shards; shard++) {
+        ok = ok && sim_model_check(&world.story, &world.orders, shard, &totals->coverage, err);
+        for (size_t machine = 0; machine < MACHINES; machine++) {
+            stop(&world.workers[shard][machine]);
+            file_remove_tree(world.workers[shard][machine].dir);
+        }
+    }
+    strings_free(&world.pipeline.rules.key);
+    strings_free(&world.pipeline.rules.types);
+    sim_cluster_free(&world.cluster);
+    return ok;
+}

@@ -1,0 +1,92 @@
+/* The boundary and the engine on a log in memory, against a model. docs/guarantee.md describes it.
+ *
+ * `test_simulation FIRST COUNT` runs only the random histories, on those seeds. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "sim/world.h"
+#include "support.h"
+
+static uint64_t first_seed = 1, seed_count = 300;
+
+static void run(const struct sim_trial *trial, const char *dir, struct sim_totals *totals)
+{
+    struct error err;
+    if (!sim_run(trial, dir, totals, &err))
+        fail_msg("seed %" PRIu64 ", crash at %" PRIu64 ": %s", trial->seed, trial->crash_at, err.message);
+}
+
+static void random_faults_lose_double_and_invent_nothing(void **state)
+{
+    struct sim_totals totals = {0};
+    for (uint64_t seed = first_seed; seed < first_seed + seed_count; seed++)
+        run(&(struct sim_trial){.seed = seed}, *state, &totals);
+
+    const struct sim_coverage *seen = &totals.coverage;
+    const struct {
+        const char *name;
+        uint64_t count;
+    } figures[] = {
+        {"crashes", totals.crashes},      {"lost disks", totals.lost_disks},   {"zombies", totals.zombies},
+        {"events", seen->events},         {"applied", seen->applied},          {"held", seen->held},
+        {"approved", seen->approved},     {"rejected", seen->rejected},        {"skipped", seen->skipped},
+        {"incomplete", seen->incomplete}, {"half published", seen->abandoned}, {"resets", seen->resets},
+    };
+    for (size_t i = 0; i < sizeof figures / sizeof *figures; i++) {
+        print_message("%s: %" PRIu64 "\n", figures[i].name, figures[i].count);
+        assert_true(figures[i].count > 0 || seed_count < 300);
+    }
+}
+
+static void a_crash_at_every_step_changes_nothing(void **state)
+{
+    for (uint64_t seed = 1; seed <= 2; seed++) {
+        struct sim_totals whole = {0}, totals = {0};
+        run(&(struct sim_trial){.seed = seed, .crash_at = UINT64_MAX}, *state, &whole);
+        for (uint64_t call = 1; call <= whole.calls; call++)
+            run(&(struct sim_trial){.seed = seed, .crash_at = call, .lose_disk = call % 3 == 0}, *state,
+                &totals);
+        print_message("seed %" PRIu64 ": %" PRIu64 " crashes\n", seed, totals.crashes);
+        assert_int_equal(totals.crashes, whole.calls);
+    }
+}
+
+static void planted_flaws_are_caught(void **state)
+{
+    static const char *const names[SIM_FLAW_COUNT] = {
+        [SIM_STATE_FIRST] = "storing before publishing",
+        [SIM_EVENTS_FIRST] = "publishing before storing",
+        [SIM_NO_FENCE] = "no fencing",
+        [SIM_NO_CURSOR] = "resuming with no cursor",
+        [SIM_NO_RECALL] = "forgetting what was decided",
+        [SIM_STALE_ENDS] = "judging on stale ends",
+    };
+    for (enum sim_flaw flaw = SIM_SOUND + 1; flaw < SIM_FLAW_COUNT; flaw++) {
+        struct sim_trial trial = {.seed = 1, .flaw = flaw};
+        struct sim_totals totals = {0};
+        struct error err;
+        while (sim_run(&trial, *state, &totals, &err) || err.kind != ERROR_DIFFERENT)
+            if (++trial.seed > 2000)
+                fail_msg("%s went unnoticed", names[flaw]);
+        print_message("%s: seed %" PRIu64 ": %s\n", names[flaw], trial.seed, err.message);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(random_faults_lose_double_and_invent_nothing, scratch_setup,
+                                        scratch_teardown),
+        cmocka_unit_test_setup_teardown(a_crash_at_every_step_changes_nothing, scratch_setup,
+                                        scratch_teardown),
+        cmocka_unit_test_setup_teardown(planted_flaws_are_caught, scratch_setup, scratch_teardown),
+    };
+    if (argc == 3) {
+        first_seed = strtoull(argv[1], NULL, 10);
+        seed_count = strtoull(argv[2], NULL, 10);
+        cmocka_set_test_filter("random_*");
+    }
+    log_configure(seed_count == 1 ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR, LOG_PLAIN);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
