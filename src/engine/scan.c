@@ -5,18 +5,38 @@
 #include "base/memory.h"
 #include "base/stop.h"
 
+enum { SETTLE_TRIES = 10 };
+
 bool scan_pulse(const struct shard_hooks *hooks, struct error *err)
 {
     return stop_check(err) && (!hooks || !hooks->pulse || hooks->pulse(hooks->context, err));
 }
 
-bool scan_edge(const struct scan *scan, enum log_edge edge, int64_t *offset, struct error *err)
+static bool ask(const struct scan *scan, enum log_edge edge, int64_t *offset, struct error *err)
 {
     struct log_offsets edges;
     if (!scan->log->edges(scan->log, scan->topic, edge, &edges, err))
         return false;
     *offset = (size_t)scan->partition < edges.count ? edges.items[scan->partition] : 0;
     return true;
+}
+
+/* A producer hears that its commit succeeded a moment before readers can see it. */
+bool scan_edge(const struct scan *scan, enum log_edge edge, int64_t *offset, struct error *err)
+{
+    int64_t end = 0;
+    if ((edge == LOG_STABLE && !ask(scan, LOG_END, &end, err)) || !ask(scan, edge, offset, err))
+        return false;
+    for (int tries = 0; *offset < end && tries < SETTLE_TRIES; tries++)
+        if (!scan_rest(scan->log, scan->topic, SCAN_WAIT_MS, err) || !ask(scan, edge, offset, err))
+            return false;
+    return true;
+}
+
+bool scan_rest(struct log *log, const char *topic, int64_t wait_ms, struct error *err)
+{
+    struct log_item nothing;
+    return log->read(log, topic, (struct log_offsets){0}, err) && log->poll(log, wait_ms, &nothing, err);
 }
 
 static bool seek(const struct scan *scan, int64_t offset, struct error *err)

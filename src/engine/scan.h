@@ -12,11 +12,15 @@ struct scan {
     void *context;
 };
 
-/* One edge of the partition, or 0 if it does not exist. */
+/* One edge of the partition, or 0 if it does not exist. For LOG_STABLE it gives an open transaction
+ * a second to end, and may end the log's reading. */
 bool scan_edge(const struct scan *scan, enum log_edge edge, int64_t *offset, struct error *err);
 
 /* Visits what retention has left from `from` up to `end`. It takes over the log's reading. */
 bool scan_run(const struct scan *scan, int64_t from, int64_t end, struct error *err);
+
+/* Ends the log's reading, and waits by the log's own clock. */
+bool scan_rest(struct log *log, const char *topic, int64_t wait_ms, struct error *err);
 
 /* What any long loop does now and then: checks for a stop request, and calls the pulse hook. */
 bool scan_pulse(const struct shard_hooks *hooks, struct error *err);

@@ -154,10 +154,10 @@ static bool check_settings(const struct shard *shard, struct error *err)
     const struct ledger *ledger = &shard->session->checkpoint.ledger;
     if (shard->options.boundary.by_partition && ledger->settings) {
         json_t *settings = rules_to_json(&shard->pipeline.rules);
-        bool same = json_equal(json_object_get(settings, "key"), json_object_get(ledger->settings, "key"));
+        bool same = rules_same_key(settings, ledger->settings);
         json_decref(settings);
         if (!same) {
-            error_put(err, ERROR_USAGE, "a stream with --shards partition cannot change --key");
+            error_put(err, ERROR_USAGE, "a stream with --shards partition cannot change its key");
             return error_hint(err, "its rows would move between shards; start another under a new name");
         }
     }
@@ -219,7 +219,6 @@ static bool try_session(struct shard *shard, int64_t wait_ms, struct error *err)
     struct log *log = shard->log;
     const char *topic = shard->options.topic;
     struct log_offsets ends;
-    struct log_item nothing;
 
     if (!log->edges(log, topic, LOG_END, &ends, err))
         return false;
@@ -235,7 +234,7 @@ static bool try_session(struct shard *shard, int64_t wait_ms, struct error *err)
         log_warning("%s: waiting for topic %s, which does not exist", shard->pipeline.stream, topic);
     shard->found_no_topic = true;
     shard->stats.wake_ms = log->steady_ms(log) + COMMANDS_MS;
-    return log->read(log, topic, (struct log_offsets){0}, err) && log->poll(log, wait_ms, &nothing, err);
+    return scan_rest(log, topic, wait_ms, err);
 }
 
 /* Silence is measured from round to round. */
