@@ -39,6 +39,7 @@ struct intake {
     bool got;      /* and something came in it */
     int64_t wait_ms, deadline_ms;
     uint64_t polls;
+    struct error breakdown; /* of the reading, inside the collector's source */
 
     /* In a second reading. */
     struct snapshot *wanted[READ_AHEAD_SNAPSHOTS];
@@ -262,8 +263,10 @@ static bool next_batch(struct source *source, struct batch *batch, struct error 
     if (intake->stash.live && cargo_take(intake->stash.live, batch))
         return true;
     while (intake->stash.live && !intake->ended && batch->data.size < BATCH_BYTES)
-        if (!pump(intake, batch, err))
+        if (!pump(intake, batch, err)) {
+            intake->breakdown = *err;
             return false;
+        }
     return true;
 }
 
@@ -321,6 +324,9 @@ static bool run_pump(struct intake *intake, struct error *err)
             if (!intake->ended && !pump(intake, NULL, err))
                 return false;
         } else if (!collector_read(intake->collector, &intake->source, err)) {
+            /* Of two failures the collector gives the earlier, but a bad row must not hide a lost record. */
+            if (intake->breakdown.kind != ERROR_NONE)
+                *err = intake->breakdown;
             if (err->kind != ERROR_INPUT)
                 return false;
             if (intake->stash.live)

@@ -116,6 +116,7 @@ json_t *publish_report(struct shard *shard, struct report *report, int64_t first
     drop_members(brief, bulky);
     checkpoint_push(&session->checkpoint.reports, json_incref(brief), KEPT_REPORTS);
     checkpoint_push(&session->reports, json, SIZE_MAX);
+    strings_add(&session->hints, bytes_of(report->cause ? report->cause->hint : ""));
     session->dirty = true;
     if (first_ms >= session->outcome.first_ms) {
         session->outcome = (struct outcome){.first_ms = first_ms};
@@ -189,7 +190,7 @@ static bool commit_to_log(struct shard *shard, int64_t *checkpoint_offset, struc
     return true;
 }
 
-static bool announce(struct shard *shard, const json_t *report, struct error *err)
+static bool announce(struct shard *shard, const json_t *report, const char *hint, struct error *err)
 {
     const struct shard_hooks *hooks = &shard->options.hooks;
     int status = text_find(status_names, bytes_of(cold_get_string(report, "status")));
@@ -201,8 +202,14 @@ static bool announce(struct shard *shard, const json_t *report, struct error *er
         buffer_format(&line, " shard %d", shard->options.shard);
     buffer_add_string(&line, ": ");
     report_describe(report, &line);
-    log_write(status == STATUS_APPLIED || status == STATUS_SKIPPED ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, "%s",
-              buffer_string(&line));
+    if (status == STATUS_APPLIED) {
+        log_info("%s", buffer_string(&line));
+    } else {
+        struct error said;
+        error_put(&said, ERROR_INPUT, "%s", buffer_string(&line));
+        error_put_hint(&said, "%s", hint);
+        log_failure(status == STATUS_SKIPPED ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, &said);
+    }
     buffer_free(&line);
     return !hooks->report || hooks->report(hooks->context, report, err);
 }
@@ -225,9 +232,10 @@ bool publish_commit(struct shard *shard, struct error *err)
     memset(session->events, 0, sizeof session->events);
     shard_measure(shard);
     for (size_t i = 0; i < json_array_size(session->reports); i++)
-        if (!announce(shard, json_array_get(session->reports, i), err))
+        if (!announce(shard, json_array_get(session->reports, i), session->hints.items[i], err))
             return false;
     json_array_clear(session->reports);
+    strings_free(&session->hints);
     if (!restore_commit(session->store, checkpoint, offset, err))
         return false;
     fault_point("publish.stored");

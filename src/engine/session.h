@@ -21,6 +21,7 @@ struct session {
     bool in_transaction;
     bool unflushed; /* events whose offsets are not yet in the checkpoint */
     json_t *reports;
+    struct strings hints; /* one for each report */
     uint64_t events[OP_COUNT];
     struct outcome {
         int64_t first_ms; /* of the newest snapshot decided, or -1 */

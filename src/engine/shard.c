@@ -53,6 +53,7 @@ static void end_session(struct shard *shard)
     store_close(session->store);
     checkpoint_free(&session->checkpoint);
     json_decref(session->reports);
+    strings_free(&session->hints);
     free(session);
     shard->session = NULL;
     shard->stats.wake_ms = 0;

@@ -187,7 +187,10 @@ def test_an_aborted_transaction_is_not_input(stream):
     ghost, real = history(2)
     producer = stream.kafka.producer({"transactional.id": stream.name})
     producer.init_transactions()
-    for snapshot, table, end in ("real", real, producer.commit_transaction), ("ghost", ghost, producer.abort_transaction):
+    for snapshot, table, end in (
+        ("real", real, producer.commit_transaction),
+        ("ghost", ghost, producer.abort_transaction),
+    ):
         producer.begin_transaction()
         for record in stream.counted(table, snapshot):
             producer.produce(stream.name, **record | {"value": record["value"] and json.dumps(record["value"])})
@@ -210,7 +213,9 @@ def test_id_and_count_can_come_from_columns(stream):
 def test_each_message_can_be_a_table(stream):
     first, second = history(2)
     pages = [{"items": first}, {"error": "try later"}, {"items": second}]
-    stream.produce([stream.rows([page], second=index)[0] | {"partition": 2 - index} for index, page in enumerate(pages)])
+    stream.produce(
+        [stream.rows([page], second=index)[0] | {"partition": 2 - index} for index, page in enumerate(pages)]
+    )
     stream.once("--boundary", "message", "--rows-at", "items")
     assert stream.outcomes == [("message-2-0", "applied"), ("message-1-0", "rejected"), ("message-0-0", "applied")]
     stream.assert_applied(first, second)
