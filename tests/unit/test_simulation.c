@@ -10,18 +10,22 @@
 
 static uint64_t first_seed = 1, seed_count = 300;
 
-static void run(const struct sim_trial *trial, const char *dir, struct sim_totals *totals)
+static bool run(const struct sim_trial *trial, const char *dir, struct sim_totals *totals)
 {
     struct error err;
-    if (!sim_run(trial, dir, totals, &err))
-        fail_msg("seed %" PRIu64 ", crash at %" PRIu64 ": %s", trial->seed, trial->crash_at, err.message);
+    if (sim_run(trial, dir, totals, &err))
+        return true;
+    print_error("seed %" PRIu64 ", crash at %" PRIu64 ": %s\n", trial->seed, trial->crash_at, err.message);
+    return false;
 }
 
 static void random_faults_lose_double_and_invent_nothing(void **state)
 {
     struct sim_totals totals = {0};
+    uint64_t failures = 0;
     for (uint64_t seed = first_seed; seed < first_seed + seed_count; seed++)
-        run(&(struct sim_trial){.seed = seed}, *state, &totals);
+        failures += !run(&(struct sim_trial){.seed = seed}, *state, &totals);
+    assert_int_equal(failures, 0);
 
     const struct sim_coverage *seen = &totals.coverage;
     const struct {
@@ -43,10 +47,10 @@ static void a_crash_at_every_step_changes_nothing(void **state)
 {
     for (uint64_t seed = 1; seed <= 2; seed++) {
         struct sim_totals whole = {0}, totals = {0};
-        run(&(struct sim_trial){.seed = seed, .crash_at = UINT64_MAX}, *state, &whole);
+        assert_true(run(&(struct sim_trial){.seed = seed, .crash_at = UINT64_MAX}, *state, &whole));
         for (uint64_t call = 1; call <= whole.calls; call++)
-            run(&(struct sim_trial){.seed = seed, .crash_at = call, .lose_disk = call % 3 == 0}, *state,
-                &totals);
+            assert_true(run(&(struct sim_trial){.seed = seed, .crash_at = call, .lose_disk = call % 3 == 0},
+                            *state, &totals));
         print_message("seed %" PRIu64 ": %" PRIu64 " crashes\n", seed, totals.crashes);
         assert_int_equal(totals.crashes, whole.calls);
     }

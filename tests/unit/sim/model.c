@@ -201,7 +201,7 @@ static bool may_end_as(const struct model *model, int index, const char *status)
     if (is(status, "incomplete") && story->expired && !last)
         return !model->reported[index] || model->held == index;
     if (model->reported[index])
-        return is(status, "skipped") && (snapshot->overlapped || story->expired);
+        return is(status, "skipped") && (snapshot->overlapped || story->expired || condition == SIM_REPEAT);
     if (is(status, "applied") || is(status, "held"))
         return condition == SIM_WHOLE && index > model->newest;
     if (is(status, "rejected"))
@@ -262,6 +262,15 @@ static bool take(struct model *model, const struct sim_record *record)
     return ok;
 }
 
+/* A repeat with no rows is only markers, and cannot be told from the late ones of the original. */
+static bool needs_report(const struct sim_snapshot *snapshot, int32_t shard)
+{
+    bool has_rows = false;
+    for (int key = 0; key < SIM_KEYS; key++)
+        has_rows |= snapshot->values[key] && key != snapshot->dropped_key;
+    return snapshot->conditions[shard] != SIM_UNSEEN && (has_rows || !snapshot->repeat);
+}
+
 bool sim_model_check(const struct sim_story *story, const struct sim_orders *orders, int32_t shard,
                      struct sim_coverage *coverage, struct error *err)
 {
@@ -274,7 +283,7 @@ bool sim_model_check(const struct sim_story *story, const struct sim_orders *ord
     if (*model.publishing)
         return wrong(&model, "%s has events and no report", model.publishing);
     for (size_t i = 0; i < story->count && !story->expired; i++)
-        if (!model.reported[i] && story->snapshots[i].conditions[shard] != SIM_UNSEEN)
+        if (!model.reported[i] && needs_report(&story->snapshots[i], shard))
             return wrong(&model, "%s has no report", story->snapshots[i].id);
 
     /* Where there is no count, a loss casts doubt on the snapshot that follows it too. */
