@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "engine/checkpoint.h"
 #include "engine/scan.h"
 
 char *remote_state_topic(const char *app, const char *stream)
@@ -103,26 +102,35 @@ static json_t *describe(const struct remote_shard *shard, const struct checkpoin
         list_or_empty(checkpoint->outcomes));
 }
 
-bool remote_status(struct log *log, const struct remote_shard *shard, json_t **out, struct error *err)
+bool remote_checkpoint(struct log *log, const struct remote_shard *shard, struct checkpoint *out,
+                       struct error *err)
 {
     char *topic = remote_state_topic(shard->app, shard->stream);
     struct buffer value = {0};
     struct scan scan = {log, NULL, topic, shard->shard, keep_checkpoint, &value};
-    struct checkpoint checkpoint = {0};
+
+    *out = (struct checkpoint){0};
+    bool ok =
+        find_checkpoint(&scan, err) && (!value.size || checkpoint_decode(buffer_bytes(&value), out, err) ||
+                                        error_wrap(err, "topic %s", topic));
+    buffer_free(&value);
+    free(topic);
+    return ok;
+}
+
+bool remote_status(struct log *log, const struct remote_shard *shard, json_t **out, struct error *err)
+{
+    struct checkpoint checkpoint;
     struct remote_shard input = *shard;
     int64_t lag = -1;
 
-    bool ok = find_checkpoint(&scan, err) &&
-              (!value.size || checkpoint_decode(buffer_bytes(&value), &checkpoint, err) ||
-               error_wrap(err, "topic %s", topic));
+    bool ok = remote_checkpoint(log, shard, &checkpoint, err);
     if (shard->topic && checkpoint.topic)
         input.topic = checkpoint.topic;
     ok = ok && (!input.topic || measure_lag(log, &input, &checkpoint, &lag, err));
     if (ok)
         *out = describe(shard, &checkpoint, lag);
     checkpoint_free(&checkpoint);
-    buffer_free(&value);
-    free(topic);
     return ok;
 }
 

@@ -1,7 +1,7 @@
 /* A shard seen and commanded from any machine. Nothing here fences or writes. */
 #pragma once
 
-#include "diff/ledger.h"
+#include "engine/checkpoint.h"
 #include "engine/log.h"
 
 /* APP.STREAM.state, APP.reports and APP.commands. The caller frees each. */
@@ -16,8 +16,12 @@ struct remote_shard {
     int32_t shard;     /* the state topic has a partition for each */
 };
 
-/* The object that control_print_status() describes, from the last checkpoint, which is read from
- * the end of the state topic. The caller owns *out. With no topic or checkpoint the phase is "new". */
+/* Reads only the end of the state topic. *out is zeroed if there is no topic or no checkpoint. The
+ * caller frees it, even on failure. */
+bool remote_checkpoint(struct log *log, const struct remote_shard *shard, struct checkpoint *out,
+                       struct error *err);
+
+/* The object that control_print_status() describes, from that checkpoint. The caller owns *out. */
 bool remote_status(struct log *log, const struct remote_shard *shard, json_t **out, struct error *err);
 
 /* Each appends the value of a record for partition 0 of the commands topic, to be produced outside

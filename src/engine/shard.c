@@ -39,6 +39,12 @@ struct shard *shard_new(const struct shard_options *options, struct log *log)
         shard->dead_letter_topic = buffer_string(&topic);
     }
     shard->outcome.first_ms = -1;
+#ifdef SNAPCDC_FAULTS
+    /* So that a test's small snapshots span transactions. */
+    int64_t keys;
+    if (text_to_int64(bytes_of(getenv("FAULT_TRANSACTION_KEYS")), &keys))
+        shard->options.transaction_keys = (size_t)keys;
+#endif
     return shard;
 }
 

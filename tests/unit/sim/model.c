@@ -212,23 +212,31 @@ static bool may_end_as(const struct model *model, int index, const char *status)
     return condition == SIM_REPEAT || (catching_up && !last && condition != SIM_CUT);
 }
 
+/* Attempts and repeats share an id. One with no report yet is preferred. */
+static int find_subject(const struct model *model, const char *id, const char *status)
+{
+    int found = NOBODY;
+    for (int index = 0; (size_t)index < model->story->count; index++)
+        if (is(id, model->story->snapshots[index].id) && may_end_as(model, index, status) &&
+            (found == NOBODY || (model->reported[found] && !model->reported[index])))
+            found = index;
+    return found;
+}
+
 static bool take_report(struct model *model, const json_t *report)
 {
     const struct sim_story *story = model->story;
     const char *id = cold_get_string(report, "snapshot"), *status = cold_get_string(report, "status");
-    int index = 0;
+    int index = find_subject(model, id, status);
 
     model->coverage->applied += is(status, "applied");
     model->coverage->held += is(status, "held");
     model->coverage->rejected += is(status, "rejected");
     model->coverage->incomplete += is(status, "incomplete");
     model->coverage->skipped += is(status, "skipped");
-    while ((size_t)index < story->count &&
-           !(is(id, story->snapshots[index].id) && may_end_as(model, index, status)))
-        index++;
 
     /* A scan that lost its first records goes by another name. */
-    if ((size_t)index == story->count)
+    if (index == NOBODY)
         return (story->expired && story->settings.marking >= SIM_GAP && is(status, "incomplete")) ||
                wrong(model, "%s cannot be %s: %s", id, status, cold_get_string(report, "reason"));
     model->reported[index] = true;
