@@ -7,14 +7,19 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
+#include "cli/check_text.h"
 #include "cli/commands.h"
 #include "cli/connection.h"
 #include "cli/needs.h"
 #include "cli/service.h"
 #include "cli/settings.h"
+#include "engine/checkpoint.h"
+#include "engine/remote.h"
+#include "kafka/link.h"
 #include "kafka/properties.h"
 
 struct check {
+    struct service service;
     struct needs needs;
     json_t *streams, *problems;
     int broker_count; /* 0 unless they answered */
@@ -44,18 +49,17 @@ static json_t *settings_to_json(const struct options *options)
 
 static bool check_settings(struct check *check, const struct invocation *invocation, struct error *err)
 {
-    struct service service;
-    bool ok = service_open(invocation, SHARD_PUBLISH, &service, err);
-    check->needs.app = service.worker.app;
-    for (size_t i = 0; ok && i < invocation->stream_count; i++) {
-        const struct worker_stream *stream = &service.worker.streams[i];
+    if (!service_open(invocation, SHARD_PUBLISH, &check->service, err))
+        return false;
+    check->needs.app = check->service.worker.app;
+    for (size_t i = 0; i < invocation->stream_count; i++) {
+        const struct worker_stream *stream = &check->service.worker.streams[i];
         needs_add_stream(&check->needs, stream);
         json_array_append_new(check->streams,
                               json_pack("{ss so}", "stream", stream->pipeline.stream, "settings",
                                         settings_to_json(invocation->streams[i])));
     }
-    service_close(&service);
-    return ok;
+    return true;
 }
 
 static void check_registry(struct check *check, const struct options *options)
@@ -94,6 +98,33 @@ static bool check_topic(struct cluster *cluster, struct needs *needs, struct top
     return topic_check(topic->name, topic->role, &info, err);
 }
 
+/* Compares each stream's settings with those that its first shard has stored. */
+static void check_states(struct check *check, struct cluster *cluster)
+{
+    const struct worker_options *worker = &check->service.worker;
+    struct error problem = {0};
+    struct consumer *consumer = NULL;
+    if (!consumer_open(cluster, &(struct consumer_options){.memory_bytes = 16 * MIB}, &consumer, &problem)) {
+        note_problem(check, &problem);
+        return;
+    }
+    struct link *link = link_new(&(struct link_options){.cluster = cluster});
+    link_lend(link, consumer);
+    for (size_t i = 0; i < worker->stream_count; i++) {
+        const struct pipeline *pipeline = &worker->streams[i].pipeline;
+        struct remote_shard shard = {.app = worker->app, .stream = pipeline->stream};
+        struct checkpoint checkpoint = {0};
+        if (!remote_checkpoint(link_log(link), &shard, &checkpoint, &problem) ||
+            !ledger_check(&checkpoint.ledger, pipeline, &problem)) {
+            error_put_place(&problem, "stream %s", pipeline->stream);
+            note_problem(check, &problem);
+        }
+        checkpoint_free(&checkpoint);
+    }
+    link_free(link);
+    consumer_close(consumer);
+}
+
 static bool check_cluster(struct check *check, const struct options *options, struct error *err)
 {
     const struct strings *properties = options_list(options, OPTION_KAFKA_PROPERTY);
@@ -113,80 +144,10 @@ static bool check_cluster(struct check *check, const struct options *options, st
         note_problem(check, &problem);
         answers = problem.kind != ERROR_RETRY;
     }
+    if (check->first_kind == ERROR_NONE)
+        check_states(check, cluster);
     cluster_close(cluster);
     return true;
-}
-
-static void add_joined(struct buffer *out, const json_t *list, const char *before, const char *between)
-{
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        buffer_add_string(out, i ? between : before);
-        text_add_printable(out, bytes_of(json_string_value(json_array_get(list, i))));
-    }
-}
-
-static int widest_name(const json_t *list)
-{
-    size_t width = 0;
-    for (size_t i = 0; i < json_array_size(list); i++)
-        width = MAX_OF(width, strlen(cold_get_string(json_array_get(list, i), "name")));
-    return (int)width;
-}
-
-static void add_name(struct buffer *out, const json_t *item, int width)
-{
-    const char *name = cold_get_string(item, "name");
-    buffer_add_string(out, "  ");
-    text_add_printable(out, bytes_of(name));
-    buffer_format(out, "%*s  ", width - (int)strlen(name), "");
-}
-
-static void describe_topic(const json_t *topic, struct buffer *out)
-{
-    const json_t *exists = json_object_get(topic, "exists"),
-                 *partitions = json_object_get(topic, "partitions");
-    buffer_add_string(out, cold_get_string(topic, "use"));
-    if (json_is_true(exists))
-        buffer_add_string(out, ", exists");
-    else if (json_is_false(exists))
-        buffer_add_string(out, json_is_true(json_object_get(topic, "created_by_run")) ? ", run will create it"
-                                                                                      : ", missing");
-    if (json_is_integer(partitions))
-        buffer_format(out, "; partitions: %lld", json_integer_value(partitions));
-    else if (json_is_string(partitions))
-        buffer_format(out, "; partitions: %s", json_string_value(partitions));
-    add_joined(out, json_object_get(topic, "configs"), "; ", " ");
-}
-
-static void describe(const json_t *result, struct buffer *out)
-{
-    const json_t *topics = json_object_get(result, "topics"), *acls = json_object_get(result, "acls");
-    const json_t *item;
-    size_t i;
-    json_array_foreach(json_object_get(result, "streams"), i, item)
-    {
-        buffer_format(out, "Settings of stream %s", cold_get_string(item, "stream"));
-        add_joined(out, json_object_get(item, "settings"), "\n  ", "\n  ");
-        buffer_add_string(out, "\n\n");
-    }
-    buffer_add_string(out, "Topics\n");
-    json_array_foreach(topics, i, item)
-    {
-        add_name(out, item, widest_name(topics));
-        describe_topic(item, out);
-        buffer_add_char(out, '\n');
-    }
-    add_joined(out, json_object_get(result, "groups"), "\nGroups\n  ", "\n  ");
-    buffer_add_string(out, "\n\nACLs\n");
-    json_array_foreach(acls, i, item)
-    {
-        add_name(out, item, widest_name(acls));
-        buffer_format(out, "%-8s  %-16s", cold_get_string(item, "pattern"),
-                      cold_get_string(item, "resource"));
-        add_joined(out, json_object_get(item, "operations"), "  ", ", ");
-        buffer_add_char(out, '\n');
-    }
-    buffer_add_char(out, '\n');
 }
 
 static bool print_result(const struct check *check, bool as_json, struct error *err)
@@ -200,7 +161,7 @@ static bool print_result(const struct check *check, bool as_json, struct error *
         cold_write(&out, json_incref(result));
         buffer_add_char(&out, '\n');
     } else {
-        describe(result, &out);
+        check_describe(result, &out);
     }
     bool ok = file_write(STDOUT_FILENO, "standard output", buffer_bytes(&out), err);
     buffer_free(&out);
@@ -233,6 +194,7 @@ bool command_check(const struct invocation *invocation, struct error *err)
         check_registry(&check, invocation->streams[i]);
     ok = ok && stop_check(err) && print_result(&check, options_flag(invocation->shared, OPTION_JSON), err) &&
          conclude(&check, err);
+    service_close(&check.service);
     needs_free(&check.needs);
     json_decref(check.streams);
     json_decref(check.problems);

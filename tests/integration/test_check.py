@@ -97,6 +97,15 @@ def test_an_unfit_state_topic_is_found(snapcdc, broker, kafka, name, partitions,
     assert words in snapcdc("check", "-b", broker, "--app", name, "-t", name, "--key", "id", expect=2).stderr
 
 
+def test_settings_that_differ_from_the_state_are_found(snapcdc, broker, name):
+    stream = ["-b", broker, "-t", name, "--key", "id"]
+    snapcdc("send", "-", *stream, input="id,pay\n1,10\n")
+    snapcdc("run", "--once", *stream, "--app", name)
+    assert check(snapcdc, *stream, "--app", name)["ok"]
+    (problem,) = check(snapcdc, *stream, "--app", name, "--hash", "md5", expect=2)["problems"]
+    assert "--hash" in problem["message"] and "reset" in problem["hint"]
+
+
 def test_every_fault_is_shown_in_one_run(snapcdc):
     stream = ["-t", "staff", "--key", "id"]
     with Registry(auth="user:right") as registry:
