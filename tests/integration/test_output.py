@@ -133,6 +133,13 @@ def test_an_output_schema_types_csv_and_refuses_what_it_would_round(capture, tmp
     assert events[1]["after"] == {"id": 1, "pay": Decimal("10.50"), "day": date(2026, 3, 1), "note": "x"}
 
 
+def test_an_output_schema_never_makes_two_keys_one(capture, broker, name, tmp_path):
+    options = ["-f", "debezium-connect", "--output-schema", write_schema(tmp_path / "out.avsc", id="int")]
+    assert (
+        "column 'id'" in capture("id,v\n1,a\n1.0,b\n", *options, "-b", broker, "--output-topic", name, expect=3).stderr
+    )
+
+
 @pytest.mark.filterwarnings("ignore:Unknown json")
 def test_avro_schemas_stay_compatible_as_the_values_wander(capture, kafka, registry, name):
     days = [

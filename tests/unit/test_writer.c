@@ -150,6 +150,16 @@ static void a_narrow_terminal_keeps_the_key_and_the_changes(void **state)
                   "(1 more column; a wider terminal or a pipe shows all)\n");
 }
 
+static void changes_too_wide_for_the_terminal_go_under_their_row(void **state)
+{
+    (void)state;
+    expect_stream((struct output_options){.format = OUTPUT_TABLE, .width = 20}, &changed, 1,
+                  "           id  name\n"
+                  "~ changed   7  Ann\n"
+                  "             pay: 10 -> 12\n"
+                  "(1 more column; a wider terminal or a pipe shows all)\n");
+}
+
 static void table_cells_cannot_act_on_a_terminal(void **state)
 {
     (void)state;
@@ -253,6 +263,7 @@ int main(void)
         cmocka_unit_test(csv_cells_cannot_act_on_a_spreadsheet),
         cmocka_unit_test(a_table_is_sorted_and_aligned_by_display_width),
         cmocka_unit_test(a_narrow_terminal_keeps_the_key_and_the_changes),
+        cmocka_unit_test(changes_too_wide_for_the_terminal_go_under_their_row),
         cmocka_unit_test(table_cells_cannot_act_on_a_terminal),
         cmocka_unit_test(a_change_always_shows_a_difference),
         cmocka_unit_test(a_delete_has_one_tombstone_at_most),

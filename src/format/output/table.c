@@ -1,5 +1,6 @@
 /* The table format, for people. Events are held back a page at a time, to be sorted by key and
- * aligned. A page that is too wide for the terminal leaves out columns in which nothing changed. */
+ * aligned. A page that is too wide for the terminal leaves out columns in which nothing changed;
+ * if that is not enough, each change gets a line of its own, under its row. */
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -17,11 +18,13 @@ static const struct {
     [OP_IDENTICAL] = {"=", COLOUR_DIM, COLOUR_DIM},
 };
 
+enum view { VIEW_CHANGES, VIEW_VALUES, VIEW_COUNT };
+
 struct line {
     bool deleted;
     const char *key;
     size_t number;
-    struct table_cell *cells; /* the op, then one for each column */
+    struct table_cell *cells[VIEW_COUNT]; /* the op, then one for each column */
 };
 
 struct page {
@@ -83,21 +86,25 @@ static int compare_lines(const void *left, const void *right)
     return order ? order : (a->number > b->number) - (a->number < b->number);
 }
 
-static void measure(const struct writer *writer, const struct page *page, const struct table_cell *titles,
-                    struct track *tracks, size_t count)
+/* Returns the width of the columns that cannot be left out. */
+static size_t measure(const struct writer *writer, const struct page *page, enum view view,
+                      const struct table_cell *titles, struct track *tracks, size_t count)
 {
+    size_t needed = 0;
     size_t keys = writer->envelope.key ? writer->envelope.key->count : 0;
     for (size_t i = 0; i < count; i++) {
         struct track track = {.width = titles[i].width, .needed = i <= keys};
         for (size_t line = 0; line < page->count; line++) {
-            const struct table_cell *cell = &page->lines[line].cells[i];
+            const struct table_cell *cell = &page->lines[line].cells[view][i];
             track.width = MAX_OF(track.width, cell->width);
             track.wordy |= cell->wordy;
             track.filled |= cell->width > 0;
             track.needed |= cell->changed;
         }
         tracks[i] = track;
+        needed += track.needed ? track.width + (i ? GAP_WIDTH : 0) : 0;
     }
+    return needed;
 }
 
 /* Empty columns go first, then the others from the right. Returns how many. */
@@ -139,6 +146,15 @@ static void print_line(const struct table_cell *cells, const struct track *track
     buffer_add_char(out, '\n');
 }
 
+static void print_changes(const struct table_cell *cells, const struct table_cell *titles, size_t indent,
+                          size_t count, struct buffer *out)
+{
+    for (size_t i = 0; i < count; i++)
+        if (cells[i].changed)
+            buffer_format(out, "%*s%.*s: %.*s\n", (int)indent, "", BYTES_ARGS(titles[i].text),
+                          BYTES_ARGS(cells[i].text));
+}
+
 static void print_page(struct renderer *renderer, struct buffer *out)
 {
     const struct writer *writer = renderer->writer;
@@ -151,14 +167,21 @@ static void print_page(struct renderer *renderer, struct buffer *out)
     for (size_t i = 1; i < count; i++)
         titles[i] = text_cell(page, writer->grid.columns.items[i - 1].name, COLOUR_BOLD);
     struct track *tracks = arena_alloc(&page->maker.arena, count * sizeof *tracks);
-    measure(writer, page, titles, tracks, count);
+    size_t needed = measure(writer, page, VIEW_CHANGES, titles, tracks, count);
+    enum view view = writer->options.width && needed > writer->options.width ? VIEW_VALUES : VIEW_CHANGES;
+    if (view == VIEW_VALUES)
+        measure(writer, page, view, titles, tracks, count);
     size_t hidden = hide_to_fit(tracks, count, writer->options.width);
 
     qsort(page->lines, page->count, sizeof *page->lines, compare_lines);
     buffer_add_string(out, page->follows ? "\n" : "");
     print_line(titles, tracks, count, out);
-    for (size_t i = 0; i < page->count; i++)
-        print_line(page->lines[i].cells, tracks, count, out);
+    for (size_t i = 0; i < page->count; i++) {
+        print_line(page->lines[i].cells[view], tracks, count, out);
+        if (view == VIEW_VALUES)
+            print_changes(page->lines[i].cells[VIEW_CHANGES], titles, tracks[0].width + 2 * (size_t)GAP_WIDTH,
+                          count, out);
+    }
     if (hidden)
         buffer_format(out, "(%zu more %s; a wider terminal or a pipe shows all)\n", hidden,
                       hidden == 1 ? "column" : "columns");
@@ -212,10 +235,13 @@ static bool table_append(struct renderer *renderer, const struct event *event, s
     cells[0] = text_cell(page, buffer_bytes(&writer->heads[event->op]), looks[event->op].colour);
     for (size_t i = 0; i < count; i++)
         cells[i + 1] = table_cell_of(&page->maker, &values[i], looks[event->op].row_colour);
-    show_changes(renderer, &diff, &before, &row, cells + 1);
+    struct table_cell *changes = memcpy(new_cells(writer, page), cells, (count + 1) * sizeof *cells);
+    show_changes(renderer, &diff, &before, &row, changes + 1);
 
-    page->lines[page->count] = (struct line){
-        event->op == OP_DELETED, arena_copy(&page->maker.arena, event->key).data, page->count, cells};
+    page->lines[page->count] = (struct line){event->op == OP_DELETED,
+                                             arena_copy(&page->maker.arena, event->key).data,
+                                             page->count,
+                                             {[VIEW_CHANGES] = changes, [VIEW_VALUES] = cells}};
     page->count++;
     page->bytes += event_row(event).size + event->diff.size;
     if (page->count == PAGE_LINES || page->count * count >= PAGE_CELLS || page->bytes >= PAGE_BYTES)

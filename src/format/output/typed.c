@@ -128,9 +128,16 @@ bool typed_cells(struct renderer *renderer, const struct grid *grid, struct byte
         return false;
     *cells = renderer_cells(renderer, grid);
     *stray = grid_spread(grid, &object, *cells);
-    for (size_t i = 0; renderer->writer->options.schema_file && i < grid->columns.count; i++)
+    bool is_key = grid != &renderer->writer->typed.row;
+    for (size_t i = 0; renderer->writer->options.schema_file && i < grid->columns.count; i++) {
+        struct value cell = (*cells)[i];
         if (grid->columns.items[i].declared)
-            coerce(renderer, grid->columns.items[i].type.kind, &(*cells)[i]);
+            coerce(renderer, grid->columns.items[i].type.kind, &cell);
+        /* The keys "1" and "1.0" differ, and must not become one. */
+        if (!is_key || cell.kind != VALUE_NUMBER ||
+            bytes_equal(value_bytes(&cell), value_bytes(&(*cells)[i])))
+            (*cells)[i] = cell;
+    }
     return true;
 }
 
