@@ -1,0 +1,150 @@
+"""Where `capture` delivers, and that no fault on the way loses a change."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+from support import json_lines, model, wait_until, write_jsonl
+from support.capture import Capture, brief, numbered
+
+KILLED = -signal.SIGKILL
+POINTS = ["capture-deliver", "deliver", "deliver:2", "capture-store", "store-commit", "capture-report", "store-fold"]
+
+
+def replayed(events):
+    """At least once: a repeated event does no harm."""
+    table = {}
+    for event in events:
+        table[event["key"]["id"]] = event["after"]
+    return sorted((row for row in table.values() if row), key=lambda row: row["id"])
+
+
+def whole_lines(result):
+    return json_lines(result.stdout[: result.stdout.rfind("\n") + 1])
+
+
+@pytest.mark.parametrize("point", POINTS)
+def test_a_row_that_reverts_after_a_kill_is_corrected(snapcdc, point):
+    capture = Capture(snapcdc)
+    events = capture(numbered(4000)).events
+    events += whole_lines(capture(numbered(4100, "b", start=50), env={"FAULT_POINT": point}, expect=KILLED))
+    events += capture(numbered(4000)).events
+    assert replayed(events) == numbered(4000)
+    assert {event["seq"] for event in events} == {1, 2, 3}
+    assert capture(numbered(4000)).events == []
+    assert sorted(path.name for path in capture.folder.iterdir()) == ["data.mdb", "lock", "reports"]
+
+
+@pytest.mark.parametrize("point", ["capture-deliver", "capture-store", "capture-report"])
+def test_an_approval_survives_a_kill(snapcdc, point):
+    capture = Capture(snapcdc, "--key", "id", "--delete-after", 2)
+    capture(numbered(3))
+    capture([], expect=4)
+    capture.control("approve", "--yes", env={"FAULT_POINT": point}, expect=KILLED)
+    assert brief(capture.control("approve", "--yes").events) == ["deleted 0", "deleted 1", "deleted 2"]
+    assert (capture.status()["phase"], capture.status()["keys"]) == ("idle", 0)
+
+
+@pytest.mark.parametrize(
+    ("shell", "words"),
+    [
+        ('"$@" | head -c 1; exit ${PIPESTATUS[0]}', "Broken pipe"),
+        ('"$@" >/dev/full', "No space"),
+        ('"$@" >&-', "standard output"),
+    ],
+)
+def test_an_output_that_fails_loses_nothing(snapcdc, shell, words):
+    capture = Capture(snapcdc)
+    assert words in capture(numbered(5000), prefix=("bash", "-c", shell, "-"), expect=6).stderr
+    assert replayed(capture(numbered(5000)).events) == numbered(5000)
+
+
+@pytest.mark.parametrize("kib", [1, 8, 100, 400])
+def test_a_full_disk_loses_nothing(snapcdc, kib):
+    capture = Capture(snapcdc)
+    events = capture(numbered(5000)).events
+    full = capture(numbered(5000, "b"), prefix=("prlimit", f"--fsize={kib * 1024}"), expect=6)
+    assert "space" in full.stderr
+    assert replayed(events + full.events + capture(numbered(5000, "c")).events) == numbered(5000, "c")
+
+
+def test_a_second_process_is_refused(snapcdc, tmp_path):
+    capture = Capture(snapcdc)
+    os.mkfifo(tmp_path / "slow")
+    first = snapcdc.start("capture", "slow", "--state", capture.root, "--key", "id")
+    with (tmp_path / "slow").open("w") as pipe:
+        assert "locked by another process" in capture(numbered(1), expect=5).stderr
+        pipe.write("id\n7\n")
+    assert first.wait() == 0
+    assert capture.status()["keys"] == 1
+
+
+def test_sigterm_during_delivery_keeps_the_rest_for_the_next_run(snapcdc, binary, tmp_path):
+    capture = Capture(snapcdc)
+    command = [binary, "capture", write_jsonl(tmp_path / "big", numbered(5000)), "--state", capture.root, "--key", "id"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.read(1)
+        wait_until(lambda: process.terminate() or process.poll() is not None, "it to stop")
+    assert process.returncode in (0, -signal.SIGTERM)
+    assert len(capture(numbered(5000)).events) == 5000
+
+
+def test_a_command_gets_the_events_and_must_succeed(snapcdc, tmp_path):
+    capture = Capture(snapcdc)
+    assert "status 7" in capture(numbered(2), "--output-exec", "cat >/dev/null; exit 7", expect=6).stderr
+    capture(numbered(3), "--output-exec", "cat >>got")
+    assert [event["seq"] for event in json_lines((tmp_path / "got").read_text())] == [1, 1, 2]
+    capture(numbered(3), "--output-exec", "false")
+
+
+def test_an_output_file_is_replaced_only_after_a_run_that_succeeded(snapcdc, tmp_path):
+    capture = Capture(snapcdc, "--key", "id", "--output", "out", "--output-format", "csv")
+    capture(numbered(1), env={"FAULT_POINT": "capture-store"}, expect=KILLED)
+    capture("id\n1\n1\n", expect=3)
+    capture(numbered(2))
+    assert (tmp_path / "out").read_text().count("a") == 2
+    assert (tmp_path / "out").read_text().count("_op") == 1
+    capture(numbered(3))
+    assert (tmp_path / "out").read_text().count("a") == 1
+
+
+def test_a_log_has_a_file_and_a_report_for_each_snapshot_with_events(snapcdc, tmp_path):
+    capture = Capture(snapcdc, "--key", "id", "--log-dir", "log")
+    capture(numbered(2))
+    capture.control("state", "backup", "--output", "backup")
+    capture(numbered(2))
+    capture(numbered(3), env={"FAULT_POINT": "deliver"}, expect=KILLED)
+    capture(numbered(3))
+    capture.control("state", "restore", "backup", "--yes")
+    capture(numbered(3))
+    names = sorted(path.name for path in (tmp_path / "log").iterdir())
+    assert names == [f"default-{seq:012}.{ending}" for seq in (1, 3, 4) for ending in ("jsonl", "report.json")]
+    report = json.loads((tmp_path / "log" / names[3]).read_text())
+    assert (report["seq"], report["new"], report["log_version"]) == (3, 1, 1)
+
+
+def test_a_file_that_changes_between_the_two_readings_is_rejected(snapcdc, tmp_path):
+    write_jsonl(tmp_path / "part", numbered(100000))
+    os.mkfifo(tmp_path / "slow")
+    worker = snapcdc.start("capture", "part", "slow", "--state", "state", "--key", "id", "--threads", 1)
+    with (tmp_path / "slow").open("w") as pipe:
+        pipe.write("".join(json.dumps(row) + "\n" for row in numbered(300000, start=100000)))
+        with (tmp_path / "part").open("r+") as part:
+            part.write(json.dumps({"id": 0, "v": "b"}))
+    assert worker.wait() == 3
+    assert "changed" in worker.log
+
+
+def test_events_are_the_same_on_any_number_of_threads_and_any_memory(snapcdc, tmp_path):
+    old = [{"id": n, f"c{n % 5}": n % 3, "pad": "x" * (n % 50)} for n in range(60000)]
+    new = [row | {"c9": 1} if row["id"] % 11 == 0 else row for row in old[3000:]] + numbered(61000, start=60000)
+    write_jsonl(tmp_path / "old", old)
+    write_jsonl(tmp_path / "new", new)
+    common = ("diff", "old", "new", "--key", "id", "--id", "x", "--as-of", "2026-03-01")
+    results = [snapcdc(*common, *extra.split()) for extra in ("--threads 1", "--threads 5", "--memory 64MiB")]
+    assert results[0].output == results[1].output == results[2].output
+    assert model.replay(results[0].events, model.table_of(old, "id")) == model.table_of(new, "id")
+    assert results[0].events[0]["ts_ms"] == 1772323200000
