@@ -215,8 +215,6 @@ static bool judge(struct shard *shard, struct job *job, struct error *err)
     }
     if (err->kind != ERROR_INPUT)
         return error_wrap(err, "snapshot %s", job->snapshot->id);
-    if (!job->gone)
-        set_held(shard, NULL);
     pass_over(shard,
               &(struct ruling){job->snapshot, job->gone ? VERDICT_INCOMPLETE : VERDICT_REJECTED, *err});
     return true;

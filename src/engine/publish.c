@@ -207,7 +207,10 @@ static bool announce(struct shard *shard, const json_t *report, const char *hint
     } else {
         struct error said;
         error_put(&said, ERROR_INPUT, "%s", buffer_string(&line));
-        error_put_hint(&said, "%s", hint);
+
+        /* A run that ends gives the remedy last, and only if the newest snapshot still needs one. */
+        if (!shard->options.boundary.once || status == STATUS_SKIPPED)
+            error_put_hint(&said, "%s", hint);
         log_failure(status == STATUS_SKIPPED ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, &said);
     }
     buffer_free(&line);

@@ -144,9 +144,9 @@ static bool check_layout(struct shard *shard, int64_t shards, struct error *err)
     }
     if (!shard->log->edges(shard->log, shard->state_topic, LOG_END, &ends, err))
         return false;
-    if (!ends.count || (int64_t)ends.count == MAX_OF(shards, 1))
-        if (!checkpoint->topic || checkpoint->shards == shards)
-            return true;
+    bool topic_fits = !ends.count || (int64_t)ends.count == MAX_OF(shards, 1);
+    if (topic_fits && (!checkpoint->topic || checkpoint->shards == shards))
+        return true;
     error_put(err, ERROR_USAGE,
               "with --shards %s the stream has %" PRId64 " shards, but it began with %" PRId64,
               shards ? "partition" : "topic", MAX_OF(shards, 1),

@@ -183,6 +183,11 @@ def test_records_with_no_id_are_explained(stream):
     assert "--boundary" in said
 
 
+def test_an_id_that_differs_from_row_to_row_is_explained(stream):
+    stream.produce(stream.rows([{"id": number} for number in range(10_001)]))
+    assert "every row of a snapshot needs the same id" in stream.once("--snapshot-id", "field:id", expect=2).stderr
+
+
 def test_an_aborted_transaction_is_not_input(stream):
     ghost, real = history(2)
     producer = stream.kafka.producer({"transactional.id": stream.name})

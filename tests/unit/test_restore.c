@@ -1,0 +1,189 @@
+/* Restoring from a state topic in the stored format, sound and spoilt. */
+#include "engine/restore.h"
+
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "boundary/boundary.h"
+#include "engine/remote.h"
+#include "sim/cluster.h"
+#include "support.h"
+
+/* A record a line: its key, and unless it is a tombstone a tab and its value. */
+#define FIXTURE TESTS_DIR "/fixtures/state-topic-1.tsv"
+
+struct site {
+    struct sim_cluster cluster;
+    struct sim_client client;
+    char *dir;
+    struct store *store;
+    struct checkpoint checkpoint;
+    struct error err;
+};
+
+static bool carry_on(void *context, struct log *client, bool waiting)
+{
+    (void)context, (void)client, (void)waiting;
+    return true;
+}
+
+static void site_open(struct site *site, const char *scratch)
+{
+    *site = (struct site){.cluster = {.widths[SIM_STATE] = 1, .on_call = carry_on},
+                          .dir = memory_format("%s/store", scratch)};
+    sim_client_init(&site->client, &site->cluster, 0);
+}
+
+static void site_close(struct site *site)
+{
+    store_close(site->store);
+    checkpoint_free(&site->checkpoint);
+    sim_cluster_free(&site->cluster);
+    free(site->dir);
+}
+
+/* Fills the topic from the fixture, with any `from` in it changed to `to`. */
+static void load(struct site *site, const char *from, const char *to)
+{
+    struct buffer file = {0}, text = {0};
+    assert_ok(file_load(FIXTURE, MIB, &file, &site->err), site->err);
+    assert_non_null(strstr(buffer_string(&file), from));
+    text_add_expanded(&text, file.data, from, to);
+    char *rest = buffer_string(&text);
+    for (char *line; *(line = strsep(&rest, "\n"));) {
+        struct bytes key = bytes_of(strsep(&line, "\t"));
+        sim_append(&site->cluster, SIM_STATE, 0, &(struct message){.key = key, .value = bytes_of(line)});
+    }
+    buffer_free(&file);
+    buffer_free(&text);
+}
+
+static bool restore(struct site *site)
+{
+    struct scan source = {.log = &site->client.log, .topic = sim_topic_names[SIM_STATE]};
+    store_close(site->store);
+    return restore_open(site->dir, &site->store, &site->err) &&
+           restore_run(&source, LOG_END, site->dir, &site->store, &site->checkpoint, &site->err);
+}
+
+static void assert_marked_entry(struct site *site)
+{
+    struct reference *reference = store_reference(site->store);
+    uint64_t digest = position_of(BYTES("{\"id\":\"3\"}")).digest;
+    const struct entry *entry = NULL;
+    struct cursor *cursor = NULL;
+
+    assert_ok(reference->open(reference, &cursor, &site->err) &&
+                  cursor->seek(cursor, digest, digest, &site->err) &&
+                  cursor->next(cursor, &entry, &site->err),
+              site->err);
+    assert_true(entry && entry->absent_seq == 3 && entry->absent_run == 1);
+    if (entry) {
+        assert_bytes(entry->row, "{\"id\":\"3\",\"name\":\"Kim\",\"pay\":\"30\"}");
+        cursor->close(cursor);
+    }
+}
+
+static void version_1_still_opens(void **state)
+{
+    struct site site;
+    json_t *status;
+
+    site_open(&site, *state);
+    load(&site, "monday", "monday");
+    assert_ok(restore(&site), site.err);
+    assert_int_equal(site.checkpoint.ledger.seq, 3);
+    assert_int_equal(site.checkpoint.ledger.state.count, 3);
+    assert_marked_entry(&site);
+
+    struct boundary *boundary = boundary_new(&(struct boundary_options){0}, (struct lanes){0, 2},
+                                             site.checkpoint.input, (int64_t[2]){0}, free);
+    assert_int_equal(boundary_position(boundary, 1), 7);
+    struct sighting again = {.origin.offset = 10, .name = 0x6bbfd0a0bc98e4b0, .id = BYTES("monday")};
+    assert_true(boundary_note(boundary, &again)->repeat);
+    boundary_free(boundary);
+    assert_int_equal(snapshot_name(BYTES("monday"), BYTES("1")), 0x6f1377113fb4dd5c);
+
+    assert_ok(
+        remote_status(&site.client.log, &(struct remote_shard){"app", "t", NULL, 0}, &status, &site.err),
+        site.err);
+    assert_string_equal(cold_get_string(json_object_get(status, "held"), "snapshot"), "thursday");
+    json_decref(status);
+    site_close(&site);
+}
+
+static void a_spoilt_topic_is_refused(void **state)
+{
+    static const struct {
+        const char *from, *to, *words;
+    } cases[] = {
+        {"\"version\":1", "\"version\":2", "upgrade snapcdc"},
+        {"\"ledger\":", "\"ledger\"", "invalid JSON"},
+        {"Kim", "Kit", "but the checkpoint has 3"},
+        {"{\"id\":\"4\"}", "{\"id\":\"2\"}", "2 keys"},
+        {"\"absent_run\"", "\"absent\"", "not a state record"},
+        {"null}\n", "null}\n{\"id\":\"9\"}\n", "does not end in the checkpoint"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct site site;
+        site_open(&site, *state);
+        load(&site, cases[i].from, cases[i].to);
+        assert_false(restore(&site));
+        assert_error(&site.err, ERROR_STATE, cases[i].words);
+        file_remove_tree(site.dir);
+        site_close(&site);
+    }
+}
+
+static void a_store_that_differs_from_the_checkpoint_is_rebuilt(void **state)
+{
+    struct site site;
+    site_open(&site, *state);
+    load(&site, "monday", "monday");
+    assert_ok(restore(&site) && store_remove(site.store, position_of(BYTES("{\"id\":\"3\"}")), &site.err) &&
+                  restore_commit(site.store, &site.checkpoint, 4, &site.err) && restore(&site),
+              site.err);
+    assert_marked_entry(&site);
+    site_close(&site);
+}
+
+static void a_checkpoint_past_the_size_limit_is_packed(void **state)
+{
+    struct checkpoint wide = {.topic = memory_string("in")}, read;
+    struct buffer name = {0}, value = {0};
+    struct error err;
+
+    (void)state;
+    for (int i = 0; i < 16384; i++) {
+        name.size = 0;
+        buffer_format(&name, "a column with a rather long name, number %d", i);
+        columns_add(&wide.ledger.columns, &(struct column){.name = buffer_bytes(&name)});
+    }
+    checkpoint_encode(&wide, 1000000, &value);
+    assert_true(value.size < 1000000);
+    assert_ok(checkpoint_decode(buffer_bytes(&value), &read, &err), err);
+    assert_int_equal(read.ledger.columns.count, 16384);
+    checkpoint_free(&read);
+    value.size--;
+    assert_false(checkpoint_decode(buffer_bytes(&value), &read, &err));
+    assert_error(&err, ERROR_STATE, "the checkpoint");
+    checkpoint_free(&read);
+    checkpoint_free(&wide);
+    buffer_free(&name);
+    buffer_free(&value);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(version_1_still_opens, scratch_setup, scratch_teardown),
+        cmocka_unit_test_setup_teardown(a_spoilt_topic_is_refused, scratch_setup, scratch_teardown),
+        cmocka_unit_test_setup_teardown(a_store_that_differs_from_the_checkpoint_is_rebuilt, scratch_setup,
+                                        scratch_teardown),
+        cmocka_unit_test(a_checkpoint_past_the_size_limit_is_packed),
+    };
+    log_configure(LOG_LEVEL_ERROR, LOG_PLAIN);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
