@@ -275,3 +275,10 @@ def test_typed_columns_read_the_same_from_another_country(snapcdc, load, save):
     assert "--decimal-mark" in load(new, *types, expect=3).stderr
     refused = load(new, *types, "--decimal-mark", ",", expect=3).stderr
     assert all(words in refused for words in ("input line 2", "since", "--date-format"))
+
+
+def test_a_point_is_ambiguous_beside_decimal_commas(load, save):
+    typed = ["--type", "pay=number"]
+    assert "--decimal-mark" in load(save(b"id\tpay\n1\t12.000\n2\t17,25\n"), *typed, expect=3).stderr
+    rows = rows_of(load(save(b"id\tpay\n1\t12.000\n2\t17.25\n"), *typed))
+    assert [row["pay"] for row in rows] == [12, 17.25]

@@ -103,6 +103,7 @@ static bool find_header(struct stream *stream, struct csv_sample *sample, struct
             break;
     }
     header->syntax = cells->syntax = survey.syntax;
+    header->shape.point_may_group = survey.syntax.delimiter == ';' || survey.decimal_commas;
     pass(stream, sample->text, survey.header_at, header);
     sample->text = bytes_from(sample->text, survey.header_at);
     return true;
@@ -228,7 +229,6 @@ bool csv_header_read(struct stream *stream, const struct input_options *options,
     bool ok = find_header(stream, &sample, &cells, header, err) &&
               (sample.named_width ? take_given_names(&options->columns, header, err)
                                   : read_names(stream, &sample, &cells, header, err));
-    header->shape.point_may_group = header->syntax.delimiter == ';';
     csv_cells_free(&cells);
     return ok;
 }

@@ -14,6 +14,7 @@ struct trial {
     size_t split; /* rows from the header on that have several cells */
     size_t clean; /* those of them with no quote out of place */
     size_t tidy;  /* clean ones that are as wide as the header */
+    bool decimal_commas;
 };
 
 static size_t filled_cells(const struct csv_cells *cells)
@@ -38,6 +39,18 @@ static bool is_spaced(struct csv_cells *cells, struct bytes text)
     return spaces > 0;
 }
 
+/* Such as 12,5 or -1.234,50. With three decimals it could as well be a thousand. */
+static bool has_decimal_comma(struct bytes cell)
+{
+    const char *comma = memchr(cell.data, ',', cell.size), *end = cell.data + cell.size;
+    if (!comma || comma == cell.data || end - comma < 2 || end - comma > 3)
+        return false;
+    for (const char *at = cell.data; at < end; at++)
+        if ((*at < '0' || *at > '9') && at != comma && (at > comma || !strchr("-. ", *at)))
+            return false;
+    return true;
+}
+
 static void note_row(struct trial *trial, const struct csv_sample *sample, const struct csv_cells *cells,
                      size_t at)
 {
@@ -56,6 +69,8 @@ static void note_row(struct trial *trial, const struct csv_sample *sample, const
         trial->width = sample->named_width ? sample->named_width : width;
         trial->titles = trial->rows - 1;
     }
+    for (size_t i = 0; i < MIN_OF(width, cells->capacity); i++)
+        trial->decimal_commas |= has_decimal_comma(value_bytes(&cells->values[i]));
     trial->split += width > 1;
     bool clean = width > 1 && !cells->misquoted && !(cells->line.traits & CSV_STRAY_QUOTE);
     trial->clean += clean;
@@ -125,6 +140,6 @@ struct csv_survey csv_survey(const struct csv_sample *sample, struct csv_cells *
             best = trial;
     }
     if (is_table(&best))
-        return (struct csv_survey){best.syntax, best.header_at, wants_more};
-    return (struct csv_survey){{best.syntax.delimiter, false}, best.first_at, wants_more};
+        return (struct csv_survey){best.syntax, best.header_at, best.decimal_commas, wants_more};
+    return (struct csv_survey){{best.syntax.delimiter, false}, best.first_at, false, wants_more};
 }

@@ -13,8 +13,9 @@ struct csv_sample {
 
 struct csv_survey {
     struct csv_syntax syntax;
-    size_t header_at; /* or where the first row is, if there is no header */
-    bool wants_more;  /* the sample holds too few whole rows to be sure */
+    size_t header_at;    /* or where the first row is, if there is no header */
+    bool decimal_commas; /* some cell looks like a number that has one */
+    bool wants_more;     /* the sample holds too few whole rows to be sure */
 };
 
 /* `cells` is scratch, with room for every column. */
