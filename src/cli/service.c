@@ -1,12 +1,12 @@
 #include "cli/service.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "cli/connection.h"
 #include "cli/settings.h"
+#include "engine/capture.h"
 #include "engine/deliver.h"
 #include "kafka/names.h"
 
@@ -20,12 +20,7 @@ struct service_stream {
 static bool append_report(void *context, const json_t *report, struct error *err)
 {
     const struct service_stream *extra = context;
-    struct buffer line = {0};
-    cold_write(&line, json_deep_copy(report));
-    buffer_add_char(&line, '\n');
-    bool ok = file_append(extra->report_file, buffer_bytes(&line), err);
-    buffer_free(&line);
-    return ok;
+    return capture_write_report(extra->report_file, report, err);
 }
 
 static bool print_plan(void *context, struct plan *plan, struct error *err)
@@ -76,11 +71,23 @@ static bool check_outputs(const struct worker_stream *stream, struct error *err)
     return !loops || error_set(err, ERROR_USAGE, "--output-topic is the input topic, %s", stream->topic);
 }
 
+/* A table can be printed but not published, so its preview is planned as for the default format. */
+static bool read_pipeline(const struct options *options, enum shard_mode mode, struct pipeline *out,
+                          struct error *err)
+{
+    if (mode == SHARD_PUBLISH || options_number(options, OPTION_OUTPUT_FORMAT) != OUTPUT_TABLE)
+        return settings_pipeline(options, COMMAND_RUN, TO_TOPIC, out, err);
+    bool ok = settings_pipeline(options, COMMAND_RUN, TO_STANDARD_OUTPUT, out, err) &&
+              settings_output(options, out->output.registry, TO_TOPIC, &out->output, err);
+    out->output.format = OUTPUT_JSON;
+    return ok;
+}
+
 static bool read_stream(const struct options *options, const struct worker_options *worker,
                         struct worker_stream *stream, struct service_stream *extra, struct error *err)
 {
     if (!options_require(options, OPTION_TOPIC, err) ||
-        !settings_pipeline(options, COMMAND_RUN, TO_TOPIC, &stream->pipeline, err))
+        !read_pipeline(options, worker->mode, &stream->pipeline, err))
         return false;
     stream->topic = options_text(options, OPTION_TOPIC);
     stream->create_topics = !options_flag(options, OPTION_NO_CREATE_TOPICS);

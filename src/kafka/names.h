@@ -30,10 +30,3 @@ struct acl_need {
 };
 
 extern const struct acl_need acl_needs[ACL_COUNT];
-
-char *remote_state_topic(const char *app, const char *stream);
-char *remote_reports_topic(const char *app);
-char *remote_commands_topic(const char *app);
-#define names_state_topic remote_state_topic
-#define names_reports_topic remote_reports_topic
-#define names_commands_topic remote_commands_topic

@@ -49,20 +49,9 @@ bool client_check_refusal(struct client *client, int64_t since_ms, struct error 
     return ok;
 }
 
-bool client_fail(rd_kafka_resp_err_t code, const char *detail, struct error *err)
+static bool may_pass(rd_kafka_resp_err_t code)
 {
-    const char *text = detail ? detail : rd_kafka_err2str(code);
     switch (code) {
-    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
-    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
-    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
-    case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
-        error_put(err, ERROR_SYSTEM, "an ACL is missing: %s", text);
-        return error_hint(err, "`snapcdc check` lists the ACLs that are needed");
-    case RD_KAFKA_RESP_ERR__FENCED:
-    case RD_KAFKA_RESP_ERR_PRODUCER_FENCED:
-    case RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH:
-        return error_set(err, ERROR_FENCED, "another process took over the stream");
     case RD_KAFKA_RESP_ERR__TIMED_OUT:
     case RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE:
     case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
@@ -88,9 +77,28 @@ bool client_fail(rd_kafka_resp_err_t code, const char *detail, struct error *err
     case RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE:
     case RD_KAFKA_RESP_ERR_COORDINATOR_LOAD_IN_PROGRESS:
     case RD_KAFKA_RESP_ERR_CONCURRENT_TRANSACTIONS:
-        return error_set(err, ERROR_RETRY, "%s", text);
+        return true;
     default:
-        return error_set(err, ERROR_SYSTEM, "%s", text);
+        return false;
+    }
+}
+
+bool client_fail(rd_kafka_resp_err_t code, const char *detail, struct error *err)
+{
+    const char *text = detail ? detail : rd_kafka_err2str(code);
+    switch (code) {
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
+        error_put(err, ERROR_SYSTEM, "an ACL is missing: %s", text);
+        return error_hint(err, "`snapcdc check` lists the ACLs that are needed");
+    case RD_KAFKA_RESP_ERR__FENCED:
+    case RD_KAFKA_RESP_ERR_PRODUCER_FENCED:
+    case RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH:
+        return error_set(err, ERROR_FENCED, "another process took over the stream");
+    default:
+        return error_set(err, may_pass(code) ? ERROR_RETRY : ERROR_SYSTEM, "%s", text);
     }
 }
 
@@ -124,8 +132,9 @@ static bool give_up(const struct patience *patience, rd_kafka_resp_err_t code, s
 
 bool patience_left(struct patience *patience, rd_kafka_resp_err_t code, struct error *err)
 {
-    client_fail(code, NULL, err);
-    if (err->kind != ERROR_RETRY || !client_check_refusal(patience->client, patience->start_ms, err))
+    if (!may_pass(code))
+        return client_fail(code, NULL, err);
+    if (!client_check_refusal(patience->client, patience->start_ms, err))
         return false;
     int64_t now_ms = clock_steady_ms();
     if (now_ms - patience->start_ms >= patience->client->cluster->options.timeout_ms)

@@ -78,7 +78,7 @@ static bool on_report(void *context, const json_t *report, struct error *err)
 {
     struct seat *seat = context;
     const struct shard_hooks *hooks = &seat->stream->hooks;
-    series_count_report(seat->series, report, 0);
+    series_add_report(seat->series, report);
     publish_metrics(seat);
     if (hooks->report && !hooks->report(hooks->context, report, err))
         return false;

@@ -35,6 +35,8 @@ def test_an_operators_bad_day(stream):
     shown = stream.control("held", "--events", "--key", "id").events
     assert sorted((event["op"], event["key"]["id"]) for event in shown) == [("deleted", n) for n in range(100, 300)]
 
+    assert "299" in stream.control("held", "--events", "--key", "id", "-f", "table").stdout
+
     healed = model.evolve(TABLE, random.Random(2))
     stream.send("tuesday", healed)
     stream.await_report(worker, "tuesday")
