@@ -82,7 +82,7 @@ static size_t field_number(struct edits *edits, struct bytes name, size_t guess)
     if (guess < edits->field_count && bytes_equal(edits->fields[guess].name, name))
         return guess;
     char digest[EDIT_ID_BYTES];
-    hasher_run(edits->hasher, name, digest);
+    digest_run(DIGEST_XXH128, name, digest);
     size_t number = roster_number(&edits->names, digest);
     if (number == edits->field_count) {
         edits->fields = memory_grow(edits->fields, &edits->field_capacity, number + 1, sizeof *edits->fields);
@@ -118,9 +118,6 @@ static void declare(struct edits *edits, const struct shape *shape)
 
 static void begin(struct edits *edits, const struct change *change)
 {
-    struct error never; /* xxh128 needs nothing of OpenSSL */
-    if (!edits->hasher)
-        hasher_open(DIGEST_XXH128, &edits->hasher, &never);
     edits->key_count = member_count(&change->key);
     for (size_t i = 0; i < edits->key_count; i++)
         field_number(edits, change->key.members[i].name, i);
@@ -189,7 +186,7 @@ bool edits_add(struct edits *edits, const struct change *change, const char *id)
     } else if (edits->key_count) {
         edits->text.size = 0;
         json_write(&edits->text, &change->key);
-        hasher_run(edits->hasher, buffer_bytes(&edits->text), edit.id);
+        digest_run(DIGEST_XXH128, buffer_bytes(&edits->text), edit.id);
     } else {
         digest_random(edit.id, sizeof edit.id);
     }
@@ -218,7 +215,6 @@ void edits_free(struct edits *edits)
     edits_clear(edits);
     free(edits->items);
     free(edits->fields);
-    hasher_close(edits->hasher);
     buffer_free(&edits->text);
     arena_free(&edits->arena);
 }

@@ -53,7 +53,6 @@ struct edits {
 
     struct roster ids, names;
     uint64_t shape_id;
-    struct hasher *hasher;
     struct buffer text;
     struct arena arena;
 };

@@ -1,19 +1,15 @@
 #include "base/digest.h"
 
-#include <openssl/evp.h>
+/* OpenSSL 3's EVP interface allocates a context for each digest, which is each row. */
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include <openssl/crypto.h>
+#include <openssl/md5.h>
+#include <openssl/sha.h>
 #include <stdlib.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/memory.h"
-
 const char *const digest_names[] = {"sha256", "sha1", "md5", "xxh128", NULL};
-
-/* Fetching the digest once and reusing the context halves the cost of a short row. */
-struct hasher {
-    EVP_MD *method; /* NULL for XXH3 */
-    EVP_MD_CTX *context;
-};
 
 void digest_start(void)
 {
@@ -22,46 +18,35 @@ void digest_start(void)
 
 size_t digest_size(enum digest_kind kind)
 {
-    static const size_t sizes[] = {32, 20, 16, 16};
+    static const size_t sizes[] = {SHA256_DIGEST_LENGTH, SHA_DIGEST_LENGTH, MD5_DIGEST_LENGTH,
+                                   sizeof(XXH128_hash_t)};
     return sizes[kind];
 }
 
-bool hasher_open(enum digest_kind kind, struct hasher **out, struct error *err)
-{
-    struct hasher *hasher = memory_new(1, sizeof *hasher);
-    if (kind != DIGEST_XXH128) {
-        hasher->method = EVP_MD_fetch(NULL, digest_names[kind], NULL);
-        hasher->context = EVP_MD_CTX_new();
-        if (!hasher->method || !hasher->context) {
-            hasher_close(hasher);
-            error_set(err, ERROR_USAGE, "this system's OpenSSL does not offer %s", digest_names[kind]);
-            return error_hint(err, "choose another hash");
-        }
-    }
-    *out = hasher;
-    return true;
-}
+#define RUN_OPENSSL(NAME, CONTEXT)                                                                           \
+    do {                                                                                                     \
+        CONTEXT context;                                                                                     \
+        NAME##_Init(&context);                                                                               \
+        NAME##_Update(&context, data.data, data.size);                                                       \
+        NAME##_Final((unsigned char *)digest, &context);                                                     \
+    } while (0)
 
-void hasher_run(struct hasher *hasher, struct bytes data, char *digest)
+void digest_run(enum digest_kind kind, struct bytes data, char *digest)
 {
-    if (!hasher->method) {
-        XXH128_hash_t hash = XXH3_128bits(data.data, data.size);
-        bytes_put_be64(digest, hash.high64);
-        bytes_put_be64(digest + 8, hash.low64);
-    } else if (!EVP_DigestInit_ex2(hasher->context, hasher->method, NULL) ||
-               !EVP_DigestUpdate(hasher->context, data.data, data.size) ||
-               !EVP_DigestFinal_ex(hasher->context, (unsigned char *)digest, NULL)) {
-        abort(); /* only for want of memory, and a wrong hash must never be stored */
+    switch (kind) {
+    case DIGEST_SHA256:
+        RUN_OPENSSL(SHA256, SHA256_CTX);
+        break;
+    case DIGEST_SHA1:
+        RUN_OPENSSL(SHA1, SHA_CTX);
+        break;
+    case DIGEST_MD5:
+        RUN_OPENSSL(MD5, MD5_CTX);
+        break;
+    case DIGEST_XXH128:
+        XXH128_canonicalFromHash((XXH128_canonical_t *)digest, XXH3_128bits(data.data, data.size));
+        break;
     }
-}
-
-void hasher_close(struct hasher *hasher)
-{
-    if (!hasher)
-        return;
-    EVP_MD_CTX_free(hasher->context);
-    EVP_MD_free(hasher->method);
-    free(hasher);
 }
 
 uint64_t digest_quick(struct bytes data, uint64_t seed)

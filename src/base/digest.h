@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "base/error.h"
 
 enum digest_kind { DIGEST_SHA256, DIGEST_SHA1, DIGEST_MD5, DIGEST_XXH128 };
 enum { DIGEST_MAX_BYTES = 32 };
@@ -15,15 +14,8 @@ void digest_start(void);
 
 size_t digest_size(enum digest_kind kind);
 
-/* A reusable context, for one thread at a time. */
-struct hasher;
-
-/* Fails if OpenSSL lacks the hash, as in FIPS mode. */
-bool hasher_open(enum digest_kind kind, struct hasher **out, struct error *err);
-
-/* Writes digest_size() bytes. */
-void hasher_run(struct hasher *hasher, struct bytes data, char *digest);
-void hasher_close(struct hasher *hasher); /* accepts NULL */
+/* Writes digest_size() bytes, and allocates nothing. */
+void digest_run(enum digest_kind kind, struct bytes data, char *digest);
 
 /* XXH3-64. Stored formats depend on its values. */
 uint64_t digest_quick(struct bytes data, uint64_t seed);

@@ -216,11 +216,12 @@ bool collector_read(struct collector *collector, struct source *source, struct e
 
 bool collector_declare(struct collector *collector, const struct shape *shape, struct error *err)
 {
-    struct fingerprinter *fingerprinter;
-    if (!fingerprinter_open(&collector->scheme, &collector->declared, &fingerprinter, err))
-        return false;
+    if (shape->columns.count > LIMIT_COLUMNS)
+        return error_set(err, ERROR_INPUT, "it declares more than %d columns, which is the limit",
+                         LIMIT_COLUMNS);
+    struct fingerprinter *fingerprinter = fingerprinter_new(&collector->scheme, &collector->declared);
     fingerprinter_meet(fingerprinter, shape, 0);
-    fingerprinter_close(fingerprinter);
+    fingerprinter_free(fingerprinter);
     return true;
 }
 

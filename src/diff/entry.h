@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/digest.h"
+#include "base/error.h"
 
 /* Entries are ordered by digest, and equal digests by key bytes. */
 struct position {

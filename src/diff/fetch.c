@@ -2,7 +2,7 @@
 
 void fetcher_free(struct fetcher *fetcher)
 {
-    fingerprinter_close(fetcher->fingerprinter);
+    fingerprinter_free(fetcher->fingerprinter);
     decoders_free(&fetcher->decoders);
     buffer_free(&fetcher->data);
 }
@@ -37,9 +37,8 @@ bool fetch_row(struct fetcher *fetcher, const struct item *item, struct error *e
 {
     struct row row = {0};
     struct fingerprint print;
-    if (!fetcher->fingerprinter &&
-        !fingerprinter_open(&fetcher->collector->scheme, NULL, &fetcher->fingerprinter, err))
-        return false;
+    if (!fetcher->fingerprinter)
+        fetcher->fingerprinter = fingerprinter_new(&fetcher->collector->scheme, NULL);
     enum decoded outcome = decode(fetcher, item, false, &row, err);
     if (outcome == DECODED_FAILED)
         return false;

@@ -138,9 +138,8 @@ bool gather_batch(struct gatherer *gatherer, uint64_t address, uint64_t *at, str
     const struct collector *collector = gatherer->collector;
     const struct pipeline *pipeline = collector->pipeline;
     const struct batch *batch = &gatherer->batch;
-    if (!gatherer->fingerprinter &&
-        !fingerprinter_open(&collector->scheme, &gatherer->census, &gatherer->fingerprinter, err))
-        return false;
+    if (!gatherer->fingerprinter)
+        gatherer->fingerprinter = fingerprinter_new(&collector->scheme, &gatherer->census);
     if (batch->codec->shape)
         fingerprinter_meet(gatherer->fingerprinter, batch->codec->shape, address);
     if (!batch->data.size)
@@ -179,7 +178,7 @@ bool gather_batch(struct gatherer *gatherer, uint64_t address, uint64_t *at, str
 
 void gatherer_rest(struct gatherer *gatherer)
 {
-    fingerprinter_close(gatherer->fingerprinter);
+    fingerprinter_free(gatherer->fingerprinter);
     gatherer->fingerprinter = NULL;
     decoders_free(&gatherer->decoders);
     buffer_free(&gatherer->batch.data);

@@ -14,7 +14,6 @@ enum { LAYOUTS_KEPT = 32, LAYOUT_SLOTS_KEPT = 32768 };
 struct fingerprinter {
     struct editor editor;
     struct row_hasher *hasher;
-    struct hasher *hop_hasher;
     struct layout *layouts[LAYOUTS_KEPT]; /* the most recently used first */
     struct buffer key;
 
@@ -23,29 +22,21 @@ struct fingerprinter {
     const struct value *read, *published, *compared;
 };
 
-bool fingerprinter_open(const struct scheme *scheme, struct census *census, struct fingerprinter **out,
-                        struct error *err)
+struct fingerprinter *fingerprinter_new(const struct scheme *scheme, struct census *census)
 {
-    const struct rules *rules = scheme->given;
     struct fingerprinter *self = memory_new(1, sizeof *self);
     self->editor = (struct editor){.scheme = scheme, .census = census};
-    if (!row_hasher_open(rules->hash, &self->hasher, err) ||
-        (rules->hop.enabled && !hasher_open(rules->hop.hash, &self->hop_hasher, err))) {
-        fingerprinter_close(self);
-        return false;
-    }
-    *out = self;
-    return true;
+    self->hasher = row_hasher_new(scheme->given->hash);
+    return self;
 }
 
-void fingerprinter_close(struct fingerprinter *self)
+void fingerprinter_free(struct fingerprinter *self)
 {
     if (!self)
         return;
     for (size_t i = 0; i < LAYOUTS_KEPT; i++)
         layout_free(self->layouts[i], self->editor.census);
-    row_hasher_close(self->hasher);
-    hasher_close(self->hop_hasher);
+    row_hasher_free(self->hasher);
     editor_free(&self->editor);
     buffer_free(&self->key);
     free(self);
@@ -231,7 +222,7 @@ void fingerprint_write_hop_hash(struct fingerprinter *self, struct buffer *out)
             json_write(text, value);
     }
     buffer_add_bytes(text, bytes_of(hop->suffix));
-    hasher_run(self->hop_hasher, buffer_bytes(text), buffer_reserve(out, DIGEST_MAX_BYTES));
+    digest_run(hop->hash, buffer_bytes(text), buffer_reserve(out, DIGEST_MAX_BYTES));
     out->size += digest_size(hop->hash);
 }
 

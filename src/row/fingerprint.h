@@ -16,10 +16,9 @@ struct fingerprint {
 /* For one thread. */
 struct fingerprinter;
 
-/* The scheme and the census, which may be NULL, outlive it. The census is whole once it is closed. */
-bool fingerprinter_open(const struct scheme *scheme, struct census *census, struct fingerprinter **out,
-                        struct error *err);
-void fingerprinter_close(struct fingerprinter *fingerprinter); /* accepts NULL */
+/* The scheme and the census, which may be NULL, outlive it. The census is whole once it is freed. */
+struct fingerprinter *fingerprinter_new(const struct scheme *scheme, struct census *census);
+void fingerprinter_free(struct fingerprinter *fingerprinter); /* accepts NULL */
 
 /* Notes a header or schema, which may have no rows. */
 void fingerprinter_meet(struct fingerprinter *fingerprinter, const struct shape *shape, uint64_t address);

@@ -15,7 +15,7 @@ struct pattern {
 };
 
 struct row_hasher {
-    struct hasher *hasher;
+    enum digest_kind kind;
     size_t hash_bytes;
     struct buffer encoded, names;
     struct pattern patterns[1 << PATTERN_BITS];
@@ -25,22 +25,16 @@ struct row_hasher {
     uint64_t wide_nulls[LIMIT_COLUMNS * 2 / 64], nulls[LIMIT_COLUMNS * 2 / 64];
 };
 
-bool row_hasher_open(enum digest_kind kind, struct row_hasher **out, struct error *err)
+struct row_hasher *row_hasher_new(enum digest_kind kind)
 {
-    struct hasher *hasher;
-    if (!hasher_open(kind, &hasher, err))
-        return false;
-    *out = memory_new(1, sizeof **out);
-    (*out)->hasher = hasher;
-    (*out)->hash_bytes = digest_size(kind);
-    return true;
+    struct row_hasher *hasher = memory_new(1, sizeof *hasher);
+    hasher->kind = kind;
+    hasher->hash_bytes = digest_size(kind);
+    return hasher;
 }
 
-void row_hasher_close(struct row_hasher *hasher)
+void row_hasher_free(struct row_hasher *hasher)
 {
-    if (!hasher)
-        return;
-    hasher_close(hasher->hasher);
     buffer_free(&hasher->encoded);
     buffer_free(&hasher->names);
     free(hasher);
@@ -65,7 +59,7 @@ static const char *names_hash(struct row_hasher *hasher, const struct layout *la
         for (size_t i = 0; i < layout->compared_count; i++)
             if (!(hasher->nulls[i / 64] >> i % 64 & 1))
                 encode_text(&hasher->names, layout->slots[layout->compared[i]].name);
-        hasher_run(hasher->hasher, buffer_bytes(&hasher->names), pattern->names_hash);
+        digest_run(hasher->kind, buffer_bytes(&hasher->names), pattern->names_hash);
         pattern->shape_id = layout->shape_id;
         memcpy(known, hasher->nulls, words * sizeof *known);
     }
@@ -117,5 +111,5 @@ void row_hasher_run(struct row_hasher *hasher, const struct layout *layout, cons
                            layout->padded, scratch);
     size_t start = DIGEST_MAX_BYTES - hasher->hash_bytes;
     memcpy(out->data + start, names_hash(hasher, layout), hasher->hash_bytes);
-    hasher_run(hasher->hasher, bytes_from(buffer_bytes(out), start), hash);
+    digest_run(hasher->kind, bytes_from(buffer_bytes(out), start), hash);
 }

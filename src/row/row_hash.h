@@ -9,8 +9,8 @@
 /* For one thread. */
 struct row_hasher;
 
-bool row_hasher_open(enum digest_kind kind, struct row_hasher **out, struct error *err);
-void row_hasher_close(struct row_hasher *hasher); /* accepts NULL */
+struct row_hasher *row_hasher_new(enum digest_kind kind);
+void row_hasher_free(struct row_hasher *hasher);
 
 /* `slots` are the compared values. */
 void row_hasher_run(struct row_hasher *hasher, const struct layout *layout, const struct value *slots,
