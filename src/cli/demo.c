@@ -142,13 +142,17 @@ static bool open_changes(struct demo *demo, struct error *err)
 
 static bool tell_story(struct demo *demo, struct error *err)
 {
-    bool ok = mock_start(&demo->mock, err) && create_topics(demo->mock, err) && open_changes(demo, err) &&
+    if (!mock_start(&demo->mock, err) || !create_topics(demo->mock, err))
+        return false;
+    bool ok = open_changes(demo, err) &&
               say(demo, PLAIN, "",
                   "A shop sends its whole stock table to Kafka every night, and snapcdc publishes\n"
                   "what changed. The broker here runs inside this process.",
                   err);
     for (size_t i = 0; ok && i < COUNT_OF(days); i++)
         ok = play_day(demo, &days[i], err);
+    cluster_close(demo->cluster);
+    invocation_free(&demo->tail);
     return ok && say(demo, PLAIN, "\n",
                      "Try it on two files of your own: snapcdc diff OLD.csv NEW.csv --key COLUMN", err);
 }
@@ -185,8 +189,6 @@ bool command_demo(const struct invocation *invocation, struct error *err)
     char *folder = NULL;
     forget_settings();
     bool ok = enter_scratch_folder(&folder, err) && tell_story(&demo, err);
-    cluster_close(demo.cluster);
-    invocation_free(&demo.tail);
     mock_stop(demo.mock);
     if (folder)
         file_remove_tree(folder);

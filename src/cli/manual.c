@@ -109,7 +109,8 @@ static void add_commands(const struct page *page)
         const struct command_spec *spec = &command_specs[command];
         struct buffer term = {0}, meaning = {0};
         buffer_format(&term, "`%s%s%s`", spec->name, *spec->operands ? " " : "", spec->operands);
-        buffer_format(&meaning, "%s `%s`", spec->summary, spec->example);
+        /* In roff, a line that starts with a space is not joined to the one before. */
+        buffer_format(&meaning, "%s%s`%s`", spec->summary, page->roff ? "\n " : " ", spec->example);
         built_row(page, &term, &meaning);
     }
 }

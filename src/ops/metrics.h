@@ -58,7 +58,6 @@ void series_add(struct series *series, enum metric counter, unsigned part, int64
 /* Counts a report that has just been committed: its status and, if it was applied, its rows, time and
  * duration. Events are counted as they go out. */
 void series_add_report(struct series *series, const json_t *report);
-#define series_count_report(series, report, unused) series_add_report(series, report)
 
 /* Appends Prometheus's text format. */
 void metrics_render(struct metrics *metrics, struct buffer *out);

@@ -20,3 +20,7 @@ def test_it_shows_each_kind_of_change_and_a_hold_and_leaves_nothing(snapcdc, tmp
 
 def test_colour_is_on_request(snapcdc):
     assert re.search(r"\033\[\d+m[^\n]*deleted", snapcdc("demo", "--color", "always").stdout)
+
+
+def test_a_missing_scratch_folder_is_named(snapcdc, tmp_path):
+    assert f"{tmp_path}/gone" in snapcdc("demo", env={"TMPDIR": tmp_path / "gone"}, expect=6).stderr
