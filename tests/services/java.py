@@ -11,7 +11,7 @@ from .process import CACHE
 HERE = Path(__file__).parent
 
 # Tests are short and share few cores, so start-up time matters more than the speed of hot code.
-QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
+QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 
 
 def jars(profile, pom=HERE / "pom.xml"):
@@ -36,7 +36,8 @@ def jars(profile, pom=HERE / "pom.xml"):
 def command(class_path, main, *arguments, flags=QUICK_START, heap="768m"):
     logging = f"-Dlog4j2.configurationFile={HERE / 'log4j2.properties'}"
     ipv4 = "-Djava.net.preferIPv4Stack=true"
-    return ["java", f"-Xmx{heap}", *flags, logging, ipv4, "-cp", class_path, main, *arguments]
+    # With performance data on, the JVM briefly changes its working directory, by which Daemon knows it.
+    return ["java", f"-Xmx{heap}", "-XX:-UsePerfData", *flags, logging, ipv4, "-cp", class_path, main, *arguments]
 
 
 def run(words):
