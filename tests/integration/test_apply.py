@@ -8,8 +8,10 @@ import subprocess
 import threading
 import time
 from contextlib import closing
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import fastavro
 import pytest
 
 from services.postgres import Postgres
@@ -476,6 +478,31 @@ def test_one_table_follows_another_through_kafka(snapcdc, pg, broker, registry, 
         as_json = "SELECT to_jsonb({0}) FROM {0} ORDER BY id"
         assert pg.tuples(as_json.format("t")) == pg.tuples(as_json.format("source"))
     assert types(pg)["hired"] == {"json": "text", "avro": "date"}[output_format]
+
+
+def test_an_avro_schema_gives_the_types(snapcdc, pg, tmp_path):
+    def logical(base, name, **more):
+        return {"type": base, "logicalType": name, **more}
+
+    columns = {
+        "id": ("long", 2**62, "int8"),
+        "small": ("int", -1, "int4"),
+        "ratio": ("double", float("inf"), "float8"),
+        "pay": (logical("bytes", "decimal", precision=30, scale=2), Decimal("12345678901234567890.25"), "numeric"),
+        "blob": ("bytes", b"\0\xff", "bytea"),
+        "day": (logical("int", "date"), date(2026, 3, 1), "date"),
+        "at": (logical("long", "timestamp-micros"), datetime(2026, 3, 1, 1, 2, 3, 4, UTC), "timestamptz"),
+        "tags": ({"type": "array", "items": "string"}, ["a"], "jsonb"),
+        "empty": (["null", "boolean"], None, "bool"),
+    }
+    row = {column: value for column, (_, value, _) in columns.items()}
+    fields = [{"name": column, "type": avro} for column, (avro, _, _) in columns.items()]
+    with (tmp_path / "rows.avro").open("wb") as file:
+        fastavro.writer(file, {"type": "record", "name": "Row", "fields": fields}, [row])
+    snapcdc("capture", "rows.avro", "--key", "id", "--state", "state", "-f", "avro", "--output", "events")
+    apply(snapcdc, pg, [], "events")
+    assert types(pg) == {column: sql for column, (_, _, sql) in columns.items()}
+    assert pg.rows("SELECT * FROM t") == [row]
 
 
 def test_memory_is_bounded(snapcdc, lite, tmp_path):
