@@ -1,6 +1,18 @@
+#include <sys/resource.h>
+
 #include "cli/commands.h"
 #include "cli/service.h"
 #include "worker/watchdog.h"
+
+/* A shard keeps a dozen sockets and files open, and the usual soft limit is 1024. */
+static void raise_file_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 bool command_run(const struct invocation *invocation, struct error *err)
 {
@@ -11,6 +23,7 @@ bool command_run(const struct invocation *invocation, struct error *err)
     const char *address = options_text(options, OPTION_HTTP);
     struct watchdog watchdog;
     struct service service;
+    raise_file_limit();
     watchdog_start(&watchdog);
     bool ok = service_open(invocation, dry ? SHARD_DRY_RUN : SHARD_PUBLISH, &service, err) &&
               (!address || server_start(address, SERVER_STUCK_AFTER_MS, &service.worker.server, err)) &&

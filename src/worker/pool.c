@@ -18,6 +18,7 @@ enum {
     MOST_RUNNERS = 8,
     RUNNER_MIB = 128,
     IDLE_WAIT_MS = 1000,
+    BLIND_REST_MS = 3000,
 };
 
 /* A seat, with what the pool knows of it. Guarded by the pool's lock. */
@@ -343,12 +344,15 @@ void pool_watch(struct pool *pool)
     pthread_mutex_lock(&pool->lock);
     struct span *spans = list_watched(pool, &count);
     pthread_mutex_unlock(&pool->lock);
-    /* Without an answer, each shard still looks for itself every few seconds. */
-    if (count && topic_glance(pool->options->cluster, spans, count)) {
-        pthread_mutex_lock(&pool->lock);
+    bool answered = count && topic_glance(pool->options->cluster, spans, count);
+    pthread_mutex_lock(&pool->lock);
+    if (answered)
         note_ends(pool, spans, count);
-        pthread_mutex_unlock(&pool->lock);
-    }
+    /* One topic that is gone spoils the answer for all, so each shard then looks for itself. */
+    for (struct place *place = pool->places; place && !answered; place = place->next)
+        if (place->running)
+            place->due_ms = MIN_OF(place->due_ms, clock_steady_ms() + BLIND_REST_MS);
+    pthread_mutex_unlock(&pool->lock);
     free(spans);
 }
 

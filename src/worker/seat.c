@@ -9,7 +9,7 @@
 #include "base/stop.h"
 #include "kafka/names.h"
 
-enum { INPUT_WAIT_MS = 50, LONGEST_REST_MS = 5000, NO_TOPIC_REST_MS = 1000, SHORTEST_REST_MS = 50 };
+enum { INPUT_WAIT_MS = 50, LONGEST_REST_MS = 30000, NO_TOPIC_REST_MS = 1000, SHORTEST_REST_MS = 50 };
 
 struct seat *seat_new(const struct worker_options *worker, const struct worker_stream *stream, int32_t number,
                       size_t producer_bytes)
