@@ -269,7 +269,7 @@ static void note_counts(struct boundary *boundary, struct snapshot *snapshot, st
 static struct snapshot *take(struct boundary *boundary, const struct sighting *sighting, size_t index)
 {
     struct lane *lane = &boundary->lane[index];
-    int64_t time_ms = MAX_OF(sighting->origin.timestamp_ms, 0);
+    int64_t time_ms = MAX_OF(sighting->origin.timestamp_ms, 1); /* those with no timestamp all tie */
 
     if (boundary->options.kind == BOUNDARY_GAP)
         time_ms = lane->high_ms = MAX_OF(lane->high_ms, time_ms);

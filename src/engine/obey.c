@@ -53,12 +53,14 @@ static bool check_approval(const struct shard *shard, const json_t *command, str
 
 static bool check(const struct shard *shard, const json_t *command, int reset, struct error *err)
 {
-    uint64_t seq = shard->session->checkpoint.ledger.seq;
+    uint64_t seq = shard->session->checkpoint.ledger.seq, seen = (uint64_t)cold_get_int64(command, "seq");
     bool approves = bytes_equal(bytes_of(cold_get_string(command, "command")), BYTES("approve"));
 
     if (cold_get_int64(command, "version") != CHECKPOINT_VERSION || (!approves && reset <= RESET_NONE))
         return error_set(err, ERROR_INPUT, "the worker's release does not know this command");
-    if ((uint64_t)cold_get_int64(command, "seq") != seq)
+
+    /* Rows can be sent again at any time, so a busy stream need not stand still for that. */
+    if (seen > seq || (seen < seq && reset != RESET_RESYNC && reset != RESET_REFILL))
         return error_set(
             err, ERROR_INPUT,
             "a snapshot was published before the command was taken up; the stream is at seq %" PRIu64, seq);

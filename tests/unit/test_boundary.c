@@ -40,6 +40,7 @@ static const struct story stories[] = {
      "b complete, a incomplete"},
     {"a timestamp from the future shuts nothing out", BOUNDARY_COUNT, "a/0@999999=0 . . b/0@100001=0 . .",
      "a complete, b complete"},
+    {"records need no timestamps", BOUNDARY_COUNT, "a/0@-1=0 . . b/0@-1=0 . .", "a complete, b complete"},
     {"each record restarts the timeout", BOUNDARY_COUNT, "a/0@1 . . +900 a/0@1 . . +900 . a/0@1=2 . .",
      "a complete"},
     {"silence ends a snapshot", BOUNDARY_COUNT, "a/0@1 . . +1000 .", "a incomplete"},

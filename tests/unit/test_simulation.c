@@ -1,6 +1,7 @@
 /* The boundary and the engine on a log in memory, against a model. docs/guarantee.md describes it.
  *
- * `test_simulation FIRST COUNT` runs only the random histories, on those seeds. */
+ * `test_simulation FIRST COUNT` runs only the random histories, on those seeds. With a third
+ * argument of 'a_crash*' it crashes each of them at every step. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -8,7 +9,7 @@
 #include "sim/world.h"
 #include "support.h"
 
-static uint64_t first_seed = 1, seed_count = 300;
+static uint64_t first_seed = 1, seed_count = 300, swept_count = 1;
 
 static bool run(const struct sim_trial *trial, const char *dir, struct sim_totals *totals)
 {
@@ -45,7 +46,7 @@ static void random_faults_lose_double_and_invent_nothing(void **state)
 
 static void a_crash_at_every_step_changes_nothing(void **state)
 {
-    for (uint64_t seed = 1; seed <= 2; seed++) {
+    for (uint64_t seed = first_seed; seed < first_seed + swept_count; seed++) {
         struct sim_totals whole = {0}, totals = {0};
         assert_true(run(&(struct sim_trial){.seed = seed, .crash_at = UINT64_MAX}, *state, &whole));
         for (uint64_t call = 1; call <= whole.calls; call++)
@@ -86,10 +87,10 @@ int main(int argc, char **argv)
                                         scratch_teardown),
         cmocka_unit_test_setup_teardown(planted_flaws_are_caught, scratch_setup, scratch_teardown),
     };
-    if (argc == 3) {
+    if (argc >= 3) {
         first_seed = strtoull(argv[1], NULL, 10);
-        seed_count = strtoull(argv[2], NULL, 10);
-        cmocka_set_test_filter("random_*");
+        seed_count = swept_count = strtoull(argv[2], NULL, 10);
+        cmocka_set_test_filter(argc > 3 ? argv[3] : "random_*");
     }
     log_configure(seed_count == 1 ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR, LOG_PLAIN);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -113,6 +113,14 @@ static bool is_over(const struct world *world)
     return world->failure.kind != ERROR_NONE;
 }
 
+/* A first drain takes whatever the topic has, by definition. */
+static void expire(struct world *world)
+{
+    struct sim_story *story = &world->story;
+    if (story->settings.retention && (story->settings.marking != SIM_DRAIN || story->current > 1))
+        sim_story_expire(story);
+}
+
 /* After a failure the process either goes on, as after a broker's outage, or dies, perhaps with its disk. */
 static void recover(struct world *world, struct worker *worker, const struct error *err)
 {
@@ -126,6 +134,8 @@ static void recover(struct world *world, struct worker *worker, const struct err
         world->totals->lost_disks++;
     }
     worker->client.dead = false;
+    for (uint64_t outage = killed && !world->trial->crash_at ? roll(world, 8) : 0; outage > 0; outage--)
+        expire(world);
     if (roll(world, 2))
         sim_land_commits(&world->cluster);
 }
@@ -174,34 +184,6 @@ static void pass_time(struct world *world, bool waiting)
         world->cluster.now_ms += 700;
 }
 
-static bool on_call(void *context, struct log *client, bool waiting)
-{
-    struct world *world = context;
-    const struct sim_story *story = &world->story;
-
-    if (++world->calls > CALL_LIMIT && !is_over(world))
-        error_put(&world->failure, ERROR_DIFFERENT, "a step does not end");
-    pass_time(world, waiting);
-    if (is_over(world) || world->calm || client == &world->operator.log)
-        return !is_over(world);
-    world->totals->calls++;
-    if (world->trial->crash_at ? ++world->exposed_calls != world->trial->crash_at
-                               : roll(world, world->fault_in))
-        return true;
-
-    uint64_t fault = world->trial->crash_at ? 0 : roll(world, 10);
-    if (fault == 5)
-        usurp(world, (struct worker *)client);
-    if (fault == 6)
-        sim_compact(&world->cluster, false);
-    /* A first drain takes whatever the topic has, by definition. */
-    if (fault >= 7 && story->settings.retention &&
-        (story->settings.marking != SIM_DRAIN || story->current > 1))
-        sim_story_expire(&world->story);
-    world->totals->crashes += fault < 5;
-    return fault >= 5;
-}
-
 static void send_command(struct world *world, struct buffer *command)
 {
     sim_append(&world->cluster, SIM_COMMANDS, 0, &(struct message){.value = buffer_bytes(command)});
@@ -224,7 +206,7 @@ static void operate(struct world *world, int32_t shard)
         world->failure = is_over(world) ? world->failure : err;
         return;
     }
-    if (!world->calm && settings->resets && orders->reset_count < SIM_RESETS && !roll(world, 3) &&
+    if (!world->calm && settings->resets && orders->reset_count < SIM_RESETS && roll(world, 3) &&
         world->story.current < world->story.released) {
         /* The model cannot tell how far a baseline got, since it sends nothing. */
         enum reset reset = RESET_REFILL - (enum reset)roll(world, settings->retention ? 2 : 3);
@@ -236,6 +218,34 @@ static void operate(struct world *world, int32_t shard)
         send_command(world, &command);
     }
     json_decref(status);
+}
+
+static bool on_call(void *context, struct log *client, bool waiting)
+{
+    struct world *world = context;
+    const struct sim_settings *settings = &world->story.settings;
+
+    if (++world->calls > CALL_LIMIT && !is_over(world))
+        error_put(&world->failure, ERROR_DIFFERENT, "a step does not end");
+    pass_time(world, waiting);
+    if (is_over(world) || world->calm || client == &world->operator.log)
+        return !is_over(world);
+    world->totals->calls++;
+    if (world->trial->crash_at ? ++world->exposed_calls != world->trial->crash_at
+                               : roll(world, world->fault_in))
+        return true;
+
+    uint64_t fault = world->trial->crash_at ? 0 : roll(world, 11);
+    if (fault == 5)
+        usurp(world, (struct worker *)client);
+    if (fault == 6)
+        sim_compact(&world->cluster, false);
+    if (fault == 7)
+        expire(world);
+    if (fault >= 8 && (settings->max_deletes >= 0 || settings->resets))
+        operate(world, ((struct sim_client *)client)->shard);
+    world->totals->crashes += fault < 5;
+    return fault >= 5;
 }
 
 /* Like `run --once` on each shard, again and again until it gets to the end. */
