@@ -1,5 +1,6 @@
 """`run` as a service: sharing streams, outliving failures, stopping, and what it tells its monitors."""
 
+import json
 import random
 import re
 import signal
@@ -9,9 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from services.kafka import QUICK_FAILOVER, Cluster
 from services.registry import Registry
 from support import free_port, json_lines, model, wait_until
 from support.stream import QUICK_GROUP, Stream
+from support.topics import Kafka
 
 TABLE = model.random_table(100, random.Random(1))
 LATER = model.evolve(TABLE, random.Random(2))
@@ -28,6 +31,7 @@ class App:
     def __init__(self, snapcdc, kafka, name, settings):
         self.snapcdc, self.kafka, self.name = snapcdc, kafka, name
         self.streams = [kafka.create_topic(f"{name}_{number}") for number in range(len(settings))]
+        self.producer = kafka.producer({"queue.buffering.max.messages": 0})
         self.config = snapcdc.directory / "app.ini"
         self.configure(settings)
 
@@ -38,12 +42,14 @@ class App:
     def start(self, state, *more):
         return self.snapcdc.start("run", "-c", self.config, "--state", state, "--http", "127.0.0.1:0", *more)
 
-    def feed(self, snapshot, rows):
-        headers = {"snapcdc.snapshot": snapshot}
-        records = [{"value": row, "headers": headers} for row in rows]
-        records.append({"headers": headers | {"snapcdc.rows": str(len(rows))}})
-        for stream in self.streams:
-            self.kafka.produce(stream, records)
+    def feed(self, snapshot, rows, streams=None):
+        headers, streams = {"snapcdc.snapshot": snapshot}, streams or self.streams
+        values = [json.dumps(row) for row in rows]
+        for stream in streams:
+            for value in values:
+                self.producer.produce(stream, value, headers=headers)
+            self.producer.produce(stream, headers=headers | {"snapcdc.rows": str(len(rows))})
+        assert self.producer.flush(120) == 0
 
     def applied(self, snapshot):
         return {report["stream"] for report in self.kafka.reports(self.name, snapshot=snapshot, status="applied")}
@@ -201,9 +207,11 @@ def test_metrics_probes_and_json_logs(stream):
 def test_a_hundred_streams_fit_in_the_default_memory(snapcdc, kafka, name):
     app = App(snapcdc, kafka, name, [""] * 100)
     rng = random.Random(3)
-    first = [row | {"note": rng.randbytes(150).hex()} for row in model.random_table(10000, rng)]
-    app.feed("s1", first)
-    app.feed("s2", first[10:])
+    first = [row | {"note": rng.randbytes(150).hex()} for row in model.random_table(50000, rng)]
+    large, small = app.streams[-4:], app.streams[:-4]
+    for snapshot, lost in [("s1", 0), ("s2", 10)]:
+        app.feed(snapshot, first[lost:], large)
+        app.feed(snapshot, first[lost:500], small)
     worker, peak_kib = app.start("state"), 0
 
     def done():
@@ -218,3 +226,32 @@ def test_a_hundred_streams_fit_in_the_default_memory(snapcdc, kafka, name):
     worker.stop()
     assert "without waiting" not in worker.log
     assert len(app.applied("s2")) == 100
+    own = [topic for topic in kafka.admin.list_topics().topics if topic.startswith(name)]
+    for deletion in kafka.admin.delete_topics(own).values():
+        deletion.result()
+
+
+@pytest.mark.slow
+def test_it_outwaits_a_broker_that_dies_and_stops_while_one_is_down(snapcdc, tmp_path, name):
+    cluster = Cluster(tmp_path / "kafka").start(settings=QUICK_FAILOVER)
+    try:
+        stream = Stream(snapcdc, Kafka(cluster.address()), name)
+        stream.send("s1", TABLE)
+        worker = stream.serve("--broker-timeout", "3s", "--http", "127.0.0.1:0")
+        stream.await_report(worker, "s1")
+        cluster.node(0).kill()
+        worker.wait_for_log("trying again")
+        assert get(worker, "/healthz")[0] == 200
+        cluster.launch(0)
+        cluster.wait_ready(0)
+        stream.send("s2", LATER, "--broker-timeout", "120s")
+        stream.await_report(worker, "s2")
+        stream.assert_history({"s1": TABLE, "s2": LATER})
+
+        stream.send("s3", [{"id": number} for number in range(60_000)])
+        worker.wait_until(lambda: sum(stream.kafka.end_offsets(stream.output).values()) > 200, "s3 to begin")
+        cluster.node(0).kill()
+        worker.stop()
+        assert "without waiting" not in worker.log
+    finally:
+        cluster.stop()
