@@ -1,5 +1,7 @@
 #include "json/write.h"
 
+enum { SHORT_BYTES = 16 };
+
 static inline bool needs_escape(unsigned char c)
 {
     return c < 0x20 || c == '"' || c == '\\';
@@ -12,6 +14,29 @@ static inline bool word_needs_escape(uint64_t word)
     uint64_t control_or_quote = (word ^ ones * 0x02) - ones * 0x21;
     uint64_t backslash = (word ^ ones * '\\') - ones;
     return (control_or_quote | backslash) & ~word & ones * 0x80;
+}
+
+/* Copies up to 16 bytes with loads that overlap, so with no loop. False if any needs an escape. */
+static inline bool copy_short(char *to, struct bytes text)
+{
+    uint64_t head = 0, tail = 0;
+    if (text.size >= sizeof head) {
+        size_t last = text.size - sizeof tail;
+        memcpy(to, memcpy(&head, text.data, sizeof head), sizeof head);
+        memcpy(to + last, memcpy(&tail, text.data + last, sizeof tail), sizeof tail);
+        return !word_needs_escape(head) && !word_needs_escape(tail);
+    }
+    if (text.size >= sizeof(uint32_t)) {
+        uint32_t halves[2];
+        size_t last = text.size - sizeof *halves;
+        memcpy(to, memcpy(&halves[0], text.data, sizeof *halves), sizeof *halves);
+        memcpy(to + last, memcpy(&halves[1], text.data + last, sizeof *halves), sizeof *halves);
+        return !word_needs_escape((uint64_t)halves[0] << 32 | halves[1]);
+    }
+    bool is_plain = true;
+    for (size_t i = 0; i < text.size; i++)
+        is_plain &= !needs_escape((unsigned char)(to[i] = text.data[i]));
+    return is_plain;
 }
 
 /* Copies the bytes before the first that needs an escape, and returns their count. */
@@ -40,7 +65,7 @@ static void write_escape(struct buffer *out, unsigned char c)
         buffer_add(out, (char[]){'\\', 'u', '0', '0', hex[c >> 4], hex[c & 15]}, 6);
 }
 
-void json_write_text(struct buffer *out, struct bytes text)
+__attribute__((noinline)) static void write_any_text(struct buffer *out, struct bytes text)
 {
     buffer_add_char(out, '"');
     for (;;) {
@@ -55,6 +80,33 @@ void json_write_text(struct buffer *out, struct bytes text)
         write_escape(out, (unsigned char)text.data[plain]);
         text = bytes_from(text, plain + 1);
     }
+}
+
+void json_write_text(struct buffer *out, struct bytes text)
+{
+    char *to = buffer_reserve(out, SHORT_BYTES + 2);
+    if (text.size > SHORT_BYTES || !copy_short(to + 1, text)) {
+        write_any_text(out, text);
+        return;
+    }
+    to[0] = to[text.size + 1] = '"';
+    out->size += text.size + 2;
+}
+
+void json_write_labelled(struct buffer *out, struct bytes label, const struct value *value)
+{
+    char *to = buffer_reserve(out, label.size + SHORT_BYTES);
+    memcpy(to, label.data, 2 * SHORT_BYTES);
+    if (label.size > 2 * SHORT_BYTES)
+        memcpy(to, label.data, label.size);
+    out->size += label.size;
+    if (value->kind == VALUE_TEXT)
+        json_write_text(out, value_bytes(value));
+    else if (value->kind == VALUE_NUMBER && value->size <= SHORT_BYTES &&
+             copy_short(to + label.size, value_bytes(value)))
+        out->size += value->size;
+    else
+        json_write(out, value);
 }
 
 static void write_array(struct buffer *out, const struct value *array)

@@ -81,8 +81,7 @@ static bool write_key(struct fingerprinter *self, const struct layout *layout, s
         if (layout->edits_values || part.kind >= VALUE_ARRAY)
             part = editor_key_part(&self->editor, step, &part);
         out->lacks_key &= part.kind == VALUE_NULL;
-        buffer_add_bytes(&self->key, step->rule->label);
-        json_write(&self->key, &part);
+        json_write_labelled(&self->key, step->rule->label, &part);
     }
     buffer_add_char(&self->key, '}');
     if (out->lacks_key)
@@ -176,8 +175,7 @@ static void write_slot(const struct slot *slot, const struct value *value, bool 
 {
     if (!slot->published || (value->kind == VALUE_NULL && (is_optional || slot->published_in_part)))
         return;
-    buffer_add_bytes(out, slot->label);
-    json_write(out, value);
+    json_write_labelled(out, slot->label, value);
 }
 
 void fingerprint_write_row(struct fingerprinter *self, struct buffer *out)
