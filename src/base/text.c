@@ -190,18 +190,19 @@ bool text_from_base64(struct buffer *out, struct bytes base64)
 
 size_t text_distance(struct bytes a, struct bytes b)
 {
-    size_t *costs = memory_new(b.size + 1, sizeof *costs);
-    for (size_t j = 0; j <= b.size; j++)
-        costs[j] = j;
-    for (size_t i = 0; i < a.size; i++) {
-        size_t diagonal = costs[0]++;
-        for (size_t j = 0; j < b.size; j++) {
-            size_t replace = diagonal + (a.data[i] != b.data[j]);
-            diagonal = costs[j + 1];
-            costs[j + 1] = MIN_OF(replace, MIN_OF(costs[j], diagonal) + 1);
+    size_t width = b.size + 1, *costs = memory_new((a.size + 1) * width, sizeof *costs);
+    for (size_t i = 0; i <= a.size; i++) {
+        for (size_t j = 0; j <= b.size; j++) {
+            size_t *cost = &costs[i * width + j];
+            *cost = i + j;
+            if (i && j)
+                *cost = MIN_OF(*(cost - width - 1) + (a.data[i - 1] != b.data[j - 1]),
+                               MIN_OF(*(cost - width), *(cost - 1)) + 1);
+            if (i > 1 && j > 1 && a.data[i - 1] == b.data[j - 2] && a.data[i - 2] == b.data[j - 1])
+                *cost = MIN_OF(*cost, *(cost - 2 * width - 2) + 1);
         }
     }
-    size_t distance = costs[b.size];
+    size_t distance = costs[a.size * width + b.size];
     free(costs);
     return distance;
 }

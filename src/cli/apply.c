@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/connection.h"
 #include "cli/settings.h"
+#include "engine/change_log.h"
 #include "kafka/names.h"
 
 /* One stream's work. */
@@ -158,9 +159,13 @@ bool command_apply(const struct invocation *invocation, struct error *err)
 {
     struct job job = {.options = invocation->streams[0],
                       .memory_bytes = (size_t)options_number(invocation->shared, OPTION_MEMORY)};
-    struct strings standard_input = {(char *[]){"-"}, 1};
+    struct strings standard_input = {(char *[]){"-"}, 1}, files = {0};
     if (invocation->operands.count) {
-        job.files = &invocation->operands;
+        /* So that all the files of a --log-dir can be named at once. */
+        for (size_t i = 0; i < invocation->operands.count; i++)
+            if (!change_log_is_report(invocation->operands.items[i]))
+                strings_add(&files, bytes_of(invocation->operands.items[i]));
+        job.files = files.count ? &files : &invocation->operands;
     } else if (!reads_topic(job.options) && !options_flag(job.options, OPTION_FAILED)) {
         job.files = &standard_input;
         if (isatty(STDIN_FILENO)) {
@@ -170,5 +175,7 @@ bool command_apply(const struct invocation *invocation, struct error *err)
     } else if (invocation->stream_count > 1) {
         return apply_streams(invocation, job.memory_bytes, err);
     }
-    return invocation_one_stream(invocation, &job.options, err) && apply_stream(&job, err);
+    bool ok = invocation_one_stream(invocation, &job.options, err) && apply_stream(&job, err);
+    strings_free(&files);
+    return ok;
 }

@@ -27,7 +27,8 @@ bool command_capture(const struct invocation *invocation, struct error *err)
 {
     const struct options *options;
     enum destination destination;
-    if (!invocation_one_stream(invocation, &options, err) || !outputs_destination(options, &destination, err))
+    if (!invocation_one_stream(invocation, &options, err) ||
+        !outputs_destination(invocation, &destination, err))
         return false;
     if (settings_lack_key(options))
         return suggest_key(invocation, options, err);

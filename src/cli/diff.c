@@ -86,7 +86,7 @@ bool command_diff(const struct invocation *invocation, struct error *err)
     const struct options *options;
     enum destination destination;
     if (!invocation_one_stream(invocation, &options, err) || !check_operands(&invocation->operands, err) ||
-        !outputs_destination(options, &destination, err))
+        !outputs_destination(invocation, &destination, err))
         return false;
     if (settings_lack_key(options))
         return suggest_key(invocation, options, err);

@@ -1,6 +1,5 @@
 /* `status`, `held`, `approve` and `reset` on the state of `capture`. */
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -124,23 +123,47 @@ static bool covers(const struct capture_state *state, const char *id, const stru
     return found;
 }
 
+static bool check_destination(const struct capture *capture, const struct plan_summary *summary,
+                              struct error *err)
+{
+    if (!summary->destination ||
+        bytes_equal(bytes_of(summary->destination), bytes_of(delivery_option(&capture->delivery))))
+        return true;
+    error_set(err, ERROR_USAGE, "snapshot %s was captured with --%s, whose readers would miss its events",
+              summary->snapshot, summary->destination);
+    return error_hint(err, "give approve the output options that capture had");
+}
+
+/* Only an approval that was cut short is this command's to finish. */
+static bool finish_approval(struct capture *capture, struct error *err)
+{
+    struct plan *plan = NULL;
+    bool ok = plan_load(capture->state.paths[CAPTURE_PLAN], &plan, err);
+    if (ok && !plan_summary(plan)->approved) {
+        ok = error_set(err, ERROR_INPUT, "no snapshot is held, so there is nothing to approve");
+        error_put_hint(err, "snapshot %s is not all delivered; the next capture finishes it",
+                       plan_summary(plan)->snapshot);
+    }
+    ok = ok && check_destination(capture, plan_summary(plan), err) && capture_finish_leftover(capture, err) &&
+         file_remove(capture->state.paths[CAPTURE_UNREAD], err);
+    plan_free(plan);
+    return ok;
+}
+
 static bool confirm(const struct invocation *invocation, const struct capture *capture,
                     const struct plan *held, struct error *err)
 {
     if (!held)
         return error_set(err, ERROR_INPUT, "no snapshot is held, so there is nothing to approve");
     const struct plan_summary *summary = plan_summary(held);
-    if (summary->held_for && !capture->delivery.sink && !capture->delivery.log_dir) {
-        error_set(err, ERROR_USAGE, "snapshot %s was captured for --%s, whose readers would miss its events",
-                  summary->snapshot, summary->held_for);
-        return error_hint(err, "give approve the output options that capture had");
-    }
     if (invocation->operands.count && !covers(&capture->state, invocation->operands.items[0], summary)) {
         error_set(err, ERROR_INPUT, "snapshot %s is not held; the one now held is %s",
                   invocation->operands.items[0], summary->snapshot);
         return error_hint(err,
                           "look at it with `snapcdc held --events`, and approve that one if it is right");
     }
+    if (!check_destination(capture, summary, err))
+        return false;
     json_t *report = capture_state_held_report(&capture->state, held);
     bool ok = invocation->operands.count || control_confirm_approval(report, invocation->streams[0], err);
     json_decref(report);
@@ -156,17 +179,16 @@ bool local_approve(const struct invocation *invocation, struct error *err)
     struct output_options output;
     enum destination destination;
     struct plan *held = NULL;
-    bool ok = outputs_destination(options, &destination, err) &&
+    bool ok = outputs_destination(invocation, &destination, err) &&
               settings_output(options, registry, destination, &output, err) &&
               open_only_state(invocation, STORE_DURABLE, &capture.state, err) &&
               outputs_open(options, &output, &capture.delivery, err);
-    bool is_unfinished = ok && file_exists(capture.state.paths[CAPTURE_PLAN]);
-    ok = ok && capture_finish_leftover(&capture, err) && capture_state_held(&capture.state, &held, err);
-    if (ok && (held || !is_unfinished))
-        ok = confirm(invocation, &capture, held, err) && capture_state_verify(&capture.state, err) &&
-             capture_approve(&capture, held, err);
+    if (ok && file_exists(capture.state.paths[CAPTURE_PLAN]))
+        ok = finish_approval(&capture, err);
     else if (ok)
-        unlink(capture.state.paths[CAPTURE_UNREAD]);
+        ok = capture_state_held(&capture.state, &held, err) && confirm(invocation, &capture, held, err) &&
+             capture_state_verify(&capture.state, err) && capture_finish_leftover(&capture, err) &&
+             capture_approve(&capture, held, err);
     plan_free(held);
     delivery_free(&capture.delivery);
     capture_state_close(&capture.state);

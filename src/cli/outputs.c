@@ -1,5 +1,8 @@
 #include "cli/outputs.h"
 
+#include <sys/stat.h>
+
+#include "base/file.h"
 #include "cli/connection.h"
 
 static const char *output_file(const struct options *options)
@@ -8,8 +11,24 @@ static const char *output_file(const struct options *options)
     return file && strcmp(file, "-") != 0 ? file : NULL;
 }
 
-bool outputs_destination(const struct options *options, enum destination *out, struct error *err)
+static bool check_apart(const char *output, const struct strings *inputs, struct error *err)
 {
+    struct stat ours, theirs;
+    if (!output || stat(output, &ours) != 0 || !S_ISREG(ours.st_mode))
+        return true;
+    for (size_t i = 0; i < inputs->count; i++)
+        if (stat(inputs->items[i], &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+            ours.st_ino == theirs.st_ino)
+            return error_set(err, ERROR_USAGE, "--output would replace %s, which is an input",
+                             inputs->items[i]);
+    return true;
+}
+
+bool outputs_destination(const struct invocation *invocation, enum destination *out, struct error *err)
+{
+    const struct options *options = invocation->streams[0];
+    if (!check_apart(output_file(options), &invocation->operands, err))
+        return false;
     bool to_topic = options_given(options, OPTION_OUTPUT_TOPIC);
     int count = to_topic + (output_file(options) != NULL) + options_given(options, OPTION_OUTPUT_EXEC) +
                 options_given(options, OPTION_LOG_DIR);
@@ -26,5 +45,9 @@ bool outputs_open(const struct options *options, const struct output_options *ou
                              .command = options_text(options, OPTION_OUTPUT_EXEC),
                              .log_dir = options_text(options, OPTION_LOG_DIR),
                              .dead_letter_file = options_text(options, OPTION_DEAD_LETTER)};
+    /* Found only after the events, this failure would have every run send them again. */
+    const char *report = options_text(options, OPTION_REPORT);
+    if (report && !file_exists(report) && !file_append(report, (struct bytes){0}, err))
+        return false;
     return !output->topic || connection_sink(options, &out->sink, err);
 }

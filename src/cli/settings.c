@@ -65,6 +65,17 @@ static bool read_op(const char *option, struct bytes word, enum op *out, struct 
                      option, BYTES_ARGS(word));
 }
 
+/* Upserts may share a name, but no consumer could tell them from a delete that has it too. */
+static bool check_op_names(const char *const names[OP_COUNT], struct error *err)
+{
+    const char *deleted = names[OP_DELETED] ? names[OP_DELETED] : op_names[OP_DELETED];
+    for (enum op op = 0; op < OP_COUNT; op++)
+        if (op != OP_DELETED && strcmp(names[op] ? names[op] : op_names[op], deleted) == 0)
+            return error_set(err, ERROR_USAGE, "--op-names gives %s and deleted the same name, %s",
+                             op_names[op], deleted);
+    return true;
+}
+
 bool settings_output(const struct options *options, struct registry *registry, enum destination destination,
                      struct output_options *out, struct error *err)
 {
@@ -101,7 +112,7 @@ bool settings_output(const struct options *options, struct registry *registry, e
             return false;
         out->op_names[op] = name.data;
     }
-    return true;
+    return check_op_names(out->op_names, err);
 }
 
 static bool read_hash(const char *name, enum digest_kind *out, struct error *err)
@@ -220,6 +231,8 @@ bool settings_pipeline(const struct options *options, enum command command, enum
         !settings_output(options, registry, destination, &out->output, err))
         return false;
     name_unescape_all(&out->rules.key, &out->input.key);
+    enum output_format format = out->output.format;
+    out->rules.key_in_row = format != OUTPUT_JSON && format != OUTPUT_AVRO && format != OUTPUT_TABLE;
     if (command == COMMAND_SEND)
         return true;
     if (settings_lack_key(options)) {

@@ -132,6 +132,16 @@ static bool note_progress(struct reading *reading, uint64_t rows)
     return !failed;
 }
 
+static void meet_codec(struct collector *collector, const struct codec *codec)
+{
+    if (codec != collector->last_codec && codec->shape && codec->shape->caseless) {
+        if (!collector->last_codec)
+            scheme_respell(&collector->scheme);
+        scheme_learn(&collector->scheme, codec->shape);
+    }
+    collector->last_codec = codec;
+}
+
 static bool take_batch(struct reading *reading, struct gatherer *gatherer, struct archived *archived,
                        uint64_t *number)
 {
@@ -147,6 +157,8 @@ static bool take_batch(struct reading *reading, struct gatherer *gatherer, struc
         if (!ok)
             fail(reading, gatherer, archive->size, &err);
         reading->ended = !ok || !batch->codec;
+        if (!reading->ended)
+            meet_codec(reading->collector, batch->codec);
         *number = reading->batches++;
     }
     bool taken = !reading->ended;

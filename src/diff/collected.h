@@ -47,6 +47,7 @@ struct collector {
     char *watermark;       /* as the ledger has it */
     bool names_must_exist; /* rather than only draw a warning */
     struct census declared;
+    const struct codec *last_codec;
 
     size_t thread_count;
     struct gatherer **gatherers;

@@ -36,8 +36,8 @@ static void note_trouble(struct gatherer *gatherer, struct earliest *trouble, st
     error_put_place(&trouble->err, "%s", place_of(gatherer, decoder));
 }
 
-static bool skip_bad_row(struct gatherer *gatherer, struct decoder *decoder, struct bytes key,
-                         uint64_t address, struct error *err)
+static bool skip_bad_row(struct gatherer *gatherer, struct decoder *decoder, struct row *row,
+                         struct bytes key, uint64_t address, struct error *err)
 {
     const struct pipeline *pipeline = gatherer->collector->pipeline;
     struct takings *takings = &gatherer->takings;
@@ -55,8 +55,16 @@ static bool skip_bad_row(struct gatherer *gatherer, struct decoder *decoder, str
                        buffer_bytes(&gatherer->scratch), address, decoder->span.size, err))
             return false;
     }
-    return !key.size || shelf_add(&gatherer->shelf, ITEM_SKIPPED_KEY, position_of(key), (struct bytes){0},
-                                  address, 0, err);
+    /* Every key that the row may have had keeps its state. */
+    for (struct fingerprint print = {.key = key}; key.size;) {
+        if (print.key.size && !shelf_add(&gatherer->shelf, ITEM_SKIPPED_KEY, position_of(print.key),
+                                         (struct bytes){0}, address, 0, err))
+            return false;
+        if (!row->trusted || !decoder->reread || !decoder->reread(decoder, row))
+            break;
+        fingerprint_bad_row(gatherer->fingerprinter, row, address, &print);
+    }
+    return true;
 }
 
 /* Sets *is_fresh to whether the row is above the stored watermark. */
@@ -165,7 +173,7 @@ bool gather_batch(struct gatherer *gatherer, uint64_t address, uint64_t *at, str
         if (is_good && row.was_short)
             note_trouble(gatherer, &gatherer->takings.padded, decoder, *at, &(struct error){0});
         if (!(is_good ? shelve_row(gatherer, decoder, &print, *at, is_fresh, err)
-                      : skip_bad_row(gatherer, decoder, print.key, *at, err)))
+                      : skip_bad_row(gatherer, decoder, &row, print.key, *at, err)))
             return false;
         if (gatherer->census.count > LIMIT_COLUMNS) {
             error_set(err, ERROR_INPUT, "the snapshot has more than %d columns, which is the limit",

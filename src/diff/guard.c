@@ -24,7 +24,7 @@ static bool hold_lost_columns(const struct strings *lost, struct error *err)
     struct buffer names = {0};
     for (size_t i = 0; i < lost->count && names.size < sizeof err->message; i++)
         buffer_format(&names, "%s%s", i ? ", " : "", lost->items[i]);
-    error_set(err, ERROR_HELD, "the compared column%s %s %s missing, which --lost-columns holds",
+    error_set(err, ERROR_HELD, "the column%s %s %s missing, which --lost-columns holds",
               lost->count == 1 ? "" : "s", buffer_string(&names), lost->count == 1 ? "is" : "are");
     buffer_free(&names);
     return error_hint(
@@ -37,7 +37,8 @@ bool guard_check(const struct policy *policy, const struct plan_summary *summary
 {
     uint64_t changes = summary->counts.ops[OP_NEW] + summary->counts.ops[OP_CHANGED] + summary->absent;
     bool is_ordinary = summary->reset == RESET_NONE && (summary->seq > 1 || summary->stored);
-    if (policy->delete_after && exceeds(policy->max_deletes, summary->absent, summary)) {
+    if ((policy->delete_after || reset_replaces_state(summary->reset)) &&
+        exceeds(policy->max_deletes, summary->absent, summary)) {
         error_set(err, ERROR_HELD,
                   "%s%" PRIu64 " of %" PRIu64 " keys are absent, more than --max-deletes allows",
                   summary->counts.rows ? "" : "it is empty, so ", summary->absent, summary->stored);

@@ -65,7 +65,7 @@ bool ledger_check(const struct ledger *ledger, const struct pipeline *pipeline, 
     json_t *now = rules_to_json(&pipeline->rules);
     const char *topic = pipeline->output.topic;
     bool same_key = rules_same_key(ledger->settings, now);
-    bool covered = ledger->reset != RESET_NONE && (same_key || ledger->reset != RESET_RESYNC);
+    bool covered = same_key ? ledger->reset != RESET_NONE : reset_replaces_state(ledger->reset);
     if (!rules_difference(ledger->settings, now, &difference) && topic && ledger->output_topic &&
         strcmp(topic, ledger->output_topic) != 0)
         buffer_format(&difference, "--output-topic %s, but this run has --output-topic %s",

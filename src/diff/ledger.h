@@ -9,6 +9,12 @@ enum reset { RESET_NONE, RESET_BASELINE, RESET_RESYNC, RESET_REFILL };
 /* By reset; ends in NULL. */
 extern const char *const reset_names[];
 
+/* These keep no absent key, whatever --delete-after says, and so allow a new --key. */
+static inline bool reset_replaces_state(enum reset reset)
+{
+    return reset == RESET_BASELINE || reset == RESET_REFILL;
+}
+
 /* A zeroed struct is a stream with no history. It owns what it points to. */
 struct ledger {
     json_t *settings;       /* rules_to_json() of the last applied snapshot, or NULL */

@@ -142,7 +142,7 @@ static bool plan_delete(struct merge *merge, const struct entry *stored, uint64_
 static bool plan_absent(struct merge *merge, const struct entry *stored, struct error *err)
 {
     const struct merge_terms *terms = merge->terms;
-    bool at_once = terms->reset == RESET_BASELINE || terms->reset == RESET_REFILL;
+    bool at_once = terms->deletes_at_once;
     if (!at_once && !terms->delete_after)
         return true;
     merge->totals.absent++;
@@ -211,13 +211,13 @@ static bool plan_present(struct merge *merge, const struct item *item, const str
                          struct error *err)
 {
     enum reset reset = merge->terms->reset;
+    if (item_kind(item) == ITEM_SKIPPED_KEY)
+        return true;
     if (stored && reset == RESET_REFILL) {
         if (!plan_delete(merge, stored, 0, err))
             return false;
         stored = NULL;
     }
-    if (item_kind(item) == ITEM_SKIPPED_KEY)
-        return true;
     if (item_kind(item) == ITEM_BAD_ROW) {
         struct bytes place = bytes_of(item_extra(item).data);
         return add_dead_letter(merge, item, place, bytes_from(item_extra(item), place.size + 1), err);

@@ -13,6 +13,7 @@ struct merge_terms {
     uint64_t seq;
     enum reset reset;
     unsigned emit;
+    bool deletes_at_once;
     uint64_t delete_after; /* 0 if absent keys are left alone */
 };
 

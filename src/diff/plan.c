@@ -78,10 +78,16 @@ static bool begin_summary(const struct collector *collector, const struct plan_r
         .reset = request->ledger->reset,
         .settings = rules_to_json(&pipeline->rules),
         .output_topic = memory_string(pipeline->output.topic),
+        .destination = memory_string(request->destination),
         .hop_hash = pipeline->rules.hop.enabled,
     };
     rules_key_names(summary->settings, &summary->key);
     return survey_summarize(collector, request->ledger, summary, err);
+}
+
+static bool changes_key(const struct ledger *ledger, const struct plan_summary *summary)
+{
+    return ledger->settings && !rules_same_key(ledger->settings, summary->settings);
 }
 
 static void end_summary(const struct job *job, struct plan_summary *summary)
@@ -100,7 +106,7 @@ static void end_summary(const struct job *job, struct plan_summary *summary)
     summary->absent_digest = totals->absent_digest;
     summary->marks = totals->marks;
     summary->emits_deletes = job->terms.emit & 1U << OP_DELETED;
-    if (ledger->settings && !rules_same_key(ledger->settings, summary->settings))
+    if (changes_key(ledger, summary))
         summary->absent =
             summary->stored -
             MIN_OF(summary->stored, takings->rows - totals->counts.duplicates - summary->counts.bad_rows);
@@ -154,6 +160,8 @@ bool plan_build(struct collector *collector, const struct plan_request *request,
                   .seq = summary->seq,
                   .reset = summary->reset,
                   .emit = summary->reset == RESET_BASELINE ? 0 : pipeline->policy.emit,
+                  .deletes_at_once = reset_replaces_state(summary->reset) &&
+                                     (!collector->takings.lost_keys || changes_key(request->ledger, summary)),
                   .delete_after = collector->takings.lost_keys ? 0 : pipeline->policy.delete_after},
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };

@@ -44,8 +44,8 @@ struct plan_summary {
     bool emits_deletes;
     enum reset reset;
     bool approved;
-    char *held_reason; /* these three are set by plan_hold() */
-    char *held_for;
+    char *destination; /* of a saved plan: its output option, or NULL for standard output */
+    char *held_reason; /* these two are set by plan_hold() */
     int64_t held_ms;
     json_t *settings;
     char *output_topic;
@@ -82,7 +82,8 @@ struct plan_request {
      * the one from before the snapshot, but for its tally. */
     const struct plan_resume *resume;
 
-    const char *draft_path; /* where to build a plan that may be saved, or NULL */
+    const char *destination; /* for the summary */
+    const char *draft_path;  /* where to build a plan that may be saved, or NULL */
 };
 
 struct plan;
@@ -96,9 +97,8 @@ void plan_free(struct plan *plan); /* accepts NULL */
 
 const struct plan_summary *plan_summary(const struct plan *plan);
 
-/* Notes, for a plan that will be saved, why and when it was held, and the output option, if any, that
- * approving needs. */
-void plan_hold(struct plan *plan, const char *reason, const char *option, int64_t now_ms);
+/* Notes, for a plan that will be saved, why and when it was held. */
+void plan_hold(struct plan *plan, const char *reason, int64_t now_ms);
 
 /* Turns absence marks into deletes. Call it before reading items, on a resumed plan too. */
 void plan_approve(struct plan *plan);

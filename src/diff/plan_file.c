@@ -154,10 +154,10 @@ const struct plan_summary *plan_summary(const struct plan *plan)
     return &plan->summary;
 }
 
-void plan_hold(struct plan *plan, const char *reason, const char *option, int64_t now_ms)
+void plan_hold(struct plan *plan, const char *reason, int64_t now_ms)
 {
     plan->summary.held_reason = memory_string(reason);
-    plan->summary.held_for = memory_string(option);
+
     plan->summary.held_ms = now_ms;
 }
 

@@ -37,7 +37,7 @@ static const struct field {
     FIELD("emits_deletes", FLAG, emits_deletes),
     FIELD("approved", FLAG, approved),
     FIELD("held_reason", STRING, held_reason),
-    FIELD("held_for", STRING, held_for),
+    FIELD("destination", STRING, destination),
     FIELD("held_ms", COUNT, held_ms),
     FIELD("output_topic", STRING, output_topic),
     FIELD("watermark", STRING, watermark),

@@ -63,8 +63,12 @@ static bool refuse_name(const struct collector *collector, const struct rule *ru
     error_set(err, ERROR_USAGE, "--%s names %s, but no column has that name", verb_options[rule->verb],
               rule->name.whole.data);
     if (names.size)
-        error_put_hint(err, "the columns are: %.*s",
-                       BYTES_ARGS(text_clip(buffer_bytes(&names), sizeof err->hint - 32)));
+        error_put_hint(err, "the columns are: %.*s%s",
+                       BYTES_ARGS(text_clip(buffer_bytes(&names), sizeof err->hint - 100)),
+                       rule->verb != VERB_KEY ? ""
+                       : columns.items[0].declared
+                           ? "; if that is not the header, see --skip-lines and --columns"
+                           : "; if the rows are inside one of them, see --rows-at");
     buffer_free(&names);
     columns_free(&columns);
     return false;
@@ -90,8 +94,8 @@ bool survey_rows(const struct collector *collector, struct error *err)
     const struct takings *takings = &collector->takings;
     int64_t expected = collector->pipeline->policy.expect_rows;
     if (expected >= 0 && takings->rows != (uint64_t)expected) {
-        error_set(err, ERROR_INPUT, "the snapshot has %" PRIu64 " rows, but --expect-rows says %" PRId64,
-                  takings->rows, expected);
+        error_set(err, ERROR_INPUT, "the snapshot has %" PRIu64 " row%s, but --expect-rows says %" PRId64,
+                  takings->rows, takings->rows == 1 ? "" : "s", expected);
         return error_hint(err, "nothing was published; export it again, or correct --expect-rows");
     }
     if (takings->padded.count)
@@ -131,7 +135,8 @@ static bool is_lost(const struct collector *collector, const struct column *earl
 {
     uint64_t needed = earlier->declared ? collector->census.declared_rows : 1;
     return collector->census.declared_rows && (!now || now->declared_rows < needed) &&
-           scheme_compares(&collector->scheme, earlier->name);
+           (scheme_compares(&collector->scheme, earlier->name) ||
+            scheme_reaches(&collector->scheme, VERB_KEY, earlier->name));
 }
 
 static void compare_columns(const struct collector *collector, const struct ledger *ledger,
@@ -184,7 +189,9 @@ bool survey_summarize(const struct collector *collector, const struct ledger *le
                       struct plan_summary *summary, struct error *err)
 {
     columns_copy(&summary->previous_columns, &ledger->columns);
-    if (collector->census.count) {
+    /* With no good row, a header may be an error page, and must not become what the next one is held to. */
+    if (collector->takings.rows > collector->takings.bad.count ||
+        (collector->census.count && collector->names_must_exist)) {
         census_columns(&collector->census, &summary->columns);
         compare_columns(collector, ledger, summary);
     } else {

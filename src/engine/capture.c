@@ -125,9 +125,8 @@ bool capture_finish_leftover(struct capture *capture, struct error *err)
     /* On a damaged state, every run would deliver the plan again and then fail. */
     bool ok = capture_state_verify(state, err) && plan_load(path, &plan, err);
     if (ok && plan_summary(plan)->seq >= state->ledger.seq) {
-        log_info("first delivering the %" PRIu64
-                 " events of snapshot %s, which an earlier run did not finish",
-                 plan_summary(plan)->events, plan_summary(plan)->snapshot);
+        log_info("first delivering snapshot %s, which an earlier run did not finish",
+                 plan_summary(plan)->snapshot);
         ok = carry_out(capture, plan, err) && note_unread(capture, err);
     }
     plan_free(plan);
@@ -178,7 +177,6 @@ static bool make_plan(struct capture *capture, const struct capture_input *input
 static bool turn_down(struct capture *capture, const struct capture_input *input, struct plan *plan,
                       uint64_t rows, struct error *err)
 {
-    const struct delivery *delivery = &capture->delivery;
     struct error cause = *err;
     bool is_held = cause.kind == ERROR_HELD;
     struct report facts = {.stream = input->pipeline->stream,
@@ -188,11 +186,7 @@ static bool turn_down(struct capture *capture, const struct capture_input *input
                            .summary = is_held ? plan_summary(plan) : NULL,
                            .rows = rows};
     if (is_held)
-        plan_hold(plan, cause.message,
-                  delivery->sink      ? "output-topic"
-                  : delivery->log_dir ? "log-dir"
-                                      : NULL,
-                  clock_wall_ms());
+        plan_hold(plan, cause.message, clock_wall_ms());
     if ((is_held && !plan_save(plan, capture->state.paths[CAPTURE_HELD], err)) ||
         !report(capture, &facts, err))
         return false;
@@ -204,7 +198,8 @@ bool capture_snapshot(struct capture *capture, const struct capture_input *input
 {
     const struct pipeline *pipeline = input->pipeline;
     struct capture_state *state = &capture->state;
-    struct plan_request request = {.draft_path = state->paths[CAPTURE_DRAFT]};
+    struct plan_request request = {.destination = delivery_option(&capture->delivery),
+                                   .draft_path = state->paths[CAPTURE_DRAFT]};
     struct plan *plan = NULL;
     uint64_t rows = 0;
     /* After a restore the state is behind the log, whose files must not be replaced. */

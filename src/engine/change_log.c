@@ -1,11 +1,14 @@
 #include "engine/change_log.h"
 
 #include <dirent.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/file.h"
 #include "base/memory.h"
+
+#define REPORT_EXTENSION "report.json"
 
 enum { SEQ_DIGITS = 12 };
 
@@ -22,7 +25,7 @@ char *change_log_draft_path(const char *dir, const char *stream)
 bool change_log_report(const char *dir, const struct plan_summary *summary, const json_t *report,
                        struct error *err)
 {
-    char *path = change_log_path(dir, summary, "report.json"),
+    char *path = change_log_path(dir, summary, REPORT_EXTENSION),
          *draft = change_log_draft_path(dir, summary->stream);
     struct buffer text = {0};
     json_t *versioned = json_deep_copy(report);
@@ -34,6 +37,11 @@ bool change_log_report(const char *dir, const struct plan_summary *summary, cons
     free(draft);
     free(path);
     return ok;
+}
+
+bool change_log_is_report(const char *path)
+{
+    return fnmatch("*-[0-9]*." REPORT_EXTENSION, path, 0) == 0;
 }
 
 uint64_t change_log_last_seq(const char *dir, const char *stream)

@@ -13,5 +13,7 @@ char *change_log_draft_path(const char *dir, const char *stream);
 bool change_log_report(const char *dir, const struct plan_summary *summary, const json_t *report,
                        struct error *err);
 
+bool change_log_is_report(const char *path);
+
 /* The highest seq of the stream's files, or 0. */
 uint64_t change_log_last_seq(const char *dir, const char *stream);

@@ -36,6 +36,13 @@ void delivery_free(struct delivery *delivery)
     buffer_free(&delivery->header);
 }
 
+const char *delivery_option(const struct delivery *delivery)
+{
+    if (delivery->sink || delivery->log_dir)
+        return delivery->sink ? "output-topic" : "log-dir";
+    return delivery->command ? "output-exec" : delivery->file ? "output" : NULL;
+}
+
 bool deliver_prepare(struct delivery *delivery, const char *stream, unsigned ops, bool keyed,
                      size_t *limit_bytes, struct error *err)
 {
@@ -81,6 +88,23 @@ static bool open_file(struct passage *passage, const char *path, uint64_t kept_b
            error_errno(err, "cannot shorten %s", path);
 }
 
+/* A second header in the middle of a file would be read as a row. */
+static bool continue_stream(struct passage *passage, struct error *err)
+{
+    struct delivery *delivery = passage->delivery;
+    struct buffer earlier = {0};
+    buffer_set(&earlier, buffer_bytes(&delivery->header));
+    bool ok = renderer_continue(passage->renderer, &delivery->header, err) &&
+              (!earlier.size || bytes_equal(buffer_bytes(&earlier), buffer_bytes(&delivery->header)));
+    buffer_free(&earlier);
+    if (ok)
+        return true;
+    error_set(err, ERROR_SYSTEM, "%s holds an earlier snapshot's events, and snapshot %s has other columns",
+              delivery->file ? delivery->file : "standard output", passage->summary->snapshot);
+    return error_hint(err, "no change is lost: load those events%s, then run again",
+                      delivery->file ? " and remove the file" : "");
+}
+
 static bool open_destination(struct passage *passage, struct error *err)
 {
     struct delivery *delivery = passage->delivery;
@@ -100,7 +124,7 @@ static bool open_destination(struct passage *passage, struct error *err)
         passage->fd = ok ? passage->process.fd : -1;
         return ok;
     }
-    if (!renderer_continue(passage->renderer, &delivery->header, err))
+    if (!continue_stream(passage, err))
         return false;
     if (delivery->file)
         return open_file(passage, delivery->file, delivery->kept_bytes, err);

@@ -20,6 +20,9 @@ struct delivery {
 
 void delivery_free(struct delivery *delivery);
 
+/* The option that names its destination, or NULL for standard output. */
+const char *delivery_option(const struct delivery *delivery);
+
 /* Creates the topics of these ops, and gives the smallest of their size limits; 0 if there are no topics. */
 bool deliver_prepare(struct delivery *delivery, const char *stream, unsigned ops, bool keyed,
                      size_t *limit_bytes, struct error *err);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -100,6 +101,11 @@ static bool open_file(struct event_files *files, struct error *err)
     files->fd = is_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     if (files->fd < 0)
         return error_set(err, ERROR_USAGE, "cannot open %s: %s", path, strerror(errno));
+    struct stat status;
+    if (fstat(files->fd, &status) == 0 && S_ISDIR(status.st_mode)) {
+        error_set(err, ERROR_USAGE, "%s is a directory", path);
+        return error_hint(err, "name the files of events in it, as with %s/*.jsonl", path);
+    }
     files->data.size = files->start = files->searched = files->number = 0;
     if (!read_more(files, err))
         return false;

@@ -54,6 +54,10 @@ struct decoder {
     void (*start)(struct decoder *decoder, struct bytes data, uint64_t first);
     enum decoded (*next)(struct decoder *decoder, struct row *row, struct error *err);
 
+    /* After DECODED_BAD: the next way that the row's trusted cells may have been meant. False if there
+     * is no other. May be NULL. */
+    bool (*reread)(struct decoder *decoder, struct row *row);
+
     /* Appends where the last row is: "monday.csv line 812", "staff partition 2 offset 17". */
     void (*place)(struct decoder *decoder, struct buffer *out);
     void (*close)(struct decoder *decoder);

@@ -133,9 +133,17 @@ static struct value *choose(struct editor *editor, const struct layout *layout, 
 const struct value *editor_publish(struct editor *editor, const struct layout *layout,
                                    const struct value *slots)
 {
-    if (!layout->steps[VERB_SELECT].count && !layout->steps[VERB_DROP].count)
+    bool key_in_row = editor->scheme->given->key_in_row && layout->steps[VERB_NORMALIZE].count;
+    if (!layout->steps[VERB_SELECT].count && !layout->steps[VERB_DROP].count && !key_in_row)
         return slots;
-    return choose(editor, layout, slots, VERB_SELECT, VERB_DROP);
+    struct value *published = choose(editor, layout, slots, VERB_SELECT, VERB_DROP);
+    for (size_t i = 0; key_in_row && i < layout->steps[VERB_KEY].count; i++) {
+        const struct step *step = &layout->steps[VERB_KEY].items[i];
+        struct value part = editor_key_part(editor, step, editor_pick(editor, step, published));
+        if (part.kind != VALUE_NULL)
+            replace(editor, step, published, &part);
+    }
+    return published;
 }
 
 const struct value *editor_compare(struct editor *editor, const struct layout *layout,

@@ -167,6 +167,8 @@ static void publish_slot(const struct builder *builder, int index, uint64_t addr
     struct layout *layout = builder->layout;
     struct slot *slot = &layout->slots[index];
     struct bytes name = builder->scheme->as_input ? builder->shape->columns.items[index].name : slot->name;
+    if (builder->scheme->as_input && builder->shape->caseless)
+        name = scheme_spelling(builder->scheme, name);
     struct buffer label = {0};
     buffer_add_char(&label, ',');
     json_write_text(&label, name);

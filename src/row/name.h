@@ -8,7 +8,7 @@
 
 struct name {
     struct bytes whole; /* without escapes; terminated */
-    const struct bytes *parts;
+    struct bytes *parts;
     size_t depth;
 };
 

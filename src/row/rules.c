@@ -2,13 +2,21 @@
 
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "row/scheme.h"
 
 bool rules_check(const struct rules *rules, struct error *err)
 {
     struct scheme scheme;
-    bool ok = scheme_compile(rules, NULL, &scheme, err);
+    bool ok = scheme_compile(rules, NULL, &scheme, err), compares = !rules->compare.count;
+    for (size_t i = scheme.start[VERB_COMPARE]; ok && i < scheme.start[VERB_COMPARE + 1]; i++) {
+        struct bytes name = scheme.rules[i].name.whole;
+        compares |= !scheme_names(&scheme, VERB_KEY, name) && !scheme_names(&scheme, VERB_IGNORE, name);
+    }
+    if (ok && !compares)
+        log_warning(
+            "every column of --compare is ignored or in the key, so no row will ever count as changed");
     scheme_free(&scheme);
     return ok;
 }

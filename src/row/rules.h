@@ -26,6 +26,7 @@ struct rules {
     enum digest_kind hash;
     enum keep keep;
     struct hop_rules hop;
+    bool key_in_row; /* the output has no key beside the row, which must then hold the normalized one */
 };
 
 /* Finds what is wrong whatever the input: ERROR_USAGE. */

@@ -109,6 +109,8 @@ bool scheme_compile(const struct rules *rules, const struct columns *known, stru
         &rules->rename, &rules->hop.fields, &rules->types,   &rules->key,    &watermark,
         &rules->select, &rules->drop,       &rules->compare, &rules->ignore, &rules->normalize};
     *out = (struct scheme){.given = rules, .spellings = json_object()};
+    out->spellings_lock = arena_alloc(&out->arena, sizeof(pthread_mutex_t));
+    pthread_mutex_init(out->spellings_lock, NULL);
     for (enum verb verb = 0; verb < VERB_COUNT; verb++)
         out->start[verb + 1] = out->start[verb] + lists[verb]->count;
     out->rules = memory_new(out->start[VERB_COUNT], sizeof *out->rules);
@@ -124,6 +126,8 @@ bool scheme_compile(const struct rules *rules, const struct columns *known, stru
     }
     /* Only options that the state records may set a spelling, since names go into the hash. */
     add_spellings(out, VERB_KEY);
+    for (size_t i = out->start[VERB_RENAME]; i < out->start[VERB_RENAME + 1]; i++)
+        add_spelling(out, out->rules[i].new_name);
     for (enum verb verb = VERB_TYPE; verb < VERB_COUNT; verb++)
         add_spellings(out, verb);
     for (size_t i = 0; known && i < known->count; i++)
@@ -143,9 +147,31 @@ struct bytes scheme_spelling(const struct scheme *scheme, struct bytes name)
 {
     struct buffer lower = {0};
     text_add_lower(&lower, name);
+    pthread_mutex_lock(scheme->spellings_lock);
     const json_t *found = json_object_getn(scheme->spellings, buffer_string(&lower), lower.size);
+    pthread_mutex_unlock(scheme->spellings_lock);
     buffer_free(&lower);
     return found ? (struct bytes){json_string_value(found), json_string_length(found)} : name;
+}
+
+void scheme_learn(struct scheme *scheme, const struct shape *header)
+{
+    pthread_mutex_lock(scheme->spellings_lock);
+    for (size_t i = 0; i < header->columns.count; i++)
+        add_spelling(scheme, header->columns.items[i].name);
+    pthread_mutex_unlock(scheme->spellings_lock);
+}
+
+void scheme_respell(struct scheme *scheme)
+{
+    for (struct rule *rule = scheme->rules; rule < scheme->rules + scheme->start[VERB_COUNT]; rule++) {
+        if (rule->verb == VERB_RENAME) {
+            rule->new_name = scheme_spelling(scheme, rule->new_name);
+            continue;
+        }
+        rule->name.whole = scheme_spelling(scheme, rule->name.whole);
+        rule->name.parts[0] = scheme_spelling(scheme, rule->name.parts[0]);
+    }
 }
 
 bool scheme_names(const struct scheme *scheme, enum verb verb, struct bytes column)
@@ -156,8 +182,7 @@ bool scheme_names(const struct scheme *scheme, enum verb verb, struct bytes colu
     return false;
 }
 
-/* Names the column, or a path into it. */
-static bool reaches(const struct scheme *scheme, enum verb verb, struct bytes column)
+bool scheme_reaches(const struct scheme *scheme, enum verb verb, struct bytes column)
 {
     for (size_t i = scheme->start[verb]; i < scheme->start[verb + 1]; i++)
         if (bytes_equal(scheme->rules[i].name.parts[0], column))
@@ -168,7 +193,7 @@ static bool reaches(const struct scheme *scheme, enum verb verb, struct bytes co
 bool scheme_publishes(const struct scheme *scheme, struct bytes column)
 {
     if (scheme_count(scheme, VERB_SELECT))
-        return reaches(scheme, VERB_SELECT, column) || reaches(scheme, VERB_KEY, column);
+        return scheme_reaches(scheme, VERB_SELECT, column) || scheme_reaches(scheme, VERB_KEY, column);
     return !scheme_names(scheme, VERB_DROP, column);
 }
 
@@ -176,5 +201,5 @@ bool scheme_compares(const struct scheme *scheme, struct bytes column)
 {
     return scheme_publishes(scheme, column) && !scheme_names(scheme, VERB_KEY, column) &&
            !scheme_names(scheme, VERB_IGNORE, column) &&
-           (!scheme_count(scheme, VERB_COMPARE) || reaches(scheme, VERB_COMPARE, column));
+           (!scheme_count(scheme, VERB_COMPARE) || scheme_reaches(scheme, VERB_COMPARE, column));
 }

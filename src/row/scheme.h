@@ -1,8 +1,11 @@
 /* The rules, parsed once into a list that threads share. */
 #pragma once
 
+#include <pthread.h>
+
 #include "row/name.h"
 #include "row/normalize.h"
+#include "row/row.h"
 #include "row/rules.h"
 
 /* In the order in which they act on a row. */
@@ -36,7 +39,8 @@ struct scheme {
     const struct rules *given;
     struct rule *rules; /* those of a verb are rules[start[verb]] up to rules[start[verb + 1]] */
     size_t start[VERB_COUNT + 1];
-    bool as_input;     /* write rows under their input names, for `send` */
+    bool as_input; /* write rows under their input names, for `send` */
+    pthread_mutex_t *spellings_lock;
     json_t *spellings; /* a name in lower case, to the spelling of the options or the last snapshot */
     struct arena arena;
 };
@@ -51,6 +55,12 @@ static inline size_t scheme_count(const struct scheme *scheme, enum verb verb)
     return scheme->start[verb + 1] - scheme->start[verb];
 }
 
+/* Lets a CSV header fix the spelling of its new names for the files after it. Call it in input order. */
+void scheme_learn(struct scheme *scheme, const struct shape *header);
+
+/* For CSV, makes options that spell one column in different cases agree. Call it before any row is read. */
+void scheme_respell(struct scheme *scheme);
+
 /* How a CSV header's name is to be spelled. Borrows from the scheme or from `name`. */
 struct bytes scheme_spelling(const struct scheme *scheme, struct bytes name);
 
@@ -60,3 +70,6 @@ bool scheme_compares(const struct scheme *scheme, struct bytes column);
 
 /* Whether a rule of this verb names the very column. */
 bool scheme_names(const struct scheme *scheme, enum verb verb, struct bytes column);
+
+/* The same, or a path into it. */
+bool scheme_reaches(const struct scheme *scheme, enum verb verb, struct bytes column);

@@ -148,3 +148,15 @@ def test_events_are_the_same_on_any_number_of_threads_and_any_memory(snapcdc, tm
     assert results[0].output == results[1].output == results[2].output
     assert model.replay(results[0].events, model.table_of(old, "id")) == model.table_of(new, "id")
     assert results[0].events[0]["ts_ms"] == 1772323200000
+
+
+@pytest.mark.parametrize("kind", ["csv", "avro"])
+def test_a_file_never_gets_a_second_header(snapcdc, tmp_path, kind):
+    capture = Capture(snapcdc, "--key", "id", "--output-format", kind)
+    capture("id,v\n1,old\n", "--output-exec", "false", expect=6)
+    assert "remove the file" in capture("id,v,w\n1,old,young\n", "--output", "out", expect=6).stderr
+    assert b"old" in (tmp_path / "out").read_bytes()
+    assert b"young" not in (tmp_path / "out").read_bytes()
+    (tmp_path / "out").unlink()
+    capture("id,v,w\n1,old,young\n", "--output", "out")
+    assert b"young" in (tmp_path / "out").read_bytes()

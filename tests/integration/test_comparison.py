@@ -184,7 +184,7 @@ def encode(value):
     if isinstance(value, str):
         text = value.encode()
         return (bytes([len(text)]) if len(text) < 128 else b"\xc4" + varint(len(text))) + text
-    text = str(value).encode()
+    text = (str(value) if isinstance(value, int) else format(value.normalize(), "f")).encode()
     return (bytes([128 + len(text)]) if len(text) < 64 else b"\xc3" + varint(len(text))) + text
 
 
@@ -226,3 +226,22 @@ def test_columns_added_removed_and_retyped_are_reported(snapcdc, tmp_path):
     capture([{"id": 1, "a": "x", "c": 1.5, "d": None, "e": 1}])
     report = json.loads((tmp_path / "reports").read_text().splitlines()[1])
     assert (report["columns_added"], report["columns_removed"], report["columns_retyped"]) == (["e"], ["b"], ["a"])
+
+
+def test_the_first_header_spells_the_columns_of_the_other_parts(snapcdc, tmp_path):
+    (tmp_path / "part").write_text("ID,name\n2,b\n")
+    capture = Capture(snapcdc)
+    assert [list(event["after"]) for event in capture("id,Name\n1,a\n", "part").events] == [["id", "Name"]] * 2
+    assert capture("id,Name\n1,a\n", "part").events == []
+
+
+def test_options_may_spell_a_csv_column_in_different_cases(snapcdc):
+    capture = Capture(snapcdc, *"--key id --type ID=number --rename NAME=Who --ignore who --select Id,WHO".split())
+    assert capture("ID,Name,x\n1,a,b\n").events[0]["after"] == {"id": 1, "Who": "a"}
+    assert capture("ID,Name,x\n1,z,b\n").events == []
+
+
+def test_a_format_with_no_key_has_the_normalized_key_in_the_row(snapcdc):
+    capture = Capture(snapcdc, "--key", "id", "--normalize", "id=lower", "--output-format", "flat")
+    assert capture("id,v\nBob,A\n").events == [{"id": "bob", "v": "A", "_op": "new"}]
+    assert capture("id,v\n", "--max-deletes", 1).events == [{"id": "bob", "_op": "deleted"}]

@@ -163,3 +163,48 @@ def test_a_stale_state_is_refused(snapcdc):
     capture(numbered(2))
     assert "--max-state-age" in capture(numbered(3), "--max-state-age", "0ms", expect=5).stderr
     assert brief(capture(numbered(3), "--max-state-age", "1d").events) == ["new 2"]
+
+
+def test_a_header_that_lacks_part_of_the_key_is_held(snapcdc):
+    capture = Capture(snapcdc, "--key", "a,b")
+    capture("a,b,v\n1,x,1\n2,y,2\n")
+    assert "column b is missing" in capture("a,bb,v\n1,x,1\n2,y,2\n", expect=4).stderr
+
+
+@pytest.mark.parametrize("junk", ["Service Unavailable\n", "<html>\n<body>oops</body>\n"])
+def test_an_error_page_does_not_become_the_expected_header(snapcdc, junk):
+    capture = Capture(snapcdc, "--key", "id", "--delete-after", "never", "--bad-rows", "skip")
+    capture("id,Name\n1,a\n")
+    assert capture(junk).events == []
+    assert capture("id,name\n1,a\n").events == []
+
+
+def test_a_stray_separator_inside_the_key_deletes_only_what_is_gone(snapcdc):
+    capture = Capture(snapcdc, "--key", "name", "--bad-rows", "skip")
+    capture('name,v\n"Smith, Jo, Jr",1\nLee,2\nKim,3\n')
+    assert brief(capture("name,v\nSmith, Jo, Jr,1\nLee,2\n").events) == ["deleted Kim"]
+
+
+@pytest.mark.parametrize("bad", ["oops", '{"id":1,"n":"x"}'])
+def test_a_refill_spares_what_a_skipped_row_may_have_held(snapcdc, bad):
+    capture = Capture(snapcdc, "--key", "id", "--type", "n=number", "--bad-rows", "skip")
+    capture([{"id": 0, "n": 0}, {"id": 1, "n": 1}])
+    capture.control("reset", "--refill", "--yes")
+    assert brief(capture('{"id":0,"n":0}\n' + bad + "\n").events) == ["deleted 0", "new 0"]
+
+
+def test_a_refill_is_guarded_even_if_nothing_else_deletes(snapcdc):
+    capture = Capture(snapcdc, "--key", "id", "--delete-after", "never")
+    capture(numbered(2))
+    capture.control("reset", "--refill", "--yes")
+    capture([], expect=4)
+
+
+def test_approve_does_not_take_another_destinations_events(snapcdc, tmp_path):
+    capture = Capture(snapcdc)
+    capture(numbered(2), "--output-exec", "false", expect=6)
+    assert capture.control("approve", "--yes", expect=3).events == []
+    capture([], "--output-exec", "cat >>got", expect=4)
+    assert "--output-exec" in capture.control("approve", "--yes", expect=2).stderr
+    capture.control("approve", "--yes", "--output-exec", "cat >>got")
+    assert brief(json_lines((tmp_path / "got").read_text())) == ["deleted 0", "deleted 1", "new 0", "new 1"]

@@ -147,6 +147,6 @@ class TestVersion1:
         Capture(snapcdc, *self.OPTIONS, state="applied")(self.SECOND, "--log-dir", "log")
         files = sorted((tmp_path / "log").glob("*.jsonl"))
         assert [json_lines(file.read_text())[0]["seq"] for file in files] == [1, 2, 3]
-        snapcdc("apply", *files, "--to", "sqlite:copy.db", "--table", "copy")
+        snapcdc("apply", *sorted((tmp_path / "log").iterdir()), "--to", "sqlite:copy.db", "--table", "copy")
         with sqlite3.connect(tmp_path / "copy.db") as database:
             assert sorted(database.execute("SELECT id, v FROM copy")) == [("1", "z"), ("2", "b")]

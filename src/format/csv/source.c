@@ -7,6 +7,8 @@
 #include "format/csv/header.h"
 #include "json/parse.h"
 
+enum { MOST_SPARE_CELLS = 64 };
+
 struct csv_source {
     struct source source;
     struct codec codec;
@@ -23,6 +25,8 @@ struct csv_decoder {
     struct csv_cells cells;
     struct bytes rest;
     struct line_counter counter;
+    size_t readings_left; /* of a long row's first cell */
+    size_t reading_bytes;
 };
 
 #define FILE_OF(pointer, member)                                                                             \
@@ -62,6 +66,7 @@ static bool check_row(struct csv_decoder *self, struct row *row, struct error *e
     for (size_t i = cells->line.cells; i < named; i++)
         cells->values[i] = (struct value){0};
     row->was_short = cells->line.cells < named;
+    self->readings_left = 0;
     /* A runaway quote swallows whole rows, whose keys nobody can name. */
     if (cells->misquoted)
         return csv_refuse_misquoted(err);
@@ -70,8 +75,12 @@ static bool check_row(struct csv_decoder *self, struct row *row, struct error *e
     bool is_utf8 = !(cells->line.traits & CSV_NOT_ASCII) || json_valid_utf8(self->decoder.raw);
     if (fits && is_utf8)
         return true;
-    /* Only the first cell cannot have been shifted by a stray separator. */
-    while (row->trusted < (fits ? named : 1) && json_valid_utf8(value_bytes(&cells->values[row->trusted])))
+    /* Only the first cell cannot have been shifted by a stray separator, though one may have split it. */
+    size_t spare = fits ? 0 : cells->line.cells - named,
+           sure = fits ? named : is_utf8 && spare <= MOST_SPARE_CELLS;
+    self->readings_left = sure && self->decoder.raw.data[0] != '"' ? spare : 0;
+    self->reading_bytes = cells->ends[0];
+    while (row->trusted < sure && json_valid_utf8(value_bytes(&cells->values[row->trusted])))
         row->trusted++;
     return !is_utf8 && csv_refuse_encoding(err);
 }
@@ -100,6 +109,20 @@ static enum decoded decoder_next(struct decoder *decoder, struct row *row, struc
     return check_row(self, row, err) ? DECODED_ROW : DECODED_BAD;
 }
 
+static bool decoder_reread(struct decoder *decoder, struct row *row)
+{
+    struct csv_decoder *self = (struct csv_decoder *)decoder;
+    (void)row; /* its cells are the decoder's */
+    if (!self->readings_left)
+        return false;
+    self->readings_left--;
+    struct bytes rest = bytes_from(decoder->raw, self->reading_bytes + 1);
+    const char *end = memchr(rest.data, self->cells.syntax.delimiter, rest.size);
+    self->reading_bytes = end ? (size_t)(end - decoder->raw.data) : decoder->raw.size;
+    self->cells.values[0] = csv_cell((struct bytes){decoder->raw.data, self->reading_bytes});
+    return true;
+}
+
 static void decoder_place(struct decoder *decoder, struct buffer *out)
 {
     struct csv_decoder *self = (struct csv_decoder *)decoder;
@@ -116,8 +139,11 @@ static void decoder_close(struct decoder *decoder)
 static struct decoder *decoder_open(const struct codec *codec)
 {
     struct csv_decoder *self = memory_new(1, sizeof *self);
-    self->decoder = (struct decoder){
-        .start = decoder_start, .next = decoder_next, .place = decoder_place, .close = decoder_close};
+    self->decoder = (struct decoder){.start = decoder_start,
+                                     .next = decoder_next,
+                                     .reread = decoder_reread,
+                                     .place = decoder_place,
+                                     .close = decoder_close};
     self->file = FILE_OF(codec, codec);
     csv_cells_init(&self->cells, self->file->header.syntax, self->file->header.width, self->file->options);
     return &self->decoder;
