@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import signal
 import time
 
 import pytest
@@ -41,11 +42,15 @@ class Stream:
     def counted(self, rows, *names, **options):
         return self.rows(rows, *names, **options) + self.marker(len(rows), *names, **options)
 
-    def once(self, *options, expect=0):
-        return self.snapcdc(*self.command, "--once", *options, expect=expect)
+    def once(self, *options, **how):
+        return self.snapcdc(*self.command, "--once", *options, **how)
 
     def start(self, *options):
         return self.snapcdc.start(*self.command, *options)
+
+    def grow(self):
+        self.kafka.admin.create_partitions([NewPartitions(self.name, PARTITIONS + 1)])[self.name].result()
+        wait_until(lambda: PARTITIONS in self.kafka.end_offsets(self.name), "the new partition")
 
     def expire(self, partition, offset):
         place = TopicPartition(self.name, partition, offset)
@@ -168,8 +173,7 @@ def test_the_service_times_a_silent_snapshot_out_and_follows_new_partitions(stre
     worker.wait_until(lambda: stream.outcomes == [("dead", "incomplete")], "the timeout")
     assert "--snapshot-timeout" in stream.reports[0]["reason"]
 
-    stream.kafka.admin.create_partitions([NewPartitions(stream.name, PARTITIONS + 1)])[stream.name].result()
-    wait_until(lambda: PARTITIONS in stream.kafka.end_offsets(stream.name), "the new partition")
+    stream.grow()
     stream.produce([record | {"partition": PARTITIONS} for record in stream.counted(good, "good", 1)])
     worker.wait_until(lambda: len(stream.outcomes) == 2, "the next snapshot")
     worker.stop()
@@ -266,6 +270,29 @@ def test_input_lost_to_retention_deletes_nothing(stream, boundary):
     stream.once("--boundary", boundary)
     assert stream.statuses == ["applied", "incomplete", "applied"]
     stream.assert_applied(first, last)
+
+
+def test_a_half_published_snapshot_that_retention_took_is_mended_by_the_next(stream):
+    lost, last = history(2)
+    stream.produce(stream.counted(lost, "lost"))
+    stream.once(expect=-signal.SIGKILL, env={"FAULT_TRANSACTION_KEYS": 7, "FAULT_POINT": "publish.committed:2"})
+    stream.expire(0, 1)
+    stream.produce(stream.counted(last, "last", 1))
+    stream.once()
+    assert stream.outcomes == [("lost", "incomplete"), ("last", "applied")]
+    assert (stream.reports[0]["new"], stream.reports[1]["seq"]) == (14, 2)
+    model.assert_table(stream.events, last, "id")
+
+
+def test_shards_refuse_misplaced_rows_and_a_new_partition_count(stream):
+    rows = history(1)[0]
+    [marker] = stream.marker(len(rows), "dealt")
+    marker["headers"]["snapcdc.partition.rows"] = str(len(rows) // PARTITIONS)
+    stream.produce(stream.rows(rows, "dealt"), [marker | {"partition": partition} for partition in range(PARTITIONS)])
+    assert "belongs in partition" in stream.once("--shards", "partition", expect=3).stderr
+    assert stream.statuses == ["rejected"] * PARTITIONS
+    stream.grow()
+    assert "4 shards, but it began with 3" in stream.once("--shards", "partition", expect=2).stderr
 
 
 @pytest.mark.parametrize(
