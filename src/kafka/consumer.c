@@ -53,7 +53,8 @@ bool consumer_open(struct cluster *cluster, const struct consumer_options *optio
     int64_t queue_bytes = (int64_t)MIN_OF(options->memory_bytes / 4, 16 * MIB);
     client_suggest(cluster, conf, "queued.max.messages.kbytes", queue_bytes / (int64_t)KIB);
     client_suggest(cluster, conf, "queued.min.messages", queue_bytes / RECORD_OVERHEAD_BYTES);
-    client_suggest(cluster, conf, "message.max.bytes", 64 * KIB);
+    /* The user's value is meant for producers. Here it would only be a floor under fetch.max.bytes. */
+    client_set_number(conf, "message.max.bytes", 64 * KIB);
     client_suggest(cluster, conf, "max.partition.fetch.bytes", MIB);
     client_suggest(cluster, conf, "fetch.max.bytes", MAX_OF(queue_bytes / 4, (int64_t)MIB));
     /* A partition's end is reported only by a fetch that has waited this long in vain. */

@@ -101,6 +101,9 @@ static bool open_streams(struct worker *worker)
             error_put_place(&err, "stream %s", stream->pipeline.stream);
             trouble_note(&opening->trouble, &err, start_ms);
             postpone(options, stream, opening);
+            /* In an outage each stream would take as long, with the group unattended. */
+            if (clock_steady_ms() - start_ms > LONGEST_TICK_MS && err.kind == ERROR_RETRY)
+                break;
         }
     }
     return opened;
@@ -175,6 +178,9 @@ static bool serve(struct worker *worker, struct error *err)
         take_census(worker, &census);
         if (census.ended == census.seats)
             return conclude(options, &census, err);
+        /* If the whole cluster is down, the other shards need not each wait their time. */
+        if (options->once && census.gravest.kind == ERROR_RETRY && !cluster_ping(options->cluster, NULL, err))
+            return false;
         if (clock_steady_ms() - census.alive_ms <
             RUNNER_SILENCE_MS + (options->once ? options->timeout_ms : 0))
             server_beat(options->server);

@@ -193,6 +193,17 @@ def test_rows_that_are_bad_or_too_large_become_dead_letters(stream, kafka):
     assert stream.reports(snapshot="s2")[0]["bad_rows"] == 2
 
 
+def test_large_rows_pass_where_the_topics_allow_them(stream, kafka):
+    for topic in (stream.name, stream.output):
+        kafka.create_topic(topic, config={"max.message.bytes": "20000000"})
+    rows = [{"id": number, "text": str(number) * 12_000_000} for number in range(2)]
+    stream.send("s1", rows)
+    assert "bytes" in stream.run("-X", "message.max.bytes=5000000", expect=3).stderr
+    stream.send("s2", rows)
+    stream.run("-X", "message.max.bytes=20000000")
+    stream.assert_history({"s2": rows})
+
+
 def test_rows_with_no_key_go_to_an_uncompacted_topic_above_the_watermark(snapcdc, kafka, name):
     stream = Stream(snapcdc, kafka, name, "--no-key", "--watermark", "at")
     stream.send("s1", [{"at": 2}, {"at": 1}, {"at": 2}], key=())

@@ -197,7 +197,8 @@ def test_metrics_probes_and_json_logs(stream):
     assert get(worker, "/healthz")[0] == 200
     worker.stop()
 
-    lines = json_lines(worker.log)
+    # The dynamic loader may complain first, when TEST_LIBRARY_PATH swaps libraries.
+    lines = json_lines(re.sub(r".*no version information.*\n", "", worker.log))
     assert all(line.keys() >= {"time", "level", "message"} for line in lines)
     assert any(line["level"] == "warning" and "s2" in line["message"] for line in lines)
     assert "item " not in worker.log, "a row's value is in the log"
