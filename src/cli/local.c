@@ -115,7 +115,7 @@ static bool covers(const struct capture_state *state, const char *id, const stru
     for (size_t i = 0; !found && i < json_array_size(reports); i++) {
         const json_t *report = json_array_get(reports, i);
         found = bytes_equal(bytes_of(cold_get_string(report, "snapshot")), bytes_of(id)) &&
-                cold_get_string(report, "absent_digest") && held->absent_digest &&
+                cold_get_string(report, "absent_digest") &&
                 cold_get_hex64(report, "absent_digest") == held->absent_digest &&
                 (uint64_t)cold_get_int64(report, "seq") + 1 == held->seq;
     }
@@ -127,11 +127,12 @@ static bool check_destination(const struct capture *capture, const struct plan_s
                               struct error *err)
 {
     if (!summary->destination ||
-        bytes_equal(bytes_of(summary->destination), bytes_of(delivery_option(&capture->delivery))))
+        bytes_equal(bytes_of(summary->destination), buffer_bytes(&capture->delivery.description)))
         return true;
-    error_set(err, ERROR_USAGE, "snapshot %s was captured with --%s, whose readers would miss its events",
+    error_set(err, ERROR_USAGE,
+              "snapshot %s was captured with%s, and its readers would miss events that go elsewhere",
               summary->snapshot, summary->destination);
-    return error_hint(err, "give approve the output options that capture had");
+    return error_hint(err, "give approve those options");
 }
 
 /* Only an approval that was cut short is this command's to finish. */
@@ -153,6 +154,8 @@ static bool finish_approval(struct capture *capture, struct error *err)
 static bool confirm(const struct invocation *invocation, const struct capture *capture,
                     const struct plan *held, struct error *err)
 {
+    if (invocation->operands.count > 1)
+        return error_set(err, ERROR_USAGE, "approve takes at most one snapshot id");
     if (!held)
         return error_set(err, ERROR_INPUT, "no snapshot is held, so there is nothing to approve");
     const struct plan_summary *summary = plan_summary(held);

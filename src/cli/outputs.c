@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "cli/connection.h"
 
 static const char *output_file(const struct options *options)
@@ -37,6 +38,27 @@ bool outputs_destination(const struct invocation *invocation, enum destination *
                                    "give only one of --output, --output-topic, --output-exec and --log-dir");
 }
 
+/* A path may be spelled in many ways and a command may hold a secret, so those are only named. */
+static void describe(const struct options *options, struct delivery *delivery)
+{
+    static const enum option details[] = {OPTION_OUTPUT_TOPIC, OPTION_OUTPUT_FORMAT, OPTION_KEY_FORMAT,
+                                          OPTION_OP_NAMES,     OPTION_OP_FIELD,      OPTION_DIFF_FIELD,
+                                          OPTION_TOMBSTONES};
+    const char *named = delivery->file      ? " --output FILE"
+                        : delivery->command ? " --output-exec COMMAND"
+                                            : " --log-dir DIR";
+    if (delivery->file || delivery->command || delivery->log_dir)
+        buffer_format(&delivery->description, "%s", named);
+    else if (!delivery->output->topic)
+        return;
+    for (size_t i = 0; i < COUNT_OF(details); i++) {
+        const struct strings *values = options_list(options, details[i]);
+        for (size_t n = 0; options_given(options, details[i]) && n < values->count; n++)
+            buffer_format(&delivery->description, " --%s=%s", option_specs[details[i]].name,
+                          values->items[n]);
+    }
+}
+
 bool outputs_open(const struct options *options, const struct output_options *output, struct delivery *out,
                   struct error *err)
 {
@@ -45,6 +67,7 @@ bool outputs_open(const struct options *options, const struct output_options *ou
                              .command = options_text(options, OPTION_OUTPUT_EXEC),
                              .log_dir = options_text(options, OPTION_LOG_DIR),
                              .dead_letter_file = options_text(options, OPTION_DEAD_LETTER)};
+    describe(options, out);
     /* Found only after the events, this failure would have every run send them again. */
     const char *report = options_text(options, OPTION_REPORT);
     if (report && !file_exists(report) && !file_append(report, (struct bytes){0}, err))

@@ -130,11 +130,12 @@ static bool reject_row(struct gatherer *gatherer, struct decoder *decoder, const
                        uint64_t address, struct error *err)
 {
     error_put_place(err, "%s", place_of(gatherer, decoder));
-    if (!*err->hint)
+    /* `send` cannot skip a row. */
+    if (gatherer->collector->tap.take_rows && (!*err->hint || strstr(err->hint, "--bad-rows")))
         error_put_hint(
-            err, gatherer->collector->tap.take_rows
-                     ? "the snapshot has no marker, so it will not be applied; fix the row and send it again"
-                     : "nothing was published; fix the row, or pass --bad-rows skip");
+            err, "the snapshot has no marker, so it will not be applied; fix the row and send it again");
+    else if (!*err->hint)
+        error_put_hint(err, "nothing was published; fix the row, or pass --bad-rows skip");
     gatherer->lacked_key = print->lacks_key;
     if (print->lacks_key)
         meet_remaining_rows(gatherer, decoder, address);

@@ -33,10 +33,19 @@ static bool hold_lost_columns(const struct strings *lost, struct error *err)
         "run `snapcdc approve`, or pass --lost-columns allow");
 }
 
+static uint64_t count_changes(const struct plan_summary *summary)
+{
+    return summary->counts.ops[OP_NEW] + summary->counts.ops[OP_CHANGED] + summary->absent;
+}
+
+bool guard_sees_flood(const struct policy *policy, const struct plan_summary *summary)
+{
+    bool is_ordinary = summary->reset == RESET_NONE && (summary->seq > 1 || summary->stored);
+    return is_ordinary && exceeds(policy->max_changes, count_changes(summary), summary);
+}
+
 bool guard_check(const struct policy *policy, const struct plan_summary *summary, struct error *err)
 {
-    uint64_t changes = summary->counts.ops[OP_NEW] + summary->counts.ops[OP_CHANGED] + summary->absent;
-    bool is_ordinary = summary->reset == RESET_NONE && (summary->seq > 1 || summary->stored);
     if ((policy->delete_after || reset_replaces_state(summary->reset)) &&
         exceeds(policy->max_deletes, summary->absent, summary)) {
         error_set(err, ERROR_HELD,
@@ -49,10 +58,10 @@ bool guard_check(const struct policy *policy, const struct plan_summary *summary
     }
     if (policy->hold_lost_columns && summary->columns_lost.count)
         return hold_lost_columns(&summary->columns_lost, err);
-    if (is_ordinary && exceeds(policy->max_changes, changes, summary)) {
+    if (guard_sees_flood(policy, summary)) {
         error_set(err, ERROR_HELD,
                   "it has %" PRIu64 " changes against %" PRIu64 " keys, more than --max-changes allows",
-                  changes, summary->stored);
+                  count_changes(summary), summary->stored);
         return error_hint(
             err,
             "nothing was published, and the next good snapshot takes its place; if the changes are real, "

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/stop.h"
 #include "base/threads.h"
+#include "diff/guard.h"
 #include "diff/merge.h"
 
 enum { FEW_KEYS = 8192 };
@@ -112,6 +113,9 @@ static void end_summary(const struct job *job, struct plan_summary *summary)
             MIN_OF(summary->stored, takings->rows - totals->counts.duplicates - summary->counts.bad_rows);
     for (size_t i = 0; i < summary->columns_lost.count; i++)
         summary->absent_digest += digest_quick(bytes_of(summary->columns_lost.items[i]), 2);
+    /* Approving one flood must not let another through. */
+    if (guard_sees_flood(&job->terms.collector->pipeline->policy, summary))
+        summary->absent_digest += summary->digest;
 }
 
 static bool check_reference(const struct job *job, struct error *err)

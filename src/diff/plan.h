@@ -44,7 +44,7 @@ struct plan_summary {
     bool emits_deletes;
     enum reset reset;
     bool approved;
-    char *destination; /* of a saved plan: its output option, or NULL for standard output */
+    char *destination; /* of a saved plan: its output options, or NULL for standard output */
     char *held_reason; /* these two are set by plan_hold() */
     int64_t held_ms;
     json_t *settings;

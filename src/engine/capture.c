@@ -198,7 +198,7 @@ bool capture_snapshot(struct capture *capture, const struct capture_input *input
 {
     const struct pipeline *pipeline = input->pipeline;
     struct capture_state *state = &capture->state;
-    struct plan_request request = {.destination = delivery_option(&capture->delivery),
+    struct plan_request request = {.destination = capture->delivery.description.data,
                                    .draft_path = state->paths[CAPTURE_DRAFT]};
     struct plan *plan = NULL;
     uint64_t rows = 0;

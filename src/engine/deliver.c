@@ -34,13 +34,7 @@ void delivery_free(struct delivery *delivery)
     if (delivery->sink)
         delivery->sink->close(delivery->sink);
     buffer_free(&delivery->header);
-}
-
-const char *delivery_option(const struct delivery *delivery)
-{
-    if (delivery->sink || delivery->log_dir)
-        return delivery->sink ? "output-topic" : "log-dir";
-    return delivery->command ? "output-exec" : delivery->file ? "output" : NULL;
+    buffer_free(&delivery->description);
 }
 
 bool deliver_prepare(struct delivery *delivery, const char *stream, unsigned ops, bool keyed,

@@ -11,7 +11,9 @@ struct delivery {
     const char *log_dir;
     struct message_sink *sink;
     const char *dead_letter_file; /* or NULL */
-    bool may_stay_unsynced;       /* no state advances on the strength of it */
+    struct buffer
+        description; /* the options that its readers depend on, terminated; empty for standard output */
+    bool may_stay_unsynced; /* no state advances on the strength of it */
 
     /* Standard output and `file` take all the plans of one run as one stream. */
     uint64_t kept_bytes; /* of `file`: written so far, or left by a run that failed later */
@@ -19,9 +21,6 @@ struct delivery {
 };
 
 void delivery_free(struct delivery *delivery);
-
-/* The option that names its destination, or NULL for standard output. */
-const char *delivery_option(const struct delivery *delivery);
 
 /* Creates the topics of these ops, and gives the smallest of their size limits; 0 if there are no topics. */
 bool deliver_prepare(struct delivery *delivery, const char *stream, unsigned ops, bool keyed,

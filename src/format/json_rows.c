@@ -12,6 +12,9 @@
 /* Within these sizes, the short cut cannot pass the limits on a row's size and nesting. */
 enum { QUICK_ROW_BYTES = 64 * 1024, QUICK_VALUE_BYTES = 2 * (LIMIT_NESTING - 1) };
 
+/* Each change of shape costs work on all its columns. Past this much, the union is kept near a row's size. */
+enum { PATIENT_COLUMNS = 100000 };
+
 /* A column of the union. Rows mostly repeat the last row's order, so a name is first compared
  * with the one that came next last time. */
 struct slot {
@@ -27,6 +30,7 @@ struct json_rows {
 
     struct shape shape;
     size_t name_bytes;
+    uint64_t last_shape_id, reshaped_columns;
     size_t capacity; /* of the three arrays below */
     struct slot *slots;
     struct value *cells;
@@ -82,8 +86,13 @@ static uint32_t *table_place(const struct json_rows *self, struct bytes name)
 /* Makes room for all of a row's names to be new, so that nothing moves while it is read. */
 static void reserve(struct json_rows *self, size_t members)
 {
+    if (self->shape.id != self->last_shape_id)
+        self->reshaped_columns += self->shape.columns.count;
+    self->last_shape_id = self->shape.id;
     /* Rows with ever new names must not grow the union without bound. */
-    if (self->shape.columns.count > LIMIT_COLUMNS || self->name_bytes > LIMIT_ROW_BYTES)
+    size_t most =
+        self->reshaped_columns > PATIENT_COLUMNS ? MIN_OF(4 * members + 16, LIMIT_COLUMNS) : LIMIT_COLUMNS;
+    if (self->shape.columns.count > most || self->name_bytes > LIMIT_ROW_BYTES)
         forget_columns(self);
     size_t count = self->shape.columns.count;
     if (count + members < self->capacity)

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -18,6 +19,8 @@ struct datafile {
     MDB_env *env;
     enum datafile_mode mode;
     size_t file_bytes, map_bytes;
+    pthread_mutex_t wake_lock; /* cursors on several threads may find it resting */
+    atomic_bool resting;
 };
 
 /* One call's arguments and what it has open. */
@@ -99,9 +102,12 @@ static int end_transaction(struct call *call)
     return 0;
 }
 
+static int wake(struct call *call);
+
 static bool perform(int (*work)(struct call *), struct call *call, struct error *err)
 {
-    int code = run_guarded(work, call);
+    int code = call->datafile->resting ? wake(call) : 0;
+    code = code ? code : run_guarded(work, call);
     run_guarded(end_transaction, call);
     return code == 0 || explain(call->datafile, code, err);
 }
@@ -143,7 +149,8 @@ bool datafile_open(const char *path, enum datafile_mode mode, struct datafile **
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, catch_faults);
     struct datafile *datafile = memory_new(1, sizeof *datafile);
-    *datafile = (struct datafile){.path = memory_string(path), .mode = mode};
+    *datafile =
+        (struct datafile){.path = memory_string(path), .mode = mode, .wake_lock = PTHREAD_MUTEX_INITIALIZER};
     if (!perform(open_environment, &(struct call){.datafile = datafile}, err)) {
         datafile_close(datafile);
         return false;
@@ -154,8 +161,30 @@ bool datafile_open(const char *path, enum datafile_mode mode, struct datafile **
 
 static int close_environment(struct call *call)
 {
-    mdb_env_close(call->datafile->env);
+    MDB_env *env = call->datafile->env;
+    call->datafile->env = NULL;
+    call->datafile->map_bytes = 0;
+    mdb_env_close(env);
     return 0;
+}
+
+void datafile_rest(struct datafile *datafile)
+{
+    run_guarded(close_environment, &(struct call){.datafile = datafile});
+    datafile->resting = true;
+}
+
+static int wake(struct call *call)
+{
+    struct datafile *datafile = call->datafile;
+    pthread_mutex_lock(&datafile->wake_lock);
+    int code = datafile->resting ? run_guarded(open_environment, call) : 0;
+    if (code == 0)
+        datafile->resting = false;
+    else
+        datafile_rest(datafile);
+    pthread_mutex_unlock(&datafile->wake_lock);
+    return code;
 }
 
 void datafile_close(struct datafile *datafile)
@@ -257,6 +286,7 @@ bool datafile_remove(struct datafile *datafile, struct bytes from, struct bytes 
 
 bool datafile_sync(struct datafile *datafile, struct error *err)
 {
-    int code = mdb_env_sync(datafile->env, 1);
+    int code = datafile->resting ? wake(&(struct call){.datafile = datafile}) : 0;
+    code = code ? code : mdb_env_sync(datafile->env, 1);
     return code == 0 || explain(datafile, code, err);
 }

@@ -16,6 +16,9 @@ struct datafile;
 bool datafile_open(const char *path, enum datafile_mode mode, struct datafile **out, struct error *err);
 void datafile_close(struct datafile *datafile); /* accepts NULL */
 
+/* Frees LMDB's few MiB of bookkeeping until the next call, which opens the file again. */
+void datafile_rest(struct datafile *datafile);
+
 /* Copies the first record at or after `from`. If there is none, `key` is left empty. */
 bool datafile_find(struct datafile *datafile, struct bytes from, struct buffer *key, struct buffer *value,
                    struct error *err);

@@ -331,6 +331,12 @@ bool store_tidy(struct store *store, struct error *err)
     return manifest->count <= TIDY_LAYERS || merge_newest(store, err);
 }
 
+void store_rest(struct store *store)
+{
+    if (store->datafile)
+        datafile_rest(store->datafile);
+}
+
 struct reference *store_reference(struct store *store)
 {
     return &store->reference;

@@ -45,6 +45,9 @@ bool store_commit(struct store *store, struct bytes note, struct error *err);
 /* Folds the changes of past commits together, if enough have gathered. Call it between snapshots. */
 bool store_tidy(struct store *store, struct error *err);
 
+/* Frees nearly all of its memory until it is next used. It stays locked. Close its cursors first. */
+void store_rest(struct store *store);
+
 /* The committed entries. Close its cursors before the next change. */
 struct reference *store_reference(struct store *store);
 

@@ -245,3 +245,11 @@ def test_a_format_with_no_key_has_the_normalized_key_in_the_row(snapcdc):
     capture = Capture(snapcdc, "--key", "id", "--normalize", "id=lower", "--output-format", "flat")
     assert capture("id,v\nBob,A\n").events == [{"id": "bob", "v": "A", "_op": "new"}]
     assert capture("id,v\n", "--max-deletes", 1).events == [{"id": "bob", "_op": "deleted"}]
+
+
+def test_rows_that_each_bring_a_new_name(snapcdc):
+    rows = [{"id": n, f"c{n}": 1, "v": n % 2 or None} for n in range(5000)]
+    capture = Capture(snapcdc)
+    assert {event["key"]["id"]: event["hash"] for event in capture(rows).events} == {
+        row["id"]: row_hash(row, "sha256") for row in rows
+    }

@@ -111,6 +111,7 @@ def test_approving_needs_the_log_that_capture_wrote_to(snapcdc, tmp_path):
     capture(numbered(2))
     capture([], expect=4)
     assert "--log-dir" in capture.control("approve", "--yes", expect=2).stderr
+    capture.control("approve", "--yes", "--log-dir", "log", "--output-format", "csv", expect=2)
     capture.control("approve", "--yes", "--log-dir", "log")
     assert brief(json_lines((tmp_path / "log/default-000000000002.jsonl").read_text())) == ["deleted 0", "deleted 1"]
 
@@ -208,3 +209,13 @@ def test_approve_does_not_take_another_destinations_events(snapcdc, tmp_path):
     assert "--output-exec" in capture.control("approve", "--yes", expect=2).stderr
     capture.control("approve", "--yes", "--output-exec", "cat >>got")
     assert brief(json_lines((tmp_path / "got").read_text())) == ["deleted 0", "deleted 1", "new 0", "new 1"]
+
+
+def test_approving_one_flood_does_not_approve_another(snapcdc):
+    capture = Capture(snapcdc, "--key", "id", "--max-changes", 1)
+    capture(numbered(4))
+    capture(numbered(3, "b"), "--id", "seen", expect=4)
+    capture(numbered(3, "junk"), "--id", "unseen", expect=4)
+    capture.control("approve", "seen", expect=3)
+    capture(numbered(3, "b"), "--id", "again", expect=4)
+    assert len(capture.control("approve", "seen").events) == 4
