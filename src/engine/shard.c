@@ -359,7 +359,10 @@ void shard_wake(struct shard *shard)
 
 bool shard_park(struct shard *shard, struct error *err)
 {
-    if (!shard->session || intake_park(shard->session->intake, err))
+    if (!shard->session)
+        return true;
+    store_rest(shard->session->store);
+    if (intake_park(shard->session->intake, err))
         return true;
     end_session(shard);
     return false;
