@@ -122,8 +122,9 @@ json_t *publish_report(struct shard *shard, struct report *report, int64_t first
         session->outcome = (struct outcome){.first_ms = first_ms};
         if (report->cause && report->status != STATUS_SKIPPED) {
             session->outcome.cause = *report->cause;
-            error_put_place(&session->outcome.cause, "%s: snapshot %s is %s", report->stream,
-                            report->snapshot, status_names[report->status]);
+            error_put_place(&session->outcome.cause, "%s: snapshot %s %s %s", report->stream,
+                            report->snapshot, shard_publishes(shard) ? "is" : "would be",
+                            status_names[report->status]);
         }
     }
     return brief;
@@ -190,18 +191,27 @@ static bool commit_to_log(struct shard *shard, int64_t *checkpoint_offset, struc
     return true;
 }
 
-static bool announce(struct shard *shard, const json_t *report, const char *hint, struct error *err)
+static void describe(const struct shard *shard, json_t *report, struct buffer *line)
+{
+    json_t *copy = json_copy(report);
+    if (!shard_publishes(shard))
+        json_object_set_new(copy, "status", json_sprintf("would be %s", cold_get_string(report, "status")));
+    buffer_add_string(line, shard->pipeline.stream);
+    if (shard->options.boundary.by_partition)
+        buffer_format(line, " shard %d", shard->options.shard);
+    buffer_add_string(line, ": ");
+    report_describe(copy, line);
+    json_decref(copy);
+}
+
+static bool announce(struct shard *shard, json_t *report, const char *hint, struct error *err)
 {
     const struct shard_hooks *hooks = &shard->options.hooks;
     int status = text_find(status_names, bytes_of(cold_get_string(report, "status")));
     struct buffer line = {0};
 
     shard->stats.snapshots[status]++;
-    buffer_add_string(&line, shard->pipeline.stream);
-    if (shard->options.boundary.by_partition)
-        buffer_format(&line, " shard %d", shard->options.shard);
-    buffer_add_string(&line, ": ");
-    report_describe(report, &line);
+    describe(shard, report, &line);
     if (status == STATUS_APPLIED) {
         log_info("%s", buffer_string(&line));
     } else {

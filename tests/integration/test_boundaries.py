@@ -161,6 +161,7 @@ def test_interleaved_producers_are_told_apart_across_a_restart(stream):
 def test_catch_up_latest_takes_the_newest_complete_snapshot(stream):
     old, newest, cut = history(3)
     stream.produce(stream.counted(old, "old"), stream.counted(newest, "newest", 1), stream.rows(cut, "cut", 2))
+    assert "newest would be applied" in stream.once("--catch-up", "latest", "--dry-run").stderr
     stream.once("--catch-up", "latest")
     assert stream.outcomes == [("old", "skipped"), ("newest", "applied")]
     stream.assert_applied(newest)
