@@ -7,7 +7,7 @@
 #include "base/stop.h"
 #include "kafka/producer.h"
 
-enum { POLL_SLICE_MS = 100 };
+enum { POLL_SLICE_MS = 100, VISIBLE_WAIT_MS = 1000, VISIBLE_PAUSE_MS = 5 };
 
 struct link {
     struct log log;
@@ -258,6 +258,24 @@ void link_free(struct link *link)
 struct log *link_log(struct link *link)
 {
     return &link->log;
+}
+
+void link_await_visible(struct link *link)
+{
+    size_t count, visible = 0;
+    const struct log_written *written = list_written(&link->log, &count);
+    struct span *spans = memory_new(count + 1, sizeof *spans);
+    for (size_t i = 0; i < count; i++)
+        spans[i] = (struct span){.topic = written[i].topic, .partition = written[i].partition};
+    int64_t end_ms = clock_steady_ms() + VISIBLE_WAIT_MS;
+    struct error ignored;
+    while (count && consumer_stable_ends(link->consumer, spans, count, &ignored)) {
+        while (visible < count && spans[visible].end >= written[visible].end)
+            visible++;
+        if (visible == count || clock_steady_ms() >= end_ms || !stop_sleep(VISIBLE_PAUSE_MS, &ignored))
+            break;
+    }
+    free(spans);
 }
 
 void link_lend(struct link *link, struct consumer *consumer)

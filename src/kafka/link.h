@@ -26,5 +26,9 @@ void link_free(struct link *link); /* accepts NULL */
  * always means that the reading has caught up. It needs a loan. */
 struct log *link_log(struct link *link);
 
+/* A commit shows in its partitions a moment after it succeeds. This waits up to a second for that,
+ * so that whatever runs after this process reads all that it wrote. It needs a loan. */
+void link_await_visible(struct link *link);
+
 /* Lends a consumer that does not follow, or with NULL takes it back and stops it fetching. */
 void link_lend(struct link *link, struct consumer *consumer);

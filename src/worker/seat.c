@@ -184,6 +184,8 @@ int64_t seat_turn(struct seat *seat, struct kit *kit)
     if (seat->busy)
         return 0;
     recover(seat);
+    if (progress == SHARD_DONE)
+        link_await_visible(seat->link);
     link_lend(seat->link, NULL);
     if (progress == SHARD_IDLE)
         return rest_ms(seat);

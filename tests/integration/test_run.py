@@ -159,9 +159,9 @@ def test_a_dry_run_prints_the_events_and_changes_nothing(stream, kafka, tmp_path
     stream.run()
     stream.send("s2", snapshots["s2"])
     stream.send("s3", snapshots["s3"])
-    ends = kafka.end_offsets(stream.state_topic)
+    written = len(kafka.read(stream.state_topic, "read_uncommitted"))
     rest = stream.run("--dry-run").events
-    assert kafka.end_offsets(stream.state_topic) == ends
+    assert len(kafka.read(stream.state_topic, "read_uncommitted")) == written
     stream.run()
     assert first + rest == stream.events()
     stream.assert_history(snapshots)

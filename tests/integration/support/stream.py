@@ -6,6 +6,8 @@ from . import model, write_jsonl
 
 # A dead worker is noticed within seconds.
 QUICK_GROUP = ["-X", "session.timeout.ms=4000", "-X", "heartbeat.interval.ms=300"]
+# A worker on a busy machine is not taken for dead.
+PATIENT_GROUP = ["-X", "session.timeout.ms=60000", "-X", "heartbeat.interval.ms=300"]
 
 
 class Stream:
@@ -26,7 +28,7 @@ class Stream:
         return self.control("run", "--once", "--state", state, *self.settings, *more, **options)
 
     def serve(self, *more, state="state", **options):
-        arguments = [*self.where, "--app", self.name, "--state", state, *QUICK_GROUP, *self.settings, *more]
+        arguments = [*self.where, "--app", self.name, "--state", state, *PATIENT_GROUP, *self.settings, *more]
         return self.snapcdc.start("run", *arguments, **options)
 
     def control(self, command, *more, **options):
