@@ -32,9 +32,23 @@ static inline struct position position_of(struct bytes key)
     return (struct position){digest_quick(key, 0), key};
 }
 
+/* bytes_equal() for keys and hashes, which are short enough for a call to cost more than the work. */
+static inline bool short_equal(struct bytes a, struct bytes b)
+{
+    if (a.size != b.size || a.size < sizeof(uint64_t))
+        return bytes_equal(a, b);
+    size_t last = a.size - sizeof(uint64_t);
+    uint64_t differs = bytes_get_be64(a.data + last) ^ bytes_get_be64(b.data + last);
+    for (size_t at = 0; at < last; at += sizeof(uint64_t))
+        differs |= bytes_get_be64(a.data + at) ^ bytes_get_be64(b.data + at);
+    return !differs;
+}
+
 static inline int position_compare(struct position a, struct position b)
 {
-    return a.digest != b.digest ? (a.digest < b.digest ? -1 : 1) : bytes_compare(a.key, b.key);
+    if (a.digest != b.digest)
+        return a.digest < b.digest ? -1 : 1;
+    return short_equal(a.key, b.key) ? 0 : bytes_compare(a.key, b.key);
 }
 
 /* Leaves out the absence mark, so that equal tables have equal checksums. */

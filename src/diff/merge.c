@@ -255,7 +255,7 @@ bool merge_bins(struct merge *merge, size_t range, size_t first_bin, size_t last
         int order = !item ? 1 : !stored ? -1 : position_compare(item_position(item), stored->at);
         if (order > 0)
             ok = plan_absent(merge, stored, err);
-        else if (order == 0 && passes_identical && bytes_equal(item_extra(item), stored->hash))
+        else if (order == 0 && passes_identical && short_equal(item_extra(item), stored->hash))
             merge->totals.counts.ops[OP_IDENTICAL]++;
         else
             ok = plan_present(merge, item, order == 0 ? stored : NULL, err);

@@ -83,6 +83,21 @@ static bool add_page(struct shelf *shelf, struct bin *bin, struct error *err)
     return true;
 }
 
+/* Keys and hashes mostly take 8 to 32 bytes, which two copies that overlap cover with no call. */
+static inline char *put_short(char *to, struct bytes from)
+{
+    if (from.size >= 16 && from.size <= 32) {
+        memcpy(to, from.data, 16);
+        memcpy(to + from.size - 16, from.data + from.size - 16, 16);
+    } else if (from.size >= 8 && from.size < 16) {
+        memcpy(to, from.data, 8);
+        memcpy(to + from.size - 8, from.data + from.size - 8, 8);
+    } else if (from.size) {
+        memcpy(to, from.data, from.size);
+    }
+    return to + from.size;
+}
+
 bool shelf_add(struct shelf *shelf, enum item_kind kind, struct position at, struct bytes extra,
                uint64_t address, size_t span_bytes, struct error *err)
 {
@@ -97,9 +112,7 @@ bool shelf_add(struct shelf *shelf, enum item_kind kind, struct position at, str
     bin->count++;
     __builtin_prefetch(bin->free + 64, 1);
     memset(bin->free - 8, 0, 8); /* the padding */
-    to = mempcpy(mempcpy(to, &head, sizeof head), at.key.data, at.key.size);
-    if (extra.size)
-        memcpy(to, extra.data, extra.size);
+    put_short(put_short(mempcpy(to, &head, sizeof head), at.key), extra);
     return true;
 }
 

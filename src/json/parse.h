@@ -30,7 +30,7 @@ struct json_members {
 };
 
 /* As json_parse(), for a document that must be an object. *out also borrows from the parser,
- * until its next use. 16 bytes can be read from the start of each name, text and number. */
+ * until its next use. 32 bytes can be read from the start of each name, text and number. */
 bool json_parse_object(struct json_parser *parser, struct bytes text, struct arena *arena,
                        struct json_members *out, struct error *err);
 

@@ -93,16 +93,36 @@ static bool write_key(struct fingerprinter *self, const struct layout *layout, s
     return true;
 }
 
+/* For up to 8 bytes of a padded cell. */
+static bool has_mark(const struct value *number)
+{
+    uint64_t word;
+    memcpy(&word, number->text, sizeof word);
+    /* Of a number's characters, only the point and the minus lack this bit. */
+    return ~le64toh(word) << (64 - 8 * number->size) & 0x1010101010101010;
+}
+
+static void see_value(struct watch *watch, const struct value *value, bool padded)
+{
+    watch->sightings->kinds |= 1U << value->kind;
+    if (value->kind == VALUE_NUMBER) {
+        census_see_number(watch->sightings, value_bytes(value));
+        watch->whole_bytes = padded ? MIN_OF(watch->sightings->whole_digits, sizeof(uint64_t)) : 0;
+    } else if (watch->is_timestamp && value->kind == VALUE_TEXT) {
+        census_see_timestamp(watch->sightings, value_bytes(value));
+    } else {
+        watch->dull_kinds |= 1U << value->kind;
+    }
+}
+
 static void watch_types(const struct layout *layout, const struct value *slots)
 {
-    for (size_t i = 0; i < layout->watched_count; i++) {
-        const struct slot *slot = &layout->slots[layout->watched[i]];
-        const struct value *value = &slots[layout->watched[i]];
-        slot->counted->sightings.kinds |= 1U << value->kind;
-        if (value->kind == VALUE_NUMBER)
-            census_see_number(&slot->counted->sightings, value_bytes(value));
-        else if (slot->type.kind == TYPE_TIMESTAMP && value->kind == VALUE_TEXT)
-            census_see_timestamp(&slot->counted->sightings, value_bytes(value));
+    for (struct watch *watch = layout->watched, *end = watch + layout->watched_count; watch < end; watch++) {
+        const struct value *value = &slots[watch->slot];
+        if (watch->dull_kinds >> value->kind & 1)
+            continue;
+        if (value->kind != VALUE_NUMBER || value->size > watch->whole_bytes || has_mark(value))
+            see_value(watch, value, layout->padded);
     }
 }
 

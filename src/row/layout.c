@@ -182,7 +182,10 @@ static void publish_slot(const struct builder *builder, int index, uint64_t addr
         column.type.avro = NULL;
     slot->counted = census_note(builder->census, &column, address, (size_t)index);
     if (census_is_open(slot->type))
-        layout->watched[layout->watched_count++] = (uint32_t)index;
+        layout->watched[layout->watched_count++] =
+            (struct watch){.slot = (uint32_t)index,
+                           .is_timestamp = slot->type.kind == TYPE_TIMESTAMP,
+                           .sightings = &slot->counted->sightings};
 }
 
 static void choose_slots(const struct builder *builder, uint64_t address)

@@ -32,6 +32,14 @@ struct slot {
     struct census_column *counted; /* or NULL */
 };
 
+struct watch {
+    uint32_t slot;
+    bool is_timestamp;
+    unsigned dull_kinds;  /* 1 << value_kind, for kinds of which another value can tell nothing new */
+    uint32_t whole_bytes; /* and nor can a whole number of up to this size */
+    struct sightings *sightings;
+};
+
 struct layout {
     uint64_t shape_id;
     size_t cell_count, slot_count;
@@ -45,7 +53,7 @@ struct layout {
 
     uint32_t *compared; /* slots, in order of their names */
     size_t compared_count;
-    uint32_t *watched; /* slots whose type is found from their values */
+    struct watch *watched; /* slots whose type is found from their values */
     size_t watched_count;
 
     struct convert_options convert;

@@ -10,7 +10,7 @@ struct shape {
     struct columns columns; /* distinct, valid UTF-8. A shape met in rows appends names in row order. */
     bool caseless;          /* a CSV header: names match options and earlier snapshots in any case */
     bool point_may_group;   /* a semicolon CSV: 1.234 may be a thousand */
-    bool padded;            /* 16 bytes can be read from the start of each text or number cell */
+    bool padded;            /* 32 bytes can be read from the start of each text or number cell */
 };
 
 /* Unique in the process, and never 0. */

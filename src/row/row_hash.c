@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "row/encode.h"
 
-enum { PATTERN_BITS = 10, PATTERN_WORDS = 4, BLIND_COPY_BYTES = 16 };
+enum { PATTERN_BITS = 10, PATTERN_WORDS = 4, BLIND_COPY_BYTES = 32 };
 
 /* Which of a layout's compared columns are null, and the hash of the others' names. */
 struct pattern {
@@ -71,26 +71,26 @@ static uint64_t encode_columns(struct buffer *out, const uint32_t *order, size_t
                                const struct value *slots, bool padded, struct arena *scratch)
 {
     const size_t room = count * (ENCODE_NULL - ENCODE_SHORT_NUMBER);
+    const uint32_t blind_below = padded ? BLIND_COPY_BYTES + 1 : 0;
     char *to = buffer_reserve(out, room);
     uint64_t nulls = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct value value = slots[order[i]];
-        bool is_scalar = value.kind == VALUE_TEXT || value.kind == VALUE_NUMBER;
-        if (is_scalar && value.size < ENCODE_NULL - ENCODE_SHORT_NUMBER) {
-            *to++ =
-                (char)(value.size + (value.kind == VALUE_NUMBER ? ENCODE_SHORT_NUMBER : ENCODE_SHORT_TEXT));
-            if (padded && value.size <= BLIND_COPY_BYTES)
-                memcpy(to, value.text, BLIND_COPY_BYTES);
-            else if (value.size)
-                memcpy(to, value.text, value.size);
-            to += value.size;
-        } else if (value.kind == VALUE_NULL) {
+        const struct value *value = &slots[order[i]];
+        const uint32_t size = value->size, not_text = VALUE_TEXT - value->kind; /* 1 for a number */
+        if (__builtin_expect(not_text <= 1 && size < blind_below, 1)) {
+            memcpy(to + 1, value->text, BLIND_COPY_BYTES);
+            *to = (char)(not_text * ENCODE_SHORT_NUMBER + size);
+            to += 1 + size;
+        } else if (not_text <= 1 && size && size < ENCODE_NULL - ENCODE_SHORT_NUMBER) {
+            *to = (char)(not_text * ENCODE_SHORT_NUMBER + size);
+            to = mempcpy(to + 1, value->text, size);
+        } else if (value->kind == VALUE_NULL) {
             nulls |= (uint64_t)1 << i;
-        } else if (value.kind <= VALUE_TRUE) {
-            *to++ = (char)(value.kind == VALUE_TRUE ? ENCODE_TRUE : ENCODE_FALSE);
+        } else if (value->kind <= VALUE_TRUE) {
+            *to++ = (char)(value->kind == VALUE_TRUE ? ENCODE_TRUE : ENCODE_FALSE);
         } else {
             out->size = (size_t)(to - out->data);
-            encode_value(out, &slots[order[i]], scratch);
+            encode_value(out, value, scratch);
             to = buffer_reserve(out, room);
         }
     }
