@@ -56,11 +56,12 @@ static void describe_shard(const json_t *shard, struct buffer *out)
 {
     const json_t *reports = json_object_get(shard, "reports");
     const char *reset = cold_get_string(shard, "reset");
+    int64_t keys = cold_get_int64(shard, "keys");
     add_shard_name(out, shard);
     buffer_add_string(out, ": ");
     add_member(out, shard, "phase");
-    buffer_format(out, ", seq %" PRId64 ", %" PRId64 " keys", cold_get_int64(shard, "seq"),
-                  cold_get_int64(shard, "keys"));
+    buffer_format(out, ", seq %" PRId64 ", %" PRId64 " key%s", cold_get_int64(shard, "seq"), keys,
+                  keys == 1 ? "" : "s");
     if (cold_get_int64(shard, "applied_ms")) {
         buffer_add_string(out, ", last applied ");
         add_age(out, cold_get_int64(shard, "applied_ms"));
@@ -129,12 +130,12 @@ bool control_confirm_approval(const json_t *report, const struct options *option
 bool control_confirm_reset(const char *stream, enum reset reset, uint64_t keys, const struct options *options)
 {
     static const char *const effects[] = {
-        [RESET_BASELINE] = "replace them and send nothing, so consumers will miss what has changed",
+        [RESET_BASELINE] = "replace the state and send nothing, so consumers will miss what has changed",
         [RESET_RESYNC] = "send every row as new, and deleted for the keys that it lacks",
-        [RESET_REFILL] = "send deleted for each of them, and then every row as new",
+        [RESET_REFILL] = "send deleted for each stored key, and then every row as new",
     };
     bool is_confirmed = options_flag(options, OPTION_YES);
-    log_info("%s has %" PRIu64 " keys; its next snapshot %s %s", stream, keys,
+    log_info("%s has %" PRIu64 " key%s; its next snapshot %s %s", stream, keys, keys == 1 ? "" : "s",
              is_confirmed ? "will" : "would", effects[reset]);
     if (!is_confirmed)
         log_info("nothing has changed: add --yes to go ahead");

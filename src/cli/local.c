@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "cli/commands.h"
 #include "cli/control.h"
 #include "cli/folders.h"
@@ -12,14 +13,19 @@
 
 enum { STATUS_REPORTS = 5 };
 
+static bool has_state(const struct invocation *invocation)
+{
+    struct strings found = {0};
+    folders_list(invocation, FOLDERS_OF_CAPTURE, &found);
+    bool any = found.count > 0;
+    strings_free(&found);
+    return any;
+}
+
 bool local_is_meant(const struct invocation *invocation)
 {
     const struct options *options = invocation->streams[0];
-    struct strings found = {0};
-    folders_list(invocation, FOLDERS_OF_CAPTURE, &found);
-    bool has_state = found.count > 0;
-    strings_free(&found);
-    return has_state ||
+    return has_state(invocation) ||
            !(options_given(options, OPTION_BROKERS) || options_list(options, OPTION_KAFKA_PROPERTY)->count);
 }
 
@@ -199,14 +205,28 @@ bool local_approve(const struct invocation *invocation, struct error *err)
     return ok;
 }
 
+/* A new stream may start from a baseline too, so its state need not exist. */
+static bool open_for_reset(const struct invocation *invocation, enum reset reset, struct capture_state *state,
+                           struct error *err)
+{
+    const struct options *options = invocation->streams[0];
+    const char *root = options_text(options, OPTION_STATE);
+    enum store_mode mode = options_flag(options, OPTION_YES) ? STORE_DURABLE : STORE_READ;
+    if (reset != RESET_BASELINE || !root || invocation->stream_count > 1 || has_state(invocation))
+        return open_only_state(invocation, mode, state, err);
+    char *dir =
+        memory_format("%s/%s", root, options_stream(options) ? options_stream(options) : DEFAULT_STREAM);
+    bool ok = capture_state_open(dir, mode, state, err);
+    free(dir);
+    return ok;
+}
+
 bool local_reset(const struct invocation *invocation, struct error *err)
 {
     const struct options *options = invocation->streams[0];
     struct capture_state state = {0};
     enum reset reset;
-    bool ok = settings_reset(options, &reset, err) &&
-              open_only_state(invocation, options_flag(options, OPTION_YES) ? STORE_DURABLE : STORE_READ,
-                              &state, err);
+    bool ok = settings_reset(options, &reset, err) && open_for_reset(invocation, reset, &state, err);
     if (ok && file_exists(state.paths[CAPTURE_PLAN])) {
         ok =
             error_set(err, ERROR_USAGE,

@@ -99,8 +99,9 @@ static bool verify_folder(const char *dir, struct error *err)
     bool ok = is_open && capture_state_verify(&state, err) &&
               (!file_exists(state.paths[CAPTURE_PLAN]) || plan_load(state.paths[CAPTURE_PLAN], &plan, err));
     if (ok)
-        log_info("%s is whole: %" PRIu64 " keys, seq %" PRIu64 ", checksum %016" PRIx64, folder_stream(dir),
-                 state.ledger.state.count, state.ledger.seq, state.ledger.state.checksum);
+        log_info("%s is whole: %" PRIu64 " key%s, seq %" PRIu64 ", checksum %016" PRIx64, folder_stream(dir),
+                 state.ledger.state.count, state.ledger.state.count == 1 ? "" : "s", state.ledger.seq,
+                 state.ledger.state.checksum);
     else if (is_open && err->kind == ERROR_DAMAGED)
         err->kind = ERROR_DIFFERENT;
     plan_free(plan);
@@ -214,8 +215,9 @@ static bool restore_state(const struct invocation *invocation, struct error *err
     ok = ok && options_check_stream(stream, err) && check_vacant(dir, options, err) &&
          restore_into(dir, frames, &ledger, err);
     if (ok)
-        log_info("restored %" PRIu64 " keys of %s at seq %" PRIu64 "%s", ledger.state.count, stream,
-                 ledger.seq, ledger.reset == RESET_RESYNC ? "; the next snapshot sends every row again" : "");
+        log_info("restored %" PRIu64 " key%s of %s at seq %" PRIu64 "%s", ledger.state.count,
+                 ledger.state.count == 1 ? "" : "s", stream, ledger.seq,
+                 ledger.reset == RESET_RESYNC ? "; the next snapshot sends every row again" : "");
     if (fd != STDIN_FILENO)
         close(fd);
     frames_close(frames);

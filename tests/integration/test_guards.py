@@ -219,3 +219,10 @@ def test_approving_one_flood_does_not_approve_another(snapcdc):
     capture.control("approve", "seen", expect=3)
     capture(numbered(3, "b"), "--id", "again", expect=4)
     assert len(capture.control("approve", "seen").events) == 4
+
+
+def test_a_new_stream_can_start_from_a_baseline(snapcdc):
+    capture = Capture(snapcdc)
+    capture.control("reset", "--baseline", "--yes")
+    assert capture(numbered(2)).events == []
+    assert brief(capture(numbered(3)).events) == ["new 2"]

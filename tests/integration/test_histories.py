@@ -109,4 +109,4 @@ def test_replaying_the_events_gives_each_applied_snapshot(snapcdc, seed):
         consume(result.events, consumer, settings, reset)
         assert {key: settings.compared(row) for key, row in consumer.items()} == wanted, f"step {step}"
         reset = None
-    assert not wanted or f"{len(wanted)} keys" in capture.control("state", "verify").stderr
+    assert not wanted or f"{len(wanted)} key" in capture.control("state", "verify").stderr
