@@ -149,17 +149,20 @@ def sending(rig):
         delete(rig, topic)
         return run
 
-    def kcat(topic):
-        tuning = ["-X", "enable.idempotence=true", "-X", "socket.nagle.disable=true"]
+    def kcat(topic, *extra):
+        tuning = ["-X", "enable.idempotence=true", "-X", "socket.nagle.disable=true", *extra]
         return timed("kcat", "-P", "-b", rig.kafka.address, "-t", topic, *tuning, "-l", rig.table.file(1, "jsonl"))
 
     def ours(kind):
         return lambda: into_new_topic(lambda topic: send(rig, rig.table.file(1, kind), topic), PARTITIONS)
 
     contestants = {"csv": ours("csv"), "jsonl": ours("jsonl"), "`kcat -P`": lambda: into_new_topic(kcat, 0)}
-    from_csv, from_jsonl, peer = contest(rig.runs, contestants)
-    rig.report.slower("`send`, CSV", from_csv, peer, at_most=1.3)
-    rig.report.slower("`send`, JSON Lines", from_jsonl, peer, at_most=1.3)
+    # What a snapshot's records must carry: here a key that ends at the first comma, and the two headers.
+    marked = ["-K", ",", "-H", f"snapcdc.snapshot={'x' * 27}", "-H", f"snapcdc.attempt={'x' * 8}"]
+    contestants["with keys and headers"] = lambda: into_new_topic(lambda topic: kcat(topic, *marked), 0)
+    from_csv, from_jsonl, *peers = contest(rig.runs, contestants)
+    rig.report.slower("`send`, CSV", from_csv, *peers, at_most=1.3)
+    rig.report.slower("`send`, JSON Lines", from_jsonl, *peers, at_most=1.3)
 
 
 def memory(rig):
