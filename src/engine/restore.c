@@ -117,15 +117,20 @@ static bool replay_into(struct replay *replay, struct store *store, int64_t know
                      tally.count, tally.checksum, out->ledger.state.count, out->ledger.state.checksum);
 }
 
-/* A second mismatch is final, unless the topic changed under the reading. */
-static bool explain_mismatch(const struct replay *replay, enum log_edge edge, struct error *err)
+/* What a rebuild finds wrong is final, unless the topic grew meanwhile: a newer record lets compaction
+ * remove an older one from under the reading. */
+static bool check_unchanged(const struct replay *replay, enum log_edge edge, struct error *err)
 {
     int64_t end;
-    if (err->kind != ERROR_DAMAGED || !scan_edge(&replay->scan, edge, &end, err))
+    return scan_edge(&replay->scan, edge, &end, err) &&
+           (end == replay->end ||
+            error_set(err, ERROR_RETRY, "another worker wrote to %s while it was read", replay->scan.topic));
+}
+
+static bool explain_mismatch(const struct replay *replay, enum log_edge edge, struct error *err)
+{
+    if (err->kind != ERROR_DAMAGED || !check_unchanged(replay, edge, err))
         return false;
-    if (end != replay->end)
-        return error_set(err, ERROR_RETRY, "another worker wrote to %s while it was read",
-                         replay->scan.topic);
     err->kind = ERROR_STATE;
     error_put_hint(err, "records were lost from the topic or added to it. To start afresh, delete it and the "
                         "local state; the next snapshot is then all new");
@@ -141,6 +146,7 @@ static bool rebuild(struct replay *replay, enum log_edge edge, const char *dir, 
     bool ok = store_destroy(beside, err) && store_open(beside, STORE_CACHE, &fresh, err) &&
               (replay_into(replay, fresh, NO_OFFSET, out, err) || explain_mismatch(replay, edge, err));
     store_close(fresh);
+    ok = ok && (replay->checkpoint_offset != NO_OFFSET || check_unchanged(replay, edge, err));
     if (ok && replay->checkpoint_offset == NO_OFFSET) {
         error_put(err, ERROR_STATE, "%s holds a state, but topic %s has none", dir, replay->scan.topic);
         ok = error_hint(err, "check --brokers and --app. To start afresh, remove that directory; the next "

@@ -149,6 +149,33 @@ static void a_store_that_differs_from_the_checkpoint_is_rebuilt(void **state)
     site_close(&site);
 }
 
+/* Once the reading has begun, another owner writes every record again, and the old ones are compacted. */
+static bool overwrite(void *context, struct log *client, bool waiting)
+{
+    struct site *site = context;
+    (void)client, (void)waiting;
+    if (site->client.positions[0] != LOG_UNREAD) {
+        load(site, "monday", "monday");
+        sim_compact(&site->cluster, false);
+        site->cluster.on_call = carry_on;
+    }
+    return true;
+}
+
+static void compaction_under_the_reading_is_no_damage(void **state)
+{
+    struct site site;
+    site_open(&site, *state);
+    load(&site, "monday", "monday");
+    assert_ok(restore(&site), site.err);
+    site.cluster.context = &site;
+    site.cluster.on_call = overwrite;
+    assert_false(restore(&site));
+    assert_error(&site.err, ERROR_RETRY, "another worker wrote");
+    assert_ok(restore(&site), site.err);
+    site_close(&site);
+}
+
 static void a_checkpoint_past_the_size_limit_is_packed(void **state)
 {
     struct checkpoint wide = {.topic = memory_string("in")}, read;
@@ -181,6 +208,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(version_1_still_opens, scratch_setup, scratch_teardown),
         cmocka_unit_test_setup_teardown(a_spoilt_topic_is_refused, scratch_setup, scratch_teardown),
         cmocka_unit_test_setup_teardown(a_store_that_differs_from_the_checkpoint_is_rebuilt, scratch_setup,
+                                        scratch_teardown),
+        cmocka_unit_test_setup_teardown(compaction_under_the_reading_is_no_damage, scratch_setup,
                                         scratch_teardown),
         cmocka_unit_test(a_checkpoint_past_the_size_limit_is_packed),
     };
