@@ -54,20 +54,20 @@ static bool make_plan(const struct invocation *invocation, const struct pipeline
     return ok;
 }
 
-static bool report(const struct options *options, struct report *facts, struct error *err)
+static bool report(const struct options *options, struct report facts, struct error *err)
 {
     struct buffer line = {0};
     struct error cause = *err;
-    facts->cause = facts->status == STATUS_APPLIED ? NULL : &cause;
-    facts->finished_ms = clock_wall_ms();
-    json_t *json = report_to_json(facts);
+    facts.cause = facts.status == STATUS_APPLIED ? NULL : &cause;
+    facts.finished_ms = clock_wall_ms();
+    json_t *json = report_to_json(&facts);
     report_describe_counts(json, &line);
-    if (!facts->cause)
+    if (!facts.cause)
         log_info("%s", buffer_string(&line));
     bool ok = capture_write_report(options_text(options, OPTION_REPORT), json, err);
     buffer_free(&line);
     json_decref(json);
-    return ok && !facts->cause;
+    return ok && !facts.cause;
 }
 
 static bool check_operands(const struct strings *operands, struct error *err)
@@ -110,7 +110,7 @@ bool command_diff(const struct invocation *invocation, struct error *err)
         facts.summary = plan ? plan_summary(plan) : NULL;
         facts.status = ok ? STATUS_APPLIED : err->kind == ERROR_HELD ? STATUS_HELD : STATUS_REJECTED;
         ledger.seq = ok;
-        ok = report(options, &facts, err);
+        ok = report(options, facts, err);
     }
     if (!ok && err->kind == ERROR_HELD)
         error_put_hint(err, "nothing was printed; raise or leave out that option to see the differences");
