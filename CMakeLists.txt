@@ -18,6 +18,8 @@ if(SNAPCDC_SANITIZE OR SNAPCDC_FUZZ)
   add_link_options(-fsanitize=address,undefined)
 elseif(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT SNAPCDC_TESTS)
   set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
+  # It joins loads of small fields that were just stored apart, which stalls the processor on every row.
+  add_compile_options(-fno-tree-slp-vectorize)
 endif()
 if(SNAPCDC_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)

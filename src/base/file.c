@@ -99,6 +99,14 @@ bool file_sync(int fd, const char *name, struct error *err)
     return fsync(fd) == 0 || errno == EINVAL || errno == EROFS || error_errno(err, "cannot sync %s", name);
 }
 
+void file_hurry(int fd, uint64_t start, uint64_t end)
+{
+    start -= start % MIB;
+    end -= end % MIB;
+    if (end > start)
+        sync_file_range(fd, (off_t)start, (off_t)(end - start), SYNC_FILE_RANGE_WRITE);
+}
+
 static bool sync_parent(const char *path, struct error *err)
 {
     char *copy = memory_string(path);

@@ -23,6 +23,10 @@ bool file_append(const char *path, struct bytes data, struct error *err);
 /* Succeeds on pipes and terminals, which have nothing to sync. */
 bool file_sync(int fd, const char *name, struct error *err);
 
+/* After writing from `start` to `end`: sets each MiB that this completes on its way to the disk, so that
+ * file_sync() has less to wait for. */
+void file_hurry(int fd, uint64_t start, uint64_t end);
+
 /* Each syncs the directory. A file to remove may be missing. */
 bool file_rename(const char *from, const char *to, struct error *err);
 bool file_remove(const char *path, struct error *err);

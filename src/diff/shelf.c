@@ -65,7 +65,7 @@ static bool map_memory(struct shelf *shelf, struct error *err)
     return true;
 }
 
-static bool add_page(struct shelf *shelf, struct bin *bin, struct error *err)
+bool shelf_add_page(struct shelf *shelf, struct bin *bin, struct error *err)
 {
     if ((!shelf->memory && !map_memory(shelf, err)) ||
         (shelf->used_bytes + PAGE_BYTES > shelf->memory_bytes && !write_run(shelf, err)))
@@ -80,39 +80,6 @@ static bool add_page(struct shelf *shelf, struct bin *bin, struct error *err)
     page->older = bin->newest;
     *bin = (struct bin){
         .free = page->items, .end = (char *)page + PAGE_BYTES, .newest = page, .count = bin->count};
-    return true;
-}
-
-/* Keys and hashes mostly take 8 to 32 bytes, which two copies that overlap cover with no call. */
-static inline char *put_short(char *to, struct bytes from)
-{
-    if (from.size >= 16 && from.size <= 32) {
-        memcpy(to, from.data, 16);
-        memcpy(to + from.size - 16, from.data + from.size - 16, 16);
-    } else if (from.size >= 8 && from.size < 16) {
-        memcpy(to, from.data, 8);
-        memcpy(to + from.size - 8, from.data + from.size - 8, 8);
-    } else if (from.size) {
-        memcpy(to, from.data, from.size);
-    }
-    return to + from.size;
-}
-
-bool shelf_add(struct shelf *shelf, enum item_kind kind, struct position at, struct bytes extra,
-               uint64_t address, size_t span_bytes, struct error *err)
-{
-    const struct item head = {at.digest, address, (uint32_t)span_bytes, (uint16_t)at.key.size,
-                              (uint16_t)(extra.size << 2 | kind)};
-    struct bin *bin = &shelf->bins[at.digest >> BIN_SHIFT];
-    size_t size = item_size(&head);
-    if (size > (size_t)(bin->end - bin->free) && !add_page(shelf, bin, err))
-        return false;
-    char *to = bin->free;
-    bin->free += size;
-    bin->count++;
-    __builtin_prefetch(bin->free + 64, 1);
-    memset(bin->free - 8, 0, 8); /* the padding */
-    put_short(put_short(mempcpy(to, &head, sizeof head), at.key), extra);
     return true;
 }
 

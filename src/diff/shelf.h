@@ -40,9 +40,14 @@ static inline struct bytes item_extra(const struct item *item)
     return (struct bytes){item->data + item->key_bytes, item->extra_and_kind >> 2};
 }
 
+static inline size_t item_size_for(size_t data_bytes)
+{
+    return (sizeof(struct item) + data_bytes + 7) & ~(size_t)7;
+}
+
 static inline size_t item_size(const struct item *item)
 {
-    return (sizeof *item + item->key_bytes + item_extra(item).size + 7) & ~(size_t)7;
+    return item_size_for(item->key_bytes + item_extra(item).size);
 }
 
 struct bin {
@@ -69,8 +74,46 @@ struct shelf {
 void shelf_init(struct shelf *shelf, const char *dir, size_t memory_bytes);
 void shelf_free(struct shelf *shelf);
 
-bool shelf_add(struct shelf *shelf, enum item_kind kind, struct position at, struct bytes extra,
-               uint64_t address, size_t span_bytes, struct error *err);
+bool shelf_add_page(struct shelf *shelf, struct bin *bin, struct error *err);
+
+/* Keys and hashes mostly take 8 to 32 bytes, which two copies that overlap cover with no call. */
+static inline char *put_short(char *to, struct bytes from)
+{
+    if (from.size >= 16 && from.size <= 32) {
+        memcpy(to, from.data, 16);
+        memcpy(to + from.size - 16, from.data + from.size - 16, 16);
+    } else if (from.size >= 8 && from.size < 16) {
+        memcpy(to, from.data, 8);
+        memcpy(to + from.size - 8, from.data + from.size - 8, 8);
+    } else if (from.size) {
+        memcpy(to, from.data, from.size);
+    }
+    return to + from.size;
+}
+
+/* Inline, or its arguments would go through memory for each row. */
+static inline __attribute__((always_inline)) bool shelf_add(struct shelf *shelf, enum item_kind kind,
+                                                            struct position at, struct bytes extra,
+                                                            uint64_t address, size_t span_bytes,
+                                                            struct error *err)
+{
+    struct bin *bin = &shelf->bins[at.digest >> BIN_SHIFT];
+    size_t size = item_size_for(at.key.size + extra.size);
+    if (size > (size_t)(bin->end - bin->free) && !shelf_add_page(shelf, bin, err))
+        return false;
+    struct item *item = (struct item *)bin->free;
+    bin->free += size;
+    bin->count++;
+    __builtin_prefetch(bin->free + 64, 1);
+    memset(bin->free - 8, 0, 8); /* the padding */
+    item->digest = at.digest;
+    item->address = address;
+    item->span_bytes = (uint32_t)span_bytes;
+    item->key_bytes = (uint16_t)at.key.size;
+    item->extra_and_kind = (uint16_t)(extra.size << 2 | kind);
+    put_short(put_short(item->data, at.key), extra);
+    return true;
+}
 
 /* Writes everything to disk and gives the memory back. */
 bool shelf_park(struct shelf *shelf, struct error *err);

@@ -53,8 +53,11 @@ bool spool_place(struct spool *spool, struct bytes *data, uint64_t *offset, stru
 
 bool spool_fill(const struct spool *spool, uint64_t offset, struct bytes data, struct error *err)
 {
-    return !data.size || file_write_at(spool->fd, NAME, offset, data, err) ||
-           error_wrap(err, "%s", spool->dir);
+    if (data.size && !file_write_at(spool->fd, NAME, offset, data, err))
+        return error_wrap(err, "%s", spool->dir);
+    if (spool->path)
+        file_hurry(spool->fd, offset, offset + data.size);
+    return true;
 }
 
 bool spool_append(struct spool *spool, struct bytes data, struct error *err)

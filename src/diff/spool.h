@@ -6,7 +6,7 @@
 
 struct spool {
     const char *dir;
-    const char *path; /* of the file to make; NULL for one with no name */
+    const char *path; /* of a file to make, which will be synced; NULL for one with no name */
     int fd;           /* -1 while it is in memory */
     uint64_t size;
     struct buffer memory;

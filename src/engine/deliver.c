@@ -138,7 +138,10 @@ static bool write_out(struct passage *passage, struct error *err)
     /* A command that stopped reading has more to say than the broken pipe. */
     if (!ok && err->kind == ERROR_SYSTEM && passage->process.pid)
         finish_command(passage, err);
-    passage->delivery->kept_bytes += passage->out.size;
+    uint64_t *written = &passage->delivery->kept_bytes;
+    if (ok && !passage->delivery->may_stay_unsynced)
+        file_hurry(passage->fd, *written, *written + passage->out.size);
+    *written += passage->out.size;
     passage->out.size = 0;
     fault_point("deliver");
     return ok;

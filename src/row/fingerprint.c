@@ -133,7 +133,9 @@ static struct layout *start_row(struct fingerprinter *self, const struct row *ro
     out->lacks_key = false;
     if (self->editor.arena.used)
         arena_reset(&self->editor.arena);
-    self->row = *row;
+    self->row.cells = row->cells;
+    self->row.order = row->order;
+    self->row.order_count = row->order_count;
     return use_layout(self, row->shape, address);
 }
 

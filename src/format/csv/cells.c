@@ -108,8 +108,10 @@ static void refine(struct csv_cells *cells, size_t count)
 
 bool csv_cells_read(struct csv_cells *cells, struct bytes text)
 {
-    struct csv_line line = cells->scanner->split(cells->syntax, text, cells->ends, cells->capacity);
-    cells->line = line;
+    const struct csv_line line = cells->scanner->split(cells->syntax, text, cells->ends, cells->capacity);
+    cells->line.size = line.size;
+    cells->line.cells = line.cells;
+    cells->line.traits = line.traits;
     cells->size = line.size;
     cells->misquoted = false;
     if (line.traits & CSV_ENDED)
