@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include "base/digest.h"
@@ -19,6 +20,8 @@ int main(int argc, char **argv)
 {
     struct error err = {0};
     occupy_standard_streams();
+    /* librdkafka allocates several blocks for each record, which malloc's fast bins scatter. */
+    mallopt(M_MXFAST, 0);
     stop_install();
     digest_start();
     bool ok = command_execute(argc - 1, argv + 1, &err);

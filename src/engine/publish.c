@@ -8,10 +8,10 @@
 #include "base/memory.h"
 #include "engine/restore.h"
 
-#define TRANSACTION_BYTES (64 * MIB)
+#define TRANSACTION_BYTES (256 * MIB)
 
 enum {
-    TRANSACTION_KEYS = 50000,
+    TRANSACTION_KEYS = 200000,
     TRANSACTION_MS = 5000,
     KEPT_REPORTS = 5,
 };
