@@ -1,8 +1,10 @@
 #include "apply/applier.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdlib.h>
 
+#include "apply/merge.h"
 #include "apply/replay.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -24,6 +26,18 @@ struct table {
     struct table *next;
 };
 
+/* A transaction on its way. While `running`, its thread has the connection and these fields to itself. */
+struct flight {
+    struct table *table; /* NULL if there is none */
+    struct edits edits;
+    struct offsets offsets;
+    struct passage passage;
+    pthread_t thread;
+    bool running;
+    bool failed; /* for good: a later position would pass over these events */
+    struct error error;
+};
+
 struct applier {
     const struct apply_options *options;
     struct site site;
@@ -35,6 +49,7 @@ struct applier {
     struct offsets offsets;
     bool offsets_moved;
     struct replay replay;
+    struct flight flight;
 };
 
 static bool has_many_tables(const struct applier *applier)
@@ -185,6 +200,10 @@ void applier_close(struct applier *applier)
 {
     if (!applier)
         return;
+    if (applier->flight.running)
+        pthread_join(applier->flight.thread, NULL);
+    edits_free(&applier->flight.edits);
+    free(applier->flight.offsets.next);
     while (applier->tables) {
         struct table *table = applier->tables;
         applier->tables = table->next;
@@ -232,28 +251,85 @@ void applier_advance(struct applier *applier, size_t partition, int64_t next_off
     applier->offsets_moved = true;
 }
 
-bool applier_commit(struct applier *applier, struct error *err)
+static void *fly(void *context)
 {
-    struct table *table = applier->current;
-    struct edits *edits = &applier->edits;
-    if (!table || (!edits->count && !applier->offsets_moved))
+    struct flight *flight = context;
+    struct target *target = flight->table->target;
+    bool from_topic = target->site->topic != NULL;
+    flight->failed = !target_commit(target, &flight->edits, from_topic ? &flight->offsets : NULL,
+                                    from_topic ? NULL : &flight->passage, &flight->error);
+    return NULL;
+}
+
+/* Waits for the transaction, if there is one, and counts its events. */
+static bool land(struct flight *flight, struct error *err)
+{
+    if (flight->running)
+        pthread_join(flight->thread, NULL);
+    flight->running = false;
+    if (flight->failed) {
+        *err = flight->error;
+        return false;
+    }
+    struct table *table = flight->table;
+    if (!table)
         return true;
-    bool from_topic = applier->site.topic != NULL;
-    bool ok = target_commit(table->target, edits, from_topic ? &applier->offsets : NULL,
-                            from_topic ? NULL : &applier->replay.passage, err);
-    for (size_t i = 0; ok && i < edits->count; i++) {
-        const struct edit *edit = &edits->items[i];
+    for (size_t i = 0; i < flight->edits.count; i++) {
+        const struct edit *edit = &flight->edits.items[i];
         if (edit->refusal)
             table->refused++;
         else
             ++*(edit->op == OP_DELETED ? &table->deleted : &table->written);
     }
-    table->retry_due = table->retry_due || edits->count;
-    applier->offsets_moved = false;
-    edits_clear(edits);
+    table->retry_due = table->retry_due || flight->edits.count;
+    flight->table = NULL;
+    edits_clear(&flight->edits);
     log_progress("table %s: %" PRIu64 " events", table->target->name,
                  table->written + table->deleted + table->refused);
-    return ok;
+    return true;
+}
+
+/* Once the last transaction has landed, makes the next of the edits and the position after them. */
+static bool board(struct applier *applier, struct error *err)
+{
+    struct flight *flight = &applier->flight;
+    merge_sort(&applier->edits);
+    if (!land(flight, err))
+        return false;
+    if (!applier->current || (!applier->edits.count && !applier->offsets_moved))
+        return true;
+    struct edits empty = flight->edits;
+    flight->table = applier->current;
+    flight->edits = applier->edits;
+    flight->passage = applier->replay.passage;
+    for (size_t i = 0; i < applier->offsets.count; i++)
+        offsets_set(&flight->offsets, i, offsets_get(&applier->offsets, i));
+    applier->edits = empty;
+    applier->offsets_moved = false;
+    return true;
+}
+
+bool applier_commit(struct applier *applier, struct error *err)
+{
+    if (!board(applier, err))
+        return false;
+    if (applier->flight.table)
+        fly(&applier->flight);
+    return land(&applier->flight, err);
+}
+
+/* Commits a full batch while the next is read. Reading needs the connection, or changes the passage's
+ * texts, only at a new table, snapshot or passage, and each of those begins with applier_commit(). */
+static bool commit_behind(struct applier *applier, struct error *err)
+{
+    struct flight *flight = &applier->flight;
+    if (!board(applier, err))
+        return false;
+    flight->running = pthread_create(&flight->thread, NULL, fly, flight) == 0;
+    if (flight->running)
+        return true;
+    fly(flight);
+    return land(flight, err);
 }
 
 static bool retry(struct applier *applier, struct table *table, enum applier_rest rest, struct error *err)
@@ -346,8 +422,8 @@ bool applier_add(struct applier *applier, const struct change *change, const str
     else
         replay_count(&applier->replay);
 
-    /* The arena's blocks double, so it can take twice what it holds. */
-    return applier->edits.size_bytes < applier->options->memory_bytes / 8 || applier_commit(applier, err);
+    /* There are two batches, and an arena's blocks double, so each can take twice what it holds. */
+    return applier->edits.size_bytes < applier->options->memory_bytes / 8 || commit_behind(applier, err);
 }
 
 bool applier_rest(struct applier *applier, enum applier_rest rest, struct error *err)

@@ -29,7 +29,8 @@ bool applier_print_failed(struct applier *applier, struct error *err);
 /* The rest is for DATABASE_WRITE. Of a topic: how far it has been taken, at first as the database has it. */
 const struct offsets *applier_offsets(const struct applier *applier);
 
-/* `origin` is NULL for files. An event that is applied already is skipped. */
+/* `origin` is NULL for files. An event that is applied already is skipped. A full batch is committed in
+ * the background, so its failure is that of a later call. */
 bool applier_add(struct applier *applier, const struct change *change, const struct origin *origin,
                  struct error *err);
 

@@ -220,6 +220,12 @@ static bool write_group(struct group *group, struct edits *all, struct edit *edi
     return write_edits(group, all, edits, count, err);
 }
 
+void merge_sort(struct edits *edits)
+{
+    if (edits->key_count)
+        qsort_r(edits->items, edits->count, sizeof *edits->items, compare_edits, &edits->key_count);
+}
+
 bool merge_edits(struct database *db, const struct mapping *mapping, struct edits *edits, struct error *err)
 {
     struct group group = {.db = db, .mapping = mapping};
@@ -227,8 +233,6 @@ bool merge_edits(struct database *db, const struct mapping *mapping, struct edit
     group.values = memory_new(mapping->count, sizeof *group.values);
     for (size_t i = 0; i < edits->count; i++)
         edits->items[i].refusal = NULL;
-    if (edits->key_count)
-        qsort_r(edits->items, edits->count, sizeof *edits->items, compare_edits, &edits->key_count);
 
     bool ok = true;
     for (size_t first = 0, end = 0; ok && first < edits->count; first = end) {

@@ -3,7 +3,10 @@
 
 #include "apply/mapping.h"
 
-/* Within a transaction. Sets the `refusal` of every edit, and may reorder them. */
+/* Puts the edits in the order that merge_edits() needs. It takes no connection, so it can be done ahead. */
+void merge_sort(struct edits *edits);
+
+/* Within a transaction. Sets the `refusal` of every edit. */
 bool merge_edits(struct database *db, const struct mapping *mapping, struct edits *edits, struct error *err);
 
 /* A temporary table with these columns, and none of their constraints. It replaces the last one. */

@@ -244,6 +244,7 @@ static bool retry_page(struct target *target, const struct answer *page, struct 
             error_put_hint(err, "mend or delete it");
         }
     }
+    merge_sort(edits);
     ok = ok && target_commit(target, edits, NULL, NULL, err);
     edits_clear(edits);
     buffer_free(&id);

@@ -34,7 +34,7 @@ struct target {
 bool target_open(const struct site *site, const char *name, struct target **out, struct error *err);
 void target_close(struct target *target); /* accepts NULL */
 
-/* One transaction: the edits, if any, and the position after them, if any. */
+/* One transaction: the edits, if any, as merge_sort() left them, and the position after them, if any. */
 bool target_commit(struct target *target, struct edits *edits, const struct offsets *offsets,
                    const struct passage *passage, struct error *err);
 

@@ -123,6 +123,41 @@ def test_rows_with_no_key_come_once_under_kills_at_any_moment(snapcdc, db, tmp_p
     assert [n for (n,) in db.tuples("SELECT n FROM t ORDER BY n")] == values
 
 
+def several_batches(tmp_path, kafka=None, broker=None, topic=None):
+    """Options that read 3,000 rows with no key, so that none can hide a double, in four batches."""
+    lines = [event(1, None, {"n": n, "text": "x" * 10_000}) for n in range(3000)]
+    if topic:
+        kafka.create_topic(topic, 3)
+        kafka.produce(topic, [{"key": str(n), "value": line} for n, line in enumerate(lines)])
+        return ["-b", broker, "--topic", topic, "--once", "--memory", "64MiB"]
+    (tmp_path / "events").write_text("".join(lines))
+    return ["events", "--memory", "64MiB"]
+
+
+@pytest.mark.parametrize("source", ["file", "topic"])
+def test_kills_while_reading_ahead_lose_and_double_nothing(snapcdc, db, request, name, tmp_path, source):
+    topic = [*map(request.getfixturevalue, ["kafka", "broker"]), name] if source == "topic" else []
+    reading = several_batches(tmp_path, *topic)
+    for point in ("before-commit:2", "after-commit:1"):
+        apply(snapcdc, db, [], *reading, env={"FAULT_POINT": f"apply-{point}"}, expect=-9)
+    apply(snapcdc, db, [], *reading)
+    assert db.tuples("SELECT n FROM t ORDER BY n") == [(n,) for n in range(3000)]
+
+
+def test_no_batch_commits_after_one_that_failed(snapcdc, pg, tmp_path):
+    reading = several_batches(tmp_path)
+    pg.run("CREATE FUNCTION jam() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'")
+    pg.run("CREATE TABLE t (n integer, text text)")
+    pg.run("CREATE TRIGGER jam BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.n = 1000) EXECUTE FUNCTION jam()")
+    result = apply(snapcdc, pg, [], *reading, expect=None)
+    assert result.returncode > 0
+    assert "disk_full" in result.stderr
+    assert pg.tuples("SELECT max(n) < 1000 FROM t") == [(True,)]
+    pg.run("DROP TRIGGER jam ON t")
+    apply(snapcdc, pg, [], *reading)
+    assert pg.tuples("SELECT n FROM t ORDER BY n") == [(n,) for n in range(3000)]
+
+
 def test_a_cut_line_is_rejected_and_the_whole_file_goes_on_from_there(snapcdc, db):
     lines = [event(1, None, {"n": n}) for n in range(5)]
     result = apply(snapcdc, db, [*lines[:3], lines[3][:30]], expect=3)
