@@ -60,7 +60,7 @@ def test_killed_at_each_step_of_publishing_it_sends_each_change_once(stream, kaf
     snapshots = {"big": [{"id": number} for number in range(101_000)]}
     stream.send("big", snapshots["big"], "--partitions", 2)
     for point in ["publish.stored", "publish.sent", "publish.committed", "restore.replayed"]:
-        stream.run(env={"FAULT_POINT": point}, expect=-signal.SIGKILL)
+        stream.run(env={"FAULT_POINT": point, "FAULT_TRANSACTION_KEYS": 50_000}, expect=-signal.SIGKILL)
     stream.run()
     ids = [int(record.key()[6:-1]) for record in kafka.read(stream.output)]
     assert sorted(ids) == list(range(101_000))
