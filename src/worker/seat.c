@@ -176,8 +176,15 @@ int64_t seat_turn(struct seat *seat, struct kit *kit)
     if (seat->has_news)
         shard_wake(seat->shard);
     enum shard_progress progress;
-    if (!shard_step(seat->shard, seat->busy ? INPUT_WAIT_MS : 0, &progress, &err))
-        return fail(seat, &err);
+    if (!shard_step(seat->shard, seat->busy ? INPUT_WAIT_MS : 0, &progress, &err)) {
+        int64_t pause_ms = fail(seat, &err);
+        /* The next try gets a new producer, and should not inherit a consumer that may be stuck either. */
+        if (err.kind == ERROR_RETRY) {
+            consumer_close(kit->consumer);
+            kit->consumer = NULL;
+        }
+        return pause_ms;
+    }
     seat->running = true;
     seat->busy = progress == SHARD_BUSY;
     publish_metrics(seat);

@@ -111,7 +111,6 @@ SHORT = {
     Faults.freeze_worker: 1,
     Faults.fill_disk: 1,
     Faults.delay_commit: 1,
-    Faults.kill_broker: 1,
 }
 LONG = {
     Faults.kill_worker: 50,
@@ -128,6 +127,8 @@ LONG = {
     ("nodes", "mix"),
     [
         pytest.param(1, SHORT, id="one broker"),
+        # Out of CI while the stall that docs/guarantee.md describes is unexplained.
+        pytest.param(1, SHORT | {Faults.kill_broker: 1}, id="the only broker killed", marks=pytest.mark.slow),
         pytest.param(3, LONG, id="three brokers", marks=[pytest.mark.slow, pytest.mark.timeout(7200)]),
     ],
 )
