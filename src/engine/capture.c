@@ -46,10 +46,7 @@ static bool report(struct capture *capture, struct report *facts, struct error *
 static bool store_item(void *context, const struct plan_item *item, struct error *err)
 {
     struct capture_state *state = context;
-    plan_item_tally(item, &state->ledger.state);
-    if (item->action == ACTION_PUT)
-        return store_put(state->store, &item->entry, err);
-    return item->action == ACTION_NONE || store_remove(state->store, item->entry.at, err);
+    return store_apply(state->store, item, &state->ledger.state, err);
 }
 
 /* Delivers, stores and reports a plan. The caller removes its file. */

@@ -296,14 +296,6 @@ static bool send_item(struct shard *shard, struct renderer *renderer, const stru
     return send(shard, &record, shard->options.shard, err);
 }
 
-static bool store_item(struct session *session, const struct plan_item *item, struct error *err)
-{
-    plan_item_tally(item, &session->checkpoint.ledger.state);
-    if (item->action == ACTION_PUT)
-        return store_put(session->store, &item->entry, err);
-    return item->action == ACTION_NONE || store_remove(session->store, item->entry.at, err);
-}
-
 static void move_cursor(struct session *session, const struct plan_item *item)
 {
     json_t *progress = session->checkpoint.progress, *published = json_object_get(progress, "published");
@@ -351,8 +343,10 @@ bool publish_items(struct shard *shard, struct plan *plan, const struct writer *
 
     do
         ok = plan_next(plan, &item, err) &&
-             (!item || ((!writer || send_item(shard, renderer, item, &value, &size, err)) &&
-                        store_item(shard->session, item, err) && pace(shard, item, &size, err)));
+             (!item ||
+              ((!writer || send_item(shard, renderer, item, &value, &size, err)) &&
+               store_apply(shard->session->store, item, &shard->session->checkpoint.ledger.state, err) &&
+               pace(shard, item, &size, err)));
     while (ok && item);
     renderer_free(renderer);
     buffer_free(&value);

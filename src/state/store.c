@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/stop.h"
+#include "diff/plan.h"
 #include "state/lock.h"
 #include "state/manifest.h"
 #include "state/stack.h"
@@ -280,6 +281,14 @@ bool store_put(struct store *store, const struct entry *entry, struct error *err
 bool store_remove(struct store *store, struct position at, struct error *err)
 {
     return store_put(store, &(struct entry){.at = at}, err);
+}
+
+bool store_apply(struct store *store, const struct plan_item *item, struct tally *tally, struct error *err)
+{
+    plan_item_tally(item, tally);
+    if (item->action == ACTION_PUT)
+        return store_put(store, &item->entry, err);
+    return item->action == ACTION_NONE || store_remove(store, item->entry.at, err);
 }
 
 /* Merges the newest layers, back to the oldest that is no larger than all after it together. */

@@ -39,6 +39,11 @@ struct bytes store_note(const struct store *store);
 bool store_put(struct store *store, const struct entry *entry, struct error *err);
 bool store_remove(struct store *store, struct position at, struct error *err);
 
+struct plan_item;
+
+/* Makes the change that a plan's item calls for, if any, and moves the tally past it. */
+bool store_apply(struct store *store, const struct plan_item *item, struct tally *tally, struct error *err);
+
 /* Atomically, however many changes there are. */
 bool store_commit(struct store *store, struct bytes note, struct error *err);
 
