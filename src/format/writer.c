@@ -1,5 +1,7 @@
 #include "format/writer.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -145,6 +147,21 @@ const char *writer_extension(const struct writer *writer)
     return writer->style->extension;
 }
 
+static void set_tombstone_headers(struct renderer *renderer)
+{
+    const struct envelope *envelope = &renderer->writer->envelope;
+    (void)snprintf(renderer->seq_text, sizeof renderer->seq_text, "%" PRIu64, envelope->seq);
+    (void)snprintf(renderer->time_text, sizeof renderer->time_text, "%" PRId64, envelope->ts_ms);
+    const struct message_header headers[COUNT_OF(renderer->tombstone_headers)] = {
+        {HEADER_EVENT_OP, renderer->writer->op_names[OP_DELETED]},
+        {HEADER_EVENT_SNAPSHOT, bytes_of(envelope->snapshot)},
+        {HEADER_EVENT_SEQ, bytes_of(renderer->seq_text)},
+        {HEADER_EVENT_TIME, bytes_of(renderer->time_text)},
+        {HEADER_EVENT_STREAM, bytes_of(envelope->stream)},
+    };
+    memcpy(renderer->tombstone_headers, headers, sizeof headers);
+}
+
 struct renderer *renderer_new(const struct writer *writer)
 {
     struct renderer *renderer = memory_new(1, sizeof *renderer);
@@ -157,6 +174,7 @@ struct renderer *renderer_new(const struct writer *writer)
     if (writer->options.format == OUTPUT_CSV)
         renderer->headers[2] =
             (struct message_header){HEADER_EVENT_COLUMNS, {writer->header.data, writer->header.size - 1}};
+    set_tombstone_headers(renderer);
     if (writer->style->start)
         writer->style->start(renderer);
     return renderer;
@@ -210,8 +228,11 @@ bool renderer_messages(struct renderer *renderer, const struct event *event, str
         messages[*count] = message;
         messages[(*count)++].value = buffer_bytes(&renderer->value);
     }
-    if (event->op == OP_DELETED && (writer->options.tombstones || *count == 0))
+    if (event->op == OP_DELETED && (writer->options.tombstones || *count == 0)) {
+        message.headers = renderer->tombstone_headers;
+        message.header_count = COUNT_OF(renderer->tombstone_headers);
         messages[(*count)++] = message;
+    }
     return true;
 }
 

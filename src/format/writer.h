@@ -27,6 +27,11 @@ enum output_format {
 #define HEADER_EVENT_SNAPSHOT "snapcdc.snapshot"
 #define HEADER_EVENT_COLUMNS "snapcdc.csv.header"
 
+/* A tombstone has no value to hold these members of its event, so it has them as headers. */
+#define HEADER_EVENT_SEQ "snapcdc.seq"
+#define HEADER_EVENT_TIME "snapcdc.ts-ms"
+#define HEADER_EVENT_STREAM "snapcdc.stream"
+
 /* The struct only borrows. */
 struct output_options {
     enum output_format format;

@@ -255,6 +255,12 @@ def test_events_are_routed_by_op_with_headers_and_tombstones(capture, kafka, nam
     delete, tombstone = kafka.read(f"{name}.staff.deleted")
     assert (delete.key(), tombstone.key(), tombstone.value()) == (b'{"id":3}', b'{"id":3}', None)
     assert delete.headers() == [("snapcdc.op", b"deleted"), ("snapcdc.snapshot", b"tue")]
+    assert tombstone.headers() == [
+        *delete.headers(),
+        ("snapcdc.seq", b"2"),
+        ("snapcdc.ts-ms", str(json.loads(delete.value())["ts_ms"]).encode()),
+        ("snapcdc.stream", b"staff"),
+    ]
 
 
 @pytest.mark.parametrize("written", ["json", "avro", "debezium", "debezium-connect", "upsert", "flat", "csv"])

@@ -61,7 +61,8 @@ struct renderer {
     const struct writer *writer;
     bool started; /* the byte stream has its header */
     struct buffer key, value, scratch;
-    struct message_header headers[3];
+    struct message_header headers[3], tombstone_headers[5];
+    char seq_text[24], time_text[24];
     struct json_parser *parser;
     struct arena arena; /* reset for each event */
     struct avro_encoder *key_encoder;
