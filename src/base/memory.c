@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-static void *checked(void *block)
+void *memory_checked(void *block)
 {
     if (block)
         return block;
@@ -18,12 +18,12 @@ static void *checked(void *block)
 
 void *memory_new(size_t count, size_t size)
 {
-    return checked(calloc(MAX_OF(count, 1), MAX_OF(size, 1)));
+    return memory_checked(calloc(MAX_OF(count, 1), MAX_OF(size, 1)));
 }
 
 void *memory_resize(void *block, size_t count, size_t size)
 {
-    return checked(reallocarray(block, MAX_OF(count, 1), MAX_OF(size, 1)));
+    return memory_checked(reallocarray(block, MAX_OF(count, 1), MAX_OF(size, 1)));
 }
 
 void *memory_grow(void *array, size_t *capacity, size_t needed, size_t size)
@@ -36,7 +36,7 @@ void *memory_grow(void *array, size_t *capacity, size_t needed, size_t size)
 
 char *memory_copy(const void *data, size_t size)
 {
-    char *copy = checked(malloc(size + 1));
+    char *copy = memory_checked(malloc(size + 1));
     if (size)
         memcpy(copy, data, size);
     copy[size] = '\0';
@@ -55,5 +55,5 @@ char *memory_format(const char *format, ...)
     va_start(args, format);
     int size = vasprintf(&text, format, args);
     va_end(args);
-    return checked(size < 0 ? NULL : text);
+    return memory_checked(size < 0 ? NULL : text);
 }

@@ -13,6 +13,9 @@
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 
+/* Returns what a library has allocated, unless that is NULL. */
+__attribute__((returns_nonnull)) void *memory_checked(void *block);
+
 /* Zeroed. */
 __attribute__((returns_nonnull)) void *memory_new(size_t count, size_t size);
 

@@ -5,16 +5,32 @@
 
 #include "base/memory.h"
 
+/* How many of the newest snapshots are searched for one that a record lies in the middle of. */
+enum { NEAR_SNAPSHOTS = 64 };
+
+static struct snapshot **allocation_of(const struct snapshots *list)
+{
+    return list->items ? list->items - list->removed : NULL;
+}
+
 void snapshots_add(struct snapshots *list, struct snapshot *snapshot)
 {
-    list->items = memory_grow(list->items, &list->capacity, list->count + 1, sizeof(struct snapshot *));
+    struct snapshot **all = allocation_of(list);
+    if (all && list->removed > list->count) {
+        memcpy(all, list->items, list->count * sizeof(struct snapshot *));
+        list->removed = 0;
+    }
+    all = memory_grow(all, &list->capacity, list->removed + list->count + 1, sizeof(struct snapshot *));
+    list->items = all + list->removed;
     list->items[list->count++] = snapshot;
 }
 
 void snapshots_remove(struct snapshots *list, size_t index)
 {
+    memmove(list->items + 1, list->items, index * sizeof(struct snapshot *));
+    list->items++;
+    list->removed++;
     list->count--;
-    memmove(list->items + index, list->items + index + 1, (list->count - index) * sizeof(struct snapshot *));
 }
 
 void boundary_drop_cargo(const struct boundary *boundary, struct snapshot *snapshot)
@@ -51,13 +67,15 @@ static void free_all(const struct boundary *boundary, struct snapshots *list)
         boundary_drop_cargo(boundary, list->items[i]);
         snapshot_free(list->items[i]);
     }
-    free(list->items);
+    free(allocation_of(list));
 }
 
 void boundary_free(struct boundary *boundary)
 {
     if (!boundary)
         return;
+    for (size_t i = 0; i < boundary->pending.count; i++)
+        pending_unindex(boundary, boundary->pending.items[i]);
     free_all(boundary, &boundary->pending);
     free_all(boundary, &boundary->decided);
     free(boundary->lane);
@@ -167,12 +185,12 @@ void boundary_lose(struct boundary *boundary, int32_t partition, int64_t start)
     lane->decided_end = 0;
 }
 
-static struct snapshot *start_snapshot(struct boundary *boundary, uint64_t name, struct bytes id)
+static struct snapshot *start_snapshot(struct boundary *boundary, uint64_t name, struct bytes id,
+                                       uint64_t index_key)
 {
     struct snapshot *snapshot = snapshot_new(boundary->lanes, name, id);
-    snapshot->serial = boundary->serial++;
     snapshot->born_round = boundary->round;
-    snapshots_add(&boundary->pending, snapshot);
+    pending_add(boundary, snapshot, index_key);
     return snapshot;
 }
 
@@ -184,44 +202,53 @@ static void close_snapshot(struct boundary *boundary, struct snapshot *snapshot)
     boundary->urgent = true;
 }
 
-/* A marker ends a snapshot in its partition: what follows it under the same name is a repeat. */
+/* A marker ends a snapshot in its partition: what follows it under the same name is a repeat. So a record
+ * belongs to the oldest of its name that is not marked there, and all newer ones are not marked either. */
 static struct snapshot *find_named(struct boundary *boundary, const struct sighting *sighting, size_t index)
 {
     struct snapshot *found = boundary->lane[index].recent;
-    if (found && found->name == sighting->name && !found->parts[index].marked)
-        return found;
-
-    bool known = false;
-    found = NULL;
-    for (size_t i = 0; i < boundary->pending.count; i++) {
-        struct snapshot *snapshot = boundary->pending.items[i];
-        if (snapshot->name != sighting->name)
-            continue;
-        known = true;
-        if (!snapshot->parts[index].marked && (!found || snapshot->serial < found->serial))
-            found = snapshot;
+    if (found && found->name == sighting->name) {
+        found = found->parts[index].marked ? found->newer : found;
+        if (found && !found->parts[index].marked)
+            return found;
     }
+
+    struct snapshot *newest = pending_find(boundary, sighting->name);
+    found = NULL;
+    for (struct snapshot *same = newest; same && !same->parts[index].marked; same = same->older)
+        found = same;
     if (found)
         return found;
     if (sighting->name == SNAPSHOT_UNNAMED)
-        return start_snapshot(boundary, SNAPSHOT_UNNAMED, BYTES("unnamed"));
-    found = start_snapshot(boundary, sighting->name, sighting->id);
-    found->repeat = known || boundary_recalls_name(boundary, sighting->name);
+        return start_snapshot(boundary, SNAPSHOT_UNNAMED, BYTES("unnamed"), SNAPSHOT_UNNAMED);
+    found = start_snapshot(boundary, sighting->name, sighting->id, sighting->name);
+    found->repeat = newest || boundary_recalls_name(boundary, sighting->name);
     return found;
 }
 
-/* Two that grow together later are joined by boundary_settle(). */
+static bool is_near(const struct snapshot *snapshot, int64_t time_ms, int64_t gap_ms)
+{
+    return snapshot && time_ms - snapshot->last_ms < gap_ms && snapshot->first_ms - time_ms < gap_ms;
+}
+
+/* Two that grow together later are joined by boundary_settle(), as is one that this search misses. */
 static struct snapshot *find_near(struct boundary *boundary, const struct lane *lane)
 {
+    const struct snapshots *pending = &boundary->pending;
     int64_t gap_ms = boundary->options.gap_ms;
     if (lane->recent && lane->high_ms - lane->recent->last_ms < gap_ms)
         return lane->recent;
-    for (size_t i = boundary->pending.count; i-- > 0;) {
-        struct snapshot *snapshot = boundary->pending.items[i];
-        if (lane->high_ms - snapshot->last_ms < gap_ms && snapshot->first_ms - lane->high_ms < gap_ms)
+    for (size_t i = 1; i <= MIN_OF(pending->count, NEAR_SNAPSHOTS); i++)
+        if (is_near(pending->items[pending->count - i], lane->high_ms, gap_ms))
+            return pending->items[pending->count - i];
+
+    uint64_t interval = (uint64_t)(lane->high_ms / MAX_OF(gap_ms, 1));
+    for (uint64_t i = 0; i < 3; i++) {
+        struct snapshot *snapshot = pending_find(boundary, interval + i - 1);
+        if (is_near(snapshot, lane->high_ms, gap_ms))
             return snapshot;
     }
-    return start_snapshot(boundary, SNAPSHOT_UNNAMED, BYTES(""));
+    return start_snapshot(boundary, SNAPSHOT_UNNAMED, BYTES(""), interval);
 }
 
 static struct snapshot *find(struct boundary *boundary, const struct sighting *sighting, size_t index)
@@ -238,7 +265,7 @@ static struct snapshot *find(struct boundary *boundary, const struct sighting *s
     case BOUNDARY_MESSAGE:
         break;
     }
-    struct snapshot *snapshot = start_snapshot(boundary, SNAPSHOT_UNNAMED, sighting->id);
+    struct snapshot *snapshot = start_snapshot(boundary, SNAPSHOT_UNNAMED, sighting->id, 0);
     close_snapshot(boundary, snapshot);
     return snapshot;
 }

@@ -16,6 +16,7 @@ struct lane {
 struct snapshots {
     struct snapshot **items;
     size_t count, capacity;
+    size_t removed; /* the unused places before `items` in its allocation, which `capacity` counts */
 };
 
 struct boundary {
@@ -25,21 +26,40 @@ struct boundary {
     void (*release)(void *cargo);
 
     struct snapshots pending;
+    void *pending_index;      /* a tsearch() tree of the newest with each index key */
     struct snapshots decided; /* oldest first; their ranges are cleared once no restart can meet them */
-    uint64_t serial;
-    int64_t newest_ms; /* of the last snapshot applied or held, or 0 */
+    int64_t newest_ms;        /* of the last snapshot applied or held, or 0 */
 
     uint64_t round;
     int64_t round_steady_ms, round_wall_ms;
-    size_t lanes_behind; /* their horizons */
-    bool settled;        /* the round has ended, and no record has come since */
-    bool urgent;         /* a snapshot's end was seen in or after this round */
+    size_t lanes_behind;              /* their horizons */
+    bool settled;                     /* the round has ended, and no record has come since */
+    struct snapshot *newest_complete; /* found when first needed after a round, or NULL */
+    bool urgent;                      /* a snapshot's end was seen in or after this round */
 };
 
 void snapshots_add(struct snapshots *list, struct snapshot *snapshot);
+
+/* Takes time in proportion to `index`. */
 void snapshots_remove(struct snapshots *list, size_t index);
 
 void boundary_drop_cargo(const struct boundary *boundary, struct snapshot *snapshot);
+
+/* pending.c. The index key is a snapshot's name, or with gaps the interval of time in which it began. */
+void pending_add(struct boundary *boundary, struct snapshot *snapshot, uint64_t index_key);
+void pending_remove(struct boundary *boundary, struct snapshot *snapshot);
+
+/* The one with that key that was added last, or NULL. */
+struct snapshot *pending_find(const struct boundary *boundary, uint64_t index_key);
+
+/* For a caller that takes the snapshot out of the list itself. */
+void pending_unindex(struct boundary *boundary, struct snapshot *snapshot);
+
+/* Sets `restart` in the parts of the first `count`. */
+void pending_find_restarts(struct boundary *boundary, size_t count);
+
+/* The lowest offset of any undecided record in the lane, or INT64_MAX. */
+int64_t pending_first_offset(const struct boundary *boundary, size_t lane);
 
 /* order.c: at the end of a round, sorts the pending snapshots and joins those that no gap parts. */
 void boundary_settle(struct boundary *boundary);

@@ -9,6 +9,10 @@
 
 #define HEALS "nothing was published; the next complete snapshot brings the table up to date"
 
+/* Every checkpoint lists the decided snapshots that follow an unfinished one, so that one cannot wait for
+ * more than this many. */
+enum { PASSED_LIMIT = 1000 };
+
 static bool is_quiet_for(const struct boundary *boundary, const struct snapshot *snapshot, int64_t span_ms)
 {
     return !snapshot->stirred && boundary->round_steady_ms - snapshot->quiet_since_ms >= span_ms;
@@ -134,19 +138,20 @@ static bool takes_latest(const struct boundary *boundary)
     return boundary->options.latest || (boundary->options.kind == BOUNDARY_GAP && !boundary->newest_ms);
 }
 
-static bool has_complete_successor(const struct boundary *boundary, const struct snapshot *snapshot)
+/* The snapshot is complete itself, so the search ends there at the latest. */
+static bool has_complete_successor(struct boundary *boundary, const struct snapshot *snapshot)
 {
     struct error ignored;
-    for (size_t i = boundary->pending.count; boundary->pending.items[--i] != snapshot;) {
-        const struct snapshot *later = boundary->pending.items[i];
+    for (size_t i = boundary->pending.count; !boundary->newest_complete;) {
+        struct snapshot *later = boundary->pending.items[--i];
         if (is_ripe(boundary, later) && !later->repeat && !is_stray(boundary, later) &&
             !lacks_partition_count(boundary, later) && check_counts(boundary, later, &ignored))
-            return true;
+            boundary->newest_complete = later;
     }
-    return false;
+    return boundary->newest_complete != snapshot;
 }
 
-static bool rule_ripe(const struct boundary *boundary, struct snapshot *snapshot, struct ruling *ruling)
+static bool rule_ripe(struct boundary *boundary, struct snapshot *snapshot, struct ruling *ruling)
 {
     if (lacks_partition_count(boundary, snapshot)) {
         error_put(&ruling->cause, ERROR_INPUT, "its marker has no header " MARK_PARTITION_ROWS);
@@ -184,6 +189,14 @@ static bool rule_timed_out(const struct boundary *boundary, struct snapshot *sna
     return rule(boundary, snapshot, VERDICT_INCOMPLETE, ruling);
 }
 
+static bool rule_passed(const struct boundary *boundary, struct snapshot *snapshot, struct ruling *ruling)
+{
+    if (snapshot->repeat)
+        return rule_repeat(boundary, snapshot, ruling);
+    error_put(&ruling->cause, ERROR_INPUT, "it was still unfinished after %d later snapshots", PASSED_LIMIT);
+    return rule(boundary, snapshot, VERDICT_INCOMPLETE, ruling);
+}
+
 bool boundary_next(struct boundary *boundary, struct ruling *ruling)
 {
     for (size_t i = 0; boundary->settled && i < boundary->pending.count; i++) {
@@ -193,11 +206,14 @@ bool boundary_next(struct boundary *boundary, struct ruling *ruling)
         if (!snapshot->repeat && snapshot->first_ms < boundary->newest_ms)
             return rule_overtaken(boundary, snapshot, ruling);
         if (is_ripe(boundary, snapshot))
-            return (snapshot->repeat ? rule_repeat : rule_ripe)(boundary, snapshot, ruling);
+            return snapshot->repeat ? rule_repeat(boundary, snapshot, ruling)
+                                    : rule_ripe(boundary, snapshot, ruling);
         if (snapshot->closed_round || boundary->options.kind == BOUNDARY_GAP)
             return false;
         if (has_timed_out(boundary, snapshot))
             return rule_timed_out(boundary, snapshot, ruling);
+        if (snapshot->passed_by >= PASSED_LIMIT)
+            return rule_passed(boundary, snapshot, ruling);
     }
     return false;
 }

@@ -25,25 +25,67 @@ static int compare_starts(const void *left, const void *right)
     return (a->parts[lane].first > b->parts[lane].first) - (a->parts[lane].first < b->parts[lane].first);
 }
 
-/* Log order is only partial, so qsort() cannot give it. Each turn walks back to a snapshot that none of
- * the rest precedes; the bound on steps ends a cycle, which interleaved producers can make. */
+/* Snapshots with the same timestamp that have records in one partition, in the order of those. */
+struct lane_order {
+    struct snapshot **items;
+    size_t count, at;
+};
+
+static int compare_offsets(const void *left, const void *right, void *lane)
+{
+    int64_t a = (*(struct snapshot *const *)left)->parts[*(size_t *)lane].first;
+    int64_t b = (*(struct snapshot *const *)right)->parts[*(size_t *)lane].first;
+    return (a > b) - (a < b);
+}
+
+static struct snapshot *first_unplaced(struct lane_order *order)
+{
+    while (order->items[order->at]->placed)
+        order->at++;
+    return order->items[order->at];
+}
+
+/* Walks back to a snapshot that is first in all its partitions. The bound on steps ends a cycle, which
+ * interleaved producers can make. */
+static struct snapshot *walk_back(struct snapshot *from, struct lane_order *orders)
+{
+    for (size_t lane = 0, steps = 0; lane < from->lanes.count && steps < from->lanes.count;) {
+        struct snapshot *first = from->parts[lane].end ? first_unplaced(&orders[lane]) : from;
+        if (snapshot_precedes(first, from)) {
+            from = first;
+            steps++;
+            lane = 0;
+        } else {
+            lane++;
+        }
+    }
+    return from;
+}
+
+/* Log order is only partial, so qsort() cannot give it. */
 static void order_ties(struct snapshot **tied, size_t count)
 {
-    for (; count > 1; tied++, count--) {
-        size_t best = 0, steps = 0;
-        for (size_t i = 0; i < count && steps < count;) {
-            if (snapshot_precedes(tied[i], tied[best])) {
-                best = i;
-                steps++;
-                i = 0;
-            } else {
-                i++;
-            }
-        }
-        struct snapshot *first = tied[best];
-        memmove(tied + 1, tied, best * sizeof(struct snapshot *));
-        tied[0] = first;
+    size_t lanes = tied[0]->lanes.count;
+    struct lane_order *orders = memory_new(lanes, sizeof *orders);
+    struct snapshot **room = memory_new((lanes + 1) * count, sizeof(struct snapshot *));
+    struct lane_order all = {memcpy(room, tied, count * sizeof(struct snapshot *)), count, 0};
+
+    for (size_t lane = 0; lane < lanes; lane++) {
+        struct lane_order *order = &orders[lane];
+        order->items = room + (lane + 1) * count;
+        for (size_t i = 0; i < count; i++)
+            if (tied[i]->parts[lane].end)
+                order->items[order->count++] = tied[i];
+        qsort_r(order->items, order->count, sizeof(struct snapshot *), compare_offsets, &lane);
     }
+    for (size_t i = 0; i < count; i++) {
+        tied[i] = walk_back(first_unplaced(&all), orders);
+        tied[i]->placed = true;
+    }
+    for (size_t i = 0; i < count; i++)
+        tied[i]->placed = false;
+    free(room);
+    free(orders);
 }
 
 static void sort_pending(struct snapshots *pending)
@@ -53,7 +95,8 @@ static void sort_pending(struct snapshots *pending)
     for (size_t start = 0, end = 0; start < pending->count; start = end) {
         while (end < pending->count && pending->items[end]->first_ms == pending->items[start]->first_ms)
             end++;
-        order_ties(pending->items + start, end - start);
+        if (end - start > 1)
+            order_ties(pending->items + start, end - start);
     }
 }
 
@@ -65,6 +108,7 @@ static void join(struct boundary *boundary, struct snapshot *into, struct snapsh
     for (size_t i = 0; i < boundary->lanes.count; i++)
         if (boundary->lane[i].recent == from)
             boundary->lane[i].recent = into;
+    pending_unindex(boundary, from);
     snapshot_free(from);
 }
 
@@ -117,5 +161,7 @@ void boundary_settle(struct boundary *boundary)
     for (size_t i = 0; i < boundary->lanes.count; i++)
         if (boundary->lane[i].lost_from >= 0)
             mark_losses(boundary, i);
+    pending_find_restarts(boundary, boundary->pending.count);
+    boundary->newest_complete = NULL;
     boundary->settled = true;
 }

@@ -42,10 +42,9 @@ static void remember(struct boundary *boundary, struct snapshot *snapshot)
 
 void boundary_decide(struct boundary *boundary, struct snapshot *snapshot)
 {
-    size_t index = 0;
-    while (boundary->pending.items[index] != snapshot)
-        index++;
-    snapshots_remove(&boundary->pending, index);
+    pending_remove(boundary, snapshot);
+    if (boundary->newest_complete == snapshot)
+        boundary->newest_complete = NULL;
     boundary_drop_cargo(boundary, snapshot);
     remember(boundary, snapshot);
 }
@@ -54,14 +53,8 @@ int64_t boundary_restart(const struct boundary *boundary, int32_t partition)
 {
     size_t index = (size_t)(partition - boundary->lanes.first);
     const struct lane *lane = &boundary->lane[index];
-    int64_t restart = lane->lost_from >= 0 ? lane->lost_from : lane->position;
-
-    for (size_t i = 0; i < boundary->pending.count; i++) {
-        const struct part *part = &boundary->pending.items[i]->parts[index];
-        if (part->end)
-            restart = MIN_OF(restart, part->first);
-    }
-    return restart;
+    int64_t first = pending_first_offset(boundary, index);
+    return MIN_OF(first, lane->lost_from >= 0 ? lane->lost_from : lane->position);
 }
 
 static bool has_ranges(const struct snapshot *snapshot)
@@ -74,15 +67,17 @@ static bool has_ranges(const struct snapshot *snapshot)
 
 static void forget_old(struct snapshots *decided)
 {
-    size_t names = 0;
-    for (size_t i = decided->count; i-- > 0;) {
+    size_t names = 0, kept = 0;
+    for (size_t i = 0; i < decided->count; i++)
+        names += holds_name(decided->items[i]);
+    for (size_t i = 0; i < decided->count; i++) {
         struct snapshot *snapshot = decided->items[i];
-        bool recent = holds_name(snapshot) && names++ < RECALLED_NAMES;
-        if (!recent && !has_ranges(snapshot)) {
-            snapshots_remove(decided, i);
+        if ((holds_name(snapshot) && names-- <= RECALLED_NAMES) || has_ranges(snapshot))
+            decided->items[kept++] = snapshot;
+        else
             snapshot_free(snapshot);
-        }
     }
+    decided->count = kept;
 }
 
 json_t *boundary_save(struct boundary *boundary)

@@ -16,6 +16,7 @@ struct part {
     uint64_t rows;
     int64_t declared; /* by this partition's marker, or -1 */
     bool marked;
+    int64_t restart; /* after a round: the lowest `first` of this and all later undecided snapshots */
 };
 
 /* The name of records that should have an id and do not, and of all records where there are no ids. */
@@ -31,13 +32,16 @@ struct snapshot {
     bool repeat;      /* an earlier snapshot has its name */
 
     /* The boundary's own. Rounds count from 1. */
-    uint64_t serial;
     uint64_t born_round;
     uint64_t closed_round; /* in which its end was seen, or 0 */
     int64_t declared;      /* its count, or -1 */
     const char *flaw;      /* why it can never be complete, or NULL */
     bool stirred;          /* it got a record since this round began */
     int64_t quiet_since_ms;
+    uint64_t passed_by; /* how many later ones have been decided */
+    bool placed;        /* only while ties are being ordered */
+    uint64_t index_key;
+    struct snapshot *older, *newer; /* undecided ones with the same index key */
 
     struct lanes lanes;
     struct part parts[];

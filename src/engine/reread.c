@@ -80,6 +80,20 @@ static void want(struct intake *intake, struct snapshot *snapshot)
     }
 }
 
+/* A stash that is full of later snapshots would leave no room to read ahead, and each would need a seek. */
+static void drop_latest(struct intake *intake, const struct snapshot *first)
+{
+    size_t count;
+    struct snapshot *const *pending = boundary_pending(intake->boundary, &count);
+
+    while (count-- > 0 && pending[count] != first &&
+           intake->stash.used_bytes > intake->stash.limit_bytes / 2) {
+        struct cargo *cargo = pending[count]->cargo;
+        if (cargo && cargo->held_bytes && cargo != intake->stash.live)
+            cargo_drop(cargo);
+    }
+}
+
 /* The snapshots that come next are stashed on the way, so that a backlog of small ones takes few seeks. */
 static void want_successors(struct intake *intake, const struct snapshot *first)
 {
@@ -106,6 +120,7 @@ static bool reread(struct intake *intake, struct snapshot *snapshot, struct erro
         intake->until[i] = 0;
     }
     intake->wanted_recent = 0;
+    drop_latest(intake, snapshot);
     want(intake, snapshot);
     want_successors(intake, snapshot);
     bool ok = pump_make_live(intake, snapshot->cargo, err) && seek_wanted(intake, err) &&
