@@ -12,10 +12,16 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from . import file_jobs, kafka_jobs
+from . import backlog_jobs, file_jobs, kafka_jobs
 from .data import HOME
 from .measure import note
 from .rig import QSV_VERSION, Rig
+
+BACKLOGS = {
+    f"backlog-{boundary}-{catch_up}": partial(backlog_jobs.backlog, boundary=boundary, catch_up=catch_up)
+    for boundary in ("count", "message", "gap", "drain")
+    for catch_up in (("all",) if boundary == "drain" else ("all", "latest"))
+}
 
 JOBS = {
     "csv": partial(file_jobs.capture_xxh128, kind="csv"),
@@ -37,6 +43,7 @@ JOBS = {
     "run-json": partial(kafka_jobs.waiting, encoding="JSON"),
     "run-avro": partial(kafka_jobs.waiting, encoding="Avro"),
     "memory-kafka": kafka_jobs.memory,
+    **BACKLOGS,
 }
 
 GROUPS = {
@@ -44,6 +51,7 @@ GROUPS = {
     "shapes": ["wide", "long", "all-changed", "tiny"],
     "kafka": ["send", "first-load", "run-json", "run-avro"],
     "big": ["scale", "memory-files", "memory-kafka"],
+    "backlog": list(BACKLOGS),
 }
 
 
@@ -58,6 +66,7 @@ def parse_arguments():
     add = parser.add_argument
     add("jobs", nargs="*", metavar="JOB", help=f"a job or a group; by default all: {groups}; postgres")
     add("--rows", type=int, default=2_000_000, metavar="N", help="big has ten times as many (%(default)s)")
+    add("--snapshots", type=int, default=30_000, metavar="N", help="in the longer backlog (%(default)s)")
     add("--runs", type=int, default=5, metavar="N", help="of each contestant (%(default)s)")
     add("--binary", type=Path, metavar="FILE", help="time this, and build nothing")
     add("--brokers", metavar="HOST:PORT", help="use this broker, and start none")
@@ -67,8 +76,8 @@ def parse_arguments():
     wanted = {job for name in options.jobs or JOBS for job in GROUPS.get(name, [name])}
     if wanted - JOBS.keys():
         parser.error(f"no such job: {', '.join(wanted - JOBS.keys())}")
-    if options.rows < 1000 or options.runs < 1:
-        parser.error("--rows is at least 1000, and --runs at least 1")
+    if options.rows < 1000 or options.runs < 1 or options.snapshots < 20:
+        parser.error("--rows is at least 1000, --snapshots at least 20, and --runs at least 1")
     options.jobs = [job for job in JOBS if job in wanted]
     return options
 

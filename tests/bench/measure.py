@@ -1,6 +1,7 @@
 """Timing processes in turn, and the table of results."""
 
 import os
+import resource
 import select
 import statistics
 import subprocess
@@ -32,6 +33,7 @@ class Run:
     anonymous_bytes: int
     busy_seconds: float
     printed: dict = field(default_factory=dict)
+    cpu_seconds: float = 0  # of the process alone
 
 
 def anonymous_bytes(pid):
@@ -45,12 +47,18 @@ def machine_busy_seconds():
     return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
 
 
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def timed(*command):
     """Runs a command, and samples its memory. It may print "NAME NUMBER" lines; `seconds` is then its time."""
     words = [str(word) for word in command]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SNAPCDC_")}
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         busy, started, peak = machine_busy_seconds(), time.perf_counter(), 0
+        cpu = children_cpu_seconds()
         with subprocess.Popen(
             words, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, env=environment
         ) as process:
@@ -64,7 +72,7 @@ def timed(*command):
         if process.returncode:
             raise RuntimeError(f"exit {process.returncode}: {' '.join(words)}\n{errors.read()[-2000:]}")
         printed = {name: float(value) for name, value in map(str.split, output)}
-    return Run(printed.get("seconds", seconds), peak, busy, printed)
+    return Run(printed.get("seconds", seconds), peak, busy, printed, children_cpu_seconds() - cpu)
 
 
 def warm(*paths):
