@@ -47,7 +47,10 @@ bool spool_place(struct spool *spool, struct bytes *data, uint64_t *offset, stru
 
 bool spool_fill(const struct spool *spool, uint64_t offset, struct bytes data, struct error *err)
 {
-    if (data.size && !file_write_at(spool->fd, NAME, offset, data, err))
+    /* Another thread may be moving the spool to disk, unless this data was given a place there. */
+    if (!data.size)
+        return true;
+    if (!file_write_at(spool->fd, NAME, offset, data, err))
         return error_wrap(err, "%s", spool->dir);
     if (spool->path)
         file_hurry(spool->fd, offset, offset + data.size);
