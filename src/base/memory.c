@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,6 +33,12 @@ void *memory_grow(void *array, size_t *capacity, size_t needed, size_t size)
         return array;
     *capacity = MAX_OF(needed, *capacity * 2 + 4);
     return memory_resize(array, *capacity, size);
+}
+
+void memory_return_large_blocks(void)
+{
+    mallopt(M_MMAP_THRESHOLD, (int)MIB);
+    mallopt(M_TRIM_THRESHOLD, (int)MIB);
 }
 
 char *memory_copy(const void *data, size_t size)

@@ -25,6 +25,10 @@ __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t count, 
 /* Returns the array, moved if need be, with room for at least `needed` elements. */
 __attribute__((returns_nonnull)) void *memory_grow(void *array, size_t *capacity, size_t needed, size_t size);
 
+/* From now on, freeing a large block gives it back to the system. Otherwise malloc keeps up to 64 MiB for
+ * each thread, which is faster. */
+void memory_return_large_blocks(void);
+
 /* A terminated copy of `size` bytes. */
 __attribute__((returns_nonnull)) char *memory_copy(const void *data, size_t size);
 

@@ -12,6 +12,9 @@
 
 enum { THREAD_MIN_BYTES = 12 * 1024 * 1024, SHELF_PERCENT = 75, SORT_PERCENT = 20 };
 
+/* A row is huge from this fraction of the memory, and large if one on each thread would add up to that. */
+enum { HUGE_ROW_SHARE = 64, LARGE_ROW_MIN_BYTES = BATCH_BYTES / 2, LARGE_BATCH_MIN_BYTES = 2 * BATCH_BYTES };
+
 struct reading {
     struct collector *collector;
     struct source *source;
@@ -21,7 +24,8 @@ struct reading {
 
     pthread_mutex_t lock; /* over the rest */
     pthread_cond_t turn_changed;
-    uint64_t turn; /* the batch whose rows the tap takes next */
+    uint64_t turn;     /* the batch whose rows the tap takes next */
+    uint64_t finished; /* batches */
     uint64_t rows;
     struct earliest failure;
     bool lacked_key;
@@ -54,6 +58,11 @@ bool collector_open(const struct pipeline *pipeline, const struct ledger *ledger
         .names_must_exist = !same_settings || !ledger->columns.count,
         .thread_count = MAX_OF(MIN_OF(workspace->threads, workspace->memory_bytes / THREAD_MIN_BYTES), 1),
     };
+    collector->huge_row_bytes = MAX_OF(workspace->memory_bytes / HUGE_ROW_SHARE, MIB);
+    collector->large_row_bytes =
+        MAX_OF(collector->huge_row_bytes / collector->thread_count, LARGE_ROW_MIN_BYTES);
+    collector->large_row_lock = memory_new(1, sizeof(pthread_mutex_t));
+    pthread_mutex_init(collector->large_row_lock, NULL);
     collector->gatherers = memory_new(collector->thread_count, sizeof(void *));
     collector->shelves = memory_new(collector->thread_count, sizeof(void *));
     for (size_t i = 0; i < collector->thread_count; i++) {
@@ -97,6 +106,7 @@ void collector_close(struct collector *collector)
     }
     free(collector->gatherers);
     free(collector->shelves);
+    free(collector->large_row_lock);
     census_free(&collector->census);
     census_free(&collector->declared);
     takings_free(&collector->takings);
@@ -112,11 +122,13 @@ void collector_tap(struct collector *collector, const struct collect_tap *tap)
     collector->scheme.as_input = tap->take_rows != NULL;
 }
 
-void collector_follow(struct collector *collector, const struct collector *older)
+void collector_follow(struct collector *collector, struct collector *older)
 {
     struct census names_only = {.rule_seen = older->census.rule_seen};
     census_merge(&collector->census, &names_only, collector->scheme.start[VERB_COUNT]);
     collector->names_must_exist = true;
+    collector->older = older;
+    collector->met_huge_row = older->met_huge_row;
 }
 
 /* Of several failures the one earliest in the input is kept, so that the threads' timing does not show. */
@@ -133,13 +145,15 @@ static void fail(struct reading *reading, const struct gatherer *gatherer, uint6
 }
 
 /* Returns false once there is nothing more to do. */
-static bool note_progress(struct reading *reading, uint64_t rows)
+static bool finish_batch(struct reading *reading, uint64_t rows)
 {
     pthread_mutex_lock(&reading->lock);
     bool failed = reading->failure.count;
+    reading->finished++;
     reading->rows += rows;
     if (rows)
         log_progress("read %" PRIu64 " rows", reading->rows);
+    pthread_cond_broadcast(&reading->turn_changed);
     pthread_mutex_unlock(&reading->lock);
     return !failed;
 }
@@ -154,6 +168,7 @@ static void meet_codec(struct collector *collector, const struct codec *codec)
     collector->last_codec = codec;
 }
 
+/* With the source's lock. */
 static bool take_batch(struct reading *reading, struct gatherer *gatherer, struct archived *archived,
                        uint64_t *number)
 {
@@ -162,20 +177,17 @@ static bool take_batch(struct reading *reading, struct gatherer *gatherer, struc
     struct error err;
     *batch = (struct batch){.data = batch->data, .fd = -1};
     batch->data.size = 0;
-    pthread_mutex_lock(&reading->source_lock);
-    if (!reading->ended) {
-        bool ok = stop_check(&err) && reading->source->next(reading->source, batch, &err) &&
-                  (!batch->codec || archive_add(archive, batch, archived, &err));
-        if (!ok)
-            fail(reading, gatherer, archive->size, &err);
-        reading->ended = !ok || !batch->codec;
-        if (!reading->ended)
-            meet_codec(reading->collector, batch->codec);
-        *number = reading->batches++;
-    }
-    bool taken = !reading->ended;
-    pthread_mutex_unlock(&reading->source_lock);
-    return taken;
+    if (reading->ended)
+        return false;
+    bool ok = stop_check(&err) && reading->source->next(reading->source, batch, &err) &&
+              (!batch->codec || archive_add(archive, batch, archived, &err));
+    if (!ok)
+        fail(reading, gatherer, archive->size, &err);
+    reading->ended = !ok || !batch->codec;
+    if (!reading->ended)
+        meet_codec(reading->collector, batch->codec);
+    *number = reading->batches++;
+    return !reading->ended;
 }
 
 static bool pass_to_tap(struct reading *reading, struct gatherer *gatherer, uint64_t number,
@@ -199,25 +211,73 @@ static bool pass_to_tap(struct reading *reading, struct gatherer *gatherer, uint
     return true;
 }
 
+/* Returns false once there is nothing more to do. */
+static bool read_batch(struct reading *reading, struct gatherer *gatherer, const struct archived *archived,
+                       uint64_t number)
+{
+    struct collector *collector = reading->collector;
+    struct error err;
+    uint64_t at = archived->address, rows_before = gatherer->takings.rows, carried = gatherer->tray.carried;
+    bool ok = gather_batch(gatherer, archived->address, &at, &err);
+    uint64_t rows = gatherer->takings.rows - rows_before;
+    bool needs_archive = gatherer->tray.carried - carried < rows || !gatherer->batch.codec->rows_know_place;
+    if (!ok || (needs_archive && !archive_fill(&collector->archive, archived, &err)) ||
+        (collector->tap.take_rows && !pass_to_tap(reading, gatherer, number, &err)))
+        fail(reading, gatherer, at, &err);
+    return finish_batch(reading, rows);
+}
+
+/* Of both sides, while no thread is using them. One that holds little is not worth a run on disk. */
+static bool spill_shelves(struct collector *collector, struct error *err)
+{
+    for (; collector; collector = collector->older)
+        for (size_t i = 0; i < collector->thread_count; i++)
+            if (collector->shelves[i]->used_bytes >= MIB && !shelf_park(collector->shelves[i], err))
+                return false;
+    return true;
+}
+
+/* With the source's lock, so that no later batch is read meanwhile. */
+static bool read_large_batch(struct reading *reading, struct gatherer *gatherer,
+                             const struct archived *archived, uint64_t number)
+{
+    struct collector *collector = reading->collector;
+    struct error err;
+    memory_return_large_blocks();
+    if (gatherer->batch.data.size > collector->huge_row_bytes) {
+        collector->met_huge_row = true;
+        pthread_mutex_lock(&reading->lock);
+        while (reading->finished < number)
+            pthread_cond_wait(&reading->turn_changed, &reading->lock);
+        pthread_mutex_unlock(&reading->lock);
+        if (!spill_shelves(collector, &err)) {
+            fail(reading, gatherer, archived->address, &err);
+            return finish_batch(reading, 0);
+        }
+    }
+    bool goes_on = read_batch(reading, gatherer, archived, number);
+    gatherer_rest(gatherer);
+    return goes_on;
+}
+
 static void read_batches(void *context, size_t thread)
 {
     struct reading *reading = context;
     struct collector *collector = reading->collector;
     struct gatherer *gatherer = collector->gatherers[thread];
     struct archived archived = {0};
-    struct error err;
+    uint64_t number = 0;
     scout_begin(&gatherer->tray.scout, collector->store, collector->ops_read_again);
-    for (uint64_t number = 0, rows = 0;
-         note_progress(reading, rows) && take_batch(reading, gatherer, &archived, &number);) {
-        uint64_t at = archived.address, rows_before = gatherer->takings.rows,
-                 carried = gatherer->tray.carried;
-        bool ok = gather_batch(gatherer, archived.address, &at, &err);
-        rows = gatherer->takings.rows - rows_before;
-        bool needs_archive =
-            gatherer->tray.carried - carried < rows || !gatherer->batch.codec->rows_know_place;
-        if (!ok || (needs_archive && !archive_fill(&collector->archive, &archived, &err)) ||
-            (collector->tap.take_rows && !pass_to_tap(reading, gatherer, number, &err)))
-            fail(reading, gatherer, at, &err);
+    for (bool goes_on = true; goes_on;) {
+        pthread_mutex_lock(&reading->source_lock);
+        goes_on = take_batch(reading, gatherer, &archived, &number);
+        bool is_large =
+            goes_on && gatherer->batch.data.size > MAX_OF(collector->large_row_bytes, LARGE_BATCH_MIN_BYTES);
+        if (is_large)
+            goes_on = read_large_batch(reading, gatherer, &archived, number);
+        pthread_mutex_unlock(&reading->source_lock);
+        if (goes_on && !is_large)
+            goes_on = read_batch(reading, gatherer, &archived, number);
     }
     scout_end(&gatherer->tray.scout);
 }
@@ -233,7 +293,7 @@ bool collector_read(struct collector *collector, struct source *source, struct e
     threads_run(collector->thread_count, read_batches, &reading);
     log_progress_end();
     if (!reading.failure.count)
-        return true;
+        return !collector->met_huge_row || spill_shelves(collector, err);
     if (reading.lacked_key && collector->names_must_exist) {
         survey_end(collector);
         if (!survey_names(collector, VERB_KEY, err))

@@ -58,5 +58,6 @@ bool collector_check(struct collector *collector, struct columns *columns, struc
 bool collector_reference(struct collector *collector, struct reference **out, struct ledger *ledger,
                          struct error *err);
 
-/* For the new side of that comparison: a column that an option names need only be in one of the two. */
-void collector_follow(struct collector *collector, const struct collector *older);
+/* For the new side of that comparison: a column that an option names need only be in one of the two,
+ * and they share their memory for huge rows. */
+void collector_follow(struct collector *collector, struct collector *older);

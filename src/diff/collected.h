@@ -56,6 +56,13 @@ struct collector {
     struct gatherer **gatherers;
     struct shelf **shelves;
 
+    /* A row is decoded whole, into several copies. Threads handle large rows one at a time, and keep no
+     * buffer that one has grown. A huge row needs the shelves' memory too, so they go to disk. */
+    size_t large_row_bytes, huge_row_bytes;
+    pthread_mutex_t *large_row_lock; /* for those that read rows again */
+    bool met_huge_row;
+    struct collector *older; /* the other side of a comparison, or NULL */
+
     /* Once the reading has ended. */
     struct census census;
     struct takings takings;

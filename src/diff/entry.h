@@ -70,6 +70,7 @@ struct cursor {
      * the entry's hash with the one for its event. */
     bool (*load_row)(struct cursor *cursor, struct bytes *row, struct error *err);
     void (*close)(struct cursor *cursor);
+    size_t unloaded_bytes; /* with load_row: the current row's size in its input */
 };
 
 /* What a snapshot is compared with: the store, or an older snapshot. Several

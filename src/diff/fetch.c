@@ -1,11 +1,33 @@
 #include "diff/fetch.h"
 
-void fetcher_free(struct fetcher *fetcher)
+#include "base/memory.h"
+
+void fetcher_rest(struct fetcher *fetcher)
 {
     fingerprinter_free(fetcher->fingerprinter);
+    fetcher->fingerprinter = NULL;
+    fetcher->decoder = NULL;
     decoders_free(&fetcher->decoders);
     buffer_free(&fetcher->data);
     buffer_free(&fetcher->print);
+}
+
+void fetcher_begin(struct fetcher *fetcher, size_t row_bytes)
+{
+    fetcher->has_large_row = row_bytes > fetcher->collector->large_row_bytes;
+    if (!fetcher->has_large_row)
+        return;
+    pthread_mutex_lock(fetcher->collector->large_row_lock);
+    memory_return_large_blocks();
+}
+
+void fetcher_end(struct fetcher *fetcher)
+{
+    if (!fetcher->has_large_row)
+        return;
+    fetcher_rest(fetcher);
+    fetcher->has_large_row = false;
+    pthread_mutex_unlock(fetcher->collector->large_row_lock);
 }
 
 static bool refuse_changed(struct error *err)

@@ -12,9 +12,15 @@ struct fetcher {
     struct bytes hash;                   /* the one for its event, after fetch_row() */
     char hash_room[DIGEST_MAX_BYTES];
     struct buffer data, print;
+    bool has_large_row;
 };
 
-void fetcher_free(struct fetcher *fetcher);
+/* Frees all that can be made again. `hash` stays. */
+void fetcher_rest(struct fetcher *fetcher);
+
+/* Work on rows of this size goes between these two, which let one thread at a time have a large row. */
+void fetcher_begin(struct fetcher *fetcher, size_t row_bytes);
+void fetcher_end(struct fetcher *fetcher);
 
 /* Fails if the row is not what it was, since the file has changed. */
 bool fetch_row(struct fetcher *fetcher, const struct item *item, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "base/hints.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/stop.h"
 #include "diff/dead_letter.h"
 
@@ -15,6 +16,13 @@ bool merge_open(struct merge *merge, const struct merge_terms *terms, struct err
     return reference->open(reference, &merge->cursor, err);
 }
 
+static void free_row_buffers(struct merge *merge)
+{
+    buffer_free(&merge->after);
+    buffer_free(&merge->diff);
+    buffer_free(&merge->scratch);
+}
+
 void merge_close(struct merge *merge)
 {
     if (merge->cursor)
@@ -23,10 +31,8 @@ void merge_close(struct merge *merge)
     renderer_free(merge->renderer);
     for (size_t i = 0; i < PHASE_COUNT; i++)
         buffer_free(&merge->chunks[i]);
-    buffer_free(&merge->after);
-    buffer_free(&merge->diff);
+    free_row_buffers(merge);
     buffer_free(&merge->hop_hash);
-    buffer_free(&merge->scratch);
 }
 
 /* Whether an earlier attempt got past this item. */
@@ -43,6 +49,12 @@ static bool add_item(struct merge *merge, const struct plan_item *item, struct e
     merge->totals.events += item->has_event;
     merge->totals.event_ops |= (unsigned)item->has_event << item->event.op;
     plan_pack(chunk, item);
+    if (merge->unique.fetcher.has_large_row) {
+        bool ok =
+            stop_check(err) && plan_add_chunk(merge->terms->plan, item->phase, merge->range, chunk, err);
+        buffer_free(chunk);
+        return ok;
+    }
     return chunk->size < CHUNK_BYTES ||
            (stop_check(err) && plan_add_chunk(merge->terms->plan, item->phase, merge->range, chunk, err));
 }
@@ -54,15 +66,11 @@ static bool refuse_size(const char *what, size_t size, size_t limit, struct erro
                            "column, or pass --bad-rows skip");
 }
 
-/* Finds out now whether the format or the broker would refuse the event later. */
-static bool try_event(struct merge *merge, const struct event *event, struct error *err)
+static bool render_event(struct merge *merge, const struct event *event, struct error *err)
 {
     const struct merge_terms *terms = merge->terms;
     size_t limit = terms->request->message_limit_bytes, count;
-    size_t size = event->key.size + event->before.size + event->after.size + event->diff.size;
     struct message messages[2];
-    if (!terms->writer || (!writer_may_refuse(terms->writer) && size * WORST_GROWTH + ENVELOPE_BYTES < limit))
-        return true;
     merge->scratch.size = 0;
     if (!terms->collector->pipeline->output.topic)
         return renderer_append(merge->renderer, event, &merge->scratch, err);
@@ -70,6 +78,23 @@ static bool try_event(struct merge *merge, const struct event *event, struct err
         return false;
     return !limit || message_size(messages) <= limit ||
            refuse_size("event", message_size(messages), limit, err);
+}
+
+/* Finds out now whether the format or the broker would refuse the event later. */
+static bool try_event(struct merge *merge, const struct event *event, struct error *err)
+{
+    const struct merge_terms *terms = merge->terms;
+    size_t limit = terms->request->message_limit_bytes;
+    size_t size = event->key.size + event->before.size + event->after.size + event->diff.size;
+    if (!terms->writer || (!writer_may_refuse(terms->writer) && size * WORST_GROWTH + ENVELOPE_BYTES < limit))
+        return true;
+    bool ok = render_event(merge, event, err);
+    if (merge->unique.fetcher.has_large_row) {
+        buffer_free(&merge->scratch);
+        renderer_free(merge->renderer);
+        merge->renderer = renderer_new(terms->writer);
+    }
+    return ok;
 }
 
 static bool add_dead_letter(struct merge *merge, const struct item *item, struct bytes place,
@@ -159,15 +184,16 @@ static bool describe_row(struct merge *merge, const struct item *row, const stru
 {
     const struct rules *rules = &merge->terms->collector->pipeline->rules;
     struct event *event = &item->event;
-    if (!fetch_row(&merge->unique.fetcher, row, err))
+    if ((item->has_event && event->op != OP_NEW && !load_before(merge, stored, &event->before, err)) ||
+        !fetch_row(&merge->unique.fetcher, row, err))
         return false;
+    if (merge->unique.fetcher.has_large_row)
+        buffer_free(&merge->unique.fetcher.print);
     struct fingerprinter *fingerprinter = merge->unique.fetcher.fingerprinter;
     merge->after.size = merge->diff.size = merge->hop_hash.size = 0;
     fingerprint_write_row(fingerprinter, &merge->after);
     if (item->has_event && rules->hop.enabled)
         fingerprint_write_hop_hash(fingerprinter, &merge->hop_hash);
-    if (item->has_event && event->op != OP_NEW && !load_before(merge, stored, &event->before, err))
-        return false;
     if (event->op == OP_CHANGED && event->before.size &&
         !fingerprint_write_diff(fingerprinter, event->before, &merge->diff, err))
         return false;
@@ -175,6 +201,8 @@ static bool describe_row(struct merge *merge, const struct item *row, const stru
     event->after = buffer_bytes(&merge->after);
     event->diff = buffer_bytes(&merge->diff);
     event->hop_hash = buffer_bytes(&merge->hop_hash);
+    if (merge->unique.fetcher.has_large_row)
+        fetcher_rest(&merge->unique.fetcher);
     return true;
 }
 
@@ -231,6 +259,20 @@ static bool plan_present(struct merge *merge, const struct item *item, const str
                     bytes_equal(item_extra(item), stored->hash) ? OP_IDENTICAL : OP_CHANGED, err);
 }
 
+/* One of the two may be NULL. */
+static bool plan_key(struct merge *merge, const struct item *item, const struct entry *stored,
+                     struct error *err)
+{
+    struct fetcher *fetcher = &merge->unique.fetcher;
+    size_t stored_bytes = stored ? stored->row.size + merge->cursor->unloaded_bytes : 0;
+    fetcher_begin(fetcher, MAX_OF(item ? item->span_bytes : 0, stored_bytes));
+    bool ok = item ? plan_present(merge, item, stored, err) : plan_absent(merge, stored, err);
+    if (fetcher->has_large_row)
+        free_row_buffers(merge);
+    fetcher_end(fetcher);
+    return ok;
+}
+
 INLINE_CALLEES static inline bool next_stored(struct merge *merge, const struct entry **stored,
                                               struct error *err)
 {
@@ -258,11 +300,11 @@ bool merge_bins(struct merge *merge, size_t range, size_t first_bin, size_t last
     while (ok && (item || stored)) {
         int order = !item ? 1 : !stored ? -1 : position_compare(item_position(item), stored->at);
         if (order > 0)
-            ok = plan_absent(merge, stored, err);
+            ok = plan_key(merge, NULL, stored, err);
         else if (order == 0 && passes_identical && short_equal(item_extra(item), stored->hash))
             merge->totals.counts.ops[OP_IDENTICAL]++;
         else
-            ok = plan_present(merge, item, order == 0 ? stored : NULL, err);
+            ok = plan_key(merge, item, order == 0 ? stored : NULL, err);
         ok = ok && (order < 0 || next_stored(merge, &stored, err)) &&
              (order > 0 || unique_next(&merge->unique, &item, err));
     }

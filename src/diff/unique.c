@@ -19,7 +19,7 @@ void unique_init(struct unique *unique, const struct collector *collector)
 void unique_free(struct unique *unique)
 {
     sorted_free(unique->sorted);
-    fetcher_free(&unique->fetcher);
+    fetcher_rest(&unique->fetcher);
     buffer_free(&unique->winner);
 }
 
@@ -63,11 +63,13 @@ bool unique_settle(struct unique *unique, const struct item **item, struct error
         const struct item *winner = (const struct item *)unique->winner.data, *rival;
         if (!sorted_next(unique->sorted, &rival, &repeats, err) || !stop_check(err))
             return false;
-        bool wins = item_kind(winner) != ITEM_ROW, later;
+        bool wins = item_kind(winner) != ITEM_ROW, later = false;
         if (!wins && item_kind(rival) == ITEM_ROW) {
-            if (policy == DUPLICATES_REJECT)
-                return reject(unique, winner, rival, err);
-            if (!is_later(unique, winner, rival, &later, err))
+            fetcher_begin(&unique->fetcher, MAX_OF(winner->span_bytes, rival->span_bytes));
+            bool ok = policy == DUPLICATES_REJECT ? reject(unique, winner, rival, err)
+                                                  : is_later(unique, winner, rival, &later, err);
+            fetcher_end(&unique->fetcher);
+            if (!ok)
                 return false;
             unique->duplicates++;
             wins = later == (policy == DUPLICATES_LAST);
@@ -109,9 +111,16 @@ static bool seek(struct cursor *cursor, uint64_t low, uint64_t high, struct erro
     return true;
 }
 
+static bool is_large(const struct snapshot_cursor *self, size_t bytes)
+{
+    return bytes > self->unique.fetcher.collector->large_row_bytes;
+}
+
 static bool next(struct cursor *cursor, const struct entry **entry, struct error *err)
 {
     struct snapshot_cursor *self = (struct snapshot_cursor *)cursor;
+    if (is_large(self, self->row.size))
+        buffer_free(&self->row);
     do {
         if (!unique_next(&self->unique, &self->item, err))
             return false;
@@ -120,6 +129,7 @@ static bool next(struct cursor *cursor, const struct entry **entry, struct error
     if (self->item) {
         self->entry.at = item_position(self->item);
         self->entry.hash = item_extra(self->item);
+        cursor->unloaded_bytes = self->item->span_bytes;
     }
     return true;
 }
@@ -133,6 +143,8 @@ static bool load_row(struct cursor *cursor, struct bytes *row, struct error *err
     self->row.size = 0;
     fingerprint_write_row(self->unique.fetcher.fingerprinter, &self->row);
     *row = buffer_bytes(&self->row);
+    if (is_large(self, self->item->span_bytes))
+        fetcher_rest(&self->unique.fetcher);
     return true;
 }
 
@@ -148,7 +160,7 @@ bool collector_open_cursor(struct reference *reference, struct cursor **out, str
 {
     struct snapshot_cursor *self = memory_new(1, sizeof *self);
     (void)err;
-    self->cursor = (struct cursor){seek, next, load_row, close_cursor};
+    self->cursor = (struct cursor){.seek = seek, .next = next, .load_row = load_row, .close = close_cursor};
     unique_init(&self->unique, (struct collector *)reference);
     *out = &self->cursor;
     return true;

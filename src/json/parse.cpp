@@ -45,6 +45,12 @@ template <typename Item> struct pile {
     const Item *pop(size_t first, struct arena *arena)
     {
         auto *moved = static_cast<Item *>(arena_alloc(arena, (count - first) * sizeof(Item)));
+        /* Millions of items go a piece at a time, so that they are never all in memory twice. */
+        for (const size_t piece = MIB / sizeof(Item); simdjson_unlikely(count - first > piece);) {
+            capacity = count -= piece;
+            std::copy(items + count, items + count + piece, moved + (count - first));
+            items = static_cast<Item *>(memory_resize(items, capacity, sizeof(Item)));
+        }
         std::copy(items + first, items + count, moved);
         count = first;
         return moved;

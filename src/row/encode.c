@@ -22,6 +22,18 @@ static int compare_members(const void *a, const void *b)
     return bytes_compare(((const struct member *)a)->name, ((const struct member *)b)->name);
 }
 
+/* Its members that are not null, by name. Their values are as they were. */
+static struct value sort_members(const struct value *object, struct arena *arena)
+{
+    struct member *members = arena_alloc(arena, object->size * sizeof *members);
+    struct value sorted = {.members = members, .kind = VALUE_OBJECT};
+    for (const struct member *member = object->members; member < object->members + object->size; member++)
+        if (member->value.kind != VALUE_NULL)
+            members[sorted.size++] = *member;
+    qsort(members, sorted.size, sizeof *members, compare_members);
+    return sorted;
+}
+
 struct value encode_sorted(const struct value *value, struct arena *arena)
 {
     struct value sorted = *value;
@@ -31,18 +43,15 @@ struct value encode_sorted(const struct value *value, struct arena *arena)
             items[i] = encode_sorted(&value->items[i], arena);
         sorted.items = items;
     } else if (value->kind == VALUE_OBJECT) {
-        struct member *members = arena_alloc(arena, value->size * sizeof *members);
-        sorted.members = members;
-        sorted.size = 0;
-        for (const struct member *member = value->members; member < value->members + value->size; member++)
-            if (member->value.kind != VALUE_NULL)
-                members[sorted.size++] = (struct member){member->name, encode_sorted(&member->value, arena)};
-        qsort(members, sorted.size, sizeof *members, compare_members);
+        sorted = sort_members(value, arena);
+        struct member *members = (struct member *)sorted.members;
+        for (uint32_t i = 0; i < sorted.size; i++)
+            members[i].value = encode_sorted(&members[i].value, arena);
     }
     return sorted;
 }
 
-static void add_sorted(struct buffer *out, const struct value *value)
+void encode_value(struct buffer *out, const struct value *value, struct arena *scratch)
 {
     switch (value->kind) {
     case VALUE_NULL:
@@ -63,20 +72,16 @@ static void add_sorted(struct buffer *out, const struct value *value)
     case VALUE_ARRAY:
         add_head(out, ENCODE_ARRAY, value->size);
         for (uint32_t i = 0; i < value->size; i++)
-            add_sorted(out, &value->items[i]);
+            encode_value(out, &value->items[i], scratch);
         break;
-    case VALUE_OBJECT:
-        add_head(out, ENCODE_OBJECT, value->size);
-        for (uint32_t i = 0; i < value->size; i++) {
-            encode_text(out, value->members[i].name);
-            add_sorted(out, &value->members[i].value);
+    case VALUE_OBJECT: {
+        struct value sorted = sort_members(value, scratch);
+        add_head(out, ENCODE_OBJECT, sorted.size);
+        for (uint32_t i = 0; i < sorted.size; i++) {
+            encode_text(out, sorted.members[i].name);
+            encode_value(out, &sorted.members[i].value, scratch);
         }
         break;
     }
-}
-
-void encode_value(struct buffer *out, const struct value *value, struct arena *scratch)
-{
-    struct value sorted = encode_sorted(value, scratch);
-    add_sorted(out, &sorted);
+    }
 }
