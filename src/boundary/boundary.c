@@ -100,10 +100,14 @@ struct snapshot *const *boundary_pending(const struct boundary *boundary, size_t
 
 void boundary_begin_round(struct boundary *boundary, const int64_t *ends, int64_t steady_ms, int64_t wall_ms)
 {
-    boundary->round++;
+    /* A round that is not over only takes the new ends, so that round 1 is all that was there at the start. */
+    if (!boundary_in_round(boundary)) {
+        boundary->round++;
+        boundary->urgent = false;
+    }
     boundary->round_steady_ms = steady_ms;
     boundary->round_wall_ms = wall_ms;
-    boundary->settled = boundary->urgent = false;
+    boundary->settled = false;
     boundary->lanes_behind = 0;
     for (size_t i = 0; i < boundary->lanes.count; i++) {
         struct lane *lane = &boundary->lane[i];

@@ -73,6 +73,14 @@ static void check_registry(struct check *check, const struct options *options)
     registry_free(registry);
 }
 
+static bool check_input(const struct worker_stream *stream, const struct topic_info *info, struct error *err)
+{
+    if (!info->configs_known && (stream->boundary.kind == BOUNDARY_GAP || stream->boundary.kind == BOUNDARY_DRAIN))
+        log_warning("without the ACL DescribeConfigs on %s, nothing can check that it is not compacted",
+                    stream->topic);
+    return worker_check_input(stream, info, err);
+}
+
 static bool check_topic(struct cluster *cluster, struct needs *needs, struct topic_need *topic,
                         struct error *err)
 {
@@ -95,6 +103,8 @@ static bool check_topic(struct cluster *cluster, struct needs *needs, struct top
                   topic->name, info.partitions, topic->partitions);
         return error_hint(err, "a stream cannot change --shards or its number of shards; give it a new name");
     }
+    if (topic->use == USE_INPUT)
+        return check_input(topic->reader, &info, err);
     return topic_check(topic->name, topic->role, &info, err);
 }
 
@@ -115,6 +125,7 @@ static void check_states(struct check *check, struct cluster *cluster)
         struct remote_shard shard = {.app = worker->app, .stream = pipeline->stream};
         struct checkpoint checkpoint = {0};
         if (!remote_checkpoint(link_log(link), &shard, &checkpoint, &problem) ||
+            !checkpoint_check_output(&checkpoint, &problem) ||
             !ledger_check(&checkpoint.ledger, pipeline, &problem)) {
             error_put_place(&problem, "stream %s", pipeline->stream);
             note_problem(check, &problem);

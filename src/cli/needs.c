@@ -23,6 +23,8 @@ static size_t add(struct needs *needs, struct topic_need topic)
 {
     for (size_t i = 0; i < needs->count; i++) {
         if (needs->topics[i].use == topic.use && strcmp(needs->topics[i].name, topic.name) == 0) {
+            if (topic.reader && topic.reader->boundary.kind != BOUNDARY_MESSAGE)
+                needs->topics[i].reader = topic.reader;
             free(topic.name);
             return i;
         }
@@ -43,7 +45,7 @@ void needs_add_stream(struct needs *needs, const struct worker_stream *stream)
                                    .partitions = 1});
 
     char *name = memory_string(stream->topic);
-    size_t input = add(needs, (struct topic_need){name, USE_INPUT, TOPIC_PLAIN, .created = false});
+    size_t input = add(needs, (struct topic_need){name, USE_INPUT, TOPIC_PLAIN, .reader = stream});
     bool by_partition = stream->boundary.by_partition;
     add(needs,
         (struct topic_need){remote_state_topic(needs->app, pipeline->stream), USE_STATE, TOPIC_STATE, create,

@@ -11,6 +11,7 @@
 #include "cli/service.h"
 #include "cli/settings.h"
 #include "engine/remote.h"
+#include "engine/scan.h"
 #include "kafka/group.h"
 #include "kafka/link.h"
 #include "kafka/names.h"
@@ -58,15 +59,16 @@ static bool add_stream(struct session *session, const struct options *options, s
               (shards || topic_partitions(session->cluster, shard.topic, &inputs, err));
     if (ok && !shards && !inputs)
         log_warning("neither %s nor %s exists; check --app, --stream and --topic", state_topic, shard.topic);
-    free(state_topic);
     if (!shards)
         shards = inputs && options_number(options, OPTION_SHARDS) > 0 ? inputs : 1;
     session->targets =
         memory_resize(session->targets, session->count + (size_t)shards, sizeof *session->targets);
     for (; ok && shard.shard < shards; shard.shard++) {
         session->targets[session->count] = (struct target){.shard = shard};
-        ok = refresh(session, &session->targets[session->count++], err);
+        struct scan state = {.log = link_log(session->link), .topic = state_topic, .partition = shard.shard};
+        ok = refresh(session, &session->targets[session->count++], err) && scan_warn_if_open(&state, err);
     }
+    free(state_topic);
     return ok;
 }
 
@@ -82,7 +84,8 @@ static bool session_open(const struct invocation *invocation, struct session *se
         !consumer_open(session->cluster, &(struct consumer_options){.memory_bytes = CLIENT_BYTES},
                        &session->consumer, err))
         return false;
-    session->link = link_new(&(struct link_options){.cluster = session->cluster});
+    session->link = link_new(&(struct link_options){.cluster = session->cluster,
+ .block_limit_ms = options_number(options, OPTION_BROKER_TIMEOUT)});
     link_lend(session->link, session->consumer);
     for (size_t i = 0; i < invocation->stream_count; i++)
         if (!add_stream(session, invocation->streams[i], err))
@@ -235,7 +238,7 @@ static bool command_shards(struct session *session, const char *what, struct err
     return true;
 }
 
-/* Succeeds if any shard holds the snapshot. Each is confirmed by itself. */
+/* Succeeds if any shard holds the snapshot. Unless it is named, each is confirmed by itself. */
 static bool write_approvals(struct session *session, const char *snapshot, struct error *err)
 {
     size_t approvals = 0;
@@ -244,7 +247,7 @@ static bool write_approvals(struct session *session, const char *snapshot, struc
         struct target *target = &session->targets[i];
         struct error refusal = {0};
         if (remote_approve(target->status, snapshot, &target->command, &target->ticket, &refusal)) {
-            if (!control_confirm_approval(held_report(target), session->options, err))
+            if (!snapshot && !control_confirm_approval(held_report(target), session->options, err))
                 return false;
             approvals++;
             continue;

@@ -18,17 +18,25 @@ void checkpoint_free(struct checkpoint *checkpoint)
     json_decref(checkpoint->reports);
     json_decref(checkpoint->held);
     json_decref(checkpoint->progress);
+    json_decref(checkpoint->input_anchors);
+    json_decref(checkpoint->commands_anchors);
+    free(checkpoint->lost_output);
     *checkpoint = (struct checkpoint){0};
 }
 
 json_t *checkpoint_to_json(const struct checkpoint *checkpoint)
 {
-    return json_pack("{si so so sI sO? sO? sI sO? sO? sO? sO?}", "version", CHECKPOINT_VERSION, "ledger",
+    json_t *json = json_pack("{si so so sI sO? sO? sI sO? sO? sO? sO?}", "version", CHECKPOINT_VERSION, "ledger",
                      ledger_to_json(&checkpoint->ledger), "topic", cold_string(checkpoint->topic), "shards",
                      (json_int_t)checkpoint->shards, "input", checkpoint->input, "end_offsets",
                      checkpoint->end_offsets, "commands_offset", (json_int_t)checkpoint->commands_offset,
                      "outcomes", checkpoint->outcomes, "reports", checkpoint->reports, "held",
                      checkpoint->held, "progress", checkpoint->progress);
+    json_object_update_new(json, json_pack("{sO? sO? sb so}", "input_anchors", checkpoint->input_anchors,
+                                           "commands_anchors", checkpoint->commands_anchors, "input_remade",
+                                           checkpoint->input_remade, "lost_output",
+                                           cold_string(checkpoint->lost_output)));
+    return json;
 }
 
 void checkpoint_encode(const struct checkpoint *checkpoint, size_t limit_bytes, struct buffer *out)
@@ -85,6 +93,10 @@ static bool read_members(const json_t *json, struct checkpoint *out, struct erro
     out->reports = take(json, "reports");
     out->held = take(json, "held");
     out->progress = take(json, "progress");
+    out->input_anchors = take(json, "input_anchors");
+    out->commands_anchors = take(json, "commands_anchors");
+    out->input_remade = json_is_true(json_object_get(json, "input_remade"));
+    out->lost_output = memory_string(cold_get_string(json, "lost_output"));
     if (ledger_from_json(json_object_get(json, "ledger"), &out->ledger, err))
         return true;
     err->kind = ERROR_STATE;
@@ -98,6 +110,16 @@ bool checkpoint_decode(struct bytes value, struct checkpoint *out, struct error 
     bool ok = parse(value, &json, err) && read_members(json, out, err);
     json_decref(json);
     return ok || error_wrap(err, "the checkpoint");
+}
+
+bool checkpoint_check_output(const struct checkpoint *checkpoint, struct error *err)
+{
+    if (!checkpoint->lost_output)
+        return true;
+    error_put(err, ERROR_STATE, "topic %s was deleted or cut back, and has lost events that were published",
+              checkpoint->lost_output);
+    return error_hint(err, "run `snapcdc reset --resync`, and the next snapshot sends every row again; until "
+                           "then snapshots wait. Consumers must read the new topic from its start");
 }
 
 void checkpoint_push(json_t **list, json_t *item, size_t limit)

@@ -28,6 +28,15 @@ struct checkpoint {
     /* The snapshot that is being published: {"snapshot","summary","started_ms","ticket","published",
      * "cursor":{"phase","digest","key"}}. Only an approved one has a ticket. */
     json_t *progress;
+
+    /* Release 1.0 neither writes these nor keeps them. */
+    json_t *input_anchors, *commands_anchors; /* anchors_to_json() */
+    bool input_remade; /* and no snapshot of the new topic is decided yet */
+    char *lost_output; /* a change topic that has lost events, until a reset; or NULL */
+
+    /* Of its record, not in it; 0 if it has none. */
+    int64_t stored_ms; /* the timestamp that it had when it was restored */
+    int64_t state_end; /* the offset after it */
 };
 
 void checkpoint_free(struct checkpoint *checkpoint);
@@ -40,6 +49,9 @@ void checkpoint_encode(const struct checkpoint *checkpoint, size_t limit_bytes, 
 
 /* One that is unreadable or too new is ERROR_STATE. The caller frees *out, even on failure. */
 bool checkpoint_decode(struct bytes value, struct checkpoint *out, struct error *err);
+
+/* ERROR_STATE, with the remedy, while a change topic's loss waits for a reset. */
+bool checkpoint_check_output(const struct checkpoint *checkpoint, struct error *err);
 
 /* Appends to one of the short lists, which it creates if need be, and drops the oldest past `limit`. */
 void checkpoint_push(json_t **list, json_t *item, size_t limit);

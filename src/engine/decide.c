@@ -66,6 +66,7 @@ static bool build_plan(struct shard *shard, struct job *job, struct error *err)
 
     bool ok = intake_collect(session->intake, job->snapshot, &collected, err);
     job->gone = collected.gone;
+    ok = ok && topic_loss_confirm_read(shard, err);
     if (ok && job->known && collector_digest(collected.collector) != job->digest) {
         job->gone = true;
         ok = error_set(err, ERROR_INPUT, "its rows no longer read as they did");
@@ -80,6 +81,10 @@ static bool build_plan(struct shard *shard, struct job *job, struct error *err)
         .resume = job->resume,
     };
     ok = ok && plan_build(collected.collector, &request, &job->plan, err);
+    if (ok && !job->known && !topic_loss_check_first_scan(shard, plan_summary(job->plan), err)) {
+        job->gone = true;
+        ok = false;
+    }
     collector_close(collected.collector);
     return ok;
 }
@@ -112,6 +117,7 @@ static void pass_over(struct shard *shard, const struct ruling *ruling)
     if (ruling->verdict != VERDICT_ECHO)
         json_decref(queue_report(shard, &job, statuses[ruling->verdict], NULL, &ruling->cause));
     boundary_decide(intake_boundary(shard->session->intake), ruling->snapshot);
+    shard->session->checkpoint.input_remade = false;
     shard->session->dirty = true;
 }
 
@@ -195,6 +201,7 @@ static void claim(struct shard *shard, struct job *job)
         pass_over(shard, &older);
     json_t *json = snapshot_to_json(job->snapshot);
     boundary_decide(intake_boundary(intake), job->snapshot);
+    shard->session->checkpoint.input_remade = false;
     job->snapshot = snapshot_from_json(json, intake_lanes(intake));
     job->known = true;
     json_decref(json);
@@ -230,6 +237,8 @@ bool decide_waiting(struct shard *shard, int64_t deadline_ms, bool *any, struct 
            json_array_size(session->reports) < QUEUED_REPORTS &&
            boundary_next(intake_boundary(session->intake), &ruling)) {
         *any = true;
+        if (!topic_loss_confirm_read(shard, err))
+            return false;
         if (ruling.verdict != VERDICT_COMPLETE) {
             pass_over(shard, &ruling);
             continue;
@@ -334,7 +343,10 @@ bool decide_resume(struct shard *shard, struct error *err)
 
     bool ok = plan_summary_from_json(json_object_get(progress, "summary"), &summary, err) &&
               check_same_settings(shard, &summary, err);
-    if (ok && build_plan(shard, &job, err) && open_writer(shard, &job, err)) {
+    if (ok && shard->session->checkpoint.lost_output) {
+        error_put(err, ERROR_INPUT, "topic %s has lost its events", shard->session->checkpoint.lost_output);
+        ok = abandon(shard, &job, &summary, err);
+    } else if (ok && build_plan(shard, &job, err) && open_writer(shard, &job, err)) {
         if (cold_get_string(progress, "ticket"))
             plan_approve(job.plan);
         ok = finish(shard, &job, &summary, err);

@@ -16,6 +16,17 @@ bool intake_open(const struct shard_options *options, struct log *log, const str
                  struct reference *store, const json_t *saved, struct intake **out, struct error *err);
 void intake_close(struct intake *intake); /* accepts NULL */
 
+/* Anchors, as JSON, tie the positions to this topic and not to a later one of its name. */
+void intake_load_anchors(struct intake *intake, const json_t *anchors);
+json_t *intake_save_anchors(const struct intake *intake);
+
+/* Proves that all that was read so far came from one topic. ERROR_RETRY if it was made again meanwhile. */
+bool intake_confirm(struct intake *intake, struct error *err);
+bool intake_unconfirmed(const struct intake *intake); /* whether anything was read since */
+
+/* The first partition that is not read to the end last asked for. False if there is none. */
+bool intake_find_behind(const struct intake *intake, int32_t *partition, int64_t *position);
+
 struct boundary *intake_boundary(const struct intake *intake);
 struct lanes intake_lanes(const struct intake *intake);
 size_t intake_partitions(const struct intake *intake);

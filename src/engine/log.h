@@ -50,11 +50,15 @@ struct log_written {
     const char *topic;
     int32_t partition;
     int64_t end;
+    bool went_back; /* an offset in its topic was lower than the one before, so the topic was made again */
 };
 
 enum { LOG_BY_KEY = -1 };
 
 struct log {
+    /* How long to wait for someone's open transaction before giving up; 0 for ever. */
+    int64_t block_limit_ms;
+
     /* Asks the broker now, for every partition that the topic has now: none if it is missing.
      * *out is borrowed until the next edges(). A reading goes on undisturbed. */
     bool (*edges)(struct log *log, const char *topic, enum log_edge edge, struct log_offsets *out,

@@ -6,13 +6,16 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "engine/scan.h"
+#include "base/memory.h"
+#include "engine/anchor.h"
 
 enum { KEPT_OUTCOMES = 16 };
 
 struct inbox {
     const struct shard *shard;
     json_t *commands;
+    struct anchor last;      /* of any stream's */
+    int64_t started_over_ms; /* the time of the last report before that, or 0 */
 };
 
 void obey_note_outcome(struct shard *shard, uint64_t ticket, const char *refusal)
@@ -26,14 +29,17 @@ void obey_note_outcome(struct shard *shard, uint64_t ticket, const char *refusal
 /* The topic is shared by the app's streams. */
 static bool sift(void *context, const struct log_item *record, struct error *err)
 {
-    const struct inbox *inbox = context;
+    struct inbox *inbox = context;
     json_t *command;
 
+    inbox->last = anchor_of(record);
     if (!cold_parse(record->value, ERROR_INPUT, &command, err))
         return true;
     if (bytes_equal(bytes_of(cold_get_string(command, "stream")), bytes_of(inbox->shard->pipeline.stream)) &&
         cold_get_int64(command, "shard") == inbox->shard->options.shard) {
         json_object_set_new(command, "offset", json_integer(record->origin.offset));
+        json_object_set_new(command, "timestamp_ms", json_integer(record->origin.timestamp_ms));
+        json_object_set_new(command, "digest", cold_hex64(inbox->last.digest));
         json_array_append(inbox->commands, command);
     }
     json_decref(command);
@@ -48,7 +54,7 @@ static bool check_approval(const struct shard *shard, const json_t *command, str
     if (cold_get_hex64(command, "absent_digest") != cold_get_hex64(checkpoint->held, "absent_digest"))
         return error_set(err, ERROR_INPUT, "snapshot %s is held now, for other keys or columns",
                          cold_get_string(json_object_get(checkpoint->held, "snapshot"), "id"));
-    return ledger_check(&checkpoint->ledger, &shard->pipeline, err);
+    return checkpoint_check_output(checkpoint, err) && ledger_check(&checkpoint->ledger, &shard->pipeline, err);
 }
 
 static bool check(const struct shard *shard, const json_t *command, int reset, struct error *err)
@@ -59,8 +65,11 @@ static bool check(const struct shard *shard, const json_t *command, int reset, s
     if (cold_get_int64(command, "version") != CHECKPOINT_VERSION || (!approves && reset <= RESET_NONE))
         return error_set(err, ERROR_INPUT, "the worker's release does not know this command");
 
+    if (seen > seq)
+        return error_set(err, ERROR_INPUT, "it was given before the stream was started over");
+
     /* Rows can be sent again at any time, so a busy stream need not stand still for that. */
-    if (seen > seq || (seen < seq && reset != RESET_RESYNC && reset != RESET_REFILL))
+    if (seen < seq && reset != RESET_RESYNC && reset != RESET_REFILL)
         return error_set(
             err, ERROR_INPUT,
             "a snapshot was published before the command was taken up; the stream is at seq %" PRIu64, seq);
@@ -74,13 +83,13 @@ static bool carry_out(struct shard *shard, const json_t *command, struct error *
     int reset = text_find(reset_names, bytes_of(cold_get_string(command, "reset")));
     struct error refusal;
 
-    checkpoint->commands_offset = cold_get_int64(command, "offset") + 1;
     if (!check(shard, command, reset, &refusal)) {
         log_warning("%s: a command is refused: %s", shard->pipeline.stream, refusal.message);
         obey_note_outcome(shard, ticket, refusal.message);
     } else if (reset > RESET_NONE) {
         log_info("%s: reset --%s waits for the next snapshot", shard->pipeline.stream, reset_names[reset]);
         checkpoint->ledger.reset = (enum reset)reset;
+        topic_loss_accept(shard);
 
         /* What was held was judged without the reset. */
         json_decref(checkpoint->held);
@@ -91,6 +100,93 @@ static bool carry_out(struct shard *shard, const json_t *command, struct error *
         return false;
     }
     return !shard->session->dirty || publish_commit(shard, err);
+}
+
+static void move_to(struct checkpoint *checkpoint, int64_t offset, struct anchor anchor)
+{
+    checkpoint->commands_offset = offset;
+    json_decref(checkpoint->commands_anchors);
+    checkpoint->commands_anchors = anchors_to_json(&anchor, 1);
+}
+
+bool obey_confirm_position(struct shard *shard, struct error *err)
+{
+    struct checkpoint *checkpoint = &shard->session->checkpoint;
+    const struct shard_hooks *hooks = &shard->options.hooks;
+    struct anchor anchor = {0};
+    bool remade;
+
+    if (!checkpoint->commands_offset)
+        return true;
+    intake_displace(shard->session->intake);
+    bool anchored = json_array_size(checkpoint->commands_anchors) > 0;
+    if (!(anchored ? anchors_check_json(shard->log, hooks, shard->commands_topic,
+                                        checkpoint->commands_anchors, &remade, err)
+                   : anchors_infer(shard->log, hooks, shard->commands_topic,
+                                   (struct log_offsets){&checkpoint->commands_offset, 1},
+                                   checkpoint->stored_ms, &anchor, &remade, err)))
+        return false;
+    if (remade || !anchored)
+        move_to(checkpoint, remade ? 0 : checkpoint->commands_offset, anchor);
+    return true;
+}
+
+static bool note_report(void *context, const struct log_item *record, struct error *err)
+{
+    struct inbox *inbox = context;
+    json_t *report;
+
+    if (!bytes_equal(record->key, bytes_of(inbox->shard->pipeline.stream)) ||
+        !cold_parse(record->value, ERROR_INPUT, &report, err))
+        return true;
+    if (cold_get_int64(report, "shard") == inbox->shard->options.shard)
+        inbox->started_over_ms = MAX_OF(inbox->started_over_ms, record->origin.timestamp_ms);
+    json_decref(report);
+    return true;
+}
+
+/* If a stream has reported nothing, any report under its name is from before it was started over. */
+static bool find_earlier_reports(const struct shard *shard, struct inbox *inbox, struct error *err)
+{
+    struct log *log = shard->log;
+    struct scan scan = {log, &shard->options.hooks, shard->reports_topic, 0, note_report, inbox};
+    struct log_offsets ends;
+    int64_t end;
+
+    if (!json_array_size(inbox->commands) || json_array_size(shard->session->checkpoint.reports))
+        return true;
+    if (!log->edges(log, scan.topic, LOG_END, &ends, err))
+        return false;
+    if (!ends.count)
+        return true;
+    scan.partition = log->partition_of(bytes_of(shard->pipeline.stream), (int32_t)ends.count);
+    return scan_edge(&scan, LOG_STABLE, &end, err) && scan_run(&scan, 0, end, err);
+}
+
+/* A command can be met twice if its topic only seemed to have been made again. */
+static bool has_outcome(const struct checkpoint *checkpoint, const json_t *command)
+{
+    for (size_t i = 0; i < json_array_size(checkpoint->outcomes); i++)
+        if (cold_get_hex64(json_array_get(checkpoint->outcomes, i), "ticket") ==
+            cold_get_hex64(command, "ticket"))
+            return true;
+    return false;
+}
+
+static bool take_up(struct shard *shard, const struct inbox *inbox, const json_t *command, struct error *err)
+{
+    struct checkpoint *checkpoint = &shard->session->checkpoint;
+    int64_t next = cold_get_int64(command, "offset") + 1;
+
+    move_to(checkpoint, next, (struct anchor){next, cold_get_hex64(command, "digest")});
+    if (has_outcome(checkpoint, command))
+        return true;
+    if (!inbox->started_over_ms || cold_get_int64(command, "timestamp_ms") >= inbox->started_over_ms)
+        return carry_out(shard, command, err);
+    log_info("%s: a command from before the stream was started over is ignored", shard->pipeline.stream);
+    obey_note_outcome(shard, cold_get_hex64(command, "ticket"),
+                      "the command is older than a report from before the stream was started over");
+    return true;
 }
 
 bool obey_commands(struct shard *shard, struct error *err)
@@ -104,14 +200,18 @@ bool obey_commands(struct shard *shard, struct error *err)
         return false;
     if (end == checkpoint->commands_offset)
         return true;
+    if (!obey_confirm_position(shard, err))
+        return false;
 
-    /* An end below the offset means that the topic was made anew. */
     inbox.commands = json_array();
     intake_displace(shard->session->intake);
-    bool ok = scan_run(&scan, end < checkpoint->commands_offset ? 0 : checkpoint->commands_offset, end, err);
+    bool ok = scan_run(&scan, end < checkpoint->commands_offset ? 0 : checkpoint->commands_offset, end, err) &&
+              find_earlier_reports(shard, &inbox, err);
     for (size_t i = 0; ok && i < json_array_size(inbox.commands); i++)
-        ok = carry_out(shard, json_array_get(inbox.commands, i), err);
+        ok = take_up(shard, &inbox, json_array_get(inbox.commands, i), err);
     json_decref(inbox.commands);
+    if (inbox.last.end)
+        move_to(checkpoint, end, inbox.last);
     checkpoint->commands_offset = end;
     return ok;
 }

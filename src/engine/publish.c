@@ -35,7 +35,6 @@ bool publish_prepare(struct shard *shard, struct error *err)
     const struct pipeline *pipeline = &shard->pipeline;
     struct session *session = shard->session;
     struct log *log = shard->log;
-    struct buffer topic = {0}, last = {0};
     size_t unused;
 
     bool ok =
@@ -43,17 +42,9 @@ bool publish_prepare(struct shard *shard, struct error *err)
         log->prepare(log, shard->reports_topic, LOG_TOPIC_REPORTS, &session->report_limit_bytes, err) &&
         log->prepare(log, shard->commands_topic, LOG_TOPIC_COMMANDS, &unused, err) &&
         (!shard->dead_letter_topic || prepare_output(shard, shard->dead_letter_topic, LOG_TOPIC_PLAIN, err));
-    for (enum op op = 0; ok && op < OP_COUNT; op++) {
-        topic.size = 0;
-        writer_topic(&pipeline->output, pipeline->stream, op, &topic);
-        if (!(pipeline->policy.emit & 1U << op) || bytes_equal(buffer_bytes(&topic), buffer_bytes(&last)))
-            continue;
-        buffer_set(&last, buffer_bytes(&topic));
-        ok = prepare_output(shard, buffer_string(&topic),
+    for (size_t i = 0; ok && i < shard->output_topics.count; i++)
+        ok = prepare_output(shard, shard->output_topics.items[i],
                             pipeline->rules.key.count ? LOG_TOPIC_EVENTS : LOG_TOPIC_PLAIN, err);
-    }
-    buffer_free(&topic);
-    buffer_free(&last);
     return ok;
 }
 
@@ -89,6 +80,11 @@ static bool flush_events(struct shard *shard, struct error *err)
         if (!json_object_get(ends, written[i].topic))
             json_object_set_new(ends, written[i].topic, json_object());
         (void)snprintf(partition, sizeof partition, "%d", written[i].partition);
+        if (written[i].went_back ||
+            written[i].end < cold_get_int64(json_object_get(ends, written[i].topic), partition)) {
+            topic_loss_note_output(shard, written[i].topic);
+            return error_set(err, ERROR_RETRY, "topic %s was deleted or cut back", written[i].topic);
+        }
         json_object_set_new(json_object_get(ends, written[i].topic), partition, json_integer(written[i].end));
     }
     return true;
@@ -164,7 +160,7 @@ static bool send_checkpoint(struct shard *shard, struct buffer *value, struct er
     return error_hint(err, "raise the topic's max.message.bytes, and pass -X message.max.bytes to match");
 }
 
-static bool commit_to_log(struct shard *shard, int64_t *checkpoint_offset, struct error *err)
+static bool commit_to_log(struct shard *shard, struct error *err)
 {
     struct session *session = shard->session;
     struct buffer value = {0};
@@ -185,9 +181,13 @@ static bool commit_to_log(struct shard *shard, int64_t *checkpoint_offset, struc
         return false;
     fault_point("publish.committed");
     const struct log_written *written = shard->log->written(shard->log, &count);
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(written[i].topic, shard->state_topic) == 0)
-            *checkpoint_offset = written[i].end - 1;
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(written[i].topic, shard->state_topic) != 0)
+            continue;
+        if (written[i].went_back || written[i].end <= session->checkpoint.state_end)
+            return error_set(err, ERROR_RETRY, "topic %s was deleted or cut back", shard->state_topic);
+        session->checkpoint.state_end = written[i].end;
+    }
     return true;
 }
 
@@ -231,11 +231,12 @@ bool publish_commit(struct shard *shard, struct error *err)
 {
     struct session *session = shard->session;
     struct checkpoint *checkpoint = &session->checkpoint;
-    int64_t offset = 0;
 
     json_decref(checkpoint->input);
     checkpoint->input = boundary_save(intake_boundary(session->intake));
-    if (shard_publishes(shard) && !(flush_events(shard, err) && commit_to_log(shard, &offset, err)))
+    json_decref(checkpoint->input_anchors);
+    checkpoint->input_anchors = intake_save_anchors(session->intake);
+    if (shard_publishes(shard) && !(flush_events(shard, err) && commit_to_log(shard, err)))
         return false;
 
     session->dirty = false;
@@ -249,7 +250,7 @@ bool publish_commit(struct shard *shard, struct error *err)
             return false;
     json_array_clear(session->reports);
     strings_free(&session->hints);
-    if (!restore_commit(session->store, checkpoint, offset, err))
+    if (!restore_commit(session->store, checkpoint, MAX_OF(checkpoint->state_end - 1, 0), err))
         return false;
     fault_point("publish.stored");
     return true;

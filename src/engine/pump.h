@@ -5,6 +5,7 @@
  * source while a snapshot is live, so that fetching overlaps with decoding. */
 #pragma once
 
+#include "engine/anchor.h"
 #include "engine/cargo.h"
 #include "engine/intake.h"
 
@@ -21,6 +22,11 @@ struct intake {
     size_t partitions;
     int64_t *ends; /* by partition, as are the next two */
     int64_t *from, *until;
+
+    /* By partition: the last record read, and the last one that intake_confirm() covered. */
+    struct anchor *newest, *confirmed;
+    bool anchored; /* some partition has a confirmed anchor */
+    bool unconfirmed; /* records were read since the last intake_confirm() */
 
     struct stash stash;
     struct collector *collector; /* of the live cargo, if there still is one */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "engine/scan.h"
+#include "engine/anchor.h"
 
 char *remote_state_topic(const char *app, const char *stream)
 {
@@ -57,7 +57,12 @@ static bool measure_lag(struct log *log, const struct remote_shard *shard,
 {
     const json_t *restart = json_object_get(checkpoint->input, "restart");
     struct log_offsets edges;
+    bool remade;
 
+    if (!anchors_check_json(log, NULL, shard->topic, checkpoint->input_anchors, &remade, err))
+        return false;
+    if (remade)
+        restart = NULL;
     if (!log->edges(log, shard->topic, LOG_START, &edges, err))
         return false;
     size_t first = (size_t)shard->shard, end = checkpoint->shards || first ? first + 1 : edges.count;

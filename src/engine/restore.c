@@ -17,6 +17,7 @@ struct replay {
     struct buffer hash;
     struct buffer checkpoint;  /* the last one met */
     int64_t checkpoint_offset; /* or NO_OFFSET */
+    int64_t checkpoint_ms;
     int64_t last_offset;
     int64_t unreadable_offset; /* or NO_OFFSET */
 };
@@ -72,6 +73,7 @@ static bool replay_record(void *context, const struct log_item *record, struct e
     if (bytes_equal(record->key, BYTES(CHECKPOINT_KEY))) {
         buffer_set(&replay->checkpoint, record->value);
         replay->checkpoint_offset = record->origin.offset;
+        replay->checkpoint_ms = record->origin.timestamp_ms;
         return true;
     }
     if (record->key.size && !record->value.data)
@@ -100,6 +102,8 @@ static bool replay_into(struct replay *replay, struct store *store, int64_t know
     if (replay->checkpoint_offset != NO_OFFSET &&
         !checkpoint_decode(buffer_bytes(&replay->checkpoint), out, err))
         return error_wrap(err, "topic %s", replay->scan.topic);
+    out->stored_ms = replay->checkpoint_ms;
+    out->state_end = replay->checkpoint_offset + 1;
     if (replay->unreadable_offset != NO_OFFSET)
         return error_set(err, ERROR_DAMAGED, "offset %" PRId64 " is not a state record",
                          replay->unreadable_offset);

@@ -6,8 +6,9 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
+#include "engine/blocked.h"
 
-enum { SETTLE_TRIES = 10, BLOCKED_MS = 5000 };
+enum { SETTLE_TRIES = 10 };
 
 bool scan_pulse(const struct shard_hooks *hooks, struct error *err)
 {
@@ -63,18 +64,23 @@ static bool skip_loss(const struct scan *scan, int64_t *position, struct error *
     return seek(scan, start, err);
 }
 
-/* Short of the end, nothing comes only while a transaction is open, and a hanging one never closes. */
-static void warn_if_blocked(const struct scan *scan, int64_t position, int64_t *due_ms)
+bool scan_bear_block(const struct scan *scan, int64_t position, int64_t since_ms, bool *warned,
+                     struct error *err)
 {
-    int64_t now_ms = scan->log->steady_ms(scan->log);
-    if (!*due_ms)
-        *due_ms = now_ms + BLOCKED_MS;
-    if (now_ms < *due_ms)
-        return;
-    *due_ms = INT64_MAX;
-    log_warning("topic %s partition %" PRId32 ": waiting for an open transaction at offset %" PRId64
-                "; if it outlasts its timeout, use Kafka's kafka-transactions.sh find-hanging and abort",
-                scan->topic, scan->partition, position);
+    return blocked_wait(&(struct blocked){scan->topic, scan->partition, position},
+                      scan->log->steady_ms(scan->log) - since_ms, scan->log->block_limit_ms, warned, err);
+}
+
+bool scan_warn_if_open(const struct scan *scan, struct error *err)
+{
+    int64_t end, stable;
+    if (!ask(scan, LOG_END, &end, err) || !scan_edge(scan, LOG_STABLE, &stable, err))
+        return false;
+    if (stable < end)
+        log_warning("topic %s partition %" PRId32 " has an open transaction at offset %" PRId64
+                    ", and this shows the stream as it was before that",
+                    scan->topic, scan->partition, stable);
+    return true;
 }
 
 bool scan_run(const struct scan *scan, int64_t from, int64_t end, struct error *err)
@@ -83,15 +89,20 @@ bool scan_run(const struct scan *scan, int64_t from, int64_t end, struct error *
         return true;
     if (!seek(scan, from, err))
         return false;
-    int64_t warning_due_ms = 0;
+    int64_t blocked_ms = 0;
+    bool warned = false;
     for (uint64_t polls = 1; from < end; polls++) {
         struct log_item item;
         if (!scan->log->poll(scan->log, SCAN_WAIT_MS, &item, err))
             return false;
         if ((item.kind == LOG_NOTHING || polls % SCAN_PULSE_RECORDS == 0) && !scan_pulse(scan->hooks, err))
             return false;
-        if (item.kind == LOG_NOTHING)
-            warn_if_blocked(scan, from, &warning_due_ms);
+        if (item.kind != LOG_NOTHING)
+            blocked_ms = 0;
+        else if (!blocked_ms)
+            blocked_ms = scan->log->steady_ms(scan->log);
+        if (blocked_ms && !scan_bear_block(scan, from, blocked_ms, &warned, err))
+            return false;
         if (item.kind == LOG_LOST && !skip_loss(scan, &from, err))
             return false;
         if (item.kind == LOG_POSITION)

@@ -19,6 +19,14 @@ bool scan_edge(const struct scan *scan, enum log_edge edge, int64_t *offset, str
 /* Visits what retention has left from `from` up to `end`. It takes over the log's reading. */
 bool scan_run(const struct scan *scan, int64_t from, int64_t end, struct error *err);
 
+/* For a reader that has got nothing at `position` since `since_ms`, though the partition goes on. It warns
+ * once, after a few seconds, and past the log's limit it is ERROR_SYSTEM. */
+bool scan_bear_block(const struct scan *scan, int64_t position, int64_t since_ms, bool *warned,
+                     struct error *err);
+
+/* For a reader that stops at LOG_STABLE: warns if that leaves something out. */
+bool scan_warn_if_open(const struct scan *scan, struct error *err);
+
 /* Ends the log's reading, and waits by the log's own clock. */
 bool scan_rest(struct log *log, const char *topic, int64_t wait_ms, struct error *err);
 

@@ -1,4 +1,4 @@
-/* A shard's parts, shared by shard.c, decide.c, publish.c and obey.c only.
+/* A shard's parts, shared by shard.c, decide.c, publish.c, obey.c and topic_loss.c only.
  *
  * A session runs from one fence to the next failure. Its checkpoint may be ahead of Kafka's, by
  * decisions not yet committed; a failure throws both away, and the next session makes them again. */
@@ -29,7 +29,10 @@ struct session {
     } outcome;
 
     int64_t round_due_ms, commands_due_ms;
-    int64_t heard_ms; /* when a record last came, or a round began */
+    int64_t confirm_due_ms; /* when to look for deleted topics, if no snapshot calls for that sooner */
+    int64_t heard_ms;       /* when a record last came, or a round began */
+    int64_t blocked_ms;     /* since when a round has got nothing, or 0 */
+    bool warned_of_block;
 };
 
 struct shard {
@@ -38,6 +41,8 @@ struct shard {
     struct log *log;
     char *state_topic, *reports_topic, *commands_topic;
     char *dead_letter_topic; /* or NULL */
+    struct strings output_topics;
+    json_t *lost_outputs; /* a set of those that have lost events, until a checkpoint says so */
 
     struct session *session; /* or NULL */
     struct outcome outcome;
@@ -89,5 +94,30 @@ bool decide_show_held(struct shard *shard, struct error *err);
 /* Carries out the commands that have come for this shard. */
 bool obey_commands(struct shard *shard, struct error *err);
 
+/* Goes back to the start of a commands topic that was deleted and made again. */
+bool obey_confirm_position(struct shard *shard, struct error *err);
+
 /* `refusal` is NULL for a command that was carried out. */
 void obey_note_outcome(struct shard *shard, uint64_t ticket, const char *refusal);
+
+/* topic_loss.c */
+
+/* Before the intake opens: forgets the checkpoint's input positions if they are of another topic, or of
+ * an earlier one with this name. */
+bool topic_loss_adopt_input(struct shard *shard, size_t partitions, struct error *err);
+
+/* After it opens: commits the loss of a change topic, and gives up a snapshot that was partly in it. */
+bool topic_loss_adopt_outputs(struct shard *shard, struct error *err);
+void topic_loss_note_output(struct shard *shard, const char *topic);
+
+/* A reset is pending, which lets the stream go on after such a loss. */
+void topic_loss_accept(struct shard *shard);
+
+/* ERROR_RETRY if a topic was deleted during the session. The second looks only if input was read since the
+ * last look, and comes before any decision. */
+bool topic_loss_confirm(struct shard *shard, struct error *err);
+bool topic_loss_confirm_read(struct shard *shard, struct error *err);
+
+/* ERROR_INPUT for a snapshot that has no count, lacks keys, and may have begun in a topic now deleted. */
+bool topic_loss_check_first_scan(const struct shard *shard, const struct plan_summary *summary,
+                                 struct error *err);

@@ -14,7 +14,21 @@ enum {
     COMMANDS_MS = 1000,
     ROUND_MS = 5000,
     LEAST_ROUND_MS = 25,
+    CONFIRM_MS = 5000,
 };
+
+static void list_output_topics(const struct pipeline *pipeline, struct strings *out)
+{
+    struct buffer topic = {0};
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        topic.size = 0;
+        writer_topic(&pipeline->output, pipeline->stream, op, &topic);
+        if (pipeline->policy.emit & 1U << op &&
+            !(out->count && bytes_equal(buffer_bytes(&topic), bytes_of(out->items[out->count - 1]))))
+            strings_add(out, buffer_bytes(&topic));
+    }
+    buffer_free(&topic);
+}
 
 struct shard *shard_new(const struct shard_options *options, struct log *log)
 {
@@ -38,6 +52,8 @@ struct shard *shard_new(const struct shard_options *options, struct log *log)
         text_add_expanded(&topic, pipeline->policy.dead_letter, "{stream}", pipeline->stream);
         shard->dead_letter_topic = buffer_string(&topic);
     }
+    list_output_topics(pipeline, &shard->output_topics);
+    shard->lost_outputs = json_object();
     shard->outcome.first_ms = -1;
 #ifdef SNAPCDC_FAULTS
     /* So that a test's small snapshots span transactions. */
@@ -75,6 +91,8 @@ void shard_free(struct shard *shard)
     free(shard->reports_topic);
     free(shard->commands_topic);
     free(shard->dead_letter_topic);
+    strings_free(&shard->output_topics);
+    json_decref(shard->lost_outputs);
     free(shard->offsets);
     free(shard);
 }
@@ -171,16 +189,9 @@ static bool check_settings(const struct shard *shard, struct error *err)
     return ledger_check(ledger, &shard->pipeline, err);
 }
 
-/* Offsets mean nothing in another topic, which is therefore read from its start. */
 static void adopt_input(struct shard *shard, int64_t shards)
 {
     struct checkpoint *checkpoint = &shard->session->checkpoint;
-    if (checkpoint->topic && strcmp(checkpoint->topic, shard->options.topic) != 0) {
-        log_warning("%s: the input was topic %s, and is now %s from its start", shard->pipeline.stream,
-                    checkpoint->topic, shard->options.topic);
-        json_object_del(checkpoint->input, "restart");
-        json_object_del(checkpoint->input, "decided_ahead");
-    }
     free(checkpoint->topic);
     checkpoint->topic = memory_string(shard->options.topic);
     checkpoint->shards = shards;
@@ -205,20 +216,24 @@ static bool begin_session(struct shard *shard, size_t partitions, struct error *
         (publishes && !shard->log->fence(shard->log, err)) ||
         !restore_run(&state, publishes ? LOG_END : LOG_STABLE, options->state_dir, &session->store,
                      checkpoint, err) ||
-        !check_layout(shard, shards, err))
+        !check_layout(shard, shards, err) || !topic_loss_adopt_input(shard, partitions, err))
+        return false;
+    if (!publishes && !scan_warn_if_open(&state, err))
         return false;
     adopt_input(shard, shards);
     if (!intake_open(options, shard->log, &checkpoint->ledger, store_reference(session->store),
                      checkpoint->input, &session->intake, err))
         return false;
+    intake_load_anchors(session->intake, checkpoint->input_anchors);
+    session->confirm_due_ms = shard->log->steady_ms(shard->log) + CONFIRM_MS;
     if (shards && intake_partitions(session->intake) != partitions)
         return error_set(err, ERROR_RETRY, "the partitions of topic %s changed", options->topic);
     shard_measure(shard);
     if (options->mode == SHARD_SHOW_HELD)
         return check_settings(shard, err);
-    return (!publishes || publish_prepare(shard, err)) &&
-           (!checkpoint->progress || decide_resume(shard, err)) && obey_commands(shard, err) &&
-           check_settings(shard, err);
+    return (!publishes || (publish_prepare(shard, err) && topic_loss_adopt_outputs(shard, err))) &&
+           (!checkpoint->progress || decide_resume(shard, err)) && obey_confirm_position(shard, err) &&
+           obey_commands(shard, err) && checkpoint_check_output(checkpoint, err) && check_settings(shard, err);
 }
 
 /* Leaves no session while the input topic is missing. */
@@ -252,7 +267,7 @@ static int64_t round_interval_ms(const struct boundary_options *options)
     return MIN_OF(MAX_OF(span_ms / 4, LEAST_ROUND_MS), ROUND_MS);
 }
 
-/* A round in which nothing comes is begun again, in case its ends are no longer true. */
+/* A round in which nothing comes takes new ends, in case its own are no longer true. */
 static bool turn_round(struct shard *shard, int64_t now_ms, bool *began, struct error *err)
 {
     struct session *session = shard->session;
@@ -273,6 +288,35 @@ static bool turn_round(struct shard *shard, int64_t now_ms, bool *began, struct 
     return true;
 }
 
+/* A snapshot is confirmed when it is collected. This is for the times in between, and it leaves alone a
+ * reading that is getting records. */
+static bool confirm_topics(struct shard *shard, int64_t now_ms, struct error *err)
+{
+    struct session *session = shard->session;
+    if (now_ms < session->confirm_due_ms ||
+        (boundary_in_round(intake_boundary(session->intake)) && !session->blocked_ms))
+        return true;
+    session->confirm_due_ms = now_ms + CONFIRM_MS;
+    intake_displace(session->intake);
+    return topic_loss_confirm(shard, err) && obey_confirm_position(shard, err);
+}
+
+/* Short of a round's ends, nothing comes only while a transaction is open. */
+static bool bear_block(struct shard *shard, int64_t since_ms, struct error *err)
+{
+    struct session *session = shard->session;
+    struct scan scan = {.log = shard->log, .topic = shard->options.topic};
+    int64_t position;
+
+    if (!intake_find_behind(session->intake, &scan.partition, &position))
+        return true;
+    if (!session->blocked_ms) {
+        session->blocked_ms = since_ms;
+        session->warned_of_block = false;
+    }
+    return scan_bear_block(&scan, position, session->blocked_ms, &session->warned_of_block, err);
+}
+
 static bool work(struct shard *shard, int64_t wait_ms, enum shard_progress *progress, struct error *err)
 {
     struct session *session = shard->session;
@@ -280,6 +324,8 @@ static bool work(struct shard *shard, int64_t wait_ms, enum shard_progress *prog
     int64_t now_ms = shard->log->steady_ms(shard->log);
     bool busy;
 
+    if (!confirm_topics(shard, now_ms, err))
+        return false;
     if (now_ms >= session->commands_due_ms) {
         session->commands_due_ms = now_ms + COMMANDS_MS;
         if (!obey_commands(shard, err))
@@ -299,9 +345,12 @@ static bool work(struct shard *shard, int64_t wait_ms, enum shard_progress *prog
         return true;
     if (!intake_read(session->intake, wait_ms, now_ms + SLICE_MS, &busy, err))
         return false;
+    if (!busy && boundary_in_round(boundary))
+        return bear_block(shard, now_ms, err);
+    session->blocked_ms = 0;
     if (busy)
         session->heard_ms = shard->log->steady_ms(shard->log);
-    else if (!boundary_in_round(boundary))
+    else
         *progress = SHARD_IDLE;
     return true;
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/stop.h"
+#include "engine/blocked.h"
 #include "kafka/client.h"
 #include "kafka/headers.h"
 #include "kafka/offsets.h"
@@ -39,6 +40,7 @@ struct consumer {
     struct fetched fetched;
 
     int64_t silent_since_ms; /* or 0 */
+    bool warned_of_block;
     size_t wake_every_bytes; /* or 0 */
     size_t taken_bytes;
 };
@@ -259,13 +261,25 @@ static void take_record(struct consumer *consumer, struct reading *reading, stru
         wake_fetchers(consumer);
 }
 
+/* A span that has caught up short of its end is behind an open transaction. */
+static bool bear_block(struct consumer *consumer, int64_t waited_ms, struct error *err)
+{
+    for (const struct reading *r = consumer->readings; r < consumer->readings + consumer->count; r++)
+        if (r->fetching && r->caught_up && r->end != SPAN_ENDLESS)
+            return blocked_wait(&(struct blocked){rd_kafka_topic_name(r->topic), r->partition, r->position},
+                                waited_ms, consumer->client->cluster->options.timeout_ms,
+                                &consumer->warned_of_block, err);
+    return true;
+}
+
 static bool bear_silence(struct consumer *consumer, struct error *err)
 {
     int64_t now_ms = clock_steady_ms();
     if (!consumer->silent_since_ms)
         consumer->silent_since_ms = now_ms;
     if (consumer->options.follows || consumer_caught_up(consumer))
-        return client_check_refusal(consumer->client, consumer->silent_since_ms, err) && stop_check(err);
+        return client_check_refusal(consumer->client, consumer->silent_since_ms, err) && stop_check(err) &&
+               bear_block(consumer, now_ms - consumer->silent_since_ms, err);
     struct patience patience = {consumer->client, consumer->silent_since_ms, 0};
     if (patience_left(&patience, RD_KAFKA_RESP_ERR__TIMED_OUT, err))
         return true;

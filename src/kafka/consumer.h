@@ -32,7 +32,8 @@ void consumer_close(struct consumer *consumer); /* accepts NULL */
 bool consumer_assign(struct consumer *consumer, const struct span *spans, size_t count, struct error *err);
 
 /* *out is NULL if nothing came in time, or once consumer_done(). An offset that the partition no
- * longer has is ERROR_STATE. Unless it follows, silence for the cluster's timeout is ERROR_RETRY. */
+ * longer has is ERROR_STATE. Unless it follows, silence for the cluster's timeout is ERROR_RETRY.
+ * An open transaction that keeps a span from its end for as long is ERROR_SYSTEM. */
 bool consumer_next(struct consumer *consumer, int timeout_ms, const struct fetched **out, struct error *err);
 
 /* The same, but it also tells of partitions that reach their end or have lost the offset. */

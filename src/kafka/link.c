@@ -187,12 +187,12 @@ static bool commit(struct log *log, struct error *err)
            error_set(err, ERROR_RETRY, "a commit had to be repeated, so the producer is replaced");
 }
 
-static void note_written(void *context, const char *topic, int32_t partition, int64_t end)
+static void note_written(void *context, const char *topic, int32_t partition, int64_t end, bool went_back)
 {
     struct link *link = context;
     link->written =
         memory_grow(link->written, &link->written_capacity, link->written_count + 1, sizeof *link->written);
-    link->written[link->written_count++] = (struct log_written){topic, partition, end};
+    link->written[link->written_count++] = (struct log_written){topic, partition, end, went_back};
 }
 
 static const struct log_written *list_written(struct log *log, size_t *count)
@@ -221,6 +221,7 @@ struct link *link_new(const struct link_options *options)
 {
     struct link *link = memory_new(1, sizeof *link);
     link->log = (struct log){
+        .block_limit_ms = options->block_limit_ms,
         .edges = ask_edges,
         .read = start_reading,
         .poll = poll_item,

@@ -22,6 +22,7 @@ struct outlet {
     rd_kafka_topic_t *handle;
     char *topic;
     int64_t *ends; /* by partition; 0 where nothing is written */
+    bool went_back;
     size_t partitions;
 };
 
@@ -58,6 +59,8 @@ static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, v
         while (outlet->partitions <= partition)
             outlet->ends[outlet->partitions++] = 0;
     }
+    /* Acknowledgements come in order. One for a request that was sent twice may have no offset. */
+    outlet->went_back |= message->offset >= 0 && message->offset < outlet->ends[partition];
     outlet->ends[partition] = MAX_OF(outlet->ends[partition], message->offset + 1);
 }
 
@@ -315,11 +318,11 @@ bool producer_commit(struct producer *producer, bool *replace, struct error *err
 }
 
 void producer_ends(const struct producer *producer,
-                   void (*visit)(void *context, const char *topic, int32_t partition, int64_t end),
+                   void (*visit)(void *context, const char *topic, int32_t partition, int64_t end, bool went_back),
                    void *context)
 {
     for (const struct outlet *outlet = producer->outlets; outlet; outlet = outlet->next)
         for (size_t i = 0; i < outlet->partitions; i++)
             if (outlet->ends[i])
-                visit(context, outlet->topic, (int32_t)i, outlet->ends[i]);
+                visit(context, outlet->topic, (int32_t)i, outlet->ends[i], outlet->went_back);
 }

@@ -41,7 +41,8 @@ bool producer_begin(struct producer *producer, struct error *err);
  * *replace is set if a request may still be on its way that could commit a later transaction early. */
 bool producer_commit(struct producer *producer, bool *replace, struct error *err);
 
-/* Calls `visit` for each partition that has acknowledged a record, with the offset after the last. */
+/* Calls `visit` for each partition that has acknowledged a record, with the offset after the last, and
+ * whether offsets in its topic ever went back. */
 void producer_ends(const struct producer *producer,
-                   void (*visit)(void *context, const char *topic, int32_t partition, int64_t end),
+                   void (*visit)(void *context, const char *topic, int32_t partition, int64_t end, bool went_back),
                    void *context);

@@ -31,6 +31,31 @@ struct worker {
     struct trouble group_trouble;
 };
 
+bool worker_check_input(const struct worker_stream *stream, const struct topic_info *info, struct error *err)
+{
+    if (!info->compacts || stream->boundary.kind == BOUNDARY_MESSAGE)
+        return true;
+    error_put(err, ERROR_USAGE, "the input topic %s is compacted, so it cannot hold whole snapshots",
+              stream->topic);
+    return error_hint(err, "set cleanup.policy=delete on it: compaction removes rows of a snapshot that waits");
+}
+
+/* A count shows the rows that compaction took, so only a stream with none could publish them as deleted. */
+static bool describe_input(const struct worker_options *options, const struct worker_stream *stream,
+                           int32_t *partitions, struct error *err)
+{
+    struct topic_info info;
+    if (!topic_describe(options->cluster, stream->topic, &info, err))
+        return false;
+    *partitions = info.partitions;
+    if (worker_check_input(stream, &info, err))
+        return true;
+    if (stream->boundary.kind != BOUNDARY_COUNT)
+        return false;
+    log_failure(LOG_LEVEL_WARNING, err);
+    return true;
+}
+
 /* Finds how many shards a stream has, and makes its state topic. */
 static bool count_shards(const struct worker_options *options, const struct worker_stream *stream,
                          const char *state_topic, int32_t *shards, struct error *err)
@@ -38,7 +63,7 @@ static bool count_shards(const struct worker_options *options, const struct work
     int32_t partitions = 0;
     bool by_partition = stream->boundary.by_partition;
     if (!file_make_directory(stream->state_dir, err) ||
-        !topic_partitions(options->cluster, stream->topic, &partitions, err))
+        !describe_input(options, stream, &partitions, err))
         return false;
     if (!partitions && (options->once || by_partition)) {
         error_put(err, options->once ? ERROR_USAGE : ERROR_RETRY, "the topic %s does not exist",

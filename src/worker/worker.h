@@ -8,7 +8,7 @@
 #pragma once
 
 #include "engine/shard.h"
-#include "kafka/cluster.h"
+#include "kafka/topics.h"
 #include "ops/server.h"
 
 struct worker_stream {
@@ -42,3 +42,6 @@ static inline bool worker_has_several(const struct worker_options *options)
 /* With `once` it gives the gravest outcome of any shard. Otherwise it ends with ERROR_STOPPED, or
  * fails when it is refused at the start or when every stream needs a person to go on. */
 bool worker_run(const struct worker_options *options, struct error *err);
+
+/* ERROR_USAGE if the stream's input is compacted, unless each of its records is a whole snapshot. */
+bool worker_check_input(const struct worker_stream *stream, const struct topic_info *info, struct error *err);

@@ -262,7 +262,7 @@ static bool client_send(struct log *log, const struct message *message, int32_t 
            (client->written[i].topic != sim_topic_names[topic] || client->written[i].partition != partition))
         i++;
     client->written[i] =
-        (struct log_written){sim_topic_names[topic], partition, record->item.origin.offset + 1};
+        (struct log_written){sim_topic_names[topic], partition, record->item.origin.offset + 1, false};
     client->written_count += i == client->written_count;
     return true;
 }

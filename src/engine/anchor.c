@@ -1,0 +1,189 @@
+#include "engine/anchor.h"
+
+#include <stdlib.h>
+
+#include "base/digest.h"
+#include "base/memory.h"
+
+enum { MOST_PARTITIONS = 1000000 };
+
+/* One record is wanted from each of some partitions. */
+struct probe {
+    struct log *log;
+    const struct shard_hooks *hooks;
+    const char *topic;
+    size_t count;
+    int64_t *from;  /* LOG_UNREAD where none is wanted */
+    int64_t *until; /* the record must be below this */
+
+    struct anchor *found; /* zeroed where there is no such record */
+    int64_t oldest_ms;    /* of those found */
+};
+
+struct anchor anchor_of(const struct log_item *record)
+{
+    uint64_t digest = (uint64_t)record->origin.timestamp_ms;
+    digest = digest_quick(record->value, digest_quick(record->key, digest));
+
+    /* A marker says everything in its headers. */
+    for (size_t i = 0; !record->value.size && i < record->header_count; i++)
+        digest = digest_quick(record->headers[i].value, digest);
+    return (struct anchor){record->origin.offset + 1, digest};
+}
+
+static struct probe probe_new(struct log *log, const struct shard_hooks *hooks, const char *topic,
+                              size_t count)
+{
+    return (struct probe){.log = log,
+                          .hooks = hooks,
+                          .topic = topic,
+                          .count = count,
+                          .from = memory_new(count + 1, sizeof(int64_t)),
+                          .until = memory_new(count + 1, sizeof(int64_t)),
+                          .found = memory_new(count + 1, sizeof(struct anchor)),
+                          .oldest_ms = INT64_MAX};
+}
+
+static void probe_free(struct probe *probe)
+{
+    free(probe->from);
+    free(probe->until);
+    free(probe->found);
+}
+
+/* A partition that does not exist has 0 for each edge. */
+static bool ask(const struct probe *probe, enum log_edge edge, int64_t *out, struct error *err)
+{
+    struct log_offsets edges;
+    if (!probe->log->edges(probe->log, probe->topic, edge, &edges, err))
+        return false;
+    for (size_t i = 0; i < probe->count; i++)
+        out[i] = i < edges.count ? edges.items[i] : 0;
+    return true;
+}
+
+/* Every `from` is below its partition's stable end, so each partition has something to say. */
+static bool fetch(struct probe *probe, struct error *err)
+{
+    struct log *log = probe->log;
+    size_t wanted = 0;
+
+    for (size_t i = 0; i < probe->count; i++)
+        wanted += probe->from[i] != LOG_UNREAD;
+    if (wanted && !log->read(log, probe->topic, (struct log_offsets){probe->from, probe->count}, err))
+        return false;
+    for (uint64_t polls = 1; wanted; polls++) {
+        struct log_item item;
+        if (!log->poll(log, SCAN_WAIT_MS, &item, err) ||
+            (polls % SCAN_PULSE_RECORDS == 0 && !scan_pulse(probe->hooks, err)))
+            return false;
+        if (item.kind == LOG_NOTHING)
+            return error_set(err, ERROR_RETRY, "topic %s was truncated while it was read", probe->topic);
+        int32_t partition = item.origin.partition;
+        if (probe->from[partition] == LOG_UNREAD)
+            continue;
+        if (item.kind == LOG_LOST)
+            return error_set(err, ERROR_RETRY, "topic %s lost records while it was read", probe->topic);
+        if (item.kind == LOG_POSITION && item.origin.offset < probe->until[partition])
+            continue;
+        if (item.kind == LOG_RECORD && item.origin.offset < probe->until[partition]) {
+            probe->found[partition] = anchor_of(&item);
+            probe->oldest_ms = MIN_OF(probe->oldest_ms, item.origin.timestamp_ms);
+        }
+        probe->from[partition] = LOG_UNREAD;
+        wanted--;
+    }
+    return log->read(log, probe->topic, (struct log_offsets){0}, err);
+}
+
+/* Leaves each partition's start in `from`, and its stable end in `until`. */
+static bool ask_range(struct probe *probe, struct error *err)
+{
+    return ask(probe, LOG_START, probe->from, err) && ask(probe, LOG_STABLE, probe->until, err);
+}
+
+bool anchors_check(struct log *log, const struct shard_hooks *hooks, const char *topic,
+                   const struct anchor *anchors, size_t count, bool *remade, struct error *err)
+{
+    *remade = false;
+    while (count && !anchors[count - 1].end)
+        count--;
+    if (!count)
+        return true;
+
+    struct probe probe = probe_new(log, hooks, topic, count);
+    bool ok = ask_range(&probe, err);
+    for (size_t i = 0; ok && i < count; i++) {
+        bool due = anchors[i].end > probe.from[i];
+        *remade |= due;
+        probe.from[i] = due && anchors[i].end <= probe.until[i] ? anchors[i].end - 1 : LOG_UNREAD;
+        probe.until[i] = anchors[i].end;
+    }
+    ok = ok && fetch(&probe, err);
+    for (size_t i = 0; ok && i < count; i++)
+        if (probe.found[i].end && probe.found[i].digest == anchors[i].digest)
+            *remade = false;
+    probe_free(&probe);
+    return ok;
+}
+
+bool anchors_check_json(struct log *log, const struct shard_hooks *hooks, const char *topic,
+                        const json_t *json, bool *remade, struct error *err)
+{
+    size_t count = 0;
+    struct anchor *anchors = anchors_from_json(json, &count);
+    bool ok = anchors_check(log, hooks, topic, anchors, count, remade, err);
+    free(anchors);
+    return ok;
+}
+
+bool anchors_infer(struct log *log, const struct shard_hooks *hooks, const char *topic,
+                   struct log_offsets positions, int64_t stored_ms, struct anchor *anchors, bool *remade,
+                   struct error *err)
+{
+    struct probe probe = probe_new(log, hooks, topic, positions.count);
+    bool ok = ask_range(&probe, err);
+
+    *remade = false;
+    for (size_t i = 0; ok && i < positions.count; i++) {
+        *remade |= positions.items[i] > probe.until[i];
+        probe.until[i] = positions.items[i];
+        if (probe.from[i] >= probe.until[i])
+            probe.from[i] = LOG_UNREAD;
+    }
+    ok = ok && (*remade || fetch(&probe, err));
+    *remade |= probe.oldest_ms != INT64_MAX && probe.oldest_ms > stored_ms;
+    if (ok && !*remade)
+        memcpy(anchors, probe.found, positions.count * sizeof *anchors);
+    probe_free(&probe);
+    return ok;
+}
+
+json_t *anchors_to_json(const struct anchor *anchors, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        if (anchors[i].end)
+            json_array_append_new(list, json_pack("{sI sI so}", "partition", (json_int_t)i, "offset",
+                                                  (json_int_t)anchors[i].end - 1, "digest",
+                                                  cold_hex64(anchors[i].digest)));
+    return list;
+}
+
+struct anchor *anchors_from_json(const json_t *json, size_t *count)
+{
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        uint64_t partition = (uint64_t)cold_get_int64(json_array_get(json, i), "partition");
+        if (partition < MOST_PARTITIONS)
+            *count = MAX_OF(*count, partition + 1);
+    }
+    struct anchor *anchors = memory_new(*count + 1, sizeof *anchors);
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        const json_t *item = json_array_get(json, i);
+        uint64_t partition = (uint64_t)cold_get_int64(item, "partition");
+        if (partition < *count)
+            anchors[partition] =
+                (struct anchor){cold_get_int64(item, "offset") + 1, cold_get_hex64(item, "digest")};
+    }
+    return anchors;
+}

@@ -1,0 +1,40 @@
+/* Whether a topic is still the one that a position was taken in.
+ *
+ * A topic that is deleted and made again reuses its name and its offsets, and librdkafka 2.0 gives no topic
+ * ids. So a position is kept with an anchor: the offset and digest of a committed record that was read.
+ * Arrays of anchors are by partition. */
+#pragma once
+
+#include "engine/scan.h"
+#include "json/cold.h"
+
+struct anchor {
+    int64_t end; /* the offset after the record, or 0 for no anchor */
+    uint64_t digest;
+};
+
+/* Stored formats depend on its values. */
+struct anchor anchor_of(const struct log_item *record);
+
+/* Sets *remade if none of the anchors is in the topic, although retention has not passed them all.
+ * Compaction can cause that too. It takes over the log's reading. `hooks` may be NULL. */
+bool anchors_check(struct log *log, const struct shard_hooks *hooks, const char *topic,
+                   const struct anchor *anchors, size_t count, bool *remade, struct error *err);
+
+/* The same for anchors that are kept as JSON. */
+bool anchors_check_json(struct log *log, const struct shard_hooks *hooks, const char *topic,
+                        const json_t *json, bool *remade, struct error *err);
+
+/* For positions that were stored at `stored_ms` with no anchors; 0 is none. Sets *remade if one is past its
+ * partition's end, or if the oldest records are all younger than the positions that claim to follow them.
+ * Otherwise it makes those records the anchors. It takes over the log's reading. */
+bool anchors_infer(struct log *log, const struct shard_hooks *hooks, const char *topic,
+                   struct log_offsets positions, int64_t stored_ms, struct anchor *anchors, bool *remade,
+                   struct error *err);
+
+/* [{"partition","offset","digest"}], which the caller owns. */
+json_t *anchors_to_json(const struct anchor *anchors, size_t count);
+
+/* Returns at least `*count` anchors, and raises that to cover all in the JSON, which may be NULL. The
+ * caller frees them. */
+struct anchor *anchors_from_json(const json_t *json, size_t *count);
