@@ -100,7 +100,8 @@ struct snapshot *const *boundary_pending(const struct boundary *boundary, size_t
 
 void boundary_begin_round(struct boundary *boundary, const int64_t *ends, int64_t steady_ms, int64_t wall_ms)
 {
-    /* A round that is not over only takes the new ends, so that round 1 is all that was there at the start. */
+    /* A round that is not over only takes the new ends, so that round 1 is all that was there at the start.
+     */
     if (!boundary_in_round(boundary)) {
         boundary->round++;
         boundary->urgent = false;

@@ -75,7 +75,8 @@ static void check_registry(struct check *check, const struct options *options)
 
 static bool check_input(const struct worker_stream *stream, const struct topic_info *info, struct error *err)
 {
-    if (!info->configs_known && (stream->boundary.kind == BOUNDARY_GAP || stream->boundary.kind == BOUNDARY_DRAIN))
+    if (!info->configs_known &&
+        (stream->boundary.kind == BOUNDARY_GAP || stream->boundary.kind == BOUNDARY_DRAIN))
         log_warning("without the ACL DescribeConfigs on %s, nothing can check that it is not compacted",
                     stream->topic);
     return worker_check_input(stream, info, err);

@@ -15,7 +15,7 @@ struct topic_need {
     int32_t partitions; /* the number that it must have, or 0 for any */
     size_t follows; /* for a state topic, 1 + the index of the input whose partitions it mirrors; else 0 */
     const struct worker_stream *reader; /* of an input; of several, one that needs it whole */
-    int32_t found;  /* the partitions that it has: 0 if it is missing, -1 until someone looks */
+    int32_t found; /* the partitions that it has: 0 if it is missing, -1 until someone looks */
 };
 
 /* A zeroed struct with `app` set is empty. */

@@ -84,8 +84,8 @@ static bool session_open(const struct invocation *invocation, struct session *se
         !consumer_open(session->cluster, &(struct consumer_options){.memory_bytes = CLIENT_BYTES},
                        &session->consumer, err))
         return false;
-    session->link = link_new(&(struct link_options){.cluster = session->cluster,
- .block_limit_ms = options_number(options, OPTION_BROKER_TIMEOUT)});
+    session->link = link_new(&(struct link_options){
+        .cluster = session->cluster, .block_limit_ms = options_number(options, OPTION_BROKER_TIMEOUT)});
     link_lend(session->link, session->consumer);
     for (size_t i = 0; i < invocation->stream_count; i++)
         if (!add_stream(session, invocation->streams[i], err))

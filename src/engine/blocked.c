@@ -16,7 +16,8 @@ bool blocked_wait(const struct blocked *at, int64_t waited_ms, int64_t limit_ms,
                   "topic %s partition %" PRId32 ": an open transaction at offset %" PRId64
                   " did not end within %g s",
                   at->topic, at->partition, at->offset, (double)limit_ms / 1000);
-        return error_hint(err, "run again once its producer has ended it, or raise --broker-timeout; " IF_HANGING);
+        return error_hint(err,
+                          "run again once its producer has ended it, or raise --broker-timeout; " IF_HANGING);
     }
     if (waited_ms >= WARNING_MS && !*warned) {
         *warned = true;

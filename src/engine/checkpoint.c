@@ -26,12 +26,12 @@ void checkpoint_free(struct checkpoint *checkpoint)
 
 json_t *checkpoint_to_json(const struct checkpoint *checkpoint)
 {
-    json_t *json = json_pack("{si so so sI sO? sO? sI sO? sO? sO? sO?}", "version", CHECKPOINT_VERSION, "ledger",
-                     ledger_to_json(&checkpoint->ledger), "topic", cold_string(checkpoint->topic), "shards",
-                     (json_int_t)checkpoint->shards, "input", checkpoint->input, "end_offsets",
-                     checkpoint->end_offsets, "commands_offset", (json_int_t)checkpoint->commands_offset,
-                     "outcomes", checkpoint->outcomes, "reports", checkpoint->reports, "held",
-                     checkpoint->held, "progress", checkpoint->progress);
+    json_t *json = json_pack(
+        "{si so so sI sO? sO? sI sO? sO? sO? sO?}", "version", CHECKPOINT_VERSION, "ledger",
+        ledger_to_json(&checkpoint->ledger), "topic", cold_string(checkpoint->topic), "shards",
+        (json_int_t)checkpoint->shards, "input", checkpoint->input, "end_offsets", checkpoint->end_offsets,
+        "commands_offset", (json_int_t)checkpoint->commands_offset, "outcomes", checkpoint->outcomes,
+        "reports", checkpoint->reports, "held", checkpoint->held, "progress", checkpoint->progress);
     json_object_update_new(json, json_pack("{sO? sO? sb so}", "input_anchors", checkpoint->input_anchors,
                                            "commands_anchors", checkpoint->commands_anchors, "input_remade",
                                            checkpoint->input_remade, "lost_output",

@@ -31,7 +31,7 @@ struct checkpoint {
 
     /* Release 1.0 neither writes these nor keeps them. */
     json_t *input_anchors, *commands_anchors; /* anchors_to_json() */
-    bool input_remade; /* and no snapshot of the new topic is decided yet */
+    bool input_remade;                        /* and no snapshot of the new topic is decided yet */
     char *lost_output; /* a change topic that has lost events, until a reset; or NULL */
 
     /* Of its record, not in it; 0 if it has none. */

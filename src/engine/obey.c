@@ -54,7 +54,8 @@ static bool check_approval(const struct shard *shard, const json_t *command, str
     if (cold_get_hex64(command, "absent_digest") != cold_get_hex64(checkpoint->held, "absent_digest"))
         return error_set(err, ERROR_INPUT, "snapshot %s is held now, for other keys or columns",
                          cold_get_string(json_object_get(checkpoint->held, "snapshot"), "id"));
-    return checkpoint_check_output(checkpoint, err) && ledger_check(&checkpoint->ledger, &shard->pipeline, err);
+    return checkpoint_check_output(checkpoint, err) &&
+           ledger_check(&checkpoint->ledger, &shard->pipeline, err);
 }
 
 static bool check(const struct shard *shard, const json_t *command, int reset, struct error *err)
@@ -205,8 +206,9 @@ bool obey_commands(struct shard *shard, struct error *err)
 
     inbox.commands = json_array();
     intake_displace(shard->session->intake);
-    bool ok = scan_run(&scan, end < checkpoint->commands_offset ? 0 : checkpoint->commands_offset, end, err) &&
-              find_earlier_reports(shard, &inbox, err);
+    bool ok =
+        scan_run(&scan, end < checkpoint->commands_offset ? 0 : checkpoint->commands_offset, end, err) &&
+        find_earlier_reports(shard, &inbox, err);
     for (size_t i = 0; ok && i < json_array_size(inbox.commands); i++)
         ok = take_up(shard, &inbox, json_array_get(inbox.commands, i), err);
     json_decref(inbox.commands);

@@ -25,7 +25,7 @@ struct intake {
 
     /* By partition: the last record read, and the last one that intake_confirm() covered. */
     struct anchor *newest, *confirmed;
-    bool anchored; /* some partition has a confirmed anchor */
+    bool anchored;    /* some partition has a confirmed anchor */
     bool unconfirmed; /* records were read since the last intake_confirm() */
 
     struct stash stash;

@@ -68,7 +68,7 @@ bool scan_bear_block(const struct scan *scan, int64_t position, int64_t since_ms
                      struct error *err)
 {
     return blocked_wait(&(struct blocked){scan->topic, scan->partition, position},
-                      scan->log->steady_ms(scan->log) - since_ms, scan->log->block_limit_ms, warned, err);
+                        scan->log->steady_ms(scan->log) - since_ms, scan->log->block_limit_ms, warned, err);
 }
 
 bool scan_warn_if_open(const struct scan *scan, struct error *err)

@@ -233,7 +233,8 @@ static bool begin_session(struct shard *shard, size_t partitions, struct error *
         return check_settings(shard, err);
     return (!publishes || (publish_prepare(shard, err) && topic_loss_adopt_outputs(shard, err))) &&
            (!checkpoint->progress || decide_resume(shard, err)) && obey_confirm_position(shard, err) &&
-           obey_commands(shard, err) && checkpoint_check_output(checkpoint, err) && check_settings(shard, err);
+           obey_commands(shard, err) && checkpoint_check_output(checkpoint, err) &&
+           check_settings(shard, err);
 }
 
 /* Leaves no session while the input topic is missing. */

@@ -27,8 +27,9 @@ static bool infer_input_anchors(struct shard *shard, bool *remade, struct error 
 
     for (size_t i = first; i < count; i++)
         positions[i] = json_integer_value(json_array_get(restart, i - first));
-    bool ok = anchors_infer(shard->log, &shard->options.hooks, shard->options.topic,
-                            (struct log_offsets){positions, count}, checkpoint->stored_ms, anchors, remade, err);
+    bool ok =
+        anchors_infer(shard->log, &shard->options.hooks, shard->options.topic,
+                      (struct log_offsets){positions, count}, checkpoint->stored_ms, anchors, remade, err);
     json_decref(checkpoint->input_anchors);
     checkpoint->input_anchors = anchors_to_json(anchors, count);
     free(positions);

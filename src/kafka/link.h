@@ -13,7 +13,7 @@ struct link_options {
     const char *transactional_id; /* NULL for a link that only reads */
     size_t producer_bytes;
     bool create_topics;
-    int32_t partitions; /* of an output topic that it creates; -1 for the broker's setting */
+    int32_t partitions;     /* of an output topic that it creates; -1 for the broker's setting */
     int64_t block_limit_ms; /* see struct log */
 };
 

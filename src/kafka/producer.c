@@ -318,7 +318,8 @@ bool producer_commit(struct producer *producer, bool *replace, struct error *err
 }
 
 void producer_ends(const struct producer *producer,
-                   void (*visit)(void *context, const char *topic, int32_t partition, int64_t end, bool went_back),
+                   void (*visit)(void *context, const char *topic, int32_t partition, int64_t end,
+                                 bool went_back),
                    void *context)
 {
     for (const struct outlet *outlet = producer->outlets; outlet; outlet = outlet->next)

@@ -44,5 +44,6 @@ bool producer_commit(struct producer *producer, bool *replace, struct error *err
 /* Calls `visit` for each partition that has acknowledged a record, with the offset after the last, and
  * whether offsets in its topic ever went back. */
 void producer_ends(const struct producer *producer,
-                   void (*visit)(void *context, const char *topic, int32_t partition, int64_t end, bool went_back),
+                   void (*visit)(void *context, const char *topic, int32_t partition, int64_t end,
+                                 bool went_back),
                    void *context);

@@ -106,9 +106,9 @@ static void sit_down(struct seat *seat)
     const struct worker_options *worker = seat->worker;
     const struct worker_stream *stream = seat->stream;
     char *id = names_transactional_id(worker->app, stream->pipeline.stream, seat->number);
-    seat->link = link_new(&(struct link_options){worker->cluster, id, seat->producer_bytes,
-                                                 stream->create_topics, stream->partitions,
- worker->once ? worker->timeout_ms : 0});
+    seat->link =
+        link_new(&(struct link_options){worker->cluster, id, seat->producer_bytes, stream->create_topics,
+                                        stream->partitions, worker->once ? worker->timeout_ms : 0});
     free(id);
     struct shard_options options = {
         .app = worker->app,

@@ -37,7 +37,8 @@ bool worker_check_input(const struct worker_stream *stream, const struct topic_i
         return true;
     error_put(err, ERROR_USAGE, "the input topic %s is compacted, so it cannot hold whole snapshots",
               stream->topic);
-    return error_hint(err, "set cleanup.policy=delete on it: compaction removes rows of a snapshot that waits");
+    return error_hint(err,
+                      "set cleanup.policy=delete on it: compaction removes rows of a snapshot that waits");
 }
 
 /* A count shows the rows that compaction took, so only a stream with none could publish them as deleted. */
@@ -62,8 +63,7 @@ static bool count_shards(const struct worker_options *options, const struct work
 {
     int32_t partitions = 0;
     bool by_partition = stream->boundary.by_partition;
-    if (!file_make_directory(stream->state_dir, err) ||
-        !describe_input(options, stream, &partitions, err))
+    if (!file_make_directory(stream->state_dir, err) || !describe_input(options, stream, &partitions, err))
         return false;
     if (!partitions && (options->once || by_partition)) {
         error_put(err, options->once ? ERROR_USAGE : ERROR_RETRY, "the topic %s does not exist",

@@ -12,7 +12,7 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
 from . import parse_json, unique, wait_until
 
@@ -32,6 +32,18 @@ class Kafka:
         self.admin.create_topics([topic], request_timeout=TIMEOUT)[name].result()
         wait_until(lambda: len(self.end_offsets(name)) == partitions, f"topic {name}")
         return name
+
+    def delete_topic(self, name):
+        self.admin.delete_topics([name], request_timeout=TIMEOUT)[name].result()
+        wait_until(lambda: name not in self.admin.list_topics(timeout=TIMEOUT).topics, f"topic {name} to go")
+
+    def remake_topic(self, name, partitions=1, config=None):
+        self.delete_topic(name)
+        self.create_topic(name, partitions, config)
+
+    def add_partitions(self, name, total):
+        self.admin.create_partitions([NewPartitions(name, total)], request_timeout=TIMEOUT)[name].result()
+        wait_until(lambda: len(self.end_offsets(name)) == total, f"{total} partitions in {name}")
 
     def partitions(self, topic):
         """Empty if there is no such topic."""
