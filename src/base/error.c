@@ -13,14 +13,15 @@ static const struct {
     unsigned kinds;
     const char *meaning;
 } exits[] = {
-    {KIND(NONE) | KIND(STOPPED),
-     "Done, with or without changes; or stopped by SIGTERM (SIGINT shows as 130)"},
+    {KIND(NONE),
+     "Done, with or without changes; or a service was stopped by SIGTERM. Any other command that a "
+     "signal cuts short ends by it: 143 for SIGTERM, 130 for SIGINT"},
     {KIND(DIFFERENT), "Differences found, by diff --exit-code or state verify"},
     {KIND(USAGE), "Wrong usage or configuration, or settings that differ from the state's"},
     {KIND(INPUT), "The snapshot was rejected or is incomplete"},
     {KIND(HELD), "A guard holds the snapshot"},
     {KIND(LOCKED) | KIND(DAMAGED) | KIND(STATE), "The state is locked, damaged, expired or too new"},
-    {KIND(SYSTEM) | KIND(RETRY) | KIND(FENCED),
+    {KIND(SYSTEM) | KIND(RETRY) | KIND(FENCED) | KIND(STOPPED),
      "A broker, registry, database, disk or output command failed"},
 };
 

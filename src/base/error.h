@@ -18,7 +18,7 @@ enum error_kind {
     ERROR_SYSTEM,    /* a disk, command, broker, registry or database refused */
     ERROR_RETRY,     /* one of those cannot be reached; a service waits and tries again */
     ERROR_FENCED,    /* another worker took the shard */
-    ERROR_STOPPED,   /* SIGTERM or SIGINT ended the work */
+    ERROR_STOPPED,   /* a signal cut the work short */
 };
 
 struct error {

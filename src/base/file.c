@@ -86,7 +86,7 @@ bool file_load(const char *path, size_t limit_bytes, struct buffer *out, struct 
     out->size += got;
     if (ok && got > limit_bytes)
         ok = error_set(err, ERROR_USAGE, "%s is larger than %zu bytes", path, limit_bytes);
-    if (!ok)
+    if (!ok && err->kind != ERROR_STOPPED)
         err->kind = ERROR_USAGE;
     return ok;
 }

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 
 static atomic_int stop_signal;
+static atomic_bool is_service;
 
 static void note_signal(int number)
 {
@@ -19,6 +20,11 @@ void stop_install(void)
     struct sigaction action = {.sa_handler = note_signal, .sa_flags = (int)SA_RESETHAND};
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);
+    /* Under nohup it is ignored, and stays so. */
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
+    /* If the parent left it ignored, the exit status of a command would be thrown away. */
+    signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 }
@@ -33,10 +39,23 @@ bool stop_check(struct error *err)
     return !stop_requested() || error_set(err, ERROR_STOPPED, "stopped by a signal");
 }
 
-void stop_honour_interrupt(void)
+void stop_declare_service(void)
 {
-    if (stop_requested() == SIGINT)
-        (void)raise(SIGINT);
+    atomic_store(&is_service, true);
+}
+
+bool stop_is_normal_end(void)
+{
+    return atomic_load(&is_service) && stop_requested() == SIGTERM;
+}
+
+int stop_end_process(void)
+{
+    if (stop_is_normal_end())
+        return 0;
+    int number = stop_requested();
+    (void)raise(number);
+    return 128 + number;
 }
 
 bool stop_sleep(int64_t duration_ms, struct error *err)

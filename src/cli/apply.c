@@ -79,6 +79,8 @@ static bool apply_files(const struct job *job, const struct event_reader_options
 static bool apply_topic(const struct job *job, const struct event_reader_options *input, struct error *err)
 {
     struct apply_options options = apply_options_of(job);
+    if (!options_flag(job->options, OPTION_ONCE))
+        stop_declare_service();
     char *group = names_apply_group(options_text(job->options, OPTION_APP));
     struct feed_topic feed = {.topic = options.topic,
                               .lag_group = group,
@@ -145,15 +147,16 @@ static bool apply_streams(const struct invocation *invocation, size_t memory_byt
             log_error("stream %s: cannot start a thread", options_stream(job->options));
         }
     }
-    bool ok = true;
+    bool ok = true, all_finished = true;
     for (size_t i = 0; i < invocation->stream_count; i++) {
         if (jobs[i].started)
             pthread_join(jobs[i].thread, NULL);
+        all_finished &= jobs[i].ok;
         if (!jobs[i].ok && jobs[i].err.kind != ERROR_STOPPED)
             ok = error_set(err, jobs[i].err.kind, "not every stream was applied");
     }
     free(jobs);
-    return ok && stop_check(err);
+    return ok && (all_finished || stop_check(err));
 }
 
 bool command_apply(const struct invocation *invocation, struct error *err)

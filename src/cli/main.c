@@ -16,6 +16,15 @@ static void occupy_standard_streams(void)
             open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
 }
 
+/* A signal to the process group also ends the commands and clients that the work relies on, whose failure
+ * may be noticed first. A verdict on the input stands, as does the failure of a service. */
+static bool was_cut_short(enum error_kind kind)
+{
+    if (!stop_requested() || kind == ERROR_DIFFERENT || kind == ERROR_HELD || kind == ERROR_INPUT)
+        return false;
+    return kind == ERROR_STOPPED || !stop_is_normal_end();
+}
+
 int main(int argc, char **argv)
 {
     struct error err = {0};
@@ -32,8 +41,8 @@ int main(int argc, char **argv)
         log_failure(err.kind == ERROR_STOPPED || err.kind == ERROR_DIFFERENT ? LOG_LEVEL_INFO
                                                                              : LOG_LEVEL_ERROR,
                     &err);
-    if (err.kind == ERROR_STOPPED)
-        stop_honour_interrupt();
+    if (was_cut_short(err.kind))
+        return stop_end_process();
     /* A failure that lacks its kind must not pass for success. */
     return error_exit_status(err.kind == ERROR_NONE ? ERROR_SYSTEM : err.kind);
 }

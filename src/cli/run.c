@@ -1,5 +1,6 @@
 #include <sys/resource.h>
 
+#include "base/stop.h"
 #include "cli/commands.h"
 #include "cli/service.h"
 #include "worker/watchdog.h"
@@ -20,6 +21,8 @@ bool command_run(const struct invocation *invocation, struct error *err)
     bool dry = options_flag(options, OPTION_DRY_RUN);
     if (dry && !options_flag(options, OPTION_ONCE))
         return error_set(err, ERROR_USAGE, "run --dry-run needs --once");
+    if (!options_flag(options, OPTION_ONCE))
+        stop_declare_service();
     const char *address = options_text(options, OPTION_HTTP);
     struct watchdog watchdog;
     struct service service;

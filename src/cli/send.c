@@ -126,8 +126,12 @@ static bool send_markers(struct sending *sending, const struct columns *columns,
     buffer_free(&partition_rows);
     buffer_free(&as_of);
     buffer_free(&described);
-    /* Snapshots are ordered by their timestamps, so the next one must not share this millisecond. */
-    return ok && producer_flush(sending->producer, err) && stop_sleep(2, err);
+    if (!ok || !producer_flush(sending->producer, err))
+        return false;
+    /* Snapshots are ordered by their timestamps, so the next one must not share this millisecond. The
+     * snapshot is sent, whether or not a stop cuts the pause short. */
+    stop_sleep(2, &(struct error){0});
+    return true;
 }
 
 static bool open_topic(struct sending *sending, struct cluster *cluster, const struct options *options,

@@ -127,6 +127,8 @@ bool command_tail(const struct invocation *invocation, struct error *err)
     struct cluster *cluster = NULL;
     struct span *spans = NULL;
     size_t count = 0;
+    if (!options_flag(invocation->streams[0], OPTION_ONCE))
+        stop_declare_service();
     bool ok = invocation_one_stream(invocation, &options, err) &&
               options_require(options, OPTION_TOPIC, err) && connection_cluster(options, &cluster, err) &&
               topic_spans(cluster, options_text(options, OPTION_TOPIC), &spans, &count, err) &&

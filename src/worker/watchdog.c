@@ -22,8 +22,7 @@ static void *watch(void *argument)
             return NULL;
     }
     log_warning("stopped without waiting any longer; the next run goes on from the last commit");
-    stop_honour_interrupt();
-    _exit(0);
+    _exit(stop_end_process());
 }
 
 void watchdog_start(struct watchdog *watchdog)

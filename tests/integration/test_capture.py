@@ -96,7 +96,7 @@ def test_sigterm_during_delivery_keeps_the_rest_for_the_next_run(snapcdc, binary
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         process.stdout.read(1)
         wait_until(lambda: process.terminate() or process.poll() is not None, "it to stop")
-    assert process.returncode in (0, -signal.SIGTERM)
+    assert process.returncode == -signal.SIGTERM
     assert len(capture(numbered(5000)).events) == 5000
 
 
