@@ -293,6 +293,9 @@ static void note_counts(struct boundary *boundary, struct snapshot *snapshot, st
         note_count(snapshot, sighting->rows, &snapshot->declared);
     if (sighting->partition_rows.data)
         note_count(snapshot, sighting->partition_rows, &part->declared);
+    /* A row only gives notice of the time. The marker has the last word. */
+    if (sighting->marker || (!snapshot->markers && sighting->time.source != TIME_UNKNOWN))
+        snapshot->time = sighting->time;
     part->marked = sighting->marker;
     if (sighting->marker || (sighting->rows.data && (int64_t)snapshot->rows >= snapshot->declared))
         close_snapshot(boundary, snapshot);

@@ -18,6 +18,7 @@ struct sighting {
     bool marker;
     struct bytes rows;           /* the count, from a marker or a column */
     struct bytes partition_rows; /* from a marker */
+    struct snapshot_time time;
 };
 
 enum verdict {
@@ -73,12 +74,23 @@ void boundary_lose(struct boundary *boundary, int32_t partition, int64_t start);
 /* The undecided snapshots. From the end of a round until the next record they are oldest first. */
 struct snapshot *const *boundary_pending(const struct boundary *boundary, size_t *count);
 
+/* Tells which snapshots the next one follows, so that one with a newer time is neither overtaken nor passed
+ * over for an older one. The ids must last until the next call, or the next decision. */
+void boundary_follow(struct boundary *boundary, const struct predecessors *before);
+
+/* A pending snapshot that comes after this one by timestamp but before it in the log, or NULL. */
+const struct snapshot *boundary_logged_earlier(const struct boundary *boundary,
+                                               const struct snapshot *snapshot);
+
+/* Whether a snapshot with later timestamps was applied or held before this one's turn. */
+bool boundary_is_late(const struct boundary *boundary, const struct snapshot *snapshot);
+
 /* The next thing to decide. False if there is none, as there never is during a round, or once a record
  * has been noted after it. Follow it with boundary_decide(). */
 bool boundary_next(struct boundary *boundary, struct ruling *ruling);
 
-/* A complete snapshot is about to be applied or held, so no older one may be. Call this until it is
- * false, and decide each of those first. */
+/* A complete snapshot is about to be applied or held, so none that began before it may be, unless its time
+ * may prove newer. Call this until it is false, and decide each of those first. */
 bool boundary_overtake(struct boundary *boundary, const struct snapshot *winner, struct ruling *ruling);
 
 /* Frees the snapshot, and remembers enough to know its records and its name again. */

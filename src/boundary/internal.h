@@ -29,6 +29,7 @@ struct boundary {
     void *pending_index;      /* a tsearch() tree of the newest with each index key */
     struct snapshots decided; /* oldest first; their ranges are cleared once no restart can meet them */
     int64_t newest_ms;        /* of the last snapshot applied or held, or 0 */
+    struct predecessors before;
 
     uint64_t round;
     int64_t round_steady_ms, round_wall_ms;

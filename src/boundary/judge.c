@@ -7,6 +7,8 @@
 #include "base/memory.h"
 #include "boundary/marks.h"
 
+enum { NEIGHBOURS = 64 }; /* of a snapshot, among which one is sought that shares a partition with it */
+
 #define HEALS "nothing was published; the next complete snapshot brings the table up to date"
 
 /* Every checkpoint lists the decided snapshots that follow an unfinished one, so that one cannot wait for
@@ -122,13 +124,26 @@ static bool rule_repeat(const struct boundary *boundary, struct snapshot *snapsh
     return rule(boundary, snapshot, echo ? VERDICT_ECHO : VERDICT_SKIPPED, ruling);
 }
 
-static bool rule_overtaken(const struct boundary *boundary, struct snapshot *snapshot, struct ruling *ruling)
+/* For a snapshot whose records began before the winner's. Stated times count for more than timestamps: a
+ * complete snapshot is left to --older, and an unfinished one is awaited if it may be the newer. */
+static bool is_overtaken(const struct snapshot *snapshot, struct snapshot_time winner)
+{
+    if (snapshot->repeat || snapshot->name == SNAPSHOT_UNNAMED)
+        return true;
+    if (snapshot_time_orders(snapshot->time, winner) && snapshot->time.ms != winner.ms)
+        return !snapshot->closed_round && snapshot->time.ms < winner.ms;
+    return snapshot->closed_round || snapshot->time.source != TIME_UNKNOWN || winner.source != TIME_AS_OF;
+}
+
+static bool rule_overtaken(const struct boundary *boundary, struct snapshot *snapshot, const char *winner_id,
+                           struct ruling *ruling)
 {
     if (is_stray(boundary, snapshot))
         return rule_stray(boundary, snapshot, ruling);
     if (snapshot->repeat)
         return rule_repeat(boundary, snapshot, ruling);
-    error_put(&ruling->cause, ERROR_INPUT, "a snapshot with a later timestamp was complete first");
+    error_put(&ruling->cause, ERROR_INPUT, "a snapshot with a later timestamp was complete first%s%s",
+              winner_id ? ": " : "", winner_id ? winner_id : "");
     return rule(boundary, snapshot, VERDICT_INCOMPLETE, ruling);
 }
 
@@ -138,16 +153,46 @@ static bool takes_latest(const struct boundary *boundary)
     return boundary->options.latest || (boundary->options.kind == BOUNDARY_GAP && !boundary->newest_ms);
 }
 
-/* The snapshot is complete itself, so the search ends there at the latest. */
+static bool yields_to_predecessor(const struct boundary *boundary, const struct snapshot *snapshot)
+{
+    return snapshot_time_yields(snapshot->time, boundary->before.applied.time) ||
+           snapshot_time_yields(snapshot->time, boundary->before.held.time);
+}
+
+static const struct predecessor *last_predecessor(const struct boundary *boundary)
+{
+    return boundary->before.held.id ? &boundary->before.held : &boundary->before.applied;
+}
+
+static bool was_overtaken(const struct boundary *boundary, const struct snapshot *snapshot)
+{
+    return !snapshot->repeat && boundary_is_late(boundary, snapshot) &&
+           is_overtaken(snapshot, last_predecessor(boundary)->time);
+}
+
+/* The one that would be applied last if each were taken in turn. */
+static struct snapshot *find_newest_complete(const struct boundary *boundary)
+{
+    struct snapshot *newest = NULL;
+    struct error ignored;
+    for (size_t i = 0; i < boundary->pending.count; i++) {
+        struct snapshot *later = boundary->pending.items[i];
+        if (is_ripe(boundary, later) && !later->repeat && !is_stray(boundary, later) &&
+            !was_overtaken(boundary, later) && !yields_to_predecessor(boundary, later) &&
+            !(newest && snapshot_time_yields(later->time, newest->time)) &&
+            !lacks_partition_count(boundary, later) && check_counts(boundary, later, &ignored))
+            newest = later;
+    }
+    return newest;
+}
+
+/* The snapshot is the first complete one. If it is older than a predecessor, --older gives the reason. */
 static bool has_complete_successor(struct boundary *boundary, const struct snapshot *snapshot)
 {
-    struct error ignored;
-    for (size_t i = boundary->pending.count; !boundary->newest_complete;) {
-        struct snapshot *later = boundary->pending.items[--i];
-        if (is_ripe(boundary, later) && !later->repeat && !is_stray(boundary, later) &&
-            !lacks_partition_count(boundary, later) && check_counts(boundary, later, &ignored))
-            boundary->newest_complete = later;
-    }
+    if (yields_to_predecessor(boundary, snapshot))
+        return false;
+    if (!boundary->newest_complete)
+        boundary->newest_complete = find_newest_complete(boundary);
     return boundary->newest_complete != snapshot;
 }
 
@@ -197,14 +242,51 @@ static bool rule_passed(const struct boundary *boundary, struct snapshot *snapsh
     return rule(boundary, snapshot, VERDICT_INCOMPLETE, ruling);
 }
 
+void boundary_follow(struct boundary *boundary, const struct predecessors *before)
+{
+    boundary->before = *before;
+}
+
+bool boundary_is_late(const struct boundary *boundary, const struct snapshot *snapshot)
+{
+    return snapshot->first_ms < boundary->newest_ms;
+}
+
+/* If two orders differ at all, they differ for some neighbours. Records that interleave have no order. */
+const struct snapshot *boundary_logged_earlier(const struct boundary *boundary,
+                                               const struct snapshot *snapshot)
+{
+    size_t at = 0;
+    while (boundary->pending.items[at] != snapshot)
+        at++;
+    for (size_t i = at + 1; i < MIN_OF(boundary->pending.count, at + NEIGHBOURS); i++) {
+        struct snapshot *next = boundary->pending.items[i];
+        size_t shared = 0, earlier = 0;
+        if (next->repeat || is_stray(boundary, next))
+            continue;
+        for (size_t lane = 0; lane < snapshot->lanes.count; lane++) {
+            const struct part *ours = &snapshot->parts[lane], *theirs = &next->parts[lane];
+            shared += ours->end && theirs->end;
+            earlier += ours->end && theirs->end && theirs->end <= ours->first;
+        }
+        if (!shared)
+            continue;
+        if (earlier < shared)
+            break;
+        give_id(boundary, next);
+        return next;
+    }
+    return NULL;
+}
+
 bool boundary_next(struct boundary *boundary, struct ruling *ruling)
 {
     for (size_t i = 0; boundary->settled && i < boundary->pending.count; i++) {
         struct snapshot *snapshot = boundary->pending.items[i];
         if (is_stray(boundary, snapshot))
             return rule_stray(boundary, snapshot, ruling);
-        if (!snapshot->repeat && snapshot->first_ms < boundary->newest_ms)
-            return rule_overtaken(boundary, snapshot, ruling);
+        if (was_overtaken(boundary, snapshot))
+            return rule_overtaken(boundary, snapshot, last_predecessor(boundary)->id, ruling);
         if (is_ripe(boundary, snapshot))
             return snapshot->repeat ? rule_repeat(boundary, snapshot, ruling)
                                     : rule_ripe(boundary, snapshot, ruling);
@@ -222,8 +304,10 @@ bool boundary_overtake(struct boundary *boundary, const struct snapshot *winner,
 {
     /* A timestamp from the future must not shut out the snapshots that follow it. */
     boundary->newest_ms = MAX_OF(MIN_OF(winner->first_ms, boundary->round_wall_ms), 1);
-    struct snapshot *oldest = boundary->pending.items[0];
-    return oldest != winner && rule_overtaken(boundary, oldest, ruling);
+    for (size_t i = 0; boundary->pending.items[i] != winner; i++)
+        if (is_overtaken(boundary->pending.items[i], winner->time))
+            return rule_overtaken(boundary, boundary->pending.items[i], winner->id, ruling);
+    return false;
 }
 
 bool boundary_finished(const struct boundary *boundary)

@@ -14,4 +14,9 @@
 #define MARK_ROWS "snapcdc.rows"
 #define MARK_PARTITION_ROWS "snapcdc.partition.rows"
 #define MARK_COLUMNS "snapcdc.columns" /* columns_to_json(), with MARK_CASELESS beside it if that applies */
-#define MARK_AS_OF "snapcdc.as-of"     /* milliseconds since 1970 */
+#define MARK_OLDER "snapcdc.older"     /* apply or skip */
+
+/* On markers, and optional. In milliseconds since 1970. On a row too, either tells the snapshot's time while
+ * it is still arriving. */
+#define MARK_AS_OF "snapcdc.as-of"
+#define MARK_READ_AT "snapcdc.read-at" /* when the reading began; not used beside MARK_AS_OF */

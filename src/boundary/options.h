@@ -13,6 +13,7 @@ struct boundary_options {
     const char *id_field;   /* the NAME of --snapshot-id field:NAME, or NULL */
     const char *rows_field; /* likewise for --snapshot-rows */
     bool latest;            /* --catch-up latest */
+    bool apply_older;       /* --older apply, for snapshots whose markers do not say */
     bool by_partition;      /* --shards partition */
     bool once;
 };

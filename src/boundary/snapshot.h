@@ -1,6 +1,7 @@
 /* Where one snapshot's records are in a topic, and what they said about it. */
 #pragma once
 
+#include "boundary/snapshot_time.h"
 #include "row/row.h"
 #include "json/cold.h"
 
@@ -26,10 +27,11 @@ struct snapshot {
     uint64_t name; /* snapshot_name() */
     char *id;      /* for people; valid UTF-8 */
     int64_t first_ms, last_ms;
-    uint64_t rows;    /* records that are not markers */
-    uint64_t markers; /* records that are */
-    void *cargo;      /* the caller's; see boundary_new() */
-    bool repeat;      /* an earlier snapshot has its name */
+    struct snapshot_time time; /* as its headers state it */
+    uint64_t rows;             /* records that are not markers */
+    uint64_t markers;          /* records that are */
+    void *cargo;               /* the caller's; see boundary_new() */
+    bool repeat;               /* an earlier snapshot has its name */
 
     /* The boundary's own. Rounds count from 1. */
     uint64_t born_round;
@@ -62,6 +64,7 @@ void snapshot_absorb(struct snapshot *into, const struct snapshot *from);
 /* Whether `a` starts before `b` in the first partition that they share. */
 bool snapshot_precedes(const struct snapshot *a, const struct snapshot *b);
 
-/* Enough to find its records again: {"id","name","first_ms","rows","ranges":[[PARTITION,FIRST,END]]}. */
+/* Enough to find its records again: {"id","name","first_ms","time","rows","ranges":[[PARTITION,FIRST,END]]}.
+ */
 json_t *snapshot_to_json(const struct snapshot *snapshot);
 struct snapshot *snapshot_from_json(const json_t *json, struct lanes lanes);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "cli/commands.h"
 #include "cli/outputs.h"
@@ -40,7 +41,9 @@ bool command_capture(const struct invocation *invocation, struct error *err)
     struct capture capture = {.report_file = options_text(options, OPTION_REPORT),
                               .started_ms = clock_wall_ms()};
     char *snapshot = settings_snapshot_id(options), *dir = NULL;
-    struct capture_input input = {&pipeline, NULL, snapshot, settings_snapshot_ms(options)};
+    struct capture_input input = {&pipeline, NULL, snapshot, settings_snapshot_time(options, TIME_ARRIVAL)};
+    if (options_given(options, OPTION_OLDER) && !options_given(options, OPTION_AS_OF))
+        log_warning("--older has no effect without --as-of");
     bool ok = settings_pipeline(options, COMMAND_CAPTURE,
                                 is_dry && destination != TO_TOPIC ? TO_STANDARD_OUTPUT : destination,
                                 &pipeline, err);

@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -6,6 +7,7 @@
 #include "cli/outputs.h"
 #include "cli/suggest.h"
 #include "diff/guard.h"
+#include "diff/older.h"
 #include "engine/capture.h"
 #include "format/files.h"
 
@@ -35,7 +37,7 @@ static void close_side(struct side *side)
 
 static bool make_plan(const struct invocation *invocation, const struct pipeline *pipeline,
                       struct plan_request *request, struct ledger *ledger, struct plan **plan,
-                      struct error *err)
+                      struct tally bad_rows[2], struct error *err)
 {
     struct side sides[2], *older = &sides[0], *newer = &sides[1];
     bool ok = true;
@@ -49,6 +51,8 @@ static bool make_plan(const struct invocation *invocation, const struct pipeline
     ok = ok && read_side(older, ledger, NULL, err) &&
          collector_reference(older->collector, &request->reference, ledger, err) &&
          read_side(newer, ledger, older, err) && plan_build(newer->collector, request, plan, err);
+    for (size_t i = 0; ok && i < 2; i++)
+        bad_rows[i] = collector_bad_rows(sides[i].collector);
     close_side(older);
     close_side(newer);
     return ok;
@@ -68,6 +72,22 @@ static bool report(const struct options *options, struct report facts, struct er
     buffer_free(&line);
     json_decref(json);
     return ok && !facts.cause;
+}
+
+/* For --exit-code. Skipped rows may hide a difference, unless both files have the very same ones. */
+static bool check_same(const struct plan_summary *summary, const struct tally bad_rows[2], struct error *err)
+{
+    const struct plan_counts *counts = &summary->counts;
+    if (counts->ops[OP_NEW] + counts->ops[OP_CHANGED] + counts->ops[OP_DELETED] + summary->marks)
+        return error_set(err, ERROR_DIFFERENT, "%s", "");
+    if (!counts->deletes_withheld && counts->bad_rows == bad_rows[0].count &&
+        bad_rows[0].checksum == bad_rows[1].checksum)
+        return true;
+    error_set(err, ERROR_INPUT,
+              "the files cannot be called the same: bad rows were skipped, %" PRIu64
+              " in the old and %" PRIu64 " in the new",
+              bad_rows[0].count, counts->bad_rows);
+    return error_hint(err, "no other row is new or changed; mend the bad ones, and compare again");
 }
 
 static bool check_operands(const struct strings *operands, struct error *err)
@@ -96,13 +116,16 @@ bool command_diff(const struct invocation *invocation, struct error *err)
     struct ledger ledger = {0};
     struct plan *plan = NULL;
     char *snapshot = settings_snapshot_id(options);
-    struct plan_request request = {.snapshot = snapshot, .ts_ms = settings_snapshot_ms(options)};
+    struct snapshot_time time = settings_snapshot_time(options, TIME_ARRIVAL);
+    struct plan_request request = {.snapshot = snapshot, .ts_ms = time.ms};
+    struct tally bad_rows[2];
     struct report facts = {.snapshot = snapshot, .ledger = &ledger, .started_ms = clock_wall_ms()};
     bool ok = settings_pipeline(options, COMMAND_DIFF, destination, &pipeline, err) &&
               outputs_open(options, &pipeline.output, &delivery, err);
     pipeline.workspace.memory_bytes = settings_memory_alone(options) / 2;
     delivery.may_stay_unsynced = true;
-    ok = ok && make_plan(invocation, &pipeline, &request, &ledger, &plan, err) &&
+    older_warn_of_future(pipeline.stream, snapshot, time, facts.started_ms);
+    ok = ok && make_plan(invocation, &pipeline, &request, &ledger, &plan, bad_rows, err) &&
          guard_check(&pipeline.policy, plan_summary(plan), err) &&
          deliver_plan(&delivery, plan, NULL, NULL, err);
     if (ok || err->kind == ERROR_HELD || err->kind == ERROR_INPUT) {
@@ -114,9 +137,8 @@ bool command_diff(const struct invocation *invocation, struct error *err)
     }
     if (!ok && err->kind == ERROR_HELD)
         error_put_hint(err, "nothing was printed; raise or leave out that option to see the differences");
-    const uint64_t *ops = ok ? plan_summary(plan)->counts.ops : NULL;
-    if (ops && options_flag(options, OPTION_EXIT_CODE) && ops[OP_NEW] + ops[OP_CHANGED] + ops[OP_DELETED])
-        ok = error_set(err, ERROR_DIFFERENT, "%s", "");
+    if (ok && options_flag(options, OPTION_EXIT_CODE))
+        ok = check_same(plan_summary(plan), bad_rows, err);
 
     plan_free(plan);
     ledger_free(&ledger);

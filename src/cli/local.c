@@ -234,7 +234,7 @@ bool local_reset(const struct invocation *invocation, struct error *err)
         error_put_hint(err, "run `capture` once more with its usual settings, then reset");
     }
     if (ok && control_confirm_reset(folder_stream(state.dir), reset, state.ledger.state.count, options)) {
-        state.ledger.reset = reset;
+        ledger_reset(&state.ledger, reset);
         ok = file_remove(state.paths[CAPTURE_HELD], err) && capture_state_commit(&state, err);
     }
     capture_state_close(&state);

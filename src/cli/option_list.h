@@ -22,7 +22,7 @@ OPTION(EXEC, INPUT, "exec", 0, SECRET, "COMMAND", NULL, FOR(SEND) | FOR(CAPTURE)
 OPTION(ID, INPUT, "id", 0, TEXT, "ID", NULL, FOR_FILES,
        "Name the snapshot. By default an id is generated.")
 OPTION(AS_OF, INPUT, "as-of", 0, TIME, "TIME", NULL, FOR_FILES,
-       "The snapshot's time, as an ISO 8601 date or timestamp. Defaults to now.")
+       "The snapshot's time, as an ISO 8601 date or timestamp. It dates events and orders snapshots. Defaults to now.")
 OPTION(INPUT_FORMAT, INPUT, "input-format", 0, CHOICE, "auto|csv|tsv|json|jsonl|connect|avro", "auto", FOR_ROWS | FOR_READERS,
        "The format of the input, where detection is not wanted.")
 OPTION(INPUT_SCHEMA, INPUT, "input-schema", 0, TEXT, "FILE", NULL, FOR_ROWS | FOR_READERS,
@@ -104,7 +104,8 @@ OPTION(MAX_DELETES, GUARDS, "max-deletes", 0, LIMIT, "N|N%", NULL, FOR_COMPARE,
 OPTION(MAX_CHANGES, GUARDS, "max-changes", 0, LIMIT, "N|N%", NULL, FOR_COMPARE,
        "Hold a snapshot, other than the first, with more new, changed and absent keys together.")
 OPTION(LOST_COLUMNS, GUARDS, "lost-columns", 0, CHOICE, "hold|allow", NULL, FOR_COMPARE,
-       "What to do when a compared column leaves the header or schema. Defaults to hold, and to allow for diff.")
+       "What to do when a compared column leaves the header or schema. Defaults to hold, and to allow for diff. "
+       "When given, hold also covers JSON in which no row has the column.")
 OPTION(DUPLICATES, GUARDS, "duplicates", 0, CHOICE, "reject|first|last", NULL, FOR_ROWS,
        "What to do when rows share a key. Defaults to reject, and to last for --boundary gap.")
 OPTION(BAD_ROWS, GUARDS, "bad-rows", 0, CHOICE, "reject|skip", "reject", FOR_COMPARE,
@@ -113,6 +114,8 @@ OPTION(DEAD_LETTER, GUARDS, "dead-letter", 0, TEXT, "TOPIC|FILE", NULL, FOR_COMP
        "Where skipped rows go, with place and cause: a topic for run, a file to append to for capture and diff.")
 OPTION(DELETE_AFTER, GUARDS, "delete-after", 0, TEXT, "N|never", NULL, FOR_COMPARE,
        "Delete a key once it is absent from N snapshots running. Defaults to 1, and to 2 for --boundary gap.")
+OPTION(OLDER, GUARDS, "older", 0, CHOICE, "skip|apply", "skip", FOR_SERVICE | FOR(SEND) | FOR(CAPTURE),
+       "What to do with a snapshot that is older than the last, by --as-of or by when send began to read it.")
 OPTION(MAX_STATE_AGE, GUARDS, "max-state-age", 0, DURATION, "DURATION", NULL, FOR(CAPTURE),
        "Refuse a state whose last snapshot was applied longer ago than this.")
 

@@ -11,9 +11,10 @@
 #include "cli/connection.h"
 #include "cli/settings.h"
 #include "diff/collect.h"
+#include "diff/older.h"
 #include "kafka/producer.h"
 
-enum { ATTEMPT_BYTES = 6, MOST_HEADERS = 7 };
+enum { ATTEMPT_BYTES = 6, MOST_HEADERS = 8 };
 
 struct waiting {
     struct bytes key, value;
@@ -30,6 +31,8 @@ struct sending {
     const char *topic;
     char *id;
     struct buffer attempt;
+    struct snapshot_time time;
+    struct buffer time_text;
     struct topic_info info;
     struct producer *producer;
     struct share *shares;
@@ -40,14 +43,19 @@ struct sending {
     bool caseless;
 };
 
-/* The headers of a row, which a marker has too. */
+/* The headers of a row, which a marker has too. The last is the time, which only a partition's first row
+ * needs. */
 static struct message start_message(const struct sending *sending, bool caseless,
                                     struct message_header headers[MOST_HEADERS])
 {
     headers[0] = (struct message_header){MARK_SNAPSHOT, bytes_of(sending->id)};
     headers[1] = (struct message_header){MARK_ATTEMPT, buffer_bytes(&sending->attempt)};
-    headers[2] = (struct message_header){MARK_CASELESS, BYTES("1")};
-    return (struct message){.topic = sending->topic, .headers = headers, .header_count = caseless ? 3 : 2};
+    size_t count = 2;
+    if (caseless)
+        headers[count++] = (struct message_header){MARK_CASELESS, BYTES("1")};
+    headers[count++] = (struct message_header){sending->time.source == TIME_AS_OF ? MARK_AS_OF : MARK_READ_AT,
+                                               buffer_bytes(&sending->time_text)};
+    return (struct message){.topic = sending->topic, .headers = headers, .header_count = count};
 }
 
 /* Links a batch's rows into a chain for each partition. Sent chain by chain, the records that librdkafka
@@ -77,6 +85,7 @@ static bool take_rows(void *context, struct bytes rows, bool caseless, struct er
     struct sending *sending = context;
     struct message_header headers[MOST_HEADERS];
     struct message message = start_message(sending, caseless, headers);
+    size_t header_count = message.header_count;
     sending->caseless |= caseless;
     chain_rows(sending, rows);
     for (int32_t partition = 0; partition < sending->info.partitions; partition++) {
@@ -84,6 +93,7 @@ static bool take_rows(void *context, struct bytes rows, bool caseless, struct er
              share->first = share->first->next) {
             message.key = share->first->key.size ? share->first->key : (struct bytes){0};
             message.value = share->first->value;
+            message.header_count = share->rows ? header_count - 1 : header_count;
             if (!producer_send(sending->producer, &message, partition, 0, err))
                 return false;
             share->rows++;
@@ -98,15 +108,14 @@ static bool send_markers(struct sending *sending, const struct columns *columns,
 {
     struct message_header headers[MOST_HEADERS];
     struct message marker = start_message(sending, sending->caseless, headers);
-    struct buffer rows = {0}, partition_rows = {0}, as_of = {0}, described = {0};
+    struct buffer rows = {0}, partition_rows = {0}, described = {0};
     text_add_int64(&rows, (int64_t)sending->rows);
     headers[marker.header_count++] = (struct message_header){MARK_ROWS, buffer_bytes(&rows)};
     struct message_header *own_count = &headers[marker.header_count++];
     *own_count = (struct message_header){MARK_PARTITION_ROWS, buffer_bytes(&rows)};
-    if (options_given(options, OPTION_AS_OF)) {
-        text_add_int64(&as_of, settings_snapshot_ms(options));
-        headers[marker.header_count++] = (struct message_header){MARK_AS_OF, buffer_bytes(&as_of)};
-    }
+    if (options_given(options, OPTION_OLDER))
+        headers[marker.header_count++] =
+            (struct message_header){MARK_OLDER, bytes_of(sending->time.apply_older ? "apply" : "skip")};
     cold_write(&described, columns_to_json(columns));
     headers[marker.header_count++] = (struct message_header){MARK_COLUMNS, buffer_bytes(&described)};
 
@@ -124,7 +133,6 @@ static bool send_markers(struct sending *sending, const struct columns *columns,
     }
     buffer_free(&rows);
     buffer_free(&partition_rows);
-    buffer_free(&as_of);
     buffer_free(&described);
     if (!ok || !producer_flush(sending->producer, err))
         return false;
@@ -186,7 +194,10 @@ bool command_send(const struct invocation *invocation, struct error *err)
     if (!invocation_one_stream(invocation, &options, err) || !options_require(options, OPTION_TOPIC, err))
         return false;
     struct sending sending = {.topic = options_text(options, OPTION_TOPIC),
-                              .id = settings_snapshot_id(options)};
+                              .id = settings_snapshot_id(options),
+                              .time = settings_snapshot_time(options, TIME_READ)};
+    text_add_int64(&sending.time_text, sending.time.ms);
+    older_warn_of_future(sending.topic, sending.id, sending.time, clock_wall_ms());
     char random[ATTEMPT_BYTES];
     digest_random(random, sizeof random);
     text_add_base64(&sending.attempt, (struct bytes){random, sizeof random});
@@ -213,6 +224,7 @@ bool command_send(const struct invocation *invocation, struct error *err)
     free(sending.shares);
     free(sending.waiting);
     buffer_free(&sending.attempt);
+    buffer_free(&sending.time_text);
     free(sending.id);
     return ok;
 }

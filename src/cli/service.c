@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "cli/connection.h"
 #include "cli/settings.h"
@@ -50,9 +51,13 @@ static bool read_boundary(const struct options *options, bool once, struct bound
         .gap_ms = MAX_OF(options_number(options, OPTION_GAP), 0),
         .timeout_ms = options_number(options, OPTION_SNAPSHOT_TIMEOUT),
         .latest = options_number(options, OPTION_CATCH_UP) > 0,
+        .apply_older = options_number(options, OPTION_OLDER) > 0,
         .by_partition = options_number(options, OPTION_SHARDS) > 0,
         .once = once,
     };
+    if (options_given(options, OPTION_OLDER) && out->kind != BOUNDARY_COUNT)
+        log_warning("--older has no effect with --boundary %s, whose snapshots have no markers to date them",
+                    options_text(options, OPTION_BOUNDARY));
     return read_field(options, OPTION_SNAPSHOT_ID, &out->id_field, err) &&
            read_field(options, OPTION_SNAPSHOT_ROWS, &out->rows_field, err);
 }

@@ -189,6 +189,7 @@ static bool read_policy(const struct options *options, enum command command, str
         .hold_lost_columns = options_given(options, OPTION_LOST_COLUMNS)
                                  ? is_choice(options, OPTION_LOST_COLUMNS, "hold")
                                  : guarded,
+        .json_loses_columns = is_choice(options, OPTION_LOST_COLUMNS, "hold"),
         .duplicates = duplicates >= 0 ? (enum duplicates)duplicates
                       : by_gap        ? DUPLICATES_LAST
                                       : DUPLICATES_REJECT,
@@ -293,9 +294,12 @@ char *settings_snapshot_id(const struct options *options)
     return memory_format("%s.%03dZ-%06x", stamp, (int)(now_ms % 1000), noise >> 8);
 }
 
-int64_t settings_snapshot_ms(const struct options *options)
+struct snapshot_time settings_snapshot_time(const struct options *options, enum time_source otherwise)
 {
-    return options_given(options, OPTION_AS_OF) ? options_number(options, OPTION_AS_OF) : clock_wall_ms();
+    bool is_dated = options_given(options, OPTION_AS_OF);
+    return (struct snapshot_time){.source = is_dated ? TIME_AS_OF : otherwise,
+                                  .ms = is_dated ? options_number(options, OPTION_AS_OF) : clock_wall_ms(),
+                                  .apply_older = is_choice(options, OPTION_OLDER, "apply")};
 }
 
 bool settings_reset(const struct options *options, enum reset *out, struct error *err)

@@ -41,8 +41,8 @@ bool settings_source(const struct options *options, const struct strings *files,
 /* --id, or a new id that sorts by time. The caller frees it. */
 char *settings_snapshot_id(const struct options *options);
 
-/* --as-of, or now. */
-int64_t settings_snapshot_ms(const struct options *options);
+/* --as-of, or else now from the given source; and --older. */
+struct snapshot_time settings_snapshot_time(const struct options *options, enum time_source otherwise);
 
 /* Exactly one of --baseline, --resync and --refill. */
 bool settings_reset(const struct options *options, enum reset *out, struct error *err);

@@ -33,6 +33,9 @@ uint64_t collector_rows(const struct collector *collector);
 /* Of those rows, whatever their order: equal for two readings of one snapshot. */
 uint64_t collector_digest(const struct collector *collector);
 
+/* Once the reading has ended: how many rows were skipped as bad, and a checksum of their bytes. */
+struct tally collector_bad_rows(const struct collector *collector);
+
 /* Sees rows as they are collected. Set it before the first read. */
 struct collect_tap {
     void *context;

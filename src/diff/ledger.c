@@ -12,6 +12,7 @@ void ledger_free(struct ledger *ledger)
     json_decref(ledger->settings);
     free(ledger->output_topic);
     free(ledger->watermark);
+    free(ledger->snapshot);
     columns_free(&ledger->columns);
     *ledger = (struct ledger){0};
 }
@@ -22,6 +23,7 @@ void ledger_copy(struct ledger *to, const struct ledger *from)
     json_incref(copy.settings);
     copy.output_topic = memory_string(from->output_topic);
     copy.watermark = memory_string(from->watermark);
+    copy.snapshot = memory_string(from->snapshot);
     copy.columns = (struct columns){0};
     columns_copy(&copy.columns, &from->columns);
     ledger_free(to);
@@ -30,12 +32,13 @@ void ledger_copy(struct ledger *to, const struct ledger *from)
 
 json_t *ledger_to_json(const struct ledger *ledger)
 {
-    return json_pack("{s:O?,s:o,s:I,s:I,s:o,s:o,s:o,s:s,s:I}", "settings", ledger->settings, "output_topic",
-                     cold_string(ledger->output_topic), "seq", (json_int_t)ledger->seq, "keys",
-                     (json_int_t)ledger->state.count, "checksum", cold_hex64(ledger->state.checksum),
+    return json_pack("{s:O?,s:o,s:I,s:I,s:o,s:o,s:o,s:s,s:I,s:o,s:o}", "settings", ledger->settings,
+                     "output_topic", cold_string(ledger->output_topic), "seq", (json_int_t)ledger->seq,
+                     "keys", (json_int_t)ledger->state.count, "checksum", cold_hex64(ledger->state.checksum),
                      "columns", columns_to_json(&ledger->columns), "watermark",
                      cold_string(ledger->watermark), "reset", reset_names[ledger->reset], "applied_ms",
-                     (json_int_t)ledger->applied_ms);
+                     (json_int_t)ledger->applied_ms, "snapshot", cold_string(ledger->snapshot), "time",
+                     snapshot_time_to_json(ledger->time));
 }
 
 bool ledger_from_json(const json_t *json, struct ledger *out, struct error *err)
@@ -52,6 +55,8 @@ bool ledger_from_json(const json_t *json, struct ledger *out, struct error *err)
         .watermark = memory_string(cold_get_string(json, "watermark")),
         .reset = (enum reset)reset,
         .applied_ms = cold_get_int64(json, "applied_ms"),
+        .snapshot = memory_string(cold_get_string(json, "snapshot")),
+        .time = snapshot_time_from_json(json_object_get(json, "time")),
     };
     columns_from_json(json_object_get(json, "columns"), &out->columns);
     return true;
@@ -85,6 +90,30 @@ bool ledger_check(const struct ledger *ledger, const struct pipeline *pipeline, 
     return ok;
 }
 
+static void set_last_snapshot(struct ledger *ledger, const char *snapshot, struct snapshot_time time)
+{
+    free(ledger->snapshot);
+    ledger->snapshot = memory_string(snapshot);
+    ledger->time = time;
+}
+
+void ledger_reset(struct ledger *ledger, enum reset reset)
+{
+    ledger->reset = reset;
+    set_last_snapshot(ledger, NULL, (struct snapshot_time){0});
+}
+
+void ledger_abandon(struct ledger *ledger, const struct plan_summary *summary)
+{
+    ledger->seq = summary->seq;
+    set_last_snapshot(ledger, summary->snapshot, summary->time);
+    if (!ledger->settings) {
+        ledger->settings = json_incref(summary->settings);
+        ledger->output_topic = memory_string(summary->output_topic);
+        columns_copy(&ledger->columns, &summary->columns);
+    }
+}
+
 void ledger_advance(struct ledger *ledger, const struct plan_summary *summary, int64_t now_ms)
 {
     ledger_copy(ledger,
@@ -96,5 +125,7 @@ void ledger_advance(struct ledger *ledger, const struct plan_summary *summary, i
                     .columns = summary->columns,
                     .watermark = summary->watermark,
                     .applied_ms = now_ms,
+                    .snapshot = summary->snapshot,
+                    .time = summary->time,
                 });
 }

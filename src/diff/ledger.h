@@ -1,6 +1,7 @@
 /* What a stream remembers beside its keys. It is stored whole, as JSON, with every commit. */
 #pragma once
 
+#include "boundary/snapshot_time.h"
 #include "diff/entry.h"
 #include "diff/pipeline.h"
 
@@ -25,6 +26,10 @@ struct ledger {
     char *watermark;        /* the highest so far, as JSON text; or NULL */
     enum reset reset;       /* pending until a snapshot is applied */
     int64_t applied_ms;     /* when the last snapshot was applied */
+
+    /* Of the last published snapshot. NULL and unknown after a reset, or if the first release wrote it. */
+    char *snapshot;
+    struct snapshot_time time;
 };
 
 struct plan_summary;
@@ -38,6 +43,12 @@ bool ledger_from_json(const json_t *json, struct ledger *out, struct error *err)
 /* ERROR_USAGE, naming the difference and the reset that resolves it, unless the
  * settings and the output topic are the ledger's or a pending reset covers them. */
 bool ledger_check(const struct ledger *ledger, const struct pipeline *pipeline, struct error *err);
+
+/* Makes a reset pending, and forgets the last snapshot's time. */
+void ledger_reset(struct ledger *ledger, enum reset reset);
+
+/* Notes a plan as given up when some of its events may have gone out. It keeps its seq, which they carry. */
+void ledger_abandon(struct ledger *ledger, const struct plan_summary *summary);
 
 /* Notes a plan as applied. It leaves `state`, which follows item by item. */
 void ledger_advance(struct ledger *ledger, const struct plan_summary *summary, int64_t now_ms);

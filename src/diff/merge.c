@@ -170,11 +170,16 @@ static bool plan_absent(struct merge *merge, const struct entry *stored, struct 
 {
     const struct merge_terms *terms = merge->terms;
     bool at_once = terms->deletes_at_once;
-    if (!at_once && !terms->delete_after)
+    uint64_t earlier = stored->absent_seq + 1 == terms->seq ? stored->absent_run : 0;
+    if (!at_once && !terms->delete_after) {
+        /* Unless the user's choice is never to delete, a bad row with no key is the cause. */
+        uint64_t due =
+            reset_replaces_state(terms->reset) ? 1 : terms->collector->pipeline->policy.delete_after;
+        merge->totals.counts.deletes_withheld += due && earlier + 1 >= due;
         return true;
+    }
     merge->totals.absent++;
     merge->totals.absent_digest += digest_quick(stored->at.key, 1);
-    uint64_t earlier = stored->absent_seq + 1 == terms->seq ? stored->absent_run : 0;
     return plan_delete(merge, stored, at_once ? 0 : earlier + 1, err);
 }
 

@@ -26,6 +26,7 @@ enum duplicates { DUPLICATES_REJECT, DUPLICATES_FIRST, DUPLICATES_LAST };
 struct policy {
     struct limit max_deletes, max_changes;
     bool hold_lost_columns;
+    bool json_loses_columns; /* a column that no row has is lost, even with no header or schema */
     enum duplicates duplicates;
     bool skip_bad_rows;
     const char *dead_letter; /* a topic, with {stream}, or a file; or NULL */

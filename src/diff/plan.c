@@ -38,6 +38,7 @@ static void add_totals(struct merge_totals *into, const struct merge_totals *fro
         into->counts.ops[op] += from->counts.ops[op];
     into->counts.duplicates += from->counts.duplicates;
     into->counts.bad_rows += from->counts.bad_rows;
+    into->counts.deletes_withheld += from->counts.deletes_withheld;
     into->stored.count += from->stored.count;
     into->stored.checksum += from->stored.checksum;
     into->events += from->events;
@@ -75,6 +76,7 @@ static bool begin_summary(const struct collector *collector, const struct plan_r
         .snapshot = memory_string(request->snapshot),
         .seq = request->ledger->seq + 1,
         .ts_ms = request->ts_ms,
+        .time = request->time,
         .digest = pipeline->hash_key ? 0 : collector_digest(collector), /* or it would give the key away */
         .reset = request->ledger->reset,
         .settings = rules_to_json(&pipeline->rules),

@@ -25,6 +25,7 @@ struct plan_counts {
     uint64_t ops[OP_COUNT]; /* whether or not they are emitted */
     uint64_t duplicates;
     uint64_t bad_rows;
+    uint64_t deletes_withheld; /* since a bad row's key could not be read */
 };
 
 /* Owns what it points to. */
@@ -33,6 +34,7 @@ struct plan_summary {
     char *snapshot;
     uint64_t seq; /* that it takes if it is published */
     int64_t ts_ms;
+    struct snapshot_time time;
     uint64_t digest; /* collector_digest() */
     struct plan_counts counts;
     uint64_t events;        /* items that have one */
@@ -70,6 +72,7 @@ struct plan_resume {
 struct plan_request {
     const char *snapshot;
     int64_t ts_ms;
+    struct snapshot_time time;
     const struct ledger *ledger; /* with the state's tally as it is now */
     struct reference *reference;
 

@@ -35,6 +35,9 @@ json_t *report_to_json(const struct report *report)
         set_count(json, op_names[op], summary->counts.ops[op]);
     set_count(json, "duplicates", summary->counts.duplicates);
     set_count(json, "bad_rows", summary->counts.bad_rows);
+    set_count(json, "deletes_withheld", summary->counts.deletes_withheld);
+    if (report->older_than)
+        json_object_set_new(json, "older_than", cold_string(report->older_than));
     if (report->status == STATUS_HELD) {
         set_count(json, "absent", summary->absent);
         json_object_set_new(json, "absent_digest", cold_hex64(summary->absent_digest));
@@ -53,7 +56,8 @@ json_t *report_to_json(const struct report *report)
 
 void report_describe_counts(const json_t *report, struct buffer *out)
 {
-    static const char *const counts[][2] = {{"duplicates", "duplicate"}, {"bad_rows", "bad"}};
+    static const char *const counts[][2] = {
+        {"duplicates", "duplicate"}, {"bad_rows", "bad"}, {"deletes_withheld", "not deleted"}};
     static const char *const lists[][2] = {
         {"columns_added", "added"}, {"columns_removed", "removed"}, {"columns_retyped", "retyped"}};
     int64_t rows = cold_get_int64(report, "rows");

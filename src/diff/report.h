@@ -15,6 +15,7 @@ struct report {
     const char *snapshot;
     enum status status;
     const struct error *cause;          /* why it was not applied, or NULL */
+    const char *older_than;             /* the snapshot for which --older skipped it, or NULL */
     const struct ledger *ledger;        /* as it stands now: gives seq and checksum */
     const struct plan_summary *summary; /* NULL if there was no plan */
     uint64_t rows;                      /* seen, if there was no plan */
@@ -22,7 +23,7 @@ struct report {
     int64_t started_ms, finished_ms;
 };
 
-/* A held report also has `absent` and `absent_digest`. */
+/* A held report also has `absent` and `absent_digest`, and one that --older skipped has `older_than`. */
 json_t *report_to_json(const struct report *report);
 
 /* Appends one line for people, from a report's JSON: "monday applied: 3 rows, 1 new, ...". */

@@ -29,6 +29,7 @@ static const struct field {
     FIELD("identical", COUNT, counts.ops[OP_IDENTICAL]),
     FIELD("duplicates", COUNT, counts.duplicates),
     FIELD("bad_rows", COUNT, counts.bad_rows),
+    FIELD("deletes_withheld", COUNT, counts.deletes_withheld),
     FIELD("events", COUNT, events),
     FIELD("stored", COUNT, stored),
     FIELD("absent", COUNT, absent),
@@ -87,8 +88,9 @@ static json_t *write_field(enum field_kind kind, const void *member)
 
 json_t *plan_summary_to_json(const struct plan_summary *summary)
 {
-    json_t *json = json_pack("{s:O?,s:s,s:i}", "settings", summary->settings, "reset",
-                             reset_names[summary->reset], "event_ops", (int)summary->event_ops);
+    json_t *json =
+        json_pack("{s:O?,s:s,s:i,s:o}", "settings", summary->settings, "reset", reset_names[summary->reset],
+                  "event_ops", (int)summary->event_ops, "time", snapshot_time_to_json(summary->time));
     for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)
         json_object_set_new(json, field->name,
                             write_field(field->kind, (const char *)summary + field->offset));
@@ -127,6 +129,7 @@ bool plan_summary_from_json(const json_t *json, struct plan_summary *out, struct
         return error_set(err, ERROR_DAMAGED, "a snapshot's summary is not whole");
     *out = (struct plan_summary){.reset = (enum reset)reset,
                                  .event_ops = (unsigned)cold_get_int64(json, "event_ops"),
+                                 .time = snapshot_time_from_json(json_object_get(json, "time")),
                                  .settings = json_is_object(settings) ? json_incref(settings) : NULL};
     for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)
         read_field(json, field, (char *)out + field->offset);

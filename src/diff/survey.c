@@ -44,6 +44,7 @@ void survey_end(struct collector *collector)
         census_merge(&collector->census, &gatherer->census, collector->scheme.start[VERB_COUNT]);
         total->rows += part->rows;
         total->below_watermark += part->below_watermark;
+        total->digest += part->digest;
         total->lost_keys += part->lost_keys;
         merge_trouble(&total->bad, &part->bad);
         merge_trouble(&total->padded, &part->padded);
@@ -51,6 +52,11 @@ void survey_end(struct collector *collector)
         watermark_raise(&total->highest_time, value_of(VALUE_TEXT, buffer_bytes(&part->highest_time)));
     }
     apply_declared(collector);
+}
+
+struct tally collector_bad_rows(const struct collector *collector)
+{
+    return (struct tally){collector->takings.bad.count, collector->takings.digest};
 }
 
 static bool refuse_name(const struct collector *collector, const struct rule *rule, struct error *err)
@@ -134,9 +140,11 @@ static bool is_lost(const struct collector *collector, const struct column *earl
                     const struct census_column *now)
 {
     uint64_t needed = earlier->declared ? collector->census.declared_rows : 1;
-    return collector->census.declared_rows && (!now || now->declared_rows < needed) &&
-           (scheme_compares(&collector->scheme, earlier->name) ||
-            scheme_reaches(&collector->scheme, VERB_KEY, earlier->name));
+    bool is_missing = collector->census.declared_rows
+                          ? !now || now->declared_rows < needed
+                          : !now && collector->pipeline->policy.json_loses_columns;
+    return is_missing && (scheme_compares(&collector->scheme, earlier->name) ||
+                          scheme_reaches(&collector->scheme, VERB_KEY, earlier->name));
 }
 
 static void compare_columns(const struct collector *collector, const struct ledger *ledger,

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "diff/guard.h"
+#include "diff/older.h"
 #include "engine/change_log.h"
 
 bool capture_write_report(const char *file, const json_t *report, struct error *err)
@@ -160,7 +161,8 @@ static bool make_plan(struct capture *capture, const struct capture_input *input
 {
     struct collector *collector = NULL;
     request->snapshot = input->snapshot;
-    request->ts_ms = input->ts_ms;
+    request->ts_ms = input->time.ms;
+    request->time = input->time;
     request->ledger = &capture->state.ledger;
     request->reference = store_reference(capture->state.store);
     bool ok = collector_open(input->pipeline, request->ledger, request->reference, &collector, err) &&
@@ -191,6 +193,57 @@ static bool turn_down(struct capture *capture, const struct capture_input *input
     return is_held && error_wrap(err, "snapshot %s is held", input->snapshot);
 }
 
+static struct predecessor predecessor_of(const struct plan *plan)
+{
+    return plan ? (struct predecessor){plan_summary(plan)->snapshot, plan_summary(plan)->time}
+                : (struct predecessor){0};
+}
+
+/* On failure *newer_id is the caller's to free. A plan that cannot be read gives no time: a damaged held
+ * one must not keep the next snapshot from replacing it. */
+static bool check_time(const struct capture_state *state, const struct capture_input *input, char **newer_id,
+                       struct error *err)
+{
+    struct predecessors before = {.applied = {state->ledger.snapshot, state->ledger.time}};
+    struct plan *undelivered = NULL, *held = NULL;
+    struct error ignored;
+    const char *id = NULL;
+
+    /* Only a dry run still finds one, and a real run would have applied it by now. */
+    if (file_exists(state->paths[CAPTURE_PLAN]) &&
+        plan_load(state->paths[CAPTURE_PLAN], &undelivered, &ignored))
+        before.applied = predecessor_of(undelivered);
+    else if (capture_state_held(state, &held, &ignored))
+        before.held = predecessor_of(held);
+    bool ok = older_check(input->pipeline->stream, input->snapshot, input->time, &before, clock_wall_ms(),
+                          &id, err);
+    *newer_id = memory_string(id);
+    plan_free(undelivered);
+    plan_free(held);
+    return ok;
+}
+
+/* False if the snapshot is skipped, which it reports. */
+static bool admit(struct capture *capture, const struct capture_input *input, struct error *err)
+{
+    struct error cause;
+    char *newer_id;
+    if (check_time(&capture->state, input, &newer_id, &cause))
+        return true;
+    struct report facts = {.stream = input->pipeline->stream,
+                           .snapshot = input->snapshot,
+                           .status = STATUS_SKIPPED,
+                           .cause = &cause,
+                           .older_than = newer_id};
+    if (report(capture, &facts, err)) {
+        log_warning("snapshot %s skipped: %s", input->snapshot, cause.message);
+        error_put(err, ERROR_INPUT, "snapshot %s is skipped", input->snapshot);
+        error_put_hint(err, "%s", cause.hint);
+    }
+    free(newer_id);
+    return false;
+}
+
 bool capture_snapshot(struct capture *capture, const struct capture_input *input, struct error *err)
 {
     const struct pipeline *pipeline = input->pipeline;
@@ -199,6 +252,8 @@ bool capture_snapshot(struct capture *capture, const struct capture_input *input
                                    .draft_path = state->paths[CAPTURE_DRAFT]};
     struct plan *plan = NULL;
     uint64_t rows = 0;
+    if (!admit(capture, input, err))
+        return false;
     /* After a restore the state is behind the log, whose files must not be replaced. */
     if (capture->delivery.log_dir)
         state->ledger.seq =
@@ -221,6 +276,11 @@ bool capture_dry_run(struct capture *capture, const struct capture_input *input,
     struct plan *plan = NULL;
     if (file_exists(capture->state.paths[CAPTURE_PLAN]))
         log_warning("an earlier run did not finish its delivery; a real run would do that first");
+    char *newer_id;
+    if (!check_time(&capture->state, input, &newer_id, err)) {
+        free(newer_id);
+        return error_wrap(err, "the snapshot would be skipped");
+    }
     bool ok = make_plan(capture, input, &(struct plan_request){0}, &(uint64_t){0}, &plan, err) &&
               deliver_print(plan, &input->pipeline->output, err);
     if (ok && !guard_check(&input->pipeline->policy, plan_summary(plan), err))

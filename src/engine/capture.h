@@ -17,12 +17,12 @@ struct capture_input {
     const struct pipeline *pipeline;
     struct source *source;
     const char *snapshot;
-    int64_t ts_ms;
+    struct snapshot_time time; /* also the events' */
 };
 
 bool capture_finish_leftover(struct capture *capture, struct error *err);
 
-/* Publishes, holds or rejects a snapshot, and reports it. */
+/* Publishes, holds, rejects or skips a snapshot, and reports it. */
 bool capture_snapshot(struct capture *capture, const struct capture_input *input, struct error *err);
 
 /* Prints what that would publish, and fails as it would. Writes nothing else. */

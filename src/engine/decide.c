@@ -4,8 +4,10 @@
  * failure decides nothing, and ends the session. */
 #include "engine/session.h"
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "diff/guard.h"
+#include "diff/older.h"
 
 enum {
     KEPT_REPLACED = 100, /* held snapshots that `approve ID` still knows after others replaced them */
@@ -23,7 +25,9 @@ struct job {
     int64_t ts_ms;
     const struct plan_resume *resume;
 
-    bool gone; /* on ERROR_INPUT: it could not be read again */
+    const char *older_than; /* the snapshot for which --older skips it */
+    bool is_judged;         /* it was complete, so its time counts for more than its timestamps */
+    bool gone;              /* on ERROR_INPUT: it could not be read again */
     struct plan *plan;
     struct writer *writer;
 };
@@ -58,6 +62,27 @@ static void job_end(struct job *job)
         snapshot_free(job->snapshot);
 }
 
+/* The first release stores no time with a held snapshot, but only an --as-of makes its `ts_ms` differ from
+ * its first timestamp. */
+static struct snapshot_time time_of(struct snapshot_time stated, int64_t first_ms, int64_t ts_ms)
+{
+    if (stated.source != TIME_UNKNOWN)
+        return stated;
+    return (struct snapshot_time){.source = ts_ms == first_ms ? TIME_ARRIVAL : TIME_AS_OF, .ms = ts_ms};
+}
+
+static struct predecessors predecessors_of(const struct checkpoint *checkpoint)
+{
+    const json_t *held = json_object_get(checkpoint->held, "snapshot");
+    struct predecessors before = {.applied = {checkpoint->ledger.snapshot, checkpoint->ledger.time}};
+    if (held)
+        before.held = (struct predecessor){cold_get_string(held, "id"),
+                                           time_of(snapshot_time_from_json(json_object_get(held, "time")),
+                                                   cold_get_int64(held, "first_ms"),
+                                                   cold_get_int64(checkpoint->held, "ts_ms"))};
+    return before;
+}
+
 static bool build_plan(struct shard *shard, struct job *job, struct error *err)
 {
     struct session *session = shard->session;
@@ -80,6 +105,7 @@ static bool build_plan(struct shard *shard, struct job *job, struct error *err)
         .entry_limit_bytes = session->state_limit_bytes ? session->state_limit_bytes - overhead_bytes : 0,
         .resume = job->resume,
     };
+    request.time = time_of(job->snapshot->time, job->snapshot->first_ms, request.ts_ms);
     ok = ok && plan_build(collected.collector, &request, &job->plan, err);
     if (ok && !job->known && !topic_loss_check_first_scan(shard, plan_summary(job->plan), err)) {
         job->gone = true;
@@ -101,10 +127,20 @@ static json_t *queue_report(struct shard *shard, const struct job *job, enum sta
     struct report report = {.snapshot = job->snapshot->id,
                             .status = status,
                             .cause = cause,
+                            .older_than = job->older_than,
                             .summary = summary,
                             .rows = job->snapshot->rows,
                             .started_ms = job->started_ms};
-    return publish_report(shard, &report, job->snapshot->first_ms);
+    int64_t first_ms = job->snapshot->first_ms;
+    return publish_report(shard, &report,
+                          job->is_judged ? MAX_OF(first_ms, shard->session->outcome.first_ms) : first_ms);
+}
+
+static void dismiss(struct shard *shard, struct snapshot *snapshot)
+{
+    boundary_decide(intake_boundary(shard->session->intake), snapshot);
+    shard->session->checkpoint.input_remade = false;
+    shard->session->dirty = true;
 }
 
 static void pass_over(struct shard *shard, const struct ruling *ruling)
@@ -116,9 +152,7 @@ static void pass_over(struct shard *shard, const struct ruling *ruling)
 
     if (ruling->verdict != VERDICT_ECHO)
         json_decref(queue_report(shard, &job, statuses[ruling->verdict], NULL, &ruling->cause));
-    boundary_decide(intake_boundary(shard->session->intake), ruling->snapshot);
-    shard->session->checkpoint.input_remade = false;
-    shard->session->dirty = true;
+    dismiss(shard, ruling->snapshot);
 }
 
 static void set_held(struct shard *shard, json_t *held)
@@ -207,8 +241,29 @@ static void claim(struct shard *shard, struct job *job)
     json_decref(json);
 }
 
+static bool check_time(struct shard *shard, struct job *job, struct error *err)
+{
+    const struct snapshot *snapshot = job->snapshot;
+    struct predecessors before = predecessors_of(&shard->session->checkpoint);
+
+    job->is_judged = true;
+    bool ok = older_check(shard->pipeline.stream, snapshot->id,
+                          time_of(snapshot->time, snapshot->first_ms, snapshot->first_ms), &before,
+                          shard->log->wall_ms(shard->log), &job->older_than, err);
+    if (ok && boundary_is_late(intake_boundary(shard->session->intake), snapshot))
+        log_warning("%s: snapshot %s has earlier timestamps than snapshot %s, but was complete after it",
+                    shard->pipeline.stream, snapshot->id,
+                    before.held.id ? before.held.id : before.applied.id);
+    return ok;
+}
+
 static bool judge(struct shard *shard, struct job *job, struct error *err)
 {
+    if (!check_time(shard, job, err)) {
+        json_decref(queue_report(shard, job, STATUS_SKIPPED, NULL, err));
+        dismiss(shard, job->snapshot);
+        return true;
+    }
     if (build_plan(shard, job, err) && guard_check(&shard->pipeline.policy, plan_summary(job->plan), err) &&
         open_writer(shard, job, err)) {
         claim(shard, job);
@@ -222,8 +277,25 @@ static bool judge(struct shard *shard, struct job *job, struct error *err)
     }
     if (err->kind != ERROR_INPUT)
         return error_wrap(err, "snapshot %s", job->snapshot->id);
-    pass_over(shard,
-              &(struct ruling){job->snapshot, job->gone ? VERDICT_INCOMPLETE : VERDICT_REJECTED, *err});
+    json_decref(queue_report(shard, job, job->gone ? STATUS_INCOMPLETE : STATUS_REJECTED, NULL, err));
+    dismiss(shard, job->snapshot);
+    return true;
+}
+
+static bool next_ruling(struct shard *shard, struct ruling *ruling)
+{
+    struct boundary *boundary = intake_boundary(shard->session->intake);
+    struct predecessors before = predecessors_of(&shard->session->checkpoint);
+
+    boundary_follow(boundary, &before);
+    if (!boundary_next(boundary, ruling))
+        return false;
+    const struct snapshot *other =
+        ruling->snapshot->repeat ? NULL : boundary_logged_earlier(boundary, ruling->snapshot);
+    if (other)
+        log_warning("%s: snapshot %s is before snapshot %s in the log, but after it by timestamp, and so is "
+                    "taken after it; check the producers' clocks",
+                    shard->pipeline.stream, other->id, ruling->snapshot->id);
     return true;
 }
 
@@ -234,8 +306,7 @@ bool decide_waiting(struct shard *shard, int64_t deadline_ms, bool *any, struct 
 
     *any = false;
     while ((!*any || shard->log->steady_ms(shard->log) < deadline_ms) &&
-           json_array_size(session->reports) < QUEUED_REPORTS &&
-           boundary_next(intake_boundary(session->intake), &ruling)) {
+           json_array_size(session->reports) < QUEUED_REPORTS && next_ruling(shard, &ruling)) {
         *any = true;
         if (!topic_loss_confirm_read(shard, err))
             return false;
@@ -291,23 +362,16 @@ bool decide_show_held(struct shard *shard, struct error *err)
     return ok;
 }
 
-/* What was published stays, and the state says so, so the next snapshot sends only what is still due.
- * This one keeps its seq: its events carry it, and so do its absence marks. */
+/* What was published stays, and the state says so, so the next snapshot sends only what is still due. */
 static bool abandon(struct shard *shard, const struct job *job, struct plan_summary *summary,
                     struct error *err)
 {
     struct checkpoint *checkpoint = &shard->session->checkpoint;
-    struct ledger *ledger = &checkpoint->ledger;
 
     for (enum op op = 0; op < OP_COUNT; op++)
         summary->counts.ops[op] =
             (uint64_t)cold_get_int64(json_object_get(checkpoint->progress, "published"), op_names[op]);
-    ledger->seq = summary->seq;
-    if (!ledger->settings) {
-        ledger->settings = json_incref(summary->settings);
-        ledger->output_topic = memory_string(summary->output_topic);
-        columns_copy(&ledger->columns, &summary->columns);
-    }
+    ledger_abandon(&checkpoint->ledger, summary);
     error_put_place(err, "publishing was interrupted and cannot be finished");
     error_put_hint(err,
                    "the counts are of the events that went out; the next complete snapshot sends the rest");

@@ -89,7 +89,7 @@ static bool carry_out(struct shard *shard, const json_t *command, struct error *
         obey_note_outcome(shard, ticket, refusal.message);
     } else if (reset > RESET_NONE) {
         log_info("%s: reset --%s waits for the next snapshot", shard->pipeline.stream, reset_names[reset]);
-        checkpoint->ledger.reset = (enum reset)reset;
+        ledger_reset(&checkpoint->ledger, (enum reset)reset);
         topic_loss_accept(shard);
 
         /* What was held was judged without the reset. */

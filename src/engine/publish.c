@@ -116,7 +116,7 @@ json_t *publish_report(struct shard *shard, struct report *report, int64_t first
     session->dirty = true;
     if (first_ms >= session->outcome.first_ms) {
         session->outcome = (struct outcome){.first_ms = first_ms};
-        if (report->cause && report->status != STATUS_SKIPPED) {
+        if (report->cause && (report->status != STATUS_SKIPPED || report->older_than)) {
             session->outcome.cause = *report->cause;
             error_put_place(&session->outcome.cause, "%s: snapshot %s %s %s", report->stream,
                             report->snapshot, shard_publishes(shard) ? "is" : "would be",
@@ -208,6 +208,7 @@ static bool announce(struct shard *shard, json_t *report, const char *hint, stru
 {
     const struct shard_hooks *hooks = &shard->options.hooks;
     int status = text_find(status_names, bytes_of(cold_get_string(report, "status")));
+    bool is_routine = status == STATUS_SKIPPED && !cold_get_string(report, "older_than");
     struct buffer line = {0};
 
     shard->stats.snapshots[status]++;
@@ -221,7 +222,7 @@ static bool announce(struct shard *shard, json_t *report, const char *hint, stru
         /* A run that ends gives the remedy last, and only if the newest snapshot still needs one. */
         if (!shard->options.boundary.once || status == STATUS_SKIPPED)
             error_put_hint(&said, "%s", hint);
-        log_failure(status == STATUS_SKIPPED ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, &said);
+        log_failure(is_routine ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, &said);
     }
     buffer_free(&line);
     return !hooks->report || hooks->report(hooks->context, report, err);

@@ -16,6 +16,10 @@ static struct bytes *slot_for(const char *name, struct sight *sight, struct byte
         return &sight->record.value_schema_id;
     if (strcmp(name, "__key_schema_id") == 0)
         return &sight->record.key_schema_id;
+    if (strcmp(name, MARK_AS_OF) == 0)
+        return &sight->as_of;
+    if (strcmp(name, MARK_READ_AT) == 0)
+        return &sight->read_at;
     if (sight->record.value.size)
         return NULL;
     if (strcmp(name, MARK_ROWS) == 0)
@@ -24,7 +28,17 @@ static struct bytes *slot_for(const char *name, struct sight *sight, struct byte
         return &sight->sighting.partition_rows;
     if (strcmp(name, MARK_COLUMNS) == 0)
         return &sight->columns;
-    return strcmp(name, MARK_AS_OF) == 0 ? &sight->as_of : NULL;
+    return strcmp(name, MARK_OLDER) == 0 ? &sight->older : NULL;
+}
+
+static void read_time(const struct boundary_options *options, struct sight *sight)
+{
+    struct snapshot_time *time = &sight->sighting.time;
+    time->apply_older = sight->older.data ? bytes_equal(sight->older, BYTES("apply")) : options->apply_older;
+    if (sight->as_of.data && text_to_int64(sight->as_of, &time->ms))
+        time->source = TIME_AS_OF;
+    else if (!sight->as_of.data && sight->read_at.data && text_to_int64(sight->read_at, &time->ms))
+        time->source = TIME_READ;
 }
 
 static bool is_scalar(const struct value *value)
@@ -68,6 +82,7 @@ bool sight_record(const struct boundary_options *options, const struct strings *
     }
     if (fields->count && !out->sighting.marker && !read_fields(options, fields, records, out, err))
         return false;
+    read_time(options, out);
     if (out->sighting.id.data)
         out->sighting.name = snapshot_name(out->sighting.id, attempt);
     return true;

@@ -10,7 +10,8 @@ struct sight {
     bool ignored; /* it has no value, and this boundary has no markers */
     struct sighting sighting;
     struct record record;
-    struct bytes columns, as_of; /* of a marker */
+    struct bytes columns, older; /* of a marker */
+    struct bytes as_of, read_at;
 };
 
 /* `fields` holds the boundary's id field and then its rows field, where it has them. */
