@@ -10,11 +10,13 @@
 #include "cli/outputs.h"
 #include "cli/suggest.h"
 
-static bool check_age(const struct ledger *ledger, const struct options *options, struct error *err)
+static bool check_age(const struct ledger *ledger, const struct pipeline *pipeline,
+                      const struct options *options, struct error *err)
 {
     int64_t limit_ms = options_number(options, OPTION_MAX_STATE_AGE),
             age_ms = clock_wall_ms() - ledger->applied_ms;
-    if (limit_ms < 0 || !ledger->applied_ms || ledger->reset != RESET_NONE || age_ms <= limit_ms)
+    if (limit_ms < 0 || !ledger->applied_ms || ledger_reset_for(ledger, pipeline) != RESET_NONE ||
+        age_ms <= limit_ms)
         return true;
     error_set(err, ERROR_STATE,
               "the state has expired: its last snapshot was applied %" PRId64
@@ -57,7 +59,7 @@ bool command_capture(const struct invocation *invocation, struct error *err)
          (is_dry || (outputs_open(options, &pipeline.output, &capture.delivery, err) &&
                      capture_finish_leftover(&capture, err))) &&
          ledger_check(&capture.state.ledger, &pipeline, err) &&
-         check_age(&capture.state.ledger, options, err) &&
+         check_age(&capture.state.ledger, &pipeline, options, err) &&
          settings_source(options, &invocation->operands, &pipeline.input, &input.source, err) &&
          (is_dry ? capture_dry_run : capture_snapshot)(&capture, &input, err);
 

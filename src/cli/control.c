@@ -52,9 +52,23 @@ static void add_age(struct buffer *out, int64_t then_ms)
     buffer_format(out, "%" PRId64 "%s ago", seconds / units[i].seconds, units[i].unit);
 }
 
+/* Appends " --key a,b --hash md5". */
+static void add_settings(struct buffer *out, json_t *settings)
+{
+    for (void *at = json_object_iter(settings); at; at = json_object_iter_next(settings, at)) {
+        const json_t *value = json_object_iter_value(at);
+        buffer_format(out, " --%s ", json_object_iter_key(at));
+        text_add_printable(out, bytes_of(json_string_value(value)));
+        for (size_t i = 0; i < json_array_size(value); i++) {
+            buffer_add_string(out, i ? "," : "");
+            text_add_printable(out, bytes_of(json_string_value(json_array_get(value, i))));
+        }
+    }
+}
+
 static void describe_shard(const json_t *shard, struct buffer *out)
 {
-    const json_t *reports = json_object_get(shard, "reports");
+    const json_t *reports = json_object_get(shard, "reports"), *later = json_object_get(shard, "later_reset");
     const char *reset = cold_get_string(shard, "reset");
     int64_t keys = cold_get_int64(shard, "keys");
     add_shard_name(out, shard);
@@ -70,6 +84,10 @@ static void describe_shard(const json_t *shard, struct buffer *out)
         buffer_format(out, ", lag %" PRId64, cold_get_int64(shard, "lag"));
     if (reset && strcmp(reset, reset_names[RESET_NONE]) != 0)
         buffer_format(out, ", reset --%s pending", reset);
+    if (json_is_object(later)) {
+        buffer_format(out, ", reset --%s waits for", cold_get_string(later, "reset"));
+        add_settings(out, json_object_get(later, "settings"));
+    }
     buffer_add_char(out, '\n');
     for (size_t i = 0; i < json_array_size(reports); i++) {
         buffer_add_string(out, "  ");
@@ -127,7 +145,8 @@ bool control_confirm_approval(const json_t *report, const struct options *option
                       cold_get_string(report, "snapshot"));
 }
 
-bool control_confirm_reset(const char *stream, enum reset reset, uint64_t keys, const struct options *options)
+bool control_confirm_reset(const char *stream, enum reset reset, json_t *awaited, uint64_t keys,
+                           const struct options *options)
 {
     static const char *const effects[] = {
         [RESET_BASELINE] = "replace the state and send nothing, so consumers will miss what has changed",
@@ -135,8 +154,12 @@ bool control_confirm_reset(const char *stream, enum reset reset, uint64_t keys, 
         [RESET_REFILL] = "send deleted for each stored key, and then every row as new",
     };
     bool is_confirmed = options_flag(options, OPTION_YES);
-    log_info("%s has %" PRIu64 " key%s; its next snapshot %s %s", stream, keys, keys == 1 ? "" : "s",
-             is_confirmed ? "will" : "would", effects[reset]);
+    struct buffer settings = {0};
+    add_settings(&settings, awaited);
+    log_info("%s has %" PRIu64 " key%s; its next snapshot%s%s %s %s", stream, keys, keys == 1 ? "" : "s",
+             awaited ? " with" : "", buffer_string(&settings), is_confirmed ? "will" : "would",
+             effects[reset]);
+    buffer_free(&settings);
     if (!is_confirmed)
         log_info("nothing has changed: add --yes to go ahead");
     return is_confirmed;

@@ -5,8 +5,8 @@
 #include "diff/ledger.h"
 
 /* Prints a list of shards, and releases it. Each is an object of `stream`, `shard`, `phase`
- * (new, idle, reading, publishing or held), `seq`, `keys`, `reset`, `applied_ms`, `lag` (or null),
- * `held` (its report, or null) and `reports` (the last few, oldest first). */
+ * (new, idle, reading, publishing or held), `seq`, `keys`, `reset`, `later_reset`, `applied_ms`, `lag` (or
+ * null), `held` (its report, or null) and `reports` (the last few, oldest first). */
 bool control_print_status(json_t *shards, bool as_json, struct error *err);
 
 /* Prints a list of held reports, and releases it. */
@@ -15,6 +15,7 @@ bool control_print_held(json_t *reports, bool as_json, struct error *err);
 /* Shows the held report, and succeeds on --yes or a yes at the terminal. */
 bool control_confirm_approval(const json_t *report, const struct options *options, struct error *err);
 
-/* Says what the reset does to this many stored keys, and returns whether --yes was given. */
-bool control_confirm_reset(const char *stream, enum reset reset, uint64_t keys,
+/* Says what the reset does to this many stored keys, and returns whether --yes was given. `awaited` is
+ * as for ledger_reset(). */
+bool control_confirm_reset(const char *stream, enum reset reset, json_t *awaited, uint64_t keys,
                            const struct options *options);

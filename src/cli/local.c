@@ -10,6 +10,7 @@
 #include "cli/folders.h"
 #include "cli/outputs.h"
 #include "engine/capture.h"
+#include "engine/capture_reset.h"
 
 enum { STATUS_REPORTS = 5 };
 
@@ -39,11 +40,12 @@ static json_t *describe_stream(const struct capture_state *state, const struct p
     json_t *reports = capture_state_reports(state);
     while (json_array_size(reports) > STATUS_REPORTS)
         json_array_remove(reports, 0);
-    return json_pack("{s:o,s:i,s:s,s:I,s:I,s:s,s:I,s:n,s:o?,s:o}", "stream",
+    return json_pack("{s:o,s:i,s:s,s:I,s:I,s:s,s:I,s:n,s:o?,s:o,s:o}", "stream",
                      cold_string(folder_stream(state->dir)), "shard", 0, "phase", phase, "seq",
                      (json_int_t)ledger->seq, "keys", (json_int_t)ledger->state.count, "reset",
                      reset_names[ledger->reset], "applied_ms", (json_int_t)ledger->applied_ms, "lag", "held",
-                     held ? capture_state_held_report(state, held) : NULL, "reports", reports);
+                     held ? capture_state_held_report(state, held) : NULL, "reports", reports, "later_reset",
+                     ledger_later_reset_to_json(ledger));
 }
 
 /* Appends each stream's status, or only its held report. */
@@ -221,22 +223,40 @@ static bool open_for_reset(const struct invocation *invocation, enum reset reset
     return ok;
 }
 
+/* Returns the reset to make. An unfinished refill may have changed the key, so consumers can hold rows under
+ * both, which only another refill is sure to clear. */
+static enum reset warn_of_undelivered(const struct plan_summary *summary, enum reset reset)
+{
+    bool needs_refill = summary->reset == RESET_REFILL && reset == RESET_RESYNC;
+    log_warning("snapshot %s is not all delivered, and a reset gives it up%s", summary->snapshot,
+                needs_refill ? "; it was a refill, so this reset is one too"
+                : summary->key.count
+                    ? ""
+                    : "; with --no-key, its rows are lost unless the next snapshot has them");
+    return needs_refill ? RESET_REFILL : reset;
+}
+
 bool local_reset(const struct invocation *invocation, struct error *err)
 {
     const struct options *options = invocation->streams[0];
     struct capture_state state = {0};
+    struct plan *undelivered = NULL;
     enum reset reset;
-    bool ok = settings_reset(options, &reset, err) && open_for_reset(invocation, reset, &state, err);
-    if (ok && file_exists(state.paths[CAPTURE_PLAN])) {
-        ok =
-            error_set(err, ERROR_USAGE,
-                      "an earlier run's changes are not all delivered, and a reset would lose track of them");
-        error_put_hint(err, "run `capture` once more with its usual settings, then reset");
-    }
-    if (ok && control_confirm_reset(folder_stream(state.dir), reset, state.ledger.state.count, options)) {
-        ledger_reset(&state.ledger, reset);
-        ok = file_remove(state.paths[CAPTURE_HELD], err) && capture_state_commit(&state, err);
-    }
+    bool ok =
+        settings_reset(options, &reset, err) && open_for_reset(invocation, reset, &state, err) &&
+        (!file_exists(state.paths[CAPTURE_PLAN]) || plan_load(state.paths[CAPTURE_PLAN], &undelivered, err));
+    if (undelivered)
+        reset = warn_of_undelivered(plan_summary(undelivered), reset);
+
+    /* Once a delivery is given up, the next snapshot needs the reset whatever its settings. */
+    json_t *given = settings_given(options),
+           *awaited = undelivered ? NULL : ledger_new_settings(&state.ledger, given);
+    if (ok &&
+        control_confirm_reset(folder_stream(state.dir), reset, awaited, state.ledger.state.count, options))
+        ok = capture_reset(&state, reset, awaited, undelivered, err);
+    json_decref(awaited);
+    json_decref(given);
+    plan_free(undelivered);
     capture_state_close(&state);
     return ok;
 }

@@ -282,14 +282,20 @@ bool cluster_reset(const struct invocation *invocation, struct error *err)
         return false;
     struct session session;
     bool ok = session_open(invocation, &session, err);
+    struct checkpoint checkpoint = {0};
+    ok = ok && remote_checkpoint(link_log(session.link), &session.targets[0].shard, &checkpoint, err);
+    json_t *given = settings_given(options), *awaited = ledger_new_settings(&checkpoint.ledger, given);
     uint64_t keys = 0;
     for (size_t i = 0; ok && i < session.count; i++) {
         struct target *target = &session.targets[i];
         keys += (uint64_t)cold_get_int64(target->status, "keys");
-        remote_reset(target->status, reset, &target->command, &target->ticket);
+        remote_reset(target->status, reset, awaited, &target->command, &target->ticket);
     }
-    if (ok && control_confirm_reset(options_stream(options), reset, keys, options))
+    if (ok && control_confirm_reset(options_stream(options), reset, awaited, keys, options))
         ok = command_shards(&session, "reset", err);
+    json_decref(awaited);
+    json_decref(given);
+    checkpoint_free(&checkpoint);
     session_close(&session);
     return ok;
 }

@@ -302,6 +302,25 @@ struct snapshot_time settings_snapshot_time(const struct options *options, enum 
                                   .apply_older = is_choice(options, OPTION_OLDER, "apply")};
 }
 
+json_t *settings_given(const struct options *options)
+{
+    struct rules rules;
+    struct error ignored; /* no stream runs with settings that are wrong, so none is worth waiting for */
+    if (!read_rules(options, COMMAND_RESET, &rules, &ignored))
+        return NULL;
+
+    json_t *recorded = rules_to_json(&rules), *given = json_object();
+    json_object_set_new(recorded, option_specs[OPTION_OUTPUT_TOPIC].name,
+                        cold_string(options_text(options, OPTION_OUTPUT_TOPIC)));
+    for (enum option option = 0; option < OPTION_COUNT; option++) {
+        json_t *value = json_object_get(recorded, option_specs[option].name);
+        if (value && options_given(options, option))
+            json_object_set(given, option_specs[option].name, value);
+    }
+    json_decref(recorded);
+    return given;
+}
+
 bool settings_reset(const struct options *options, enum reset *out, struct error *err)
 {
     bool baseline = options_flag(options, OPTION_BASELINE), resync = options_flag(options, OPTION_RESYNC);

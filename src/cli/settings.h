@@ -44,5 +44,9 @@ char *settings_snapshot_id(const struct options *options);
 /* --as-of, or else now from the given source; and --older. */
 struct snapshot_time settings_snapshot_time(const struct options *options, enum time_source otherwise);
 
+/* Those of the settings that a state records which were given, as ledger_new_settings() takes them. The
+ * caller owns the result. */
+json_t *settings_given(const struct options *options);
+
 /* Exactly one of --baseline, --resync and --refill. */
 bool settings_reset(const struct options *options, enum reset *out, struct error *err);

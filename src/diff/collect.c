@@ -52,9 +52,10 @@ bool collector_open(const struct pipeline *pipeline, const struct ledger *ledger
         .reference = {collector_open_cursor},
         .pipeline = pipeline,
         .store = pipeline->rules.key.count ? store : NULL, /* rows with no key are read in their own order */
-        .ops_read_again = ops_read_again(pipeline, ledger->reset),
+        .ops_read_again = ops_read_again(pipeline, ledger_reset_for(ledger, pipeline)),
         .archive.copy = spool_new(workspace->dir, NULL),
-        .watermark = ledger->reset == RESET_NONE ? memory_string(ledger->watermark) : NULL,
+        .watermark =
+            ledger_reset_for(ledger, pipeline) == RESET_NONE ? memory_string(ledger->watermark) : NULL,
         .names_must_exist = !same_settings || !ledger->columns.count,
         .thread_count = MAX_OF(MIN_OF(workspace->threads, workspace->memory_bytes / THREAD_MIN_BYTES), 1),
     };

@@ -13,6 +13,7 @@ void ledger_free(struct ledger *ledger)
     free(ledger->output_topic);
     free(ledger->watermark);
     free(ledger->snapshot);
+    json_decref(ledger->awaited);
     columns_free(&ledger->columns);
     *ledger = (struct ledger){0};
 }
@@ -21,6 +22,7 @@ void ledger_copy(struct ledger *to, const struct ledger *from)
 {
     struct ledger copy = *from;
     json_incref(copy.settings);
+    json_incref(copy.awaited);
     copy.output_topic = memory_string(from->output_topic);
     copy.watermark = memory_string(from->watermark);
     copy.snapshot = memory_string(from->snapshot);
@@ -30,15 +32,31 @@ void ledger_copy(struct ledger *to, const struct ledger *from)
     *to = copy;
 }
 
+json_t *ledger_later_reset_to_json(const struct ledger *ledger)
+{
+    if (!ledger->awaited)
+        return json_null();
+    return json_pack("{s:s,s:O}", "reset", reset_names[ledger->later_reset], "settings", ledger->awaited);
+}
+
+static void read_later_reset(const json_t *json, struct ledger *ledger)
+{
+    int reset = text_find(reset_names, bytes_of(cold_get_string(json, "reset")));
+    if (reset <= RESET_NONE)
+        return;
+    ledger->later_reset = (enum reset)reset;
+    ledger->awaited = json_incref(json_object_get(json, "settings"));
+}
+
 json_t *ledger_to_json(const struct ledger *ledger)
 {
-    return json_pack("{s:O?,s:o,s:I,s:I,s:o,s:o,s:o,s:s,s:I,s:o,s:o}", "settings", ledger->settings,
+    return json_pack("{s:O?,s:o,s:I,s:I,s:o,s:o,s:o,s:s,s:I,s:o,s:o,s:o}", "settings", ledger->settings,
                      "output_topic", cold_string(ledger->output_topic), "seq", (json_int_t)ledger->seq,
                      "keys", (json_int_t)ledger->state.count, "checksum", cold_hex64(ledger->state.checksum),
                      "columns", columns_to_json(&ledger->columns), "watermark",
                      cold_string(ledger->watermark), "reset", reset_names[ledger->reset], "applied_ms",
                      (json_int_t)ledger->applied_ms, "snapshot", cold_string(ledger->snapshot), "time",
-                     snapshot_time_to_json(ledger->time));
+                     snapshot_time_to_json(ledger->time), "later_reset", ledger_later_reset_to_json(ledger));
 }
 
 bool ledger_from_json(const json_t *json, struct ledger *out, struct error *err)
@@ -59,7 +77,48 @@ bool ledger_from_json(const json_t *json, struct ledger *out, struct error *err)
         .time = snapshot_time_from_json(json_object_get(json, "time")),
     };
     columns_from_json(json_object_get(json, "columns"), &out->columns);
+    read_later_reset(json_object_get(json, "later_reset"), out);
     return true;
+}
+
+/* The members of `wanted` that these settings do not have, or NULL. With no topic, any topic will do. */
+static json_t *find_unmet(json_t *wanted, const json_t *settings, const char *topic)
+{
+    json_t *unmet = NULL;
+    for (void *at = json_object_iter(wanted); at; at = json_object_iter_next(wanted, at)) {
+        const char *name = json_object_iter_key(at);
+        json_t *value = json_object_iter_value(at);
+        if (strcmp(name, "output-topic") == 0
+                ? !topic || bytes_equal(bytes_of(topic), bytes_of(json_string_value(value)))
+                : json_equal(value, json_object_get(settings, name)))
+            continue;
+        unmet = unmet ? unmet : json_object();
+        json_object_set(unmet, name, value);
+    }
+    return unmet;
+}
+
+json_t *ledger_new_settings(const struct ledger *ledger, json_t *given)
+{
+    return ledger->settings ? find_unmet(given, ledger->settings, ledger->output_topic) : NULL;
+}
+
+static bool are_awaited(const struct ledger *ledger, const json_t *settings, const char *topic)
+{
+    json_t *unmet = find_unmet(ledger->awaited, settings, topic);
+    bool met = ledger->awaited && !unmet;
+    json_decref(unmet);
+    return met;
+}
+
+enum reset ledger_reset_for(const struct ledger *ledger, const struct pipeline *pipeline)
+{
+    if (!ledger->awaited)
+        return ledger->reset;
+    json_t *settings = rules_to_json(&pipeline->rules);
+    bool is_due = are_awaited(ledger, settings, pipeline->output.topic);
+    json_decref(settings);
+    return is_due ? ledger->later_reset : ledger->reset;
 }
 
 bool ledger_check(const struct ledger *ledger, const struct pipeline *pipeline, struct error *err)
@@ -70,7 +129,8 @@ bool ledger_check(const struct ledger *ledger, const struct pipeline *pipeline, 
     json_t *now = rules_to_json(&pipeline->rules);
     const char *topic = pipeline->output.topic;
     bool same_key = rules_same_key(ledger->settings, now);
-    bool covered = same_key ? ledger->reset != RESET_NONE : reset_replaces_state(ledger->reset);
+    enum reset reset = ledger_reset_for(ledger, pipeline);
+    bool covered = same_key ? reset != RESET_NONE : reset_replaces_state(reset);
     if (!rules_difference(ledger->settings, now, &difference) && topic && ledger->output_topic &&
         strcmp(topic, ledger->output_topic) != 0)
         buffer_format(&difference, "--output-topic %s, but this run has --output-topic %s",
@@ -97,9 +157,13 @@ static void set_last_snapshot(struct ledger *ledger, const char *snapshot, struc
     ledger->time = time;
 }
 
-void ledger_reset(struct ledger *ledger, enum reset reset)
+void ledger_reset(struct ledger *ledger, enum reset reset, json_t *awaited)
 {
-    ledger->reset = reset;
+    if (!awaited)
+        ledger->reset = reset;
+    ledger->later_reset = awaited ? reset : RESET_NONE;
+    json_decref(ledger->awaited);
+    ledger->awaited = json_incref(awaited);
     set_last_snapshot(ledger, NULL, (struct snapshot_time){0});
 }
 
@@ -116,6 +180,7 @@ void ledger_abandon(struct ledger *ledger, const struct plan_summary *summary)
 
 void ledger_advance(struct ledger *ledger, const struct plan_summary *summary, int64_t now_ms)
 {
+    bool still_awaits = !are_awaited(ledger, summary->settings, summary->output_topic);
     ledger_copy(ledger,
                 &(struct ledger){
                     .settings = summary->settings,
@@ -127,5 +192,7 @@ void ledger_advance(struct ledger *ledger, const struct plan_summary *summary, i
                     .applied_ms = now_ms,
                     .snapshot = summary->snapshot,
                     .time = summary->time,
+                    .later_reset = still_awaits ? ledger->later_reset : RESET_NONE,
+                    .awaited = still_awaits ? ledger->awaited : NULL,
                 });
 }

@@ -30,6 +30,10 @@ struct ledger {
     /* Of the last published snapshot. NULL and unknown after a reset, or if the first release wrote it. */
     char *snapshot;
     struct snapshot_time time;
+
+    /* A reset that only a snapshot with new settings takes. Until then, others are applied as usual. */
+    enum reset later_reset;
+    json_t *awaited; /* those settings, by option; NULL if there is no such reset */
 };
 
 struct plan_summary;
@@ -44,8 +48,19 @@ bool ledger_from_json(const json_t *json, struct ledger *out, struct error *err)
  * settings and the output topic are the ledger's or a pending reset covers them. */
 bool ledger_check(const struct ledger *ledger, const struct pipeline *pipeline, struct error *err);
 
-/* Makes a reset pending, and forgets the last snapshot's time. */
-void ledger_reset(struct ledger *ledger, enum reset reset);
+/* Those of the given settings that differ from the ledger's, or NULL if none does. `given` may be NULL, and
+ * has members of rules_to_json() and "output-topic". The caller owns the result. */
+json_t *ledger_new_settings(const struct ledger *ledger, json_t *given);
+
+/* Makes a reset pending, and forgets the last snapshot's time. Unless `awaited` is NULL, it is for the first
+ * snapshot that has those settings, so that one which comes before the restart does not use it up. */
+void ledger_reset(struct ledger *ledger, enum reset reset, json_t *awaited);
+
+/* The reset that a snapshot with these settings takes. */
+enum reset ledger_reset_for(const struct ledger *ledger, const struct pipeline *pipeline);
+
+/* {"reset","settings"} for a reset that awaits new settings, or null. */
+json_t *ledger_later_reset_to_json(const struct ledger *ledger);
 
 /* Notes a plan as given up when some of its events may have gone out. It keeps its seq, which they carry. */
 void ledger_abandon(struct ledger *ledger, const struct plan_summary *summary);

@@ -78,7 +78,7 @@ static bool begin_summary(const struct collector *collector, const struct plan_r
         .ts_ms = request->ts_ms,
         .time = request->time,
         .digest = pipeline->hash_key ? 0 : collector_digest(collector), /* or it would give the key away */
-        .reset = request->ledger->reset,
+        .reset = ledger_reset_for(request->ledger, pipeline),
         .settings = rules_to_json(&pipeline->rules),
         .output_topic = memory_string(pipeline->output.topic),
         .destination = memory_string(request->destination),

@@ -168,7 +168,7 @@ static void compare_columns(const struct collector *collector, const struct ledg
             strings_add(&summary->columns_added, column->name);
         else if (is_retyped(before->column.type, column->type))
             strings_add(&summary->columns_retyped, column->name);
-        else if (ledger->reset == RESET_NONE)
+        else if (summary->reset == RESET_NONE)
             keep_earlier_type(&column->type, before->column.type);
     }
     census_free(&earlier);

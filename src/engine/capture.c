@@ -111,6 +111,14 @@ static bool keep_unread(struct capture *capture, struct error *err)
     return ok;
 }
 
+/* Its events may be ones that the output can never take. */
+static void offer_reset(const struct plan_summary *summary, struct error *err)
+{
+    struct error cause = *err;
+    error_put_hint(err, "%s%sif snapshot %s can never be delivered, `snapcdc reset --resync` gets past it",
+                   cause.hint, *cause.hint ? "; " : "", summary->snapshot);
+}
+
 bool capture_finish_leftover(struct capture *capture, struct error *err)
 {
     struct capture_state *state = &capture->state;
@@ -126,6 +134,8 @@ bool capture_finish_leftover(struct capture *capture, struct error *err)
         log_info("first delivering snapshot %s, which an earlier run did not finish",
                  plan_summary(plan)->snapshot);
         ok = carry_out(capture, plan, err) && note_unread(capture, err);
+        if (!ok && (err->kind == ERROR_SYSTEM || err->kind == ERROR_INPUT || err->kind == ERROR_USAGE))
+            offer_reset(plan_summary(plan), err);
     }
     plan_free(plan);
     return ok && file_remove(path, err);

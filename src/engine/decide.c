@@ -372,6 +372,7 @@ static bool abandon(struct shard *shard, const struct job *job, struct plan_summ
         summary->counts.ops[op] =
             (uint64_t)cold_get_int64(json_object_get(checkpoint->progress, "published"), op_names[op]);
     ledger_abandon(&checkpoint->ledger, summary);
+    shard->session->abandoned_seq = summary->seq;
     error_put_place(err, "publishing was interrupted and cannot be finished");
     error_put_hint(err,
                    "the counts are of the events that went out; the next complete snapshot sends the rest");
@@ -380,15 +381,26 @@ static bool abandon(struct shard *shard, const struct job *job, struct plan_summ
     return publish_commit(shard, err);
 }
 
-/* Half a snapshot under each of two sets of rules would be neither. */
-static bool check_same_settings(const struct shard *shard, const struct plan_summary *summary,
-                                struct error *err)
+/* Half a snapshot under each of two sets of rules would be neither. If a reset waits, the failure is
+ * ERROR_INPUT, to give the snapshot up: it may be one that the old settings can never finish. */
+static bool check_same_settings(struct shard *shard, const struct plan_summary *summary, struct error *err)
 {
     struct ledger begun = {.settings = summary->settings, .output_topic = summary->output_topic};
-    if (ledger_check(&begun, &shard->pipeline, err))
+    struct error difference;
+    bool is_reset;
+
+    if (ledger_check(&begun, &shard->pipeline, &difference))
         return true;
-    return error_hint(err, "snapshot %s is partly published; let it finish under the old settings first",
-                      summary->snapshot);
+    if (!obey_find_reset(shard, &is_reset, err))
+        return false;
+    if (is_reset)
+        return error_set(err, ERROR_INPUT, "the stream is reset for new settings");
+    *err = difference;
+    return error_hint(
+        err,
+        "snapshot %s is partly published; let it finish under the old settings first, or give it "
+        "up with `snapcdc reset`",
+        summary->snapshot);
 }
 
 bool decide_resume(struct shard *shard, struct error *err)
@@ -405,9 +417,10 @@ bool decide_resume(struct shard *shard, struct error *err)
     job.resume = cursor ? &resume : NULL;
     job.started_ms = cold_get_int64(progress, "started_ms");
 
-    bool ok = plan_summary_from_json(json_object_get(progress, "summary"), &summary, err) &&
-              check_same_settings(shard, &summary, err);
-    if (ok && shard->session->checkpoint.lost_output) {
+    bool ok = plan_summary_from_json(json_object_get(progress, "summary"), &summary, err);
+    if (ok && !check_same_settings(shard, &summary, err)) {
+        ok = err->kind == ERROR_INPUT && abandon(shard, &job, &summary, err);
+    } else if (ok && shard->session->checkpoint.lost_output) {
         error_put(err, ERROR_INPUT, "topic %s has lost its events", shard->session->checkpoint.lost_output);
         ok = abandon(shard, &job, &summary, err);
     } else if (ok && build_plan(shard, &job, err) && open_writer(shard, &job, err)) {

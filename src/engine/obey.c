@@ -70,7 +70,8 @@ static bool check(const struct shard *shard, const json_t *command, int reset, s
         return error_set(err, ERROR_INPUT, "it was given before the stream was started over");
 
     /* Rows can be sent again at any time, so a busy stream need not stand still for that. */
-    if (seen < seq && reset != RESET_RESYNC && reset != RESET_REFILL)
+    if (seen < seq && reset != RESET_RESYNC && reset != RESET_REFILL &&
+        !(reset == RESET_BASELINE && seen + 1 == seq && seq == shard->session->abandoned_seq))
         return error_set(
             err, ERROR_INPUT,
             "a snapshot was published before the command was taken up; the stream is at seq %" PRIu64, seq);
@@ -88,8 +89,14 @@ static bool carry_out(struct shard *shard, const json_t *command, struct error *
         log_warning("%s: a command is refused: %s", shard->pipeline.stream, refusal.message);
         obey_note_outcome(shard, ticket, refusal.message);
     } else if (reset > RESET_NONE) {
-        log_info("%s: reset --%s waits for the next snapshot", shard->pipeline.stream, reset_names[reset]);
-        ledger_reset(&checkpoint->ledger, (enum reset)reset);
+        /* After a lost topic, a snapshot under the old settings needs the reset as much. */
+        json_t *awaited = checkpoint->lost_output ? NULL
+                                                  : ledger_new_settings(&checkpoint->ledger,
+                                                                        json_object_get(command, "settings"));
+        log_info("%s: reset --%s waits for the next snapshot%s", shard->pipeline.stream, reset_names[reset],
+                 awaited ? " with the new settings" : "");
+        ledger_reset(&checkpoint->ledger, (enum reset)reset, awaited);
+        json_decref(awaited);
         topic_loss_accept(shard);
 
         /* What was held was judged without the reset. */
@@ -190,25 +197,48 @@ static bool take_up(struct shard *shard, const struct inbox *inbox, const json_t
     return true;
 }
 
-bool obey_commands(struct shard *shard, struct error *err)
+/* Reads the commands below *end. The caller releases the inbox's list, even on failure. */
+static bool read_inbox(struct shard *shard, struct inbox *inbox, int64_t *end, struct error *err)
 {
-    struct checkpoint *checkpoint = &shard->session->checkpoint;
-    struct inbox inbox = {.shard = shard};
-    struct scan scan = {shard->log, &shard->options.hooks, shard->commands_topic, 0, sift, &inbox};
-    int64_t end;
+    const struct checkpoint *checkpoint = &shard->session->checkpoint;
+    struct scan scan = {shard->log, &shard->options.hooks, shard->commands_topic, 0, sift, inbox};
 
-    if (!scan_edge(&scan, LOG_END, &end, err))
+    *inbox = (struct inbox){.shard = shard};
+    if (!scan_edge(&scan, LOG_END, end, err))
         return false;
-    if (end == checkpoint->commands_offset)
+    if (*end == checkpoint->commands_offset)
         return true;
     if (!obey_confirm_position(shard, err))
         return false;
 
-    inbox.commands = json_array();
+    inbox->commands = json_array();
     intake_displace(shard->session->intake);
-    bool ok =
-        scan_run(&scan, end < checkpoint->commands_offset ? 0 : checkpoint->commands_offset, end, err) &&
-        find_earlier_reports(shard, &inbox, err);
+    return scan_run(&scan, *end < checkpoint->commands_offset ? 0 : checkpoint->commands_offset, *end, err) &&
+           find_earlier_reports(shard, inbox, err);
+}
+
+bool obey_find_reset(struct shard *shard, bool *found, struct error *err)
+{
+    struct inbox inbox;
+    int64_t end;
+    bool ok = read_inbox(shard, &inbox, &end, err);
+
+    *found = false;
+    for (size_t i = 0; ok && i < json_array_size(inbox.commands); i++) {
+        const json_t *command = json_array_get(inbox.commands, i);
+        *found |= cold_get_string(command, "reset") && !has_outcome(&shard->session->checkpoint, command);
+    }
+    json_decref(inbox.commands);
+    return ok;
+}
+
+bool obey_commands(struct shard *shard, struct error *err)
+{
+    struct checkpoint *checkpoint = &shard->session->checkpoint;
+    struct inbox inbox;
+    int64_t end = checkpoint->commands_offset;
+    bool ok = read_inbox(shard, &inbox, &end, err);
+
     for (size_t i = 0; ok && i < json_array_size(inbox.commands); i++)
         ok = take_up(shard, &inbox, json_array_get(inbox.commands, i), err);
     json_decref(inbox.commands);

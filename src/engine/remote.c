@@ -98,13 +98,13 @@ static json_t *describe(const struct remote_shard *shard, const struct checkpoin
 {
     const struct ledger *ledger = &checkpoint->ledger;
     return json_pack(
-        "{so si ss sI sI ss? sI so sO? so so so}", "stream", cold_string(shard->stream), "shard",
+        "{so si ss sI sI ss? sI so sO? so so so so}", "stream", cold_string(shard->stream), "shard",
         shard->shard, "phase", phase_of(checkpoint, lag), "seq", (json_int_t)ledger->seq, "keys",
         (json_int_t)ledger->state.count, "reset", ledger->reset ? reset_names[ledger->reset] : NULL,
         "applied_ms", (json_int_t)ledger->applied_ms, "lag", lag < 0 ? json_null() : json_integer(lag),
         "held", json_object_get(checkpoint->held, "report"), "reports", list_or_empty(checkpoint->reports),
         "replaced", list_or_empty(json_object_get(checkpoint->held, "replaced")), "commands",
-        list_or_empty(checkpoint->outcomes));
+        list_or_empty(checkpoint->outcomes), "later_reset", ledger_later_reset_to_json(ledger));
 }
 
 bool remote_checkpoint(struct log *log, const struct remote_shard *shard, struct checkpoint *out,
@@ -139,14 +139,16 @@ bool remote_status(struct log *log, const struct remote_shard *shard, json_t **o
     return ok;
 }
 
-static void write_command(const json_t *status, const char *name, const char *member, json_t *value,
-                          struct buffer *out, uint64_t *ticket)
+static void write_command(const json_t *status, const char *name, json_t *members, struct buffer *out,
+                          uint64_t *ticket)
 {
     digest_random(ticket, sizeof *ticket);
-    cold_write(out, json_pack("{si ss so sO sO sO so}", "version", CHECKPOINT_VERSION, "command", name,
-                              "ticket", cold_hex64(*ticket), "stream", json_object_get(status, "stream"),
-                              "shard", json_object_get(status, "shard"), "seq",
-                              json_object_get(status, "seq"), member, value));
+    json_t *command =
+        json_pack("{si ss so sO sO sO}", "version", CHECKPOINT_VERSION, "command", name, "ticket",
+                  cold_hex64(*ticket), "stream", json_object_get(status, "stream"), "shard",
+                  json_object_get(status, "shard"), "seq", json_object_get(status, "seq"));
+    json_object_update_new(command, members);
+    cold_write(out, command);
 }
 
 static bool stands_for(const json_t *status, const char *snapshot)
@@ -174,14 +176,17 @@ bool remote_approve(const json_t *status, const char *snapshot, struct buffer *o
                   cold_get_string(status, "stream"), cold_get_string(held, "snapshot"), snapshot);
         return error_hint(err, "look at it with `snapcdc held --events`, and approve it by its own id");
     }
-    write_command(status, "approve", "absent_digest", cold_hex64(cold_get_hex64(held, "absent_digest")), out,
+    write_command(status, "approve",
+                  json_pack("{so}", "absent_digest", cold_hex64(cold_get_hex64(held, "absent_digest"))), out,
                   ticket);
     return true;
 }
 
-void remote_reset(const json_t *status, enum reset reset, struct buffer *out, uint64_t *ticket)
+void remote_reset(const json_t *status, enum reset reset, json_t *settings, struct buffer *out,
+                  uint64_t *ticket)
 {
-    write_command(status, "reset", "reset", json_string(reset_names[reset]), out, ticket);
+    write_command(status, "reset", json_pack("{ss sO*}", "reset", reset_names[reset], "settings", settings),
+                  out, ticket);
 }
 
 bool remote_outcome(const json_t *status, uint64_t ticket, bool *done, struct error *err)

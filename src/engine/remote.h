@@ -31,7 +31,10 @@ bool remote_status(struct log *log, const struct remote_shard *shard, json_t **o
  * nothing is held, or if what is held is not that snapshot or one held for the same keys and columns. */
 bool remote_approve(const json_t *status, const char *snapshot, struct buffer *out, uint64_t *ticket,
                     struct error *err);
-void remote_reset(const json_t *status, enum reset reset, struct buffer *out, uint64_t *ticket);
+
+/* Likewise. `settings` are those that the reset is for, as ledger_new_settings() takes them, or NULL. */
+void remote_reset(const json_t *status, enum reset reset, json_t *settings, struct buffer *out,
+                  uint64_t *ticket);
 
 /* Looks for a command's outcome in a fresh status. Sets *done once it is carried out, which for an
  * approval means published. A refusal is ERROR_INPUT, with the reason. */

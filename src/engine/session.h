@@ -28,6 +28,7 @@ struct session {
         struct error cause;
     } outcome;
 
+    uint64_t abandoned_seq; /* of a snapshot that this session gave up, or 0 */
     int64_t round_due_ms, commands_due_ms;
     int64_t confirm_due_ms; /* when to look for deleted topics, if no snapshot calls for that sooner */
     int64_t heard_ms;       /* when a record last came, or a round began */
@@ -96,6 +97,9 @@ bool obey_commands(struct shard *shard, struct error *err);
 
 /* Goes back to the start of a commands topic that was deleted and made again. */
 bool obey_confirm_position(struct shard *shard, struct error *err);
+
+/* Whether a reset is among them. */
+bool obey_find_reset(struct shard *shard, bool *found, struct error *err);
 
 /* `refusal` is NULL for a command that was carried out. */
 void obey_note_outcome(struct shard *shard, uint64_t ticket, const char *refusal);

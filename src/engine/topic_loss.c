@@ -126,7 +126,7 @@ void topic_loss_note_output(struct shard *shard, const char *topic)
 bool topic_loss_adopt_outputs(struct shard *shard, struct error *err)
 {
     struct checkpoint *checkpoint = &shard->session->checkpoint;
-    enum reset reset = checkpoint->ledger.reset;
+    enum reset reset = ledger_reset_for(&checkpoint->ledger, &shard->pipeline);
 
     if (!find_lost_outputs(shard, err))
         return false;
@@ -158,7 +158,8 @@ void topic_loss_accept(struct shard *shard)
     struct checkpoint *checkpoint = &shard->session->checkpoint;
     if (checkpoint->lost_output)
         log_warning("%s: topic %s has lost its events; the stream goes on with reset --%s",
-                    shard->pipeline.stream, checkpoint->lost_output, reset_names[checkpoint->ledger.reset]);
+                    shard->pipeline.stream, checkpoint->lost_output,
+                    reset_names[ledger_reset_for(&checkpoint->ledger, &shard->pipeline)]);
     free(checkpoint->lost_output);
     checkpoint->lost_output = NULL;
 }

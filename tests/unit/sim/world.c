@@ -210,7 +210,7 @@ static void operate(struct world *world, int32_t shard)
         world->story.current < world->story.released) {
         /* The model cannot tell how far a baseline got, since it sends nothing. */
         enum reset reset = RESET_REFILL - (enum reset)roll(world, settings->retention ? 2 : 3);
-        remote_reset(status, reset, &command, &ticket);
+        remote_reset(status, reset, NULL, &command, &ticket);
         orders->resets[orders->reset_count++] = (struct sim_order){ticket, reset_names[reset]};
         send_command(world, &command);
     } else if (remote_approve(status, NULL, &command, &ticket, &err)) {
