@@ -109,6 +109,20 @@ static bool check_topic(struct cluster *cluster, struct needs *needs, struct top
     return topic_check(topic->name, topic->role, &info, err);
 }
 
+static bool check_outputs(const struct check *check, struct log *log, struct checkpoint *checkpoint,
+                          struct error *err)
+{
+    for (size_t i = 0; i < check->needs.count && !checkpoint->lost_output; i++) {
+        const struct topic_need *topic = &check->needs.topics[i];
+        bool lost = false;
+        if (topic->use == USE_OUTPUT && !remote_output_lost(log, checkpoint, topic->name, &lost, err))
+            return false;
+        if (lost && checkpoint->ledger.reset == RESET_NONE)
+            checkpoint->lost_output = memory_string(topic->name);
+    }
+    return checkpoint_check_output(checkpoint, err);
+}
+
 /* Compares each stream's settings with those that its first shard has stored. */
 static void check_states(struct check *check, struct cluster *cluster)
 {
@@ -126,7 +140,7 @@ static void check_states(struct check *check, struct cluster *cluster)
         struct remote_shard shard = {.app = worker->app, .stream = pipeline->stream};
         struct checkpoint checkpoint = {0};
         if (!remote_checkpoint(link_log(link), &shard, &checkpoint, &problem) ||
-            !checkpoint_check_output(&checkpoint, &problem) ||
+            !check_outputs(check, link_log(link), &checkpoint, &problem) ||
             !ledger_check(&checkpoint.ledger, pipeline, &problem)) {
             error_put_place(&problem, "stream %s", pipeline->stream);
             note_problem(check, &problem);

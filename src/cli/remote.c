@@ -118,8 +118,13 @@ bool cluster_status(const struct invocation *invocation, struct error *err)
     bool ok = session_open(invocation, &session, err);
     if (ok) {
         json_t *shards = json_array();
-        for (size_t i = 0; i < session.count; i++)
+        for (size_t i = 0; i < session.count; i++) {
+            const char *lost = cold_get_string(session.targets[i].status, "lost_output");
+            if (lost)
+                log_warning("stream %s waits for `snapcdc reset --resync`, since topic %s has lost its events",
+                            session.targets[i].shard.stream, lost);
             json_array_append(shards, session.targets[i].status);
+        }
         ok = control_print_status(shards, options_flag(session.options, OPTION_JSON), err);
     }
     session_close(&session);

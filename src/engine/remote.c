@@ -78,6 +78,26 @@ static bool measure_lag(struct log *log, const struct remote_shard *shard,
     return true;
 }
 
+bool remote_output_lost(struct log *log, const struct checkpoint *checkpoint, const char *topic, bool *lost, struct error *err)
+{
+    json_t *written = json_object_get(checkpoint->end_offsets, topic), *end;
+    const char *name;
+    struct log_offsets ends;
+
+    *lost = false;
+    if (!written)
+        return true;
+    if (!log->edges(log, topic, LOG_END, &ends, err))
+        return false;
+    json_object_foreach(written, name, end)
+    {
+        int64_t partition;
+        if (text_to_int64(bytes_of(name), &partition))
+            *lost |= (size_t)partition >= ends.count || ends.items[partition] < json_integer_value(end);
+    }
+    return true;
+}
+
 static const char *phase_of(const struct checkpoint *checkpoint, int64_t lag)
 {
     if (!checkpoint->topic)
@@ -135,6 +155,8 @@ bool remote_status(struct log *log, const struct remote_shard *shard, json_t **o
     ok = ok && (!input.topic || measure_lag(log, &input, &checkpoint, &lag, err));
     if (ok)
         *out = describe(shard, &checkpoint, lag);
+    if (ok && checkpoint.lost_output)
+        json_object_set_new(*out, "lost_output", cold_string(checkpoint.lost_output));
     checkpoint_free(&checkpoint);
     return ok;
 }

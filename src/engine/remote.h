@@ -21,6 +21,11 @@ struct remote_shard {
 bool remote_checkpoint(struct log *log, const struct remote_shard *shard, struct checkpoint *out,
                        struct error *err);
 
+/* Sets *lost if a change topic is now shorter than the checkpoint says. Only its ends can tell, since it is
+ * compacted and `run` has no right to read it. */
+bool remote_output_lost(struct log *log, const struct checkpoint *checkpoint, const char *topic, bool *lost,
+                        struct error *err);
+
 /* The object that control_print_status() describes, from that checkpoint. The caller owns *out. */
 bool remote_status(struct log *log, const struct remote_shard *shard, json_t **out, struct error *err);
 

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "engine/anchor.h"
+#include "engine/remote.h"
 
 /* Reading from offset 0, and not from the topic's start, shows what retention has taken since. */
 static void pad_positions(json_t *input, size_t count)
@@ -85,34 +86,13 @@ bool topic_loss_check_first_scan(const struct shard *shard, const struct plan_su
     return error_hint(err, "nothing was published; the next scan brings the table up to date");
 }
 
-static bool is_shorter(struct shard *shard, const char *topic, bool *shorter, struct error *err)
-{
-    json_t *written = json_object_get(shard->session->checkpoint.end_offsets, topic), *end;
-    const char *name;
-    struct log_offsets ends;
-
-    *shorter = false;
-    if (!written)
-        return true;
-    if (!shard->log->edges(shard->log, topic, LOG_END, &ends, err))
-        return false;
-    json_object_foreach(written, name, end)
-    {
-        int64_t partition;
-        if (text_to_int64(bytes_of(name), &partition))
-            *shorter |= (size_t)partition >= ends.count || ends.items[partition] < json_integer_value(end);
-    }
-    return true;
-}
-
-/* Only their ends can tell, since change topics are compacted and `run` has no right to read them. */
 static bool find_lost_outputs(struct shard *shard, struct error *err)
 {
     for (size_t i = 0; i < shard->output_topics.count; i++) {
-        bool shorter;
-        if (!is_shorter(shard, shard->output_topics.items[i], &shorter, err))
+        bool lost;
+        if (!remote_output_lost(shard->log, &shard->session->checkpoint, shard->output_topics.items[i], &lost, err))
             return false;
-        if (shorter)
+        if (lost)
             topic_loss_note_output(shard, shard->output_topics.items[i]);
     }
     return true;

@@ -41,6 +41,12 @@ class Kafka:
         self.delete_topic(name)
         self.create_topic(name, partitions, config)
 
+    def delete_records(self, name):
+        """As retention would, all of them."""
+        ends = [TopicPartition(name, partition, end) for partition, end in self.end_offsets(name).items()]
+        for done in self.admin.delete_records(ends, request_timeout=TIMEOUT).values():
+            done.result()
+
     def add_partitions(self, name, total):
         self.admin.create_partitions([NewPartitions(name, total)], request_timeout=TIMEOUT)[name].result()
         wait_until(lambda: len(self.end_offsets(name)) == total, f"{total} partitions in {name}")
