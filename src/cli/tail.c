@@ -5,14 +5,16 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/stop.h"
 #include "cli/commands.h"
 #include "cli/connection.h"
 #include "cli/reprint.h"
 #include "cli/settings.h"
-#include "kafka/consumer.h"
+#include "engine/anchor.h"
+#include "kafka/link.h"
 
-enum { QUIET_MS = 200, HOLD_MS = 1000, RETRY_MS = 2000, WARNINGS = 10 };
+enum { QUIET_MS = 200, HOLD_MS = 1000, RETRY_MS = 2000, WARNINGS = 10, LOOK_MS = 3000 };
 
 struct tail {
     bool follows;
@@ -20,6 +22,15 @@ struct tail {
     struct event_reader *reader;
     struct reprint *reprint;
     uint64_t bad_records;
+
+    /* For following a topic that may be widened or replaced meanwhile. */
+    struct cluster *cluster;
+    const char *topic;
+    const struct output_options *output;
+    size_t partitions;
+    struct anchor_tracker anchors;
+    struct consumer *prober;
+    int64_t looked_ms;
 };
 
 static bool take(struct tail *tail, const struct fetched *fetched, struct error *err)
@@ -27,8 +38,14 @@ static bool take(struct tail *tail, const struct fetched *fetched, struct error 
     const struct event_headers headers = {consumer_header(tail->consumer, HEADER_EVENT_OP),
                                           consumer_header(tail->consumer, HEADER_EVENT_SNAPSHOT),
                                           consumer_header(tail->consumer, HEADER_EVENT_COLUMNS)};
+    const struct record *record = &fetched->record;
     const struct change *change;
-    while (!event_reader_record(tail->reader, &fetched->record, &headers, &change, err)) {
+
+    if (tail->follows && record->value.size)
+        anchor_tracker_note(
+            &tail->anchors,
+            &(struct log_item){.origin = record->origin, .key = record->key, .value = record->value});
+    while (!event_reader_record(tail->reader, record, &headers, &change, err)) {
         if (err->kind == ERROR_INPUT) {
             if (tail->bad_records++ < WARNINGS)
                 log_failure(LOG_LEVEL_WARNING, err);
@@ -43,6 +60,54 @@ static bool take(struct tail *tail, const struct fetched *fetched, struct error 
     return !change || reprint_add(tail->reprint, fetched->span, fetched->record.key, change, err);
 }
 
+static bool confirm_topic(struct tail *tail, struct error *err)
+{
+    struct link *link = link_new(&(struct link_options){.cluster = tail->cluster});
+    bool remade;
+
+    link_lend(link, tail->prober);
+    bool ok = anchor_tracker_confirm(&tail->anchors, link_log(link), NULL, tail->topic, &remade, err);
+    link_free(link);
+    if (!ok || !remade)
+        return ok;
+    error_put(err, ERROR_STATE, "topic %s was deleted or cut back while it was followed", tail->topic);
+    return error_hint(err, "start tail again to read the new one");
+}
+
+/* It comes after a flush and a confirmation, so that no event is held and no anchor is lost. */
+static bool widen(struct tail *tail, size_t partitions, struct error *err)
+{
+    struct span *spans = memory_new(partitions, sizeof *spans);
+    for (size_t i = 0; i < partitions; i++)
+        spans[i] =
+            (struct span){tail->topic, (int32_t)i,
+                          i < tail->partitions ? consumer_position(tail->consumer, i) : 0, SPAN_ENDLESS};
+    bool ok = consumer_assign(tail->consumer, spans, partitions, err);
+    free(spans);
+
+    json_t *anchors = anchors_to_json(tail->anchors.confirmed, tail->anchors.count);
+    anchor_tracker_free(&tail->anchors);
+    anchor_tracker_init(&tail->anchors, partitions, anchors);
+    json_decref(anchors);
+    reprint_free(tail->reprint);
+    tail->reprint = reprint_new(tail->output, partitions);
+    tail->partitions = partitions;
+    return ok;
+}
+
+/* An outage only puts the look off, since a follower outwaits those. */
+static bool look_at_topic(struct tail *tail, struct error *err)
+{
+    int32_t partitions;
+    if (clock_steady_ms() - tail->looked_ms < LOOK_MS)
+        return true;
+    bool ok = confirm_topic(tail, err) && topic_partitions(tail->cluster, tail->topic, &partitions, err);
+    tail->looked_ms = clock_steady_ms();
+    if (!ok)
+        return err->kind == ERROR_RETRY;
+    return (size_t)partitions <= tail->partitions || widen(tail, (size_t)partitions, err);
+}
+
 static bool read_all(struct tail *tail, struct error *err)
 {
     int64_t printed_ms = clock_steady_ms();
@@ -52,7 +117,7 @@ static bool read_all(struct tail *tail, struct error *err)
             (fetched && !take(tail, fetched, err)))
             return false;
         if (tail->follows && (!fetched || clock_steady_ms() - printed_ms > HOLD_MS)) {
-            if (!reprint_flush(tail->reprint, err))
+            if (!reprint_flush(tail->reprint, err) || !look_at_topic(tail, err))
                 return false;
             printed_ms = clock_steady_ms();
         }
@@ -82,7 +147,14 @@ bool tail_spans(const struct options *options, struct cluster *cluster, const st
     struct registry *registry = settings_registry(options);
     struct output_options output = {0};
     struct event_reader_options input = {0};
-    struct tail tail = {.follows = spans[0].end == SPAN_ENDLESS, .reprint = reprint_new(&output, count)};
+    struct tail tail = {.follows = spans[0].end == SPAN_ENDLESS,
+                        .reprint = reprint_new(&output, count),
+                        .cluster = cluster,
+                        .topic = spans[0].topic,
+                        .output = &output,
+                        .partitions = count,
+                        .looked_ms = clock_steady_ms()};
+    anchor_tracker_init(&tail.anchors, count, NULL);
     const struct consumer_options fetching = {(size_t)options_number(options, OPTION_MEMORY) / 8,
                                               tail.follows};
     bool ok = settings_output(options, registry, TO_STANDARD_OUTPUT, &output, err) &&
@@ -93,8 +165,12 @@ bool tail_spans(const struct options *options, struct cluster *cluster, const st
 
     ok = ok && event_reader_open_topic(spans[0].topic, &input, &tail.reader, err) &&
          consumer_open(cluster, &fetching, &tail.consumer, err) &&
+         (!tail.follows ||
+          consumer_open(cluster, &(struct consumer_options){.memory_bytes = MIB}, &tail.prober, err)) &&
          consumer_assign(tail.consumer, spans, count, err) && print_all(&tail, err);
     consumer_close(tail.consumer);
+    consumer_close(tail.prober);
+    anchor_tracker_free(&tail.anchors);
     event_reader_close(tail.reader);
     reprint_free(tail.reprint);
     registry_free(registry);

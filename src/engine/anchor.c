@@ -102,8 +102,27 @@ static bool ask_range(struct probe *probe, struct error *err)
     return ask(probe, LOG_START, probe->from, err) && ask(probe, LOG_STABLE, probe->until, err);
 }
 
-bool anchors_check(struct log *log, const struct shard_hooks *hooks, const char *topic,
-                   const struct anchor *anchors, size_t count, bool *remade, struct error *err)
+/* Returns at least `*count` anchors, and raises that to cover all in the JSON. */
+static struct anchor *anchors_from_json(const json_t *json, size_t *count)
+{
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        uint64_t partition = (uint64_t)cold_get_int64(json_array_get(json, i), "partition");
+        if (partition < MOST_PARTITIONS)
+            *count = MAX_OF(*count, partition + 1);
+    }
+    struct anchor *anchors = memory_new(*count + 1, sizeof *anchors);
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        const json_t *item = json_array_get(json, i);
+        uint64_t partition = (uint64_t)cold_get_int64(item, "partition");
+        if (partition < *count)
+            anchors[partition] =
+                (struct anchor){cold_get_int64(item, "offset") + 1, cold_get_hex64(item, "digest")};
+    }
+    return anchors;
+}
+
+static bool check(struct log *log, const struct shard_hooks *hooks, const char *topic,
+                  const struct anchor *anchors, size_t count, bool *remade, struct error *err)
 {
     *remade = false;
     while (count && !anchors[count - 1].end)
@@ -127,13 +146,13 @@ bool anchors_check(struct log *log, const struct shard_hooks *hooks, const char 
     return ok;
 }
 
-bool anchors_check_json(struct log *log, const struct shard_hooks *hooks, const char *topic,
-                        const json_t *json, bool *remade, struct error *err)
+bool anchors_check(struct log *log, const struct shard_hooks *hooks, const char *topic, const json_t *anchors,
+                   bool *remade, struct error *err)
 {
     size_t count = 0;
-    struct anchor *anchors = anchors_from_json(json, &count);
-    bool ok = anchors_check(log, hooks, topic, anchors, count, remade, err);
-    free(anchors);
+    struct anchor *list = anchors_from_json(anchors, &count);
+    bool ok = check(log, hooks, topic, list, count, remade, err);
+    free(list);
     return ok;
 }
 
@@ -170,20 +189,37 @@ json_t *anchors_to_json(const struct anchor *anchors, size_t count)
     return list;
 }
 
-struct anchor *anchors_from_json(const json_t *json, size_t *count)
+void anchor_tracker_init(struct anchor_tracker *tracker, size_t partitions, const json_t *saved)
 {
-    for (size_t i = 0; i < json_array_size(json); i++) {
-        uint64_t partition = (uint64_t)cold_get_int64(json_array_get(json, i), "partition");
-        if (partition < MOST_PARTITIONS)
-            *count = MAX_OF(*count, partition + 1);
-    }
-    struct anchor *anchors = memory_new(*count + 1, sizeof *anchors);
-    for (size_t i = 0; i < json_array_size(json); i++) {
-        const json_t *item = json_array_get(json, i);
-        uint64_t partition = (uint64_t)cold_get_int64(item, "partition");
-        if (partition < *count)
-            anchors[partition] =
-                (struct anchor){cold_get_int64(item, "offset") + 1, cold_get_hex64(item, "digest")};
-    }
-    return anchors;
+    tracker->count = partitions;
+    tracker->confirmed = anchors_from_json(saved, &tracker->count);
+    tracker->newest = anchors_from_json(saved, &tracker->count);
+    tracker->anchored = json_array_size(saved) > 0;
+}
+
+void anchor_tracker_free(struct anchor_tracker *tracker)
+{
+    free(tracker->newest);
+    free(tracker->confirmed);
+}
+
+void anchor_tracker_note(struct anchor_tracker *tracker, const struct log_item *record)
+{
+    struct anchor *newest = &tracker->newest[record->origin.partition];
+    if (record->origin.offset < newest->end)
+        return;
+    *newest = anchor_of(record);
+    if (!tracker->anchored)
+        tracker->confirmed[record->origin.partition] = *newest;
+    tracker->anchored = true;
+}
+
+bool anchor_tracker_confirm(struct anchor_tracker *tracker, struct log *log, const struct shard_hooks *hooks,
+                            const char *topic, bool *remade, struct error *err)
+{
+    if (!check(log, hooks, topic, tracker->confirmed, tracker->count, remade, err))
+        return false;
+    if (!*remade)
+        memcpy(tracker->confirmed, tracker->newest, tracker->count * sizeof *tracker->confirmed);
+    return true;
 }

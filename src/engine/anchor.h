@@ -16,14 +16,13 @@ struct anchor {
 /* Stored formats depend on its values. */
 struct anchor anchor_of(const struct log_item *record);
 
-/* Sets *remade if none of the anchors is in the topic, although retention has not passed them all.
- * Compaction can cause that too. It takes over the log's reading. `hooks` may be NULL. */
-bool anchors_check(struct log *log, const struct shard_hooks *hooks, const char *topic,
-                   const struct anchor *anchors, size_t count, bool *remade, struct error *err);
+/* [{"partition","offset","digest"}], which the caller owns. */
+json_t *anchors_to_json(const struct anchor *anchors, size_t count);
 
-/* The same for anchors that are kept as JSON. */
-bool anchors_check_json(struct log *log, const struct shard_hooks *hooks, const char *topic,
-                        const json_t *json, bool *remade, struct error *err);
+/* Sets *remade if none of the anchors is in the topic, although retention has not passed them all.
+ * Compaction can cause that too. It takes over the log's reading. `hooks` and `anchors` may be NULL. */
+bool anchors_check(struct log *log, const struct shard_hooks *hooks, const char *topic, const json_t *anchors,
+                   bool *remade, struct error *err);
 
 /* For positions that were stored at `stored_ms` with no anchors; 0 is none. Sets *remade if one is past its
  * partition's end, or if the oldest records are all younger than the positions that claim to follow them.
@@ -32,9 +31,19 @@ bool anchors_infer(struct log *log, const struct shard_hooks *hooks, const char 
                    struct log_offsets positions, int64_t stored_ms, struct anchor *anchors, bool *remade,
                    struct error *err);
 
-/* [{"partition","offset","digest"}], which the caller owns. */
-json_t *anchors_to_json(const struct anchor *anchors, size_t count);
+/* The anchors of a reading that goes on. If a record that was read earlier is still there, the topic has
+ * been the same ever since, and the newest records become the anchors. */
+struct anchor_tracker {
+    struct anchor *newest, *confirmed;
+    size_t count;
+    bool anchored; /* some partition has a confirmed anchor */
+};
 
-/* Returns at least `*count` anchors, and raises that to cover all in the JSON, which may be NULL. The
- * caller frees them. */
-struct anchor *anchors_from_json(const json_t *json, size_t *count);
+/* `saved` is anchors_to_json() of `confirmed`, or NULL. */
+void anchor_tracker_init(struct anchor_tracker *tracker, size_t partitions, const json_t *saved);
+void anchor_tracker_free(struct anchor_tracker *tracker);
+void anchor_tracker_note(struct anchor_tracker *tracker, const struct log_item *record);
+
+/* As anchors_check(), for all that was noted so far. */
+bool anchor_tracker_confirm(struct anchor_tracker *tracker, struct log *log, const struct shard_hooks *hooks,
+                            const char *topic, bool *remade, struct error *err);

@@ -119,11 +119,21 @@ static void offer_reset(const struct plan_summary *summary, struct error *err)
                    cause.hint, *cause.hint ? "; " : "", summary->snapshot);
 }
 
+/* A topic for one op may well be empty. */
+static enum sink_history history_of(const struct ledger *ledger)
+{
+    if (!ledger->state.count || !ledger->output_topic || ledger->reset != RESET_NONE)
+        return SINK_NOTHING;
+    return strstr(ledger->output_topic, "{op}") ? SINK_TOPICS : SINK_RECORDS;
+}
+
 bool capture_finish_leftover(struct capture *capture, struct error *err)
 {
     struct capture_state *state = &capture->state;
     const char *path = state->paths[CAPTURE_PLAN];
     struct plan *plan = NULL;
+    if (capture->delivery.sink)
+        capture->delivery.sink->history = history_of(&state->ledger);
     if (!keep_unread(capture, err))
         return false;
     if (!file_exists(path))

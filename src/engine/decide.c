@@ -307,9 +307,9 @@ bool decide_waiting(struct shard *shard, int64_t deadline_ms, bool *any, struct 
     *any = false;
     while ((!*any || shard->log->steady_ms(shard->log) < deadline_ms) &&
            json_array_size(session->reports) < QUEUED_REPORTS && next_ruling(shard, &ruling)) {
-        *any = true;
-        if (!topic_loss_confirm_read(shard, err))
+        if (!*any && !topic_loss_confirm(shard, err))
             return false;
+        *any = true;
         if (ruling.verdict != VERDICT_COMPLETE) {
             pass_over(shard, &ruling);
             continue;

@@ -31,50 +31,28 @@ bool intake_ask(struct intake *intake, enum log_edge edge, int64_t *out, bool *r
 
 void intake_load_anchors(struct intake *intake, const json_t *anchors)
 {
-    size_t count = intake->partitions;
-    free(intake->confirmed);
-    intake->confirmed = anchors_from_json(anchors, &count);
-    intake->anchored = json_array_size(anchors) > 0;
-    memcpy(intake->newest, intake->confirmed, intake->partitions * sizeof *intake->newest);
+    anchor_tracker_init(&intake->anchors, intake->partitions, anchors);
 }
 
 json_t *intake_save_anchors(const struct intake *intake)
 {
-    return anchors_to_json(intake->confirmed, intake->partitions);
+    return anchors_to_json(intake->anchors.confirmed, intake->anchors.count);
 }
 
-/* If a record that was read earlier is still there, the topic has been the same ever since. */
 bool intake_confirm(struct intake *intake, struct error *err)
 {
     const char *topic = intake->options->topic;
     bool remade;
 
-    intake->scanning = false;
-    if (!anchors_check(intake->log, &intake->options->hooks, topic, intake->confirmed, intake->partitions,
-                       &remade, err))
-        return false;
-    if (remade)
-        return error_set(err, ERROR_RETRY, "topic %s was deleted or cut back", topic);
-    memcpy(intake->confirmed, intake->newest, intake->partitions * sizeof *intake->confirmed);
-    intake->unconfirmed = false;
-    return true;
+    intake->scanning = intake->unconfirmed = false;
+    return anchor_tracker_confirm(&intake->anchors, intake->log, &intake->options->hooks, topic, &remade,
+                                  err) &&
+           (!remade || error_set(err, ERROR_RETRY, "topic %s was deleted or cut back", topic));
 }
 
 bool intake_unconfirmed(const struct intake *intake)
 {
     return intake->unconfirmed;
-}
-
-static void note_anchor(struct intake *intake, const struct log_item *record)
-{
-    struct anchor *newest = &intake->newest[record->origin.partition];
-    intake->unconfirmed = true;
-    if (record->origin.offset < newest->end)
-        return;
-    *newest = anchor_of(record);
-    if (!intake->anchored)
-        intake->confirmed[record->origin.partition] = *newest;
-    intake->anchored = true;
 }
 
 bool intake_find_behind(const struct intake *intake, int32_t *partition, int64_t *position)
@@ -101,7 +79,7 @@ static bool mend_positions(struct intake *intake, struct error *err)
         if (position >= start) {
             if (!intake_confirm(intake, err))
                 return false;
-            intake->newest[partition] = intake->confirmed[partition] = (struct anchor){0};
+            intake->anchors.newest[partition] = intake->anchors.confirmed[partition] = (struct anchor){0};
         }
         log_warning("%s partition %d: offset %" PRId64 " was %s before it was read; going on from %" PRId64,
                     intake->options->topic, partition, position,
@@ -209,7 +187,8 @@ bool intake_scan_item(struct intake *intake, const struct log_item *item, struct
         return intake_ask(intake, LOG_END, intake->ends, NULL, err) && mend_positions(intake, err);
     }
     if (item->kind == LOG_RECORD) {
-        note_anchor(intake, item);
+        anchor_tracker_note(&intake->anchors, item);
+        intake->unconfirmed = true;
         if (!intake_sight(intake, item, &sight, err))
             return false;
         struct snapshot *snapshot = sight.ignored ? NULL : boundary_note(boundary, &sight.sighting);
@@ -303,8 +282,6 @@ bool intake_open(const struct shard_options *options, struct log *log, const str
     intake->ends = memory_new(starts.count, sizeof *intake->ends);
     intake->from = memory_new(starts.count, sizeof *intake->from);
     intake->until = memory_new(starts.count, sizeof *intake->until);
-    intake->newest = memory_new(starts.count, sizeof *intake->newest);
-    intake->confirmed = memory_new(starts.count, sizeof *intake->confirmed);
     intake->boundary = boundary_new(&options->boundary, intake->lanes, saved, starts.items, cargo_release);
     intake->stash.tables = options->boundary.kind == BOUNDARY_MESSAGE;
     intake->stash.limit_bytes =
@@ -322,7 +299,6 @@ void intake_close(struct intake *intake)
     free(intake->ends);
     free(intake->from);
     free(intake->until);
-    free(intake->newest);
-    free(intake->confirmed);
+    anchor_tracker_free(&intake->anchors);
     free(intake);
 }

@@ -16,7 +16,8 @@ bool intake_open(const struct shard_options *options, struct log *log, const str
                  struct reference *store, const json_t *saved, struct intake **out, struct error *err);
 void intake_close(struct intake *intake); /* accepts NULL */
 
-/* Anchors, as JSON, tie the positions to this topic and not to a later one of its name. */
+/* Anchors, as JSON, tie the positions to this topic and not to a later one of its name. Load them, or
+ * NULL, before the first read. */
 void intake_load_anchors(struct intake *intake, const json_t *anchors);
 json_t *intake_save_anchors(const struct intake *intake);
 

@@ -128,8 +128,8 @@ bool obey_confirm_position(struct shard *shard, struct error *err)
         return true;
     intake_displace(shard->session->intake);
     bool anchored = json_array_size(checkpoint->commands_anchors) > 0;
-    if (!(anchored ? anchors_check_json(shard->log, hooks, shard->commands_topic,
-                                        checkpoint->commands_anchors, &remade, err)
+    if (!(anchored ? anchors_check(shard->log, hooks, shard->commands_topic, checkpoint->commands_anchors,
+                                   &remade, err)
                    : anchors_infer(shard->log, hooks, shard->commands_topic,
                                    (struct log_offsets){&checkpoint->commands_offset, 1},
                                    checkpoint->stored_ms, &anchor, &remade, err)))

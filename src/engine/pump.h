@@ -23,9 +23,7 @@ struct intake {
     int64_t *ends; /* by partition, as are the next two */
     int64_t *from, *until;
 
-    /* By partition: the last record read, and the last one that intake_confirm() covered. */
-    struct anchor *newest, *confirmed;
-    bool anchored;    /* some partition has a confirmed anchor */
+    struct anchor_tracker anchors;
     bool unconfirmed; /* records were read since the last intake_confirm() */
 
     struct stash stash;

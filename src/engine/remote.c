@@ -59,7 +59,7 @@ static bool measure_lag(struct log *log, const struct remote_shard *shard,
     struct log_offsets edges;
     bool remade;
 
-    if (!anchors_check_json(log, NULL, shard->topic, checkpoint->input_anchors, &remade, err))
+    if (!anchors_check(log, NULL, shard->topic, checkpoint->input_anchors, &remade, err))
         return false;
     if (remade)
         restart = NULL;
@@ -78,7 +78,8 @@ static bool measure_lag(struct log *log, const struct remote_shard *shard,
     return true;
 }
 
-bool remote_output_lost(struct log *log, const struct checkpoint *checkpoint, const char *topic, bool *lost, struct error *err)
+bool remote_output_lost(struct log *log, const struct checkpoint *checkpoint, const char *topic, bool *lost,
+                        struct error *err)
 {
     json_t *written = json_object_get(checkpoint->end_offsets, topic), *end;
     const char *name;

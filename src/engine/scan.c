@@ -83,6 +83,14 @@ bool scan_warn_if_open(const struct scan *scan, struct error *err)
     return true;
 }
 
+static bool check_end(const struct scan *scan, int64_t wanted, struct error *err)
+{
+    int64_t end;
+    return ask(scan, LOG_END, &end, err) &&
+           (end >= wanted ||
+            error_set(err, ERROR_RETRY, "topic %s was truncated while it was read", scan->topic));
+}
+
 bool scan_run(const struct scan *scan, int64_t from, int64_t end, struct error *err)
 {
     if (from >= end)
@@ -101,7 +109,8 @@ bool scan_run(const struct scan *scan, int64_t from, int64_t end, struct error *
             blocked_ms = 0;
         else if (!blocked_ms)
             blocked_ms = scan->log->steady_ms(scan->log);
-        if (blocked_ms && !scan_bear_block(scan, from, blocked_ms, &warned, err))
+        if (blocked_ms &&
+            !(check_end(scan, end, err) && scan_bear_block(scan, from, blocked_ms, &warned, err)))
             return false;
         if (item.kind == LOG_LOST && !skip_loss(scan, &from, err))
             return false;

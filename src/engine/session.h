@@ -118,7 +118,7 @@ void topic_loss_note_output(struct shard *shard, const char *topic);
 void topic_loss_accept(struct shard *shard);
 
 /* ERROR_RETRY if a topic was deleted during the session. The second looks only if input was read since the
- * last look, and comes before any decision. */
+ * last look. */
 bool topic_loss_confirm(struct shard *shard, struct error *err);
 bool topic_loss_confirm_read(struct shard *shard, struct error *err);
 

@@ -58,8 +58,8 @@ bool topic_loss_adopt_input(struct shard *shard, size_t partitions, struct error
         return true;
     }
     if (!(json_array_size(checkpoint->input_anchors)
-              ? anchors_check_json(shard->log, &options->hooks, options->topic, checkpoint->input_anchors,
-                                   &remade, err)
+              ? anchors_check(shard->log, &options->hooks, options->topic, checkpoint->input_anchors, &remade,
+                              err)
               : infer_input_anchors(shard, &remade, err)))
         return false;
     if (remade) {
@@ -90,7 +90,8 @@ static bool find_lost_outputs(struct shard *shard, struct error *err)
 {
     for (size_t i = 0; i < shard->output_topics.count; i++) {
         bool lost;
-        if (!remote_output_lost(shard->log, &shard->session->checkpoint, shard->output_topics.items[i], &lost, err))
+        if (!remote_output_lost(shard->log, &shard->session->checkpoint, shard->output_topics.items[i], &lost,
+                                err))
             return false;
         if (lost)
             topic_loss_note_output(shard, shard->output_topics.items[i]);

@@ -37,4 +37,7 @@ struct message_sink {
     /* Succeeds only once every message is acknowledged. */
     bool (*flush)(struct message_sink *sink, struct error *err);
     void (*close)(struct message_sink *sink);
+
+    /* What earlier runs have left, which the caller may set. prepare() warns if it finds less. */
+    enum sink_history { SINK_NOTHING, SINK_TOPICS, SINK_RECORDS } history;
 };

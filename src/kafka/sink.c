@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "kafka/producer.h"
 
@@ -19,6 +20,24 @@ static bool flush(struct message_sink *base, struct error *err)
     return !sink->producer || producer_flush(sink->producer, err);
 }
 
+static bool warn_if_lost(struct sink *sink, const char *topic, struct error *err)
+{
+    struct span *spans;
+    size_t count;
+    bool ok = topic_spans(sink->cluster, topic, &spans, &count, err), has_records = false;
+
+    for (size_t i = 0; i < count; i++)
+        has_records |= spans[i].end > 0;
+    free(spans);
+    if (ok && (!count || (sink->base.history == SINK_RECORDS && !has_records))) {
+        log_warning("topic %s %s, but the state has keys; if it was deleted, run `snapcdc reset --resync` "
+                    "to send every row again",
+                    topic, count ? "has never had a record" : "is missing");
+        sink->base.history = SINK_NOTHING;
+    }
+    return ok;
+}
+
 static bool prepare(struct message_sink *base, const char *topic, bool compacted, size_t *limit_bytes,
                     struct error *err)
 {
@@ -26,7 +45,8 @@ static bool prepare(struct message_sink *base, const char *topic, bool compacted
     struct topic_request request = {topic, compacted ? TOPIC_CHANGES : TOPIC_PLAIN, sink->options.partitions,
                                     sink->options.create_topics};
     struct topic_info info;
-    if (!topic_ensure(sink->cluster, &request, &info, err))
+    if ((base->history != SINK_NOTHING && !warn_if_lost(sink, topic, err)) ||
+        !topic_ensure(sink->cluster, &request, &info, err))
         return false;
     *limit_bytes = info.limit_bytes;
     if (info.limit_bytes >= sink->limit_bytes)
@@ -57,6 +77,7 @@ static void close_sink(struct message_sink *base)
 struct message_sink *sink_new(struct cluster *cluster, const struct sink_options *options)
 {
     struct sink *sink = memory_new(1, sizeof *sink);
-    *sink = (struct sink){{prepare, send_message, flush, close_sink}, cluster, *options, NULL, SIZE_MAX};
+    *sink = (struct sink){
+        {prepare, send_message, flush, close_sink, SINK_NOTHING}, cluster, *options, NULL, SIZE_MAX};
     return &sink->base;
 }

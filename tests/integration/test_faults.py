@@ -16,7 +16,7 @@ from confluent_kafka import Producer
 
 from services.kafka import QUICK_FAILOVER, Cluster
 from support import write_jsonl
-from support.fleet import Fleet, Table
+from support.fleet import APP, Fleet, Table
 from support.proxy import ADD_PARTITIONS_TO_TXN, END_TXN, PRODUCE, Proxy
 from support.topics import Kafka
 
@@ -99,6 +99,33 @@ class Faults:
         cluster.node(node).kill()
         cluster.launch(node)
 
+    def settle(self):
+        """What a deleted topic held is lost, so nothing may be waiting in it."""
+        self.fleet.wait_until(self.cluster_is_whole, "every replica to be in sync")
+        self.fleet.wait_until(self.fleet.caught_up, "the workers to catch up")
+
+    def remake_topics(self):
+        """One worker sleeps through it, and finds the new topics about as long as the old."""
+        fleet = self.fleet
+        self.settle()
+        sleeper = self.rng.choice(list(fleet.seats.values())).worker
+        sleeper.signal(signal.SIGSTOP)
+        for stream in fleet.streams:
+            fleet.kafka.remake_topic(stream.name, stream.shards if stream.shards > 1 else self.rng.randint(1, 4))
+        fleet.kafka.remake_topic(f"{APP}.commands")
+        fleet.feed(fleet.streams)
+        sleeper.signal(signal.SIGCONT)
+
+    def add_partitions(self):
+        """To a change topic in the middle of a transaction, and to an input between two snapshots."""
+        kafka = self.fleet.kafka
+        self.settle()
+        request, _ = self.catch([PRODUCE])
+        for stream in self.fleet.streams:
+            for topic in [f"{stream.name}.changes", *([stream.name] if stream.shards == 1 else [])]:
+                kafka.add_partitions(topic, len(kafka.partitions(topic)) + 1)
+        request.release()
+
     def cluster_is_whole(self):
         cluster = self.fleet.cluster
         if not all(cluster.is_ready(node) for node in range(len(cluster.ports))):
@@ -115,6 +142,8 @@ SHORT = {
     Faults.fill_disk: 1,
     Faults.delay_commit: 1,
     Faults.kill_broker: 1,
+    Faults.remake_topics: 1,
+    Faults.add_partitions: 1,
 }
 LONG = {
     Faults.kill_worker: 50,
@@ -124,6 +153,8 @@ LONG = {
     Faults.fill_disk: 20,
     Faults.delay_commit: 25,
     Faults.kill_broker: 15,
+    Faults.remake_topics: 10,
+    Faults.add_partitions: 5,
 }
 
 

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from support import model
+from support import model, write_jsonl
 from support.stream import Stream
 
 STATE_TOPIC = {"cleanup.policy": "compact", "delete.retention.ms": "604800000"}
@@ -95,7 +95,7 @@ def test_every_boundary_notices_a_remade_input(stream, kafka, boundary):
 
 
 def test_a_scan_that_lost_its_start_with_the_topic_deletes_nothing(stream, kafka):
-    stream.settings += ["--boundary", "gap", "--gap", "300ms"]
+    stream.settings += ["--boundary", "gap", "--gap", "300ms", "--delete-after", 1]
 
     def scan(rows, **options):
         now = int(time.time() * 1000)
@@ -123,7 +123,7 @@ def test_each_shard_notices_a_remade_input(stream, kafka):
 
 
 def test_a_worker_that_missed_the_deletion_notices_too(stream, kafka):
-    history = {"mon": table(20, "mon"), "tue": table(20, "tue"), "wed": table(60, "wed")}
+    history = {"mon": table(20, "mon"), "tue": table(21, "tue"), "wed": table(60, "wed")}
     worker = stream.serve()
     for day, rows in history.items():
         if day != "mon":
@@ -226,6 +226,17 @@ def test_a_change_topic_that_is_no_longer_used_may_go(stream, kafka):
     assert "lost" not in stream.run("--output-topic", f"{stream.name}.v2").stderr
 
 
+@pytest.mark.parametrize("remade", [False, True], ids=["deleted", "made again"])
+def test_capture_warns_of_a_lost_change_topic(snapcdc, kafka, name, remade):
+    def capture(value):
+        file = write_jsonl(snapcdc.directory / "rows.jsonl", table(5, value))
+        return snapcdc("capture", file, "-k", "id", "--state", "s", "-b", kafka.address, "--output-topic", name).stderr
+
+    assert "resync" not in capture("mon") + capture("tue")
+    (kafka.remake_topic if remade else kafka.delete_topic)(name)
+    assert "reset --resync" in capture("wed")
+
+
 # The app's own topics
 
 
@@ -297,3 +308,23 @@ def test_a_worker_makes_its_reports_and_commands_topics_again(stream, kafka):
     stream.control("reset", "--refill", "--yes", "--wait", "2m")
     stream.send("tue", table(5, "mon"))
     assert stream.await_report(worker, "tue")["deleted"] == 5
+
+
+# tail
+
+
+def test_tail_follows_added_partitions_and_stops_in_a_remade_topic(stream, kafka, snapcdc):
+    stream.send("mon", table(5, "mon"))
+    stream.run()
+    tail = snapcdc.start("tail", "-b", kafka.address, "-t", stream.output, "-f", "json")
+    kafka.add_partitions(stream.output, 3)
+    stream.send("tue", table(30, "tue"))
+    stream.run()
+    tail.wait_until(lambda: tail.log.count('"op"') == 35)
+    tail.signal(signal.SIGSTOP)
+    events = [{"value": event, "partition": partition} for event in stream.events() for partition in range(3)]
+    kafka.remake_topic(stream.output, 3)
+    kafka.produce(stream.output, events)
+    tail.signal(signal.SIGCONT)
+    assert tail.wait() == 5
+    assert "was deleted or cut back" in tail.log

@@ -33,10 +33,21 @@ static void random_faults_lose_double_and_invent_nothing(void **state)
         const char *name;
         uint64_t count;
     } figures[] = {
-        {"crashes", totals.crashes},      {"lost disks", totals.lost_disks},   {"zombies", totals.zombies},
-        {"events", seen->events},         {"applied", seen->applied},          {"held", seen->held},
-        {"approved", seen->approved},     {"rejected", seen->rejected},        {"skipped", seen->skipped},
-        {"incomplete", seen->incomplete}, {"half published", seen->abandoned}, {"resets", seen->resets},
+        {"crashes", totals.crashes},
+        {"lost disks", totals.lost_disks},
+        {"zombies", totals.zombies},
+        {"events", seen->events},
+        {"applied", seen->applied},
+        {"held", seen->held},
+        {"approved", seen->approved},
+        {"rejected", seen->rejected},
+        {"skipped", seen->skipped},
+        {"incomplete", seen->incomplete},
+        {"half published", seen->abandoned},
+        {"resets", seen->resets},
+        {"remade topics", totals.remade_topics},
+        {"widened topics", totals.widened_topics},
+        {"lost change topics", totals.lost_outputs},
     };
     for (size_t i = 0; i < sizeof figures / sizeof *figures; i++) {
         print_message("%s: %" PRIu64 "\n", figures[i].name, figures[i].count);
@@ -66,6 +77,7 @@ static void planted_flaws_are_caught(void **state)
         [SIM_NO_CURSOR] = "resuming with no cursor",
         [SIM_NO_RECALL] = "forgetting what was decided",
         [SIM_STALE_ENDS] = "judging on stale ends",
+        [SIM_FORGETS_LOSS] = "forgetting a lost change topic",
     };
     for (enum sim_flaw flaw = SIM_SOUND + 1; flaw < SIM_FLAW_COUNT; flaw++) {
         struct sim_trial trial = {.seed = 1, .flaw = flaw};

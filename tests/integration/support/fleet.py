@@ -1,5 +1,7 @@
 """Three workers on a cluster of their own, the snapshots they are fed, and the check of what they published."""
 
+import heapq
+import itertools
 import json
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -136,7 +138,7 @@ class Fleet:
                 assert got == [(seq, snapshot, "applied") for seq, snapshot in enumerate(stream.snapshots, 1)]
             records = self.kafka.read(f"{stream.name}.changes", settle=60)
             events = [json.loads(record.value()) for record in records]
-            model.assert_history(events, stream.visible_history(), "id")
+            model.assert_history(_by_seq(records), stream.visible_history(), "id")
             if stream.shards == 1:
                 _verify_end_offsets(records, events, reports)
             total += len(events)
@@ -153,6 +155,13 @@ class Fleet:
             if not record.error():
                 self._reports.append(json.loads(record.value()))
                 assert self._reports[-1]["status"] == "applied", self._reports[-1]
+
+
+def _by_seq(records):
+    """The events in each partition's order. A key moves when partitions are added, so `seq` interleaves them."""
+    partitions = itertools.groupby(records, lambda record: record.partition())
+    events = [[json.loads(record.value()) for record in group] for _, group in partitions]
+    return list(heapq.merge(*events, key=lambda event: event["seq"]))
 
 
 def _verify_end_offsets(records, events, reports):

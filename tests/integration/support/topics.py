@@ -38,8 +38,13 @@ class Kafka:
         wait_until(lambda: name not in self.admin.list_topics(timeout=TIMEOUT).topics, f"topic {name} to go")
 
     def remake_topic(self, name, partitions=1, config=None):
-        self.delete_topic(name)
-        self.create_topic(name, partitions, config)
+        """A running worker may make one of its own topics again first."""
+        self.admin.delete_topics([name], request_timeout=TIMEOUT)[name].result()
+        try:
+            self.create_topic(name, partitions, config)
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise
 
     def delete_records(self, name):
         """As retention would, all of them."""

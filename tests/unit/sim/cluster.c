@@ -86,6 +86,15 @@ void sim_land_commits(struct sim_cluster *cluster)
             end_transaction(cluster, shard, ~0U);
 }
 
+void sim_remake(struct sim_cluster *cluster, enum sim_topic topic, size_t partitions)
+{
+    for (size_t p = 0; p < SIM_PARTITIONS; p++) {
+        cluster->partitions[topic][p].records.count = 0;
+        cluster->partitions[topic][p].start = 0;
+    }
+    cluster->widths[topic] = partitions;
+}
+
 static int64_t stable_end(const struct sim_partition *partition)
 {
     size_t end = 0;
@@ -256,6 +265,8 @@ static bool client_send(struct log *log, const struct message *message, int32_t 
     push(&cluster->transactions[client->shard], record);
     if (cluster->flaw == SIM_NO_CURSOR || cluster->flaw == SIM_NO_RECALL)
         blot(record->item.value, cluster->flaw == SIM_NO_CURSOR ? "\"cursor\"" : "\"decided_ahead\"");
+    if (cluster->flaw == SIM_FORGETS_LOSS && topic == SIM_STATE)
+        blot(record->item.value, "\"lost_output\"");
 
     size_t i = 0;
     while (i < client->written_count &&

@@ -18,6 +18,7 @@ enum sim_flaw {
     SIM_NO_CURSOR,    /* a snapshot in progress is compared again from its start */
     SIM_NO_RECALL,    /* decided snapshots are forgotten on a restart */
     SIM_STALE_ENDS,   /* the input's ends are not fresh */
+    SIM_FORGETS_LOSS, /* a lost change topic is forgotten on a restart */
     SIM_FLAW_COUNT,
 };
 
@@ -81,6 +82,9 @@ int32_t sim_partition_of(struct bytes key, int32_t partition_count);
 /* Outside any transaction. */
 void sim_append(struct sim_cluster *cluster, enum sim_topic topic, int32_t partition,
                 const struct message *message);
+
+/* Deletes a topic and makes it again, between two calls. Readers go on at the offsets that they had. */
+void sim_remake(struct sim_cluster *cluster, enum sim_topic topic, size_t partitions);
 
 /* Lets a commit that timed out arrive after all. */
 void sim_land_commits(struct sim_cluster *cluster);

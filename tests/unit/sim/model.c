@@ -166,7 +166,7 @@ static bool settle(struct model *model, int index, const json_t *report, bool wh
     if (model->dead_letters > bad_rows || (whole && model->dead_letters < bad_rows))
         return wrong(model, "%s has %d dead letters for %d bad rows", snapshot->id, model->dead_letters,
                      bad_rows);
-    for (int32_t p = 0; p < SIM_PARTITIONS; p++) {
+    for (int32_t p = 0; p < SIM_PARTITIONS && !model->story->lost_output; p++) {
         const char name[] = {(char)('0' + p), 0};
         if (cold_get_int64(json_object_get(json_object_get(report, "end_offsets"), "out"), name) !=
             model->ends[p])
@@ -198,7 +198,7 @@ static bool may_end_as(const struct model *model, int index, const char *status)
         return true;
     if (condition == SIM_UNSEEN)
         return false;
-    if (is(status, "incomplete") && story->expired && !last)
+    if (is(status, "incomplete") && (story->expired || story->lost_output) && !last)
         return !model->reported[index] || model->held == index;
     if (model->reported[index])
         return is(status, "skipped") && (snapshot->overlapped || story->expired || condition == SIM_REPEAT);
@@ -279,6 +279,33 @@ static bool needs_report(const struct sim_snapshot *snapshot, int32_t shard)
     return snapshot->conditions[shard] != SIM_UNSEEN && (has_rows || !snapshot->repeat);
 }
 
+/* What a consumer gets from the change topic as it is in the end. It may lack the absent keys that
+ * --delete-after still spares, since no reset sends those again. */
+static bool check_surviving_events(struct model *model)
+{
+    const struct sim_cluster *cluster = model->story->cluster;
+    int table[SIM_KEYS] = {0};
+
+    for (size_t i = 0; i < cluster->journal.count; i++) {
+        const struct sim_record *record = cluster->journal.items[i];
+        const struct origin *origin = &record->item.origin;
+        const struct sim_records *now = &cluster->partitions[SIM_OUTPUT][origin->partition].records;
+        json_t *event;
+        if ((size_t)origin->offset >= now->count || now->items[origin->offset] != record)
+            continue;
+        if (!cold_parse(record->item.value, ERROR_DIFFERENT, &event, model->err))
+            return false;
+        table[cold_get_int64(json_object_get(event, "key"), "id")] =
+            (int)cold_get_int64(json_object_get(event, "after"), "v");
+        json_decref(event);
+    }
+    for (int key = 0; key < SIM_KEYS; key++)
+        if (table[key] != model->table[key] && (table[key] || !model->most_absent[key]))
+            return wrong(model, "the change topic ends with %d for key %d, not %d", table[key], key,
+                         model->table[key]);
+    return true;
+}
+
 bool sim_model_check(const struct sim_story *story, const struct sim_orders *orders, int32_t shard,
                      struct sim_coverage *coverage, struct error *err)
 {
@@ -297,6 +324,7 @@ bool sim_model_check(const struct sim_story *story, const struct sim_orders *ord
     /* Where there is no count, a loss casts doubt on the snapshot that follows it too. */
     if (story->expired && story->settings.marking >= SIM_GAP)
         return true;
-    return ((size_t)model.newest + 1 == story->count && model.held == NOBODY) ||
-           wrong(&model, "the last snapshot was not applied");
+    if ((size_t)model.newest + 1 != story->count || model.held != NOBODY)
+        return wrong(&model, "the last snapshot was not applied");
+    return !story->lost_output || check_surviving_events(&model);
 }

@@ -3,7 +3,10 @@
 
 #include "sim/story.h"
 
-enum { SIM_RESETS = 8 };
+enum {
+    SIM_IDLE_RESETS = 8, /* that nothing called for */
+    SIM_RESETS = 64,
+};
 
 /* The resets that an operator asked for; a shard may have refused any of them. */
 struct sim_orders {

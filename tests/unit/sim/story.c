@@ -42,8 +42,11 @@ static void choose_settings(struct sim_story *story)
     settings->keep_rows = !settings->no_key && roll(story, 2);
     settings->skip_bad_rows = !roll(story, 4);
     settings->retention = !roll(story, 4);
-    settings->repeats = !settings->retention && marks_everywhere(settings);
+    settings->loses_input = !roll(story, 4);
+    settings->repeats = !settings->retention && !settings->loses_input && marks_everywhere(settings);
     settings->resets = !settings->no_key && !settings->skip_bad_rows && !roll(story, 3);
+    settings->loses_output =
+        !settings->no_key && !settings->skip_bad_rows && settings->shards == 1 && roll(story, 2);
     settings->transaction_keys = 1 + (size_t)roll(story, 8);
     settings->stash_bytes = roll(story, 3) ? (size_t)1 << roll(story, 13) : 0;
 }
@@ -127,7 +130,8 @@ void sim_story_init(struct sim_story *story, struct sim_cluster *cluster)
         evolve(story, table);
         *snapshot = (struct sim_snapshot){.attempt = (int)i, .dropped_key = -1};
         (void)snprintf(snapshot->id, sizeof snapshot->id, "s%zu", i);
-        if (retry && !last && !follows_overlap && !settings->retention && roll(story, 2))
+        if (retry && !last && !follows_overlap && !settings->retention && !settings->loses_input &&
+            roll(story, 2))
             memcpy(snapshot->id, snapshot[-1].id, sizeof snapshot->id);
         memcpy(snapshot->values, table, sizeof table);
         set_conditions(snapshot, SIM_WHOLE);
@@ -274,4 +278,38 @@ void sim_story_expire(struct sim_story *story)
         return;
     partition->start += 1 + roll(story, (int)(story->expirable[p] - partition->start));
     story->expired = true;
+}
+
+static bool is_between_snapshots(const struct sim_story *story)
+{
+    return story->current < story->count && !story->snapshots[story->current].begun;
+}
+
+bool sim_story_remake_input(struct sim_story *story)
+{
+    struct sim_settings *settings = &story->settings;
+    bool between = is_between_snapshots(story);
+    const struct sim_snapshot *snapshot = &story->snapshots[MIN_OF(story->current, story->count - 1)];
+
+    /* In the middle of a snapshot, only a count shows that its start is gone. */
+    if (!settings->loses_input || (settings->marking == SIM_DRAIN && story->current < 2) ||
+        (!between && (!is_counted(settings) || snapshot->markers || snapshot->overlapped ||
+                      (story->current && snapshot[-1].overlapped))))
+        return false;
+    if (between && settings->marking != SIM_BY_PARTITION)
+        settings->partitions = 1 + (size_t)roll(story, SIM_PARTITIONS);
+    sim_remake(story->cluster, SIM_INPUT, settings->partitions);
+    memset(story->expirable, 0, sizeof story->expirable);
+    story->expired = true;
+    return true;
+}
+
+bool sim_story_widen_input(struct sim_story *story)
+{
+    struct sim_settings *settings = &story->settings;
+    if (!is_between_snapshots(story) || settings->marking == SIM_BY_PARTITION ||
+        settings->partitions == SIM_PARTITIONS)
+        return false;
+    story->cluster->widths[SIM_INPUT] = ++settings->partitions;
+    return true;
 }

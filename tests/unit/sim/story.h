@@ -31,6 +31,7 @@ struct sim_settings {
     int max_deletes; /* or -1 */
     bool latest, keep_rows, no_key, skip_bad_rows;
     bool retention, repeats, resets;
+    bool loses_input, loses_output; /* with their topics */
     size_t transaction_keys, stash_bytes;
 };
 
@@ -65,7 +66,8 @@ struct sim_story {
     size_t current;                    /* the first that is not all sent */
     size_t released;                   /* a producer may start only those below this */
     int64_t expirable[SIM_PARTITIONS]; /* the input's ends when no snapshot was last under way */
-    bool expired;                      /* retention has taken something */
+    bool expired;                      /* retention or a deletion has taken some input */
+    bool lost_output;
 };
 
 void sim_story_init(struct sim_story *story, struct sim_cluster *cluster);
@@ -73,5 +75,9 @@ void sim_story_init(struct sim_story *story, struct sim_cluster *cluster);
 /* Writes one record, or lets time pass between snapshots. False if there is nothing to write. */
 bool sim_story_advance(struct sim_story *story);
 void sim_story_expire(struct sim_story *story);
+
+/* Each returns whether this is a moment at which the model can follow it, and otherwise does nothing. */
+bool sim_story_remake_input(struct sim_story *story);
+bool sim_story_widen_input(struct sim_story *story);
 
 int32_t sim_shard_of(const struct sim_story *story, int key);

@@ -121,11 +121,78 @@ static void expire(struct world *world)
         sim_story_expire(story);
 }
 
+static void change_topics(struct world *world)
+{
+    uint64_t how = roll(world, 4);
+    if (how == 0) {
+        sim_remake(&world->cluster, SIM_COMMANDS, 1);
+        world->totals->remade_topics++;
+    } else if (how == 1) {
+        world->totals->widened_topics += sim_story_widen_input(&world->story);
+        world->cluster.widths[SIM_OUTPUT] = SIM_PARTITIONS;
+    } else {
+        world->totals->remade_topics += sim_story_remake_input(&world->story);
+    }
+}
+
+/* Only between transactions: one that is large enough could make the new topic as long as the old. */
+static void lose_output(struct world *world)
+{
+    if (!world->story.settings.loses_output || world->story.lost_output ||
+        world->cluster.transactions[0].count)
+        return;
+    sim_remake(&world->cluster, SIM_OUTPUT, 1 + roll(world, SIM_PARTITIONS));
+    world->story.lost_output = true;
+}
+
+static void send_command(struct world *world, struct buffer *command)
+{
+    sim_append(&world->cluster, SIM_COMMANDS, 0, &(struct message){.value = buffer_bytes(command)});
+    buffer_free(command);
+}
+
+static void send_reset(struct world *world, const json_t *status, enum reset reset)
+{
+    struct sim_orders *orders = &world->orders;
+    struct buffer command = {0};
+    uint64_t ticket;
+
+    assert_true(orders->reset_count < SIM_RESETS);
+    remote_reset(status, reset, NULL, &command, &ticket);
+    orders->resets[orders->reset_count++] = (struct sim_order){ticket, reset_names[reset]};
+    send_command(world, &command);
+}
+
+/* Returns NULL if the world has failed. */
+static json_t *look(struct world *world, int32_t shard)
+{
+    struct error err;
+    json_t *status;
+
+    world->operator.shard = shard;
+    if (remote_status(&world->operator.log, &(struct remote_shard){"app", "t", "in", shard}, &status, &err))
+        return status;
+    world->failure = is_over(world) ? world->failure : err;
+    return NULL;
+}
+
+/* The operator follows the error's advice, though not always before the worker tries again. */
+static void answer_lost_output(struct world *world)
+{
+    json_t *status = roll(world, 2) ? look(world, 0) : NULL;
+    if (status)
+        send_reset(world, status, RESET_RESYNC);
+    world->totals->lost_outputs += status != NULL;
+    json_decref(status);
+}
+
 /* After a failure the process either goes on, as after a broker's outage, or dies, perhaps with its disk. */
 static void recover(struct world *world, struct worker *worker, const struct error *err)
 {
     bool killed = worker->client.dead;
-    if (err->kind != ERROR_RETRY && err->kind != ERROR_FENCED && !is_over(world))
+    if (err->kind == ERROR_STATE && world->story.lost_output && strstr(err->hint, "reset --resync"))
+        answer_lost_output(world);
+    else if (err->kind != ERROR_RETRY && err->kind != ERROR_FENCED && !is_over(world))
         world->failure = *err;
     if (killed && (world->trial->crash_at || roll(world, 2)))
         stop(worker);
@@ -184,12 +251,6 @@ static void pass_time(struct world *world, bool waiting)
         world->cluster.now_ms += 700;
 }
 
-static void send_command(struct world *world, struct buffer *command)
-{
-    sim_append(&world->cluster, SIM_COMMANDS, 0, &(struct message){.value = buffer_bytes(command)});
-    buffer_free(command);
-}
-
 /* Looks at a shard from afar, and approves what is held or else perhaps resets it. */
 static void operate(struct world *world, int32_t shard)
 {
@@ -198,21 +259,15 @@ static void operate(struct world *world, int32_t shard)
     struct buffer command = {0};
     struct error err;
     uint64_t ticket;
-    json_t *status;
+    json_t *status = look(world, shard);
 
-    world->operator.shard = shard;
-    if (!remote_status(&world->operator.log, &(struct remote_shard){"app", "t", "in", shard}, &status,
-                       &err)) {
-        world->failure = is_over(world) ? world->failure : err;
+    if (!status)
         return;
-    }
-    if (!world->calm && settings->resets && orders->reset_count < SIM_RESETS && roll(world, 3) &&
+    if (!world->calm && settings->resets && orders->reset_count < SIM_IDLE_RESETS && roll(world, 3) &&
         world->story.current < world->story.released) {
         /* The model cannot tell how far a baseline got, since it sends nothing. */
-        enum reset reset = RESET_REFILL - (enum reset)roll(world, settings->retention ? 2 : 3);
-        remote_reset(status, reset, NULL, &command, &ticket);
-        orders->resets[orders->reset_count++] = (struct sim_order){ticket, reset_names[reset]};
-        send_command(world, &command);
+        bool may_lose = settings->retention || settings->loses_input || settings->loses_output;
+        send_reset(world, status, RESET_REFILL - (enum reset)roll(world, may_lose ? 2 : 3));
     } else if (remote_approve(status, NULL, &command, &ticket, &err)) {
         orders->approved[shard] = true;
         send_command(world, &command);
@@ -235,14 +290,16 @@ static bool on_call(void *context, struct log *client, bool waiting)
                                : roll(world, world->fault_in))
         return true;
 
-    uint64_t fault = world->trial->crash_at ? 0 : roll(world, 11);
+    uint64_t fault = world->trial->crash_at ? 0 : roll(world, 14);
     if (fault == 5)
         usurp(world, (struct worker *)client);
     if (fault == 6)
         sim_compact(&world->cluster, false);
     if (fault == 7)
         expire(world);
-    if (fault >= 8 && (settings->max_deletes >= 0 || settings->resets))
+    if (fault >= 11)
+        change_topics(world);
+    else if (fault >= 8 && (settings->max_deletes >= 0 || settings->resets))
         operate(world, ((struct sim_client *)client)->shard);
     world->totals->crashes += fault < 5;
     return fault >= 5;
@@ -274,6 +331,10 @@ static void live_a_little(struct world *world)
         sim_story_advance(&world->story);
     if (chance == 5 && world->workers[shard][world->owners[shard]].shard)
         shard_wake(world->workers[shard][world->owners[shard]].shard);
+    if (chance == 6)
+        change_topics(world);
+    if (chance >= 7 && chance < 12)
+        lose_output(world);
     if (settings->marking != SIM_DRAIN)
         step(world, shard, world->owners[shard], !roll(world, 4));
 }

@@ -13,7 +13,7 @@ struct sim_trial {
 struct sim_totals {
     struct sim_coverage coverage;
     uint64_t calls; /* to the log, while faults could happen */
-    uint64_t crashes, lost_disks, zombies;
+    uint64_t crashes, lost_disks, zombies, remade_topics, widened_topics, lost_outputs;
 };
 
 /* `dir` is for the workers' stores, and is left empty. Adds to *totals. */
