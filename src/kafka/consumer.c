@@ -36,7 +36,6 @@ struct consumer {
     rd_kafka_message_t *ahead[AHEAD_RECORDS]; /* a ring of those that come next */
     size_t ahead_at, ahead_count;
     struct headers headers;
-    const struct reading *headers_from; /* or NULL */
     struct fetched fetched;
 
     int64_t silent_since_ms; /* or 0 */
@@ -120,7 +119,6 @@ static void unassign(struct consumer *consumer)
 {
     while (step_ahead(consumer))
         continue;
-    consumer->headers_from = NULL;
     for (size_t i = 0; i < consumer->count; i++)
         stop_fetching(&consumer->readings[i]);
     if (consumer->queue)
@@ -244,8 +242,7 @@ static void take_record(struct consumer *consumer, struct reading *reading, stru
     advance(consumer, reading, message->offset + 1);
     if (!inside)
         return;
-    headers_take(&consumer->headers, message, consumer->headers_from == reading);
-    consumer->headers_from = reading;
+    headers_take(&consumer->headers, message);
     *item = (struct log_item){
         .kind = LOG_RECORD,
         .origin = {.timestamp_ms = rd_kafka_message_timestamp(message, NULL),

@@ -1,7 +1,4 @@
-/* The headers of fetched records. Private to this folder.
- *
- * librdkafka makes a list of them for each record, which costs more than fetching it, and all the
- * records of a snapshot have the same ones. So the last list is kept for as long as it is true. */
+/* The headers of the last fetched record. Private to this folder. */
 #pragma once
 
 #include <librdkafka/rdkafka.h>
@@ -15,6 +12,6 @@ struct headers {
     rd_kafka_headers_t *list; /* which the items point into */
 };
 
-/* Makes them the message's own. `follows` says that the last message was of the same partition. */
-void headers_take(struct headers *headers, rd_kafka_message_t *message, bool follows);
+/* Replaces them with the message's, which it takes from the message. */
+void headers_take(struct headers *headers, rd_kafka_message_t *message);
 void headers_free(struct headers *headers);
