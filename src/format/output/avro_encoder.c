@@ -1,11 +1,19 @@
 #include "format/output/avro_encoder.h"
 
 #include <avro.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "format/output/typed.h"
 #include "json/write.h"
+
+/* Avro C writes every error to one buffer for all threads. So values are checked before it sees them, a
+ * record is given room enough, and schemas, which it alone can check, are parsed under this lock. */
+static pthread_mutex_t error_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* The most that a value takes beside its text or bytes: a number, or a length and a terminator. */
+enum { VALUE_MAX_BYTES = VARINT_MAX_BYTES + 1 };
 
 struct avro_form {
     struct schema *schema;
@@ -18,6 +26,7 @@ struct avro_encoder {
     avro_writer_t writer;
     struct buffer scratch;
     struct arena arena;
+    size_t most_bytes; /* for the next record: the size of the last, and of every value set since */
 };
 
 static const struct value null;
@@ -26,12 +35,14 @@ bool avro_form_open(struct bytes schema, struct avro_form **out, struct error *e
 {
     struct avro_form *form = memory_new(1, sizeof *form);
     avro_schema_t parsed = NULL;
+    pthread_mutex_lock(&error_lock);
     if (avro_schema_from_json_length(schema.data, schema.size, &parsed) == 0) {
         form->class = avro_generic_class_from_schema(parsed);
         avro_schema_decref(parsed);
     }
     if (!form->class)
         error_put(err, ERROR_INPUT, "%s", avro_strerror());
+    pthread_mutex_unlock(&error_lock);
     if (!form->class || !schema_compile(schema, NULL, &form->schema, err)) {
         avro_form_close(form);
         return error_wrap(err, "the columns make no valid Avro schema");
@@ -85,6 +96,7 @@ static bool put_string(struct avro_encoder *encoder, const struct schema_node *n
         buffer_add_bytes(text, value_bytes(value));
     else
         return false;
+    encoder->most_bytes += text->size;
     /* The size counts the terminator, and lets a NUL inside through. */
     return avro_value_set_string_len(to, buffer_string(text), text->size + 1) == 0;
 }
@@ -102,6 +114,7 @@ static bool put_big_decimal(struct avro_encoder *encoder, const struct value *va
     data->size = 0;
     avro_add_counted(data, digits);
     avro_add_count(data, (size_t)type.scale);
+    encoder->most_bytes += data->size;
     return avro_value_set_bytes(to, data->data, data->size) == 0;
 }
 
@@ -115,6 +128,7 @@ static bool put_bytes(struct avro_encoder *encoder, const struct schema_node *no
                 : node->type.kind != TYPE_BYTES || value->kind != VALUE_TEXT ||
                       !text_from_base64(data, value_bytes(value)))
         return false;
+    encoder->most_bytes += MAX_OF(data->size, node->wire == WIRE_FIXED ? node->count : 0);
     if (node->wire == WIRE_BYTES)
         return avro_value_set_bytes(to, buffer_string(data), data->size) == 0;
     if (decimal && data->size < node->count) {
@@ -176,6 +190,7 @@ static bool put_map(struct avro_encoder *encoder, const struct schema_node *node
         const struct member *member = &value->members[i];
         struct bytes name = arena_copy(&encoder->arena, member->name);
         avro_value_t item;
+        encoder->most_bytes += VALUE_MAX_BYTES + name.size;
         /* Avro C would cut a key at a NUL. */
         if (strlen(name.data) != name.size || avro_value_add(to, name.data, &item, NULL, NULL) != 0 ||
             !put(encoder, node->items, &member->value, &item))
@@ -203,6 +218,7 @@ static bool put(struct avro_encoder *encoder, const struct schema_node *node, co
 {
     int64_t integer;
     double real;
+    encoder->most_bytes += VALUE_MAX_BYTES;
     switch (node->wire) {
     case WIRE_NULL:
         return value->kind == VALUE_NULL;
@@ -258,6 +274,7 @@ int avro_encoder_set_cells(struct avro_encoder *encoder, int field, const struct
     avro_value_t record = encoder->record;
     if (field != AVRO_WHOLE_RECORD) {
         avro_value_t choice;
+        encoder->most_bytes += VALUE_MAX_BYTES;
         node = schema_not_null(node->parts[field].node);
         if (avro_value_get_by_index(&encoder->record, (size_t)field, &choice, NULL) != 0 ||
             avro_value_set_branch(&choice, 1, &record) != 0)
@@ -275,17 +292,13 @@ int avro_encoder_set_cells(struct avro_encoder *encoder, int field, const struct
 
 bool avro_encoder_write(struct avro_encoder *encoder, struct buffer *out, struct error *err)
 {
-    /* Measuring first would walk every record twice; the buffer nearly always has room. */
-    size_t size = 1;
-    for (int attempt = 0; attempt < 2; attempt++) {
-        char *to = buffer_reserve(out, size);
-        avro_writer_memory_set_dest(encoder->writer, to, (int64_t)(out->capacity - out->size));
-        if (avro_value_write(encoder->writer, &encoder->record) == 0) {
-            out->size += (size_t)avro_writer_tell(encoder->writer);
-            return true;
-        }
-        if (avro_value_sizeof(&encoder->record, &size) != 0)
-            break;
-    }
-    return error_set(err, ERROR_INPUT, "cannot write Avro: %s", avro_strerror());
+    /* Measuring would walk every record twice. */
+    char *to = buffer_reserve(out, encoder->most_bytes);
+    avro_writer_memory_set_dest(encoder->writer, to, (int64_t)encoder->most_bytes);
+    int code = avro_value_write(encoder->writer, &encoder->record);
+    if (code)
+        return error_set(err, ERROR_SYSTEM, "cannot write Avro: %s", strerror(code));
+    encoder->most_bytes = (size_t)avro_writer_tell(encoder->writer);
+    out->size += encoder->most_bytes;
+    return true;
 }
