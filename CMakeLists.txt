@@ -3,6 +3,7 @@ project(snapcdc VERSION 1.0.0 LANGUAGES C CXX DESCRIPTION "Change data capture f
 
 option(SNAPCDC_TESTS "Build the unit tests, and compile fault points in" OFF)
 option(SNAPCDC_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SNAPCDC_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(SNAPCDC_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -16,6 +17,9 @@ add_compile_definitions(_GNU_SOURCE SNAPCDC_VERSION="${PROJECT_VERSION}")
 if(SNAPCDC_SANITIZE OR SNAPCDC_FUZZ)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+elseif(SNAPCDC_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread)
+  add_link_options(-fsanitize=thread)
 elseif(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT SNAPCDC_TESTS)
   set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
   # It joins loads of small fields that were just stored apart, which stalls the processor on every row.
@@ -45,6 +49,9 @@ target_link_libraries(core PUBLIC PkgConfig::LIBRARIES simdjson::simdjson ${AVRO
 add_executable(snapcdc src/cli/main.c)
 target_compile_options(snapcdc PRIVATE ${strict})
 target_link_libraries(snapcdc PRIVATE core)
+if(SNAPCDC_SANITIZE_THREADS)
+  target_sources(snapcdc PRIVATE tests/tsan/visible_threads.c)
+endif()
 include(deploy/install.cmake)
 
 if(SNAPCDC_TESTS)
