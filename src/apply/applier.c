@@ -15,14 +15,24 @@
 /* Retries that take longer than a second may use a tenth of the time. */
 enum { QUICK_RETRY_MS = 1000, RETRY_SHARE = 10 };
 
+/* With no new events, refused rows are tried at intervals that double. */
+enum { FIRST_QUIET_RETRY_MS = 1000, LONGEST_QUIET_RETRY_MS = 30000 };
+
+struct event_counts {
+    uint64_t written, deleted, refused;
+    uint64_t skipped; /* applied before */
+    uint64_t stale;   /* older than their key's newest */
+};
+
 struct table {
     char *asked; /* the name, which the database may spell in another case */
     struct target *target;
     uint64_t seq; /* the highest met */
     bool retry_due;
     int64_t retry_after_ms;
+    int64_t retried_ms, quiet_retry_ms;
     int64_t failed;
-    uint64_t written, deleted, refused, skipped; /* events since the last log line */
+    struct event_counts counts; /* since the last log line */
     struct table *next;
 };
 
@@ -52,7 +62,7 @@ struct applier {
     struct flight flight;
 };
 
-static bool has_many_tables(const struct applier *applier)
+bool applier_needs_stream(const struct applier *applier)
 {
     return strstr(applier->pattern, STREAM_TOKEN) != NULL;
 }
@@ -157,8 +167,9 @@ static bool offsets_step(void *context, struct error *err)
 static bool open_tables(struct applier *applier, struct error *err)
 {
     struct listing listing = {.applier = applier};
-    bool ok = (has_many_tables(applier) || find_table(applier, applier->pattern, &applier->current, err)) &&
-              site_persist(&applier->site, list_step, &listing, err);
+    bool ok =
+        (applier_needs_stream(applier) || find_table(applier, applier->pattern, &applier->current, err)) &&
+        site_persist(&applier->site, list_step, &listing, err);
     for (size_t i = 0; ok && i < answer_rows(&listing.names); i++)
         ok = find_table(applier, answer_text(&listing.names, i, 0), &applier->current, err);
     if (ok && listing.exist && applier->site.topic)
@@ -203,7 +214,7 @@ void applier_close(struct applier *applier)
     if (applier->flight.running)
         pthread_join(applier->flight.thread, NULL);
     edits_free(&applier->flight.edits);
-    free(applier->flight.offsets.next);
+    free(applier->flight.offsets.items);
     while (applier->tables) {
         struct table *table = applier->tables;
         applier->tables = table->next;
@@ -215,7 +226,7 @@ void applier_close(struct applier *applier)
         applier->site.db->close(applier->site.db);
     free(applier->schema);
     free(applier->pattern);
-    free(applier->offsets.next);
+    free(applier->offsets.items);
     buffer_free(&applier->stream);
     edits_free(&applier->edits);
     replay_free(&applier->replay);
@@ -243,12 +254,38 @@ const struct offsets *applier_offsets(const struct applier *applier)
     return &applier->offsets;
 }
 
+const struct offsets *applier_table_offsets(const struct applier *applier, size_t index)
+{
+    const struct table *table = applier->tables;
+    while (table && index--)
+        table = table->next;
+    return table ? &table->target->offsets : NULL;
+}
+
+bool applier_rewind(struct applier *applier, bool *rewound, struct error *err)
+{
+    *rewound = false;
+    if (!applier_needs_stream(applier) && !target_rewind(applier->current->target, rewound, err))
+        return false;
+    if (*rewound)
+        applier->offsets.count = 0;
+    return true;
+}
+
 void applier_advance(struct applier *applier, size_t partition, int64_t next_offset)
 {
-    if (next_offset <= offsets_get(&applier->offsets, partition))
+    struct partition_offset *position = offsets_at(&applier->offsets, partition);
+    if (next_offset <= position->next)
         return;
-    offsets_set(&applier->offsets, partition, next_offset);
+    position->next = next_offset;
     applier->offsets_moved = true;
+}
+
+void applier_pass(struct applier *applier, const struct record *record)
+{
+    size_t partition = (size_t)record->origin.partition;
+    offsets_at(&applier->offsets, partition)->last = offsets_describe(record);
+    applier_advance(applier, partition, record->origin.offset + 1);
 }
 
 static void *fly(void *context)
@@ -274,18 +311,21 @@ static bool land(struct flight *flight, struct error *err)
     struct table *table = flight->table;
     if (!table)
         return true;
+    struct event_counts *counts = &table->counts;
     for (size_t i = 0; i < flight->edits.count; i++) {
         const struct edit *edit = &flight->edits.items[i];
         if (edit->refusal)
-            table->refused++;
+            counts->refused++;
+        else if (edit->order == ORDER_STALE)
+            counts->stale++;
         else
-            ++*(edit->op == OP_DELETED ? &table->deleted : &table->written);
+            ++*(edit->op == OP_DELETED ? &counts->deleted : &counts->written);
     }
     table->retry_due = table->retry_due || flight->edits.count;
     flight->table = NULL;
     edits_clear(&flight->edits);
     log_progress("table %s: %" PRIu64 " events", table->target->name,
-                 table->written + table->deleted + table->refused);
+                 counts->written + counts->deleted + counts->refused);
     return true;
 }
 
@@ -303,7 +343,7 @@ static bool board(struct applier *applier, struct error *err)
     flight->edits = applier->edits;
     flight->passage = applier->replay.passage;
     for (size_t i = 0; i < applier->offsets.count; i++)
-        offsets_set(&flight->offsets, i, offsets_get(&applier->offsets, i));
+        *offsets_at(&flight->offsets, i) = applier->offsets.items[i];
     applier->edits = empty;
     applier->offsets_moved = false;
     return true;
@@ -332,15 +372,32 @@ static bool commit_behind(struct applier *applier, struct error *err)
     return land(flight, err);
 }
 
+/* An event that was refused counts as what became of it. */
+static void count_retried(struct event_counts *counts, const struct retry_counts *retried)
+{
+    uint64_t written = MIN_OF(counts->refused, retried->written);
+    uint64_t deleted = MIN_OF(counts->refused - written, retried->deleted);
+    counts->written += written;
+    counts->deleted += deleted;
+    counts->refused = MIN_OF(counts->refused - written - deleted, (uint64_t)retried->left);
+}
+
 static bool retry(struct applier *applier, struct table *table, enum applier_rest rest, struct error *err)
 {
     int64_t start_ms = clock_steady_ms();
-    if (!table->retry_due || (rest == APPLIER_PAUSE && start_ms < table->retry_after_ms))
+    bool due = table->retry_due || (table->failed && start_ms >= table->retried_ms + table->quiet_retry_ms);
+    if (!due || (rest == APPLIER_PAUSE && start_ms < table->retry_after_ms))
         return true;
     int64_t before = table->failed;
-    if (!target_retry(table->target, &applier->edits, &table->failed, err))
+    struct retry_counts retried = {0};
+    if (!target_retry(table->target, &applier->edits, &retried, err))
         return false;
-    int64_t took_ms = clock_steady_ms() - start_ms;
+    count_retried(&table->counts, &retried);
+    table->failed = retried.left;
+    table->retried_ms = clock_steady_ms();
+    table->quiet_retry_ms =
+        table->retry_due ? FIRST_QUIET_RETRY_MS : MIN_OF(2 * table->quiet_retry_ms, LONGEST_QUIET_RETRY_MS);
+    int64_t took_ms = table->retried_ms - start_ms;
     table->retry_after_ms = table->failed && took_ms > QUICK_RETRY_MS ? start_ms + RETRY_SHARE * took_ms : 0;
     table->retry_due = false;
     if (table->failed && table->failed != before)
@@ -354,7 +411,7 @@ static bool retry(struct applier *applier, struct table *table, enum applier_res
 
 static bool choose_table(struct applier *applier, const struct change *change, struct error *err)
 {
-    if (!has_many_tables(applier) ||
+    if (!applier_needs_stream(applier) ||
         (applier->stream.size && bytes_equal(buffer_bytes(&applier->stream), change->stream)))
         return true;
     if (!change->stream.size || memchr(change->stream.data, 0, change->stream.size)) {
@@ -372,7 +429,8 @@ static bool choose_table(struct applier *applier, const struct change *change, s
 
 static bool check_event(const struct change *change, struct error *err)
 {
-    if (change->format != OUTPUT_JSON && change->format != OUTPUT_AVRO) {
+    bool tombstone = change->format == OUTPUT_UPSERT && change->op == OP_DELETED;
+    if (change->format != OUTPUT_JSON && change->format != OUTPUT_AVRO && !tombstone) {
         error_put(err, ERROR_INPUT, "apply reads only json and avro events");
         return error_hint(err, "publish with --output-format json or avro");
     }
@@ -389,7 +447,7 @@ static bool is_applied(struct applier *applier, const struct change *change, con
 {
     const struct target *target = applier->current->target;
     if (origin) {
-        *applied = origin->offset < offsets_get(&target->offsets, (size_t)origin->partition);
+        *applied = origin->offset < offsets_get(&target->offsets, (size_t)origin->partition).next;
         return true;
     }
     bool starts = replay_look(&applier->replay, change);
@@ -397,16 +455,19 @@ static bool is_applied(struct applier *applier, const struct change *change, con
            replay_judge(&applier->replay, target, change, starts, applied, err);
 }
 
-bool applier_add(struct applier *applier, const struct change *change, const struct origin *origin,
+bool applier_add(struct applier *applier, const struct change *change, const struct record *record,
                  struct error *err)
 {
+    const struct origin *origin = record ? &record->origin : NULL;
     bool applied = false;
     if (!check_event(change, err) || !choose_table(applier, change, err) ||
         !is_applied(applier, change, origin, &applied, err))
         return false;
     struct table *table = applier->current;
     if (applied) {
-        table->skipped++;
+        table->counts.skipped++;
+        if (record)
+            applier_pass(applier, record);
         return true;
     }
     if (change->seq > table->seq) {
@@ -414,11 +475,11 @@ bool applier_add(struct applier *applier, const struct change *change, const str
             return false;
         table->seq = change->seq;
     }
-    while (!edits_add(&applier->edits, change, NULL))
+    while (!edits_add(&applier->edits, change, origin))
         if (!applier_commit(applier, err))
             return false;
-    if (origin)
-        applier_advance(applier, (size_t)origin->partition, origin->offset + 1);
+    if (record)
+        applier_pass(applier, record);
     else
         replay_count(&applier->replay);
 
@@ -426,18 +487,31 @@ bool applier_add(struct applier *applier, const struct change *change, const str
     return applier->edits.size_bytes < applier->options->memory_bytes / 8 || commit_behind(applier, err);
 }
 
+static void log_counts(struct table *table)
+{
+    struct event_counts *counts = &table->counts;
+    struct buffer stale = {0};
+    if (counts->stale)
+        buffer_format(&stale, ", %" PRIu64 " older than the table's", counts->stale);
+    log_info("table %s: %" PRIu64 " written, %" PRIu64 " deleted, %" PRIu64 " refused, %" PRIu64
+             " applied before%s",
+             table->target->name, counts->written, counts->deleted, counts->refused, counts->skipped,
+             buffer_string(&stale));
+    buffer_free(&stale);
+    *counts = (struct event_counts){0};
+}
+
 bool applier_rest(struct applier *applier, enum applier_rest rest, struct error *err)
 {
     if (!applier_commit(applier, err))
         return false;
     for (struct table *table = applier->tables; table; table = table->next) {
-        if (rest == APPLIER_END || table->written || table->deleted || table->refused || table->skipped)
-            log_info("table %s: %" PRIu64 " written, %" PRIu64 " deleted, %" PRIu64 " refused, %" PRIu64
-                     " applied before",
-                     table->target->name, table->written, table->deleted, table->refused, table->skipped);
-        table->written = table->deleted = table->refused = table->skipped = 0;
+        const struct event_counts *counts = &table->counts;
         if (!retry(applier, table, rest, err))
             return false;
+        if (rest == APPLIER_END || counts->written || counts->deleted || counts->refused || counts->skipped ||
+            counts->stale)
+            log_counts(table);
     }
     return true;
 }

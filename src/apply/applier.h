@@ -29,17 +29,30 @@ bool applier_print_failed(struct applier *applier, struct error *err);
 /* The rest is for DATABASE_WRITE. Of a topic: how far it has been taken, at first as the database has it. */
 const struct offsets *applier_offsets(const struct applier *applier);
 
-/* `origin` is NULL for files. An event that is applied already is skipped. A full batch is committed in
+/* The same for each table in turn, as it was when it was opened; NULL past the last. */
+const struct offsets *applier_table_offsets(const struct applier *applier, size_t index);
+
+/* Before any event is added: see target_rewind(). It never rewinds the tables of a pattern. */
+bool applier_rewind(struct applier *applier, bool *rewound, struct error *err);
+
+/* Whether each event's stream picks its table. */
+bool applier_needs_stream(const struct applier *applier);
+
+/* `record` is NULL for files. An event that is applied already is skipped. A full batch is committed in
  * the background, so its failure is that of a later call. */
-bool applier_add(struct applier *applier, const struct change *change, const struct origin *origin,
+bool applier_add(struct applier *applier, const struct change *change, const struct record *record,
                  struct error *err);
 
 /* Notes that a partition has no event before this offset that has not been added. */
 void applier_advance(struct applier *applier, size_t partition, int64_t next_offset);
 
+/* Moves past a record that is not to be added. */
+void applier_pass(struct applier *applier, const struct record *record);
+
 /* Commits what has been added. */
 bool applier_commit(struct applier *applier, struct error *err);
 
-/* The input has paused, or has ended: commits, tries refused rows again, and logs what was done. */
+/* The input has paused, or has ended: commits, tries refused rows again if that is due, and logs what was
+ * done. Call it again and again while the input is quiet. */
 enum applier_rest { APPLIER_PAUSE, APPLIER_END };
 bool applier_rest(struct applier *applier, enum applier_rest rest, struct error *err);

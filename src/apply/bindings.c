@@ -1,5 +1,6 @@
 #include "apply/bindings.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -28,6 +29,9 @@ bool bindings_read(const char *text, struct bindings *out, struct error *err)
                           &columns) == 0 &&
               key_count >= 0 && (size_t)key_count <= json_array_size(columns);
     out->history = history;
+    out->ends_checked = json_is_true(json_object_get(json, "ends_checked"));
+    out->first_seq = json_integer_value(json_object_get(json, "first_seq"));
+    out->first_ts_ms = json_integer_value(json_object_get(json, "first_ts_ms"));
     out->key_count = (size_t)key_count;
     for (size_t i = 0; ok && i < json_array_size(columns); i++) {
         struct bytes field = {0};
@@ -58,7 +62,8 @@ void bindings_write(const struct bindings *bindings, struct buffer *out)
             buffer_format(out, ",\"made_as\":\"%s\"", type_names[binding->type]);
         buffer_add_char(out, '}');
     }
-    buffer_add_string(out, "]}");
+    buffer_format(out, "],\"first_seq\":%" PRId64 ",\"first_ts_ms\":%" PRId64 "%s}", bindings->first_seq,
+                  bindings->first_ts_ms, bindings->ends_checked ? ",\"ends_checked\":true" : "");
 }
 
 void bindings_free(struct bindings *bindings)

@@ -15,6 +15,10 @@ struct binding {
 /* A zeroed struct is that of a table which has had no event. */
 struct bindings {
     bool history;
+    bool ends_checked; /* of history: its current versions were found to have no end */
+
+    /* Of the first rows that it was given. Deletes up to then may have the stream's earlier key. */
+    int64_t first_seq, first_ts_ms;
     size_t key_count;
     struct binding *items; /* the key's come first */
     size_t count, capacity;

@@ -3,13 +3,16 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "apply/merge.h"
+#include "apply/catalog.h"
 #include "base/memory.h"
 
-enum book { TABLES, POSITIONS, PASSAGES, FAILED, BOOK_COUNT };
-
-static const char *const book_names[] = {"snapcdc_tables", "snapcdc_positions", "snapcdc_passages",
-                                         "snapcdc_failed", NULL};
+static const char *const book_names[] = {"snapcdc_tables",
+                                         "snapcdc_positions",
+                                         "snapcdc_passages",
+                                         "snapcdc_failed",
+                                         "snapcdc_last_records",
+                                         "snapcdc_versions",
+                                         NULL};
 
 static const char *const book_columns[BOOK_COUNT] = {
     "table_name text PRIMARY KEY, format integer NOT NULL, pattern text NOT NULL, mark text NOT NULL,"
@@ -21,6 +24,11 @@ static const char *const book_columns[BOOK_COUNT] = {
     " digest text NOT NULL, PRIMARY KEY (table_name, snapshot_digest, first_digest),"
     " UNIQUE (table_name, ordinal)",
     "table_name text, id text, event text NOT NULL, error text NOT NULL, PRIMARY KEY (table_name, id)",
+    "table_name text, topic text, topic_partition integer, record_offset bigint NOT NULL,"
+    " record_ms bigint NOT NULL, digest text NOT NULL, PRIMARY KEY (table_name, topic, topic_partition)",
+    "table_name text, id text, seq bigint NOT NULL, ts_ms bigint NOT NULL, deleted integer NOT NULL,"
+    " topic text NOT NULL, topic_partition integer NOT NULL, record_offset bigint NOT NULL,"
+    " record_ms bigint NOT NULL, times text NOT NULL, PRIMARY KEY (id, table_name)",
 };
 
 /* A number as a query's value. */
@@ -42,21 +50,7 @@ static struct digits hex(uint64_t number)
     return digits;
 }
 
-void offsets_set(struct offsets *offsets, size_t partition, int64_t next)
-{
-    if (partition >= offsets->count)
-        offsets->next = memory_resize(offsets->next, partition + 1, sizeof *offsets->next);
-    while (offsets->count <= partition)
-        offsets->next[offsets->count++] = 0;
-    offsets->next[partition] = next;
-}
-
-int64_t offsets_get(const struct offsets *offsets, size_t partition)
-{
-    return partition < offsets->count ? offsets->next[partition] : 0;
-}
-
-static struct table_name book_table(const struct books *books, enum book book)
+struct table_name books_table(const struct books *books, enum book book)
 {
     return (struct table_name){books->table.schema, book_names[book]};
 }
@@ -65,7 +59,7 @@ static struct table_name book_table(const struct books *books, enum book book)
 static bool ask(const struct books *books, enum book book, const char *format, const char *const *values,
                 struct answer *out, struct error *err)
 {
-    struct table_name table = book_table(books, book);
+    struct table_name table = books_table(books, book);
     struct buffer sql = {0};
     struct answer ignored = {0};
     sql_add(&sql, format, &table, &table);
@@ -87,6 +81,26 @@ static bool ask_number(const struct books *books, enum book book, const char *fo
     return ok;
 }
 
+void books_list_id(struct buffer *ids, const char *id)
+{
+    buffer_add_string(ids, ids->size ? ",'" : "'");
+    text_add_hex(ids, (struct bytes){id, EDIT_ID_BYTES});
+    buffer_add_char(ids, '\'');
+}
+
+bool books_ask_ids(const struct books *books, enum book book, const char *verb, struct buffer *ids,
+                   struct answer *out, struct error *err)
+{
+    if (!ids->size)
+        return true;
+    char *format =
+        memory_format("%s FROM %%T WHERE table_name = $1 AND id IN (%s)", verb, buffer_string(ids));
+    bool ok = ask(books, book, format, SQL_VALUES(books->table.name), out, err);
+    free(format);
+    ids->size = 0;
+    return ok;
+}
+
 bool books_is_own_name(const char *name)
 {
     for (enum book book = 0; book < BOOK_COUNT; book++)
@@ -98,12 +112,12 @@ bool books_is_own_name(const char *name)
 bool books_check(const struct books *books, bool *exist, struct error *err)
 {
     struct catalog catalog = {0};
-    bool ok = catalog_read(books->db, book_table(books, TABLES), &catalog, err);
+    bool ok = catalog_read(books->db, books_table(books, BOOK_TABLES), &catalog, err);
     *exist = catalog.count > 0;
     catalog_free(&catalog);
     int64_t format = 0;
-    if (!ok ||
-        (*exist && !ask_number(books, TABLES, "SELECT max(format) FROM %T", SQL_VALUES(NULL), &format, err)))
+    if (!ok || (*exist && !ask_number(books, BOOK_TABLES, "SELECT max(format) FROM %T", SQL_VALUES(NULL),
+                                      &format, err)))
         return false;
     if (format <= BOOKS_FORMAT)
         return true;
@@ -114,17 +128,28 @@ bool books_check(const struct books *books, bool *exist, struct error *err)
 
 bool books_create(const struct books *books, struct error *err)
 {
+    /* Even with IF NOT EXISTS, PostgreSQL asks for the right to create. */
+    struct catalog newest = {0};
+    bool ok = catalog_read(books->db, books_table(books, BOOK_COUNT - 1), &newest, err);
+    bool complete = newest.count > 0;
+    catalog_free(&newest);
+    if (!ok || complete)
+        return ok;
     struct buffer sql = {0};
     for (enum book book = 0; book < BOOK_COUNT; book++) {
-        struct table_name table = book_table(books, book);
+        struct table_name table = books_table(books, book);
         sql_add(&sql, "CREATE TABLE IF NOT EXISTS %T (%s);", &table, book_columns[book]);
     }
-    return sql_run(books->db, &sql, err);
+    if (sql_run(books->db, &sql, err))
+        return true;
+    return error_hint(err,
+                      "apply keeps tables of its own in the schema %s, and needs the right to create them",
+                      books->table.schema);
 }
 
 bool books_lock(const struct books *books, struct answer *out, struct error *err)
 {
-    return ask(books, TABLES, "UPDATE %T SET mark = mark WHERE table_name = $1 RETURNING mark, layout",
+    return ask(books, BOOK_TABLES, "UPDATE %T SET mark = mark WHERE table_name = $1 RETURNING mark, layout",
                SQL_VALUES(books->table.name), out, err);
 }
 
@@ -132,19 +157,20 @@ bool books_set(const struct books *books, const char *pattern, const char *mark,
                struct error *err)
 {
     struct digits format = decimal(BOOKS_FORMAT);
-    return ask(books, TABLES,
+    return ask(books, BOOK_TABLES,
                "INSERT INTO %T VALUES ($1, $2, $3, $4, $5) ON CONFLICT (table_name)"
-               " DO UPDATE SET pattern = excluded.pattern, mark = excluded.mark, layout = excluded.layout",
+               " DO UPDATE SET format = excluded.format, pattern = excluded.pattern, mark = excluded.mark,"
+               " layout = excluded.layout",
                SQL_VALUES(books->table.name, format.text, pattern, mark, layout), NULL, err);
 }
 
 bool books_forget(const struct books *books, struct error *err)
 {
     struct answer pattern = {0};
-    bool ok = ask(books, TABLES, "SELECT pattern FROM %T WHERE table_name = $1",
+    bool ok = ask(books, BOOK_TABLES, "SELECT pattern FROM %T WHERE table_name = $1",
                   SQL_VALUES(books->table.name), &pattern, err);
     if (ok && answer_rows(&pattern))
-        ok = ask(books, POSITIONS, "DELETE FROM %T WHERE table_name = $1",
+        ok = ask(books, BOOK_POSITIONS, "DELETE FROM %T WHERE table_name = $1",
                  SQL_VALUES(answer_text(&pattern, 0, 0)), NULL, err);
     for (enum book book = 0; ok && book < BOOK_COUNT; book++)
         ok = ask(books, book, "DELETE FROM %T WHERE table_name = $1", SQL_VALUES(books->table.name), NULL,
@@ -155,42 +181,88 @@ bool books_forget(const struct books *books, struct error *err)
 
 bool books_list(const struct books *books, struct answer *out, struct error *err)
 {
-    return ask(books, TABLES, "SELECT table_name FROM %T WHERE $1 IN (pattern, table_name) ORDER BY 1",
+    return ask(books, BOOK_TABLES, "SELECT table_name FROM %T WHERE $1 IN (pattern, table_name) ORDER BY 1",
                SQL_VALUES(books->table.name), out, err);
 }
 
 bool books_read_offsets(const struct books *books, const char *topic, struct offsets *out, struct error *err)
 {
     struct answer rows = {0};
-    bool ok = ask(books, POSITIONS,
+    struct answer records = {0};
+    bool ok = ask(books, BOOK_POSITIONS,
                   "SELECT topic_partition, next_offset FROM %T WHERE table_name = $1 AND topic = $2"
                   " AND topic_partition BETWEEN 0 AND 1000000",
-                  SQL_VALUES(books->table.name, topic), &rows, err);
+                  SQL_VALUES(books->table.name, topic), &rows, err) &&
+              ask(books, BOOK_LAST_RECORDS,
+                  "SELECT topic_partition, record_offset, record_ms, digest FROM %T"
+                  " WHERE table_name = $1 AND topic = $2",
+                  SQL_VALUES(books->table.name, topic), &records, err);
     out->count = 0;
     for (size_t i = 0; i < answer_rows(&rows); i++)
-        offsets_set(out, (size_t)answer_number(&rows, i, 0), answer_number(&rows, i, 1));
+        *offsets_at(out, (size_t)answer_number(&rows, i, 0)) =
+            (struct partition_offset){.next = answer_number(&rows, i, 1)};
+    for (size_t i = 0; i < answer_rows(&records); i++) {
+        size_t partition = (size_t)answer_number(&records, i, 0);
+        struct last_record last = {true, answer_number(&records, i, 1), answer_number(&records, i, 2),
+                                   strtoull(answer_text(&records, i, 3), NULL, 16)};
+        int64_t next = offsets_get(out, partition).next;
+        if (next && last.offset < next)
+            offsets_at(out, partition)->last = last;
+    }
     answer_free(&rows);
+    answer_free(&records);
+    return ok;
+}
+
+/* `rows` are in SQL, each after a comma. `update` is for a partition that has a row, which it calls p. */
+static bool write_partitions(const struct books *books, enum book book, const char *topic,
+                             struct buffer *rows, const char *update, struct error *err)
+{
+    if (!rows->size)
+        return true;
+    char *format = memory_format(
+        "INSERT INTO %%T AS p VALUES %s ON CONFLICT (table_name, topic, topic_partition) DO UPDATE SET %s",
+        buffer_string(rows) + 1, update);
+    bool ok = ask(books, book, format, SQL_VALUES(books->table.name, topic), NULL, err);
+    free(format);
     return ok;
 }
 
 bool books_write_offsets(const struct books *books, const char *topic, const struct offsets *offsets,
                          struct error *err)
 {
-    struct buffer format = {0};
+    struct buffer positions = {0};
+    struct buffer records = {0};
     for (size_t i = 0; i < offsets->count; i++) {
-        if (!offsets->next[i])
-            continue;
-        buffer_add_string(&format, format.size ? ", " : "INSERT INTO %T AS p VALUES ");
-        buffer_format(&format, "($1, $2, %zu, %" PRId64 ")", i, offsets->next[i]);
+        const struct partition_offset *item = &offsets->items[i];
+        if (item->next)
+            buffer_format(&positions, ",($1, $2, %zu, %" PRId64 ")", i, item->next);
+        if (item->next && item->last.known)
+            buffer_format(&records, ",($1, $2, %zu, %" PRId64 ", %" PRId64 ", '%016" PRIx64 "')", i,
+                          item->last.offset, item->last.timestamp_ms, item->last.digest);
     }
-    if (!format.size)
-        return true;
-    buffer_add_string(&format,
-                      " ON CONFLICT (table_name, topic, topic_partition) DO UPDATE"
-                      " SET next_offset = excluded.next_offset WHERE excluded.next_offset > p.next_offset");
-    bool ok = ask(books, POSITIONS, buffer_string(&format), SQL_VALUES(books->table.name, topic), NULL, err);
-    buffer_free(&format);
+    bool ok = write_partitions(
+                  books, BOOK_POSITIONS, topic, &positions,
+                  "next_offset = excluded.next_offset WHERE excluded.next_offset > p.next_offset", err) &&
+              write_partitions(books, BOOK_LAST_RECORDS, topic, &records,
+                               "record_offset = excluded.record_offset, record_ms = excluded.record_ms,"
+                               " digest = excluded.digest",
+                               err);
+    buffer_free(&positions);
+    buffer_free(&records);
     return ok;
+}
+
+bool books_count_topics(const struct books *books, int64_t *count, struct error *err)
+{
+    return ask_number(books, BOOK_POSITIONS, "SELECT count(DISTINCT topic) FROM %T WHERE table_name = $1",
+                      SQL_VALUES(books->table.name), count, err);
+}
+
+bool books_forget_offsets(const struct books *books, struct error *err)
+{
+    return ask(books, BOOK_POSITIONS, "DELETE FROM %T WHERE table_name = $1", SQL_VALUES(books->table.name),
+               NULL, err);
 }
 
 bool books_read_passage(const struct books *books, struct passage *passage, struct error *err)
@@ -199,7 +271,7 @@ bool books_read_passage(const struct books *books, struct passage *passage, stru
     struct digits first = hex(passage->first_digest);
     struct answer row = {0};
     bool ok = ask(
-        books, PASSAGES,
+        books, BOOK_PASSAGES,
         "SELECT events, digest FROM %T WHERE table_name = $1 AND snapshot_digest = $2 AND first_digest = $3",
         SQL_VALUES(books->table.name, snapshot.text, first.text), &row, err);
     passage->events = answer_rows(&row) ? (uint64_t)answer_number(&row, 0, 0) : 0;
@@ -214,7 +286,7 @@ bool books_write_passage(const struct books *books, const struct passage *passag
     struct digits values[] = {hex(passage->snapshot_digest),     hex(passage->first_digest),
                               decimal((int64_t)stamp->seq),      decimal(stamp->ts_ms),
                               decimal((int64_t)passage->events), hex(passage->digest)};
-    return ask(books, PASSAGES,
+    return ask(books, BOOK_PASSAGES,
                "INSERT INTO %T VALUES ($1, $2, $3, (SELECT coalesce(max(ordinal), 0) + 1 FROM %T WHERE "
                "table_name = $1),"
                " $4, $5, $6, $7, $8, $9) ON CONFLICT (table_name, snapshot_digest, first_digest)"
@@ -230,20 +302,25 @@ bool books_is_overtaken(const struct books *books, const struct passage *passage
     struct digits snapshot = hex(passage->snapshot_digest);
     struct answer last = {0};
     int64_t known = 0;
-    bool ok =
-        ask(books, PASSAGES,
-            "SELECT snapshot_digest, seq, ts_ms FROM %T WHERE table_name = $1 AND stream = $2"
-            " ORDER BY ordinal DESC LIMIT 1",
-            SQL_VALUES(books->table.name, passage->stamp.stream), &last, err) &&
-        ask_number(books, PASSAGES, "SELECT count(*) FROM %T WHERE table_name = $1 AND snapshot_digest = $2",
-                   SQL_VALUES(books->table.name, snapshot.text), &known, err);
+    bool ok = ask(books, BOOK_PASSAGES,
+                  "SELECT snapshot_digest, seq, ts_ms FROM %T WHERE table_name = $1 AND stream = $2"
+                  " ORDER BY ordinal DESC LIMIT 1",
+                  SQL_VALUES(books->table.name, passage->stamp.stream), &last, err) &&
+              ask_number(books, BOOK_PASSAGES,
+                         "SELECT count(*) FROM %T WHERE table_name = $1 AND snapshot_digest = $2",
+                         SQL_VALUES(books->table.name, snapshot.text), &known, err);
     *overtaken = false;
     if (ok && answer_rows(&last) && strcmp(answer_text(&last, 0, 0), snapshot.text) != 0) {
-        /* Neither number decides alone: seq starts again with a new state, and --as-of may go back. */
+        /* Neither number decides alone: seq starts again with a new state, and --older apply lets
+         * time go back. A higher seq with an earlier time may also be from before the new state, so
+         * only the very next one is believed. */
         int64_t seq_ahead = answer_number(&last, 0, 1) - (int64_t)passage->stamp.seq;
         int64_t last_ms = answer_number(&last, 0, 2);
-        *overtaken = known || (seq_ahead > 0 && last_ms >= passage->stamp.ts_ms) ||
-                     (seq_ahead == 0 && last_ms > passage->stamp.ts_ms);
+        bool is_next = seq_ahead == -1;
+        if (last_ms > passage->stamp.ts_ms)
+            *overtaken = known || !is_next;
+        else
+            *overtaken = known || (seq_ahead > 0 && last_ms == passage->stamp.ts_ms);
     }
     answer_free(&last);
     return ok;
@@ -251,7 +328,7 @@ bool books_is_overtaken(const struct books *books, const struct passage *passage
 
 bool books_count_failed(const struct books *books, int64_t *count, struct error *err)
 {
-    return ask_number(books, FAILED, "SELECT count(*) FROM %T WHERE table_name = $1",
+    return ask_number(books, BOOK_FAILED, "SELECT count(*) FROM %T WHERE table_name = $1",
                       SQL_VALUES(books->table.name), count, err);
 }
 
@@ -262,37 +339,35 @@ static const struct table_column failed_columns[] = {
     {"error", "text", FORM_TEXT, ACCESS_FREE},
 };
 
-static struct value id_value(const struct edit *edit, struct buffer *text)
-{
-    text->size = 0;
-    text_add_hex(text, (struct bytes){edit->id, sizeof edit->id});
-    return value_of(VALUE_TEXT, buffer_bytes(text));
-}
-
 static bool remove_failed(const struct books *books, const struct edits *edits, struct error *err)
 {
-    struct database *db = books->db;
-    struct table_name stage;
-    if (!merge_make_stage(db, failed_columns, 1, &stage, err) ||
-        !db->load_begin(db, stage, failed_columns, 1, err))
-        return false;
-    struct buffer text = {0};
-    for (size_t i = 0; i < edits->count; i++) {
-        struct value id = id_value(&edits->items[i], &text);
-        db->load_row(db, &id);
+    struct buffer ids = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < edits->count; i++) {
+        char id[EDIT_ID_BYTES];
+        edits_failure_id(&edits->items[i], id);
+        if (edits->items[i].order != ORDER_STALE)
+            books_list_id(&ids, id);
+        if ((i + 1) % BOOKS_LISTED_IDS == 0 || i + 1 == edits->count)
+            ok = books_ask_ids(books, BOOK_FAILED, "DELETE", &ids, NULL, err);
     }
-    text.size = 0;
-    sql_add(&text, "%s (SELECT id FROM %T)", "DELETE FROM %T WHERE table_name = $1 AND id IN", &stage);
-    bool ok = db->load_end(db, err) &&
-              ask(books, FAILED, buffer_string(&text), SQL_VALUES(books->table.name), NULL, err);
-    buffer_free(&text);
+    buffer_free(&ids);
     return ok;
+}
+
+static struct value id_value(const struct edit *edit, struct buffer *text)
+{
+    char id[EDIT_ID_BYTES];
+    edits_failure_id(edit, id);
+    text->size = 0;
+    text_add_hex(text, (struct bytes){id, sizeof id});
+    return value_of(VALUE_TEXT, buffer_bytes(text));
 }
 
 static bool add_failed(const struct books *books, const struct edits *edits, struct error *err)
 {
     struct database *db = books->db;
-    if (!db->load_begin(db, book_table(books, FAILED), failed_columns, COUNT_OF(failed_columns), err))
+    if (!db->load_begin(db, books_table(books, BOOK_FAILED), failed_columns, COUNT_OF(failed_columns), err))
         return false;
     struct buffer id = {0};
     struct buffer event = {0};
@@ -317,7 +392,7 @@ static bool add_failed(const struct books *books, const struct edits *edits, str
 bool books_write_failed(const struct books *books, const struct edits *edits, struct error *err)
 {
     int64_t any = 0;
-    if (!ask_number(books, FAILED, "SELECT 1 FROM %T WHERE table_name = $1 LIMIT 1",
+    if (!ask_number(books, BOOK_FAILED, "SELECT 1 FROM %T WHERE table_name = $1 LIMIT 1",
                     SQL_VALUES(books->table.name), &any, err) ||
         (any && !remove_failed(books, edits, err)))
         return false;
@@ -330,7 +405,7 @@ bool books_write_failed(const struct books *books, const struct edits *edits, st
 bool books_read_failed(const struct books *books, const char *after_id, struct answer *out, struct error *err)
 {
     return ask(
-        books, FAILED,
+        books, BOOK_FAILED,
         "SELECT f.id, event, error FROM %T AS f JOIN ("
         "SELECT id, sum(size) OVER (ORDER BY id) - size AS ahead FROM ("
         "SELECT id, length(event) AS size FROM %T WHERE table_name = $1 AND id > $2 ORDER BY id LIMIT 2000"

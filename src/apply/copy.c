@@ -1,5 +1,7 @@
 #include "apply/copy.h"
 
+#include <inttypes.h>
+
 #include "json/write.h"
 
 static void add_escaped(struct buffer *out, struct bytes text)
@@ -66,6 +68,30 @@ static bool reads_as_json(struct copy_writer *writer, const struct value *text)
     return json_parse(writer->parser, padded, &writer->arena, &parsed, &ignored);
 }
 
+/* ISO 8601 gives a sign to a year outside 0 to 9999. PostgreSQL takes none, and calls the year 0 "1 BC".
+ * False, with nothing added, for any other text. */
+static bool add_distant_time(struct buffer *out, struct bytes text)
+{
+    size_t sign = text.size && (text.data[0] == '+' || text.data[0] == '-');
+    const char *dash = text.size > sign ? memchr(text.data + sign, '-', text.size - sign) : NULL;
+    size_t end = dash ? (size_t)(dash - text.data) : 0;
+    int64_t year = 0;
+    if (end < sign + 4 || end > sign + 9)
+        return false;
+    for (size_t i = sign; i < end; i++) {
+        if (text.data[i] < '0' || text.data[i] > '9')
+            return false;
+        year = 10 * year + (text.data[i] - '0');
+    }
+    if (!sign && year)
+        return false;
+    bool before_christ = text.data[0] == '-' || !year;
+    buffer_format(out, "%04" PRId64, before_christ ? year + 1 : year);
+    buffer_add_bytes(out, bytes_from(text, end));
+    buffer_add_string(out, before_christ ? " BC" : "");
+    return true;
+}
+
 static struct bytes cell_text(struct copy_writer *writer, enum form form, const struct value *value)
 {
     writer->cell.size = writer->item.size = 0;
@@ -77,7 +103,8 @@ static struct bytes cell_text(struct copy_writer *writer, enum form form, const 
     } else if (form == FORM_BINARY && database_add_binary(&writer->item, value)) {
         buffer_add_string(&writer->cell, "\\x");
         text_add_hex(&writer->cell, buffer_bytes(&writer->item));
-    } else {
+    } else if (form != FORM_TIME || value->kind != VALUE_TEXT ||
+               !add_distant_time(&writer->cell, value_bytes(value))) {
         return plain_text(value, &writer->cell);
     }
     return buffer_bytes(&writer->cell);

@@ -14,6 +14,7 @@ enum form {
     FORM_PLAIN = 'p',
     FORM_TEXT = 't',
     FORM_NUMBER = 'n',
+    FORM_TIME = 'd',      /* a date or a timestamp */
     FORM_BINARY = 'b',    /* text is base64 */
     FORM_ARRAY = 'a',     /* an SQL array */
     FORM_JSON_TEXT = 'j', /* text that reads as JSON is that JSON, as in a CSV export */
@@ -52,6 +53,7 @@ struct dialect {
     const char *locate;  /* schema, name as it is spelled there or ''. $1 may be ''. No row for no schema. */
     const char *columns; /* name, type, form, access */
     const char *unique;  /* index, column; or NULL if a duplicate might go unnoticed even so */
+    const char *lacks_identity; /* a row if it is replicated with no replica identity; or NULL */
 };
 
 /* A query's answer, row after row. A null is empty text. */
@@ -86,6 +88,9 @@ struct database {
     /* Hints, after load_end has failed with ERROR_INPUT. */
     size_t refused_row; /* counted from 1; 0 if it is not known */
     bool refused_duplicate;
+
+    /* After ERROR_RETRY: the statement took too long, and the transaction can go on from a savepoint. */
+    bool timed_out;
 };
 
 enum database_use { DATABASE_READ, DATABASE_WRITE };

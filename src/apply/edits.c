@@ -148,7 +148,7 @@ static const struct stamp *stamp_of(struct edits *edits, const struct change *ch
 
 static struct cell cell_of(struct edits *edits, size_t number, const struct value *value)
 {
-    if (edits->fields[number].declared == TYPE_UNKNOWN)
+    if (edits->fields[number].declared == TYPE_UNKNOWN || edits->fields[number].declared == TYPE_JSON)
         edits->fields[number].kinds |= 1U << value->kind;
     return (struct cell){copy_value(edits, value), number};
 }
@@ -173,21 +173,21 @@ static void copy_cells(struct edits *edits, const struct change *change, struct 
     edit->cell_count = count;
 }
 
-bool edits_add(struct edits *edits, const struct change *change, const char *id)
+/* `edit` has what the event does not say. */
+static bool add_edit(struct edits *edits, const struct change *change, struct edit edit)
 {
     if (!edits->count)
         begin(edits, change);
     else if (!is_alike(edits, change))
         return false;
 
-    struct edit edit = {.op = change->op};
-    if (id) {
-        memcpy(edit.id, id, sizeof edit.id);
-    } else if (edits->key_count) {
+    edit.op = change->op;
+    edit.undated = change->undated;
+    if (!edit.retried && edits->key_count) {
         edits->text.size = 0;
         json_write(&edits->text, &change->key);
         digest_run(DIGEST_XXH128, buffer_bytes(&edits->text), edit.id);
-    } else {
+    } else if (!edit.retried) {
         digest_random(edit.id, sizeof edit.id);
     }
     if (roster_number(&edits->ids, edit.id) < edits->count)
@@ -199,6 +199,27 @@ bool edits_add(struct edits *edits, const struct change *change, const char *id)
     edits->items = memory_grow(edits->items, &edits->capacity, edits->count + 1, sizeof edit);
     edits->items[edits->count++] = edit;
     edits->size_bytes += 2 * sizeof edit + 4 * sizeof(struct roster_slot);
+    return true;
+}
+
+bool edits_add(struct edits *edits, const struct change *change, const struct origin *origin)
+{
+    return add_edit(edits, change, (struct edit){.origin = origin ? *origin : (struct origin){0}});
+}
+
+void edits_failure_id(const struct edit *edit, char id[EDIT_ID_BYTES])
+{
+    memcpy(id, edit->id, EDIT_ID_BYTES);
+    if (edit->order == ORDER_LATE && !edit->retried)
+        bytes_put_be64(id,
+                       digest_quick((struct bytes){edit->id, EDIT_ID_BYTES}, (uint64_t)edit->stamp->ts_ms));
+}
+
+bool edits_only_delete(const struct edits *edits)
+{
+    for (size_t i = 0; i < edits->count; i++)
+        if (edits->items[i].op != OP_DELETED)
+            return false;
     return true;
 }
 
@@ -250,6 +271,8 @@ void edits_write(const struct edits *edits, const struct edit *edit, struct buff
     json_write_text(out, edit->hash);
     buffer_add_string(out, ",\"snapshot\":");
     json_write_text(out, bytes_of(edit->stamp->snapshot));
+    if (edit->order == ORDER_LATE)
+        buffer_format(out, ",\"until_ms\":%" PRId64, edit->until_ms);
     buffer_format(out, ",\"seq\":%" PRIu64 ",\"ts_ms\":%" PRId64 "}", edit->stamp->seq, edit->stamp->ts_ms);
 }
 
@@ -260,7 +283,7 @@ static struct bytes scalar(const struct value *object, const char *name)
                                                                                : BYTES("");
 }
 
-bool edits_read(const struct value *event, struct change *out)
+bool edits_add_failed(struct edits *edits, const struct value *event, const char *id)
 {
     const struct value *key = value_member(event, BYTES("key"));
     const struct value *after = value_member(event, BYTES("after"));
@@ -270,13 +293,17 @@ bool edits_read(const struct value *event, struct change *out)
     if (!key || !after || op < 0 || !text_to_int64(scalar(event, "seq"), &seq) ||
         !text_to_int64(scalar(event, "ts_ms"), &ts_ms))
         return false;
-    *out = (struct change){.op = (enum op)op,
-                           .stream = scalar(event, "stream"),
-                           .snapshot = scalar(event, "snapshot"),
-                           .seq = (uint64_t)seq,
-                           .ts_ms = ts_ms,
-                           .hash = scalar(event, "hash"),
-                           .key = *key,
-                           .after = *after};
-    return true;
+    struct change change = {.op = (enum op)op,
+                            .stream = scalar(event, "stream"),
+                            .snapshot = scalar(event, "snapshot"),
+                            .seq = (uint64_t)seq,
+                            .ts_ms = ts_ms,
+                            .hash = scalar(event, "hash"),
+                            .key = *key,
+                            .after = *after};
+    struct edit edit = {.retried = true};
+    memcpy(edit.id, id, sizeof edit.id);
+    if (text_to_int64(scalar(event, "until_ms"), &edit.until_ms))
+        edit.order = ORDER_LATE;
+    return add_edit(edits, &change, edit);
 }

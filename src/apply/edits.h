@@ -2,6 +2,7 @@
  * database may take them in any order. A zeroed struct is empty. */
 #pragma once
 
+#include "apply/order.h"
 #include "base/arena.h"
 #include "base/digest.h"
 #include "format/event_reader.h"
@@ -12,7 +13,7 @@ enum { EDIT_ID_BYTES = 16 };
 struct field {
     struct bytes name;
     enum type_kind declared; /* by a schema, or TYPE_UNKNOWN */
-    unsigned kinds;          /* of values that no schema types, as 1 << enum value_kind */
+    unsigned kinds;          /* of values that no schema types, or only as JSON, as 1 << enum value_kind */
 };
 
 struct cell {
@@ -34,6 +35,11 @@ struct edit {
     struct bytes hash;
     const struct cell *cells; /* the key's come first, in the order of the fields */
     size_t cell_count;
+    struct origin origin; /* in a topic */
+    bool undated;
+    bool retried; /* it was refused before, and `id` is its failure's */
+    enum order order;
+    int64_t until_ms;    /* for ORDER_LATE: the time of the key's next event */
     const char *refusal; /* the database's, or NULL */
 };
 
@@ -58,13 +64,18 @@ struct edits {
 };
 
 /* Copies the event. False, with nothing added, if it has to wait for the next transaction, which is
- * never so for the first. `id` is NULL, or the one that the event had in an earlier transaction. */
-bool edits_add(struct edits *edits, const struct change *change, const char *id);
+ * never so for the first. `origin` is NULL for files. */
+bool edits_add(struct edits *edits, const struct change *change, const struct origin *origin);
+
+/* Adds what edits_write() wrote, under the id of its failure. False if it is something else. */
+bool edits_add_failed(struct edits *edits, const struct value *event, const char *id);
+
+/* A refused edit is kept under its key's id, so that a newer one replaces it. A late one has its own. */
+void edits_failure_id(const struct edit *edit, char id[EDIT_ID_BYTES]);
+
+bool edits_only_delete(const struct edits *edits);
 void edits_clear(struct edits *edits);
 void edits_free(struct edits *edits);
 
 /* Appends the edit as a json event. */
 void edits_write(const struct edits *edits, const struct edit *edit, struct buffer *out);
-
-/* The reverse. *out borrows from `event`. False if it is something else. */
-bool edits_read(const struct value *event, struct change *out);

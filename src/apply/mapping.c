@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "apply/history_check.h"
 #include "base/log.h"
 #include "base/memory.h"
 
@@ -42,7 +43,8 @@ static enum type_kind type_of_kinds(unsigned kinds)
 
 enum type_kind mapping_widen(enum type_kind now, const struct field *field)
 {
-    bool declared = field->declared != TYPE_UNKNOWN;
+    /* Avro events carry numbers that no decimal can hold as JSON text, but they are still numbers. */
+    bool declared = field->declared != TYPE_UNKNOWN && !(field->declared == TYPE_JSON && is_number(now));
     enum type_kind next = declared ? field->declared : type_of_kinds(field->kinds);
     if (now == TYPE_UNKNOWN)
         return next;
@@ -66,6 +68,35 @@ static void add_key_names(struct buffer *out, struct bytes name)
     buffer_add_bytes(out, name);
 }
 
+static bool has_same_key(const struct fitting *fit)
+{
+    bool same = fit->bindings->key_count == fit->edits->key_count;
+    for (size_t i = 0; same && i < fit->edits->key_count; i++)
+        same = bytes_equal(fit->bindings->items[i].field, fit->edits->fields[i].name);
+    return same;
+}
+
+/* The refill that changes a stream's key begins with deletes under the old one. A table that is filled from
+ * it may meet them before or after its first rows, and has none of those keys. */
+static bool deletes_nothing(const struct fitting *fit)
+{
+    const struct bindings *bindings = fit->bindings;
+    const struct edits *edits = fit->edits;
+    if (!edits_only_delete(edits))
+        return false;
+    if (!bindings->count) {
+        for (size_t i = 0; i < edits->key_count; i++)
+            if (!catalog_match(&fit->mapping->catalog, fit->db->dialect, edits->fields[i].name))
+                return true;
+        return false;
+    }
+    bool earlier = bindings->first_seq && !has_same_key(fit);
+    for (const struct edit *edit = edits->items; earlier && edit < edits->items + edits->count; edit++)
+        earlier =
+            (int64_t)edit->stamp->seq <= bindings->first_seq || edit->stamp->ts_ms <= bindings->first_ts_ms;
+    return earlier;
+}
+
 /* Events under two keys have no order between them, so the old key's deletes could undo the new rows. */
 static bool check_purpose(const struct fitting *fit, struct error *err)
 {
@@ -81,8 +112,7 @@ static bool check_purpose(const struct fitting *fit, struct error *err)
         add_key_names(&old, bindings->items[i].field);
     for (size_t i = 0; i < fit->edits->key_count; i++)
         add_key_names(&now, fit->edits->fields[i].name);
-    bool same =
-        bindings->key_count == fit->edits->key_count && bytes_equal(buffer_bytes(&old), buffer_bytes(&now));
+    bool same = has_same_key(fit);
     if (!same) {
         error_put(err, ERROR_USAGE, "it has been kept by %s, but an event has %s",
                   old.size ? buffer_string(&old) : "no key", now.size ? buffer_string(&now) : "no key");
@@ -250,6 +280,26 @@ static bool add_columns(struct fitting *fit, struct error *err)
     return catalog_read(fit->db, mapping->table, &mapping->catalog, err);
 }
 
+/* PostgreSQL refuses to update or delete in a published table that has no replica identity, which only a
+ * primary key gives by itself. A table that apply did not make is left to its owner. */
+static bool allow_replication(const struct fitting *fit, struct error *err)
+{
+    struct database *db = fit->db;
+    const struct bindings *bindings = fit->bindings;
+    const struct table_name *table = &fit->mapping->table;
+    if (!db->dialect->lacks_identity || !bindings->key_count || !bindings->items[0].owned)
+        return true;
+    struct answer lacks = {0};
+    bool ok = db->query(db, db->dialect->lacks_identity, SQL_VALUES(table->schema, table->name), &lacks, err);
+    if (ok && answer_rows(&lacks)) {
+        struct buffer sql = {0};
+        sql_add(&sql, "ALTER TABLE %T REPLICA IDENTITY FULL", table);
+        ok = sql_run(db, &sql, err);
+    }
+    answer_free(&lacks);
+    return ok;
+}
+
 static size_t place(struct mapping *mapping, const struct table_column *column, bool is_key)
 {
     if (!column || (column->access == ACCESS_GENERATED && !is_key))
@@ -296,20 +346,32 @@ bool mapping_fit(struct database *db, struct table_name table, const char *const
     *out = (struct mapping){.table = table};
     if (!catalog_read(db, table, &out->catalog, err))
         return false;
+    out->no_rows = deletes_nothing(&fit);
+    if (out->no_rows)
+        return true;
     if (!bindings->count) {
         bindings->history = extras[EXTRA_VALID_FROM] != NULL;
         bindings->key_count = edits->key_count;
+        for (size_t i = 0; i < edits->count; i++) {
+            bindings->first_seq = MAX_OF(bindings->first_seq, (int64_t)edits->items[i].stamp->seq);
+            bindings->first_ts_ms = MAX_OF(bindings->first_ts_ms, edits->items[i].stamp->ts_ms);
+        }
     } else if (!out->catalog.count) {
         error_put(err, ERROR_SYSTEM, "it has been dropped or renamed");
         return error_hint(err, "start apply again to make it afresh from the first event");
     } else if (!check_purpose(&fit, err)) {
         return false;
     }
+    if (bindings->history && !bindings->ends_checked &&
+        !history_check(db, table, &out->catalog, extras[EXTRA_VALID_FROM], extras[EXTRA_VALID_TO], err))
+        return false;
+    bindings->ends_checked = bindings->history;
 
     for (size_t i = 0; i < out->catalog.count; i++)
         strings_add(&fit.taken, bytes_of(out->catalog.columns[i].name));
     fit.binding_of = memory_new(edits->field_count, sizeof *fit.binding_of);
-    bool ok = bind_fields(&fit, err) && plan_extras(&fit, err) && add_columns(&fit, err);
+    bool ok = bind_fields(&fit, err) && plan_extras(&fit, err) && add_columns(&fit, err) &&
+              allow_replication(&fit, err);
     if (ok)
         place_columns(&fit);
     free(fit.binding_of);

@@ -22,6 +22,7 @@ struct mapping {
     size_t of_extra[EXTRA_COUNT]; /* likewise */
     const char *valid_from, *valid_to; /* NULL without history */
     bool unique;                       /* inserting a key that is present, with no null part, fails */
+    bool no_rows; /* the edits are deletes of keys that the table cannot have; nothing else is set */
     struct catalog catalog;
 };
 

@@ -1,7 +1,8 @@
 /* Edits go in groups: deletes first, and apart for each pattern of nulls in the key. A group is tried whole
  * under a savepoint. If it is refused, the search narrows to the row that the database names, or else by
  * halves. A row counts as refused only when it has been tried alone, and the search then goes on with a
- * stride as long as the way from the last such row. */
+ * stride as long as the way from the last such row. A statement that times out is tried again with half
+ * the rows, and no later one of the batch is longer. */
 #include "apply/merge.h"
 
 #include <stdlib.h>
@@ -18,7 +19,8 @@ enum { STAGE_LEFTOVER_ROWS = 64 };
 struct group {
     struct database *db;
     const struct mapping *mapping;
-    bool deletes;
+    bool deletes, late;
+    size_t longest;               /* rows in a statement */
     struct table_column *columns; /* of the stage */
     size_t column_count;
     bool direct;
@@ -31,7 +33,8 @@ struct group {
 
 static int compare_groups(const struct edit *a, const struct edit *b, size_t key_count)
 {
-    int order = (b->op == OP_DELETED) - (a->op == OP_DELETED);
+    int order =
+        a->order != b->order ? (int)a->order - (int)b->order : (b->op == OP_DELETED) - (a->op == OP_DELETED);
     for (size_t i = 0; !order && i < key_count; i++)
         order = (a->cells[i].value.kind == VALUE_NULL) - (b->cells[i].value.kind == VALUE_NULL);
     return order;
@@ -54,8 +57,7 @@ static int compare_edits(const void *left, const void *right, void *key_count)
     return bytes_compare(value_bytes(x), value_bytes(y));
 }
 
-/* Always with milliseconds, so that as text it sorts by time. */
-static struct value time_value(int64_t ts_ms, enum form form, struct arena *arena)
+struct value merge_time_value(int64_t ts_ms, enum form form, struct arena *arena)
 {
     if (form == FORM_NUMBER)
         return number_from_int64(ts_ms, arena);
@@ -78,7 +80,7 @@ static void put(struct group *group, size_t column, struct value value)
 static void put_time(struct group *group, size_t column, int64_t ts_ms)
 {
     if (column != MAPPING_NOWHERE)
-        group->values[column] = time_value(ts_ms, group->columns[column].form, &group->arena);
+        group->values[column] = merge_time_value(ts_ms, group->columns[column].form, &group->arena);
 }
 
 static bool load(struct group *group, struct table_name into, const struct edit *edits, size_t count,
@@ -94,7 +96,7 @@ static bool load(struct group *group, struct table_name into, const struct edit 
         if (!group->deletes)
             put(group, mapping->of_extra[EXTRA_HASH],
                 value_of(edit->hash.size ? VALUE_TEXT : VALUE_NULL, edit->hash));
-        if (edit == edits || edit->stamp->ts_ms != edit[-1].stamp->ts_ms) {
+        if (edit == edits || group->late || edit->stamp->ts_ms != edit[-1].stamp->ts_ms) {
             arena_reset(&group->arena);
             if (!group->deletes) {
                 put_time(group, mapping->of_extra[EXTRA_TIME], edit->stamp->ts_ms);
@@ -105,17 +107,21 @@ static bool load(struct group *group, struct table_name into, const struct edit 
             arena_reset(&group->arena);
             put_time(group, mapping->key_count, edit->stamp->ts_ms);
         }
+        if (group->late)
+            put_time(group, group->column_count - 1, edit->until_ms);
         group->db->load_row(group->db, group->values);
     }
     return group->db->load_end(group->db, err);
 }
 
-/* Ends the savepoint. Work that was refused is undone, which succeeds and leaves the reason in *err. */
+/* Ends the savepoint. Work that was refused or took too long is undone, which succeeds and leaves the reason
+ * in *err. */
 static bool settle(struct database *db, bool done, struct error *err)
 {
     if (done)
         return db->run(db, "RELEASE attempt", err);
-    return err->kind == ERROR_INPUT && db->run(db, "ROLLBACK TO attempt; RELEASE attempt", err);
+    return (err->kind == ERROR_INPUT || (err->kind == ERROR_RETRY && db->timed_out)) &&
+           db->run(db, "ROLLBACK TO attempt; RELEASE attempt", err);
 }
 
 /* New keys can go straight into a table whose own index would refuse one that is not. */
@@ -138,15 +144,31 @@ static bool try_direct(struct group *group, const struct edit *edits, size_t cou
     return settle(group->db, *done, err);
 }
 
+/* A temporary table with these columns, and none of their constraints. It replaces the last one. */
+static bool make_stage(struct database *db, const struct table_column *columns, size_t count,
+                       struct table_name *out, struct error *err)
+{
+    struct buffer sql = {0};
+    *out = (struct table_name){db->dialect->temporary_schema, "snapcdc_stage"};
+    sql_add(&sql, "DROP TABLE IF EXISTS %T; CREATE TABLE %T (", out, out);
+    for (size_t i = 0; i < count; i++)
+        sql_add(&sql, i ? ", %N %s" : "%N %s", columns[i].name, columns[i].type);
+    sql_add(&sql, ")");
+    return sql_run(db, &sql, err);
+}
+
 static bool clear_stage(struct group *group, const struct edit *edits, struct error *err)
 {
     struct database *db = group->db;
     if (!group->stage.name) {
-        if (!merge_make_stage(db, group->columns, group->column_count, &group->stage, err))
+        if (!make_stage(db, group->columns, group->column_count, &group->stage, err))
             return false;
         struct staging staging = {db->dialect, group->mapping, group->stage, edits->cells};
         group->sql.size = group->staged_rows = 0;
-        (group->deletes ? statements_delete : statements_upsert)(&staging, &group->sql);
+        if (group->late)
+            (group->deletes ? statements_late_delete : statements_late_upsert)(&staging, &group->sql);
+        else
+            (group->deletes ? statements_delete : statements_upsert)(&staging, &group->sql);
     }
     struct buffer sql = {0};
     bool few = group->staged_rows <= STAGE_LEFTOVER_ROWS;
@@ -168,7 +190,7 @@ static bool try_staged(struct group *group, const struct edit *edits, size_t cou
         return false;
 
     /* No row has a key that its columns cannot hold, so there is nothing to delete. */
-    *done = *done || (group->deletes && !staged && count == 1);
+    *done = *done || (group->deletes && !staged && count == 1 && err->kind == ERROR_INPUT);
     return true;
 }
 
@@ -181,6 +203,7 @@ static bool write_edits(struct group *group, struct edits *all, struct edit *edi
     size_t good_from = 0;
     for (size_t at = 0; at < count;) {
         size_t taken = MIN_OF(stride, count - at);
+        taken = MIN_OF(taken, group->longest);
         bool direct = group->direct && taken > 1;
         bool done = false;
         if (!(direct ? try_direct : try_staged)(group, edits + at, taken, &done, err) ||
@@ -189,6 +212,10 @@ static bool write_edits(struct group *group, struct edits *all, struct edit *edi
         if (done) {
             at += taken;
             stride = at < suspect_end ? (suspect_end - at + 1) / 2 : 2 * taken;
+        } else if (err->kind == ERROR_RETRY) {
+            if (taken == 1)
+                return false;
+            group->longest = taken / 2;
         } else if (direct && db->refused_duplicate) {
             group->direct = false;
         } else if (taken == 1) {
@@ -215,6 +242,9 @@ static bool write_group(struct group *group, struct edits *all, struct edit *edi
     memcpy(group->columns, mapping->columns, group->column_count * sizeof *group->columns);
     if (group->deletes && mapping->valid_from)
         group->columns[group->column_count++] = mapping->columns[mapping->count - 1];
+    group->late = edits->order == ORDER_LATE;
+    if (group->late)
+        group->columns[group->column_count++] = *catalog_find(&mapping->catalog, bytes_of(mapping->valid_to));
     group->direct = can_go_direct(mapping, edits, count);
     group->stage = (struct table_name){0};
     return write_edits(group, all, edits, count, err);
@@ -228,34 +258,28 @@ void merge_sort(struct edits *edits)
 
 bool merge_edits(struct database *db, const struct mapping *mapping, struct edits *edits, struct error *err)
 {
-    struct group group = {.db = db, .mapping = mapping};
-    group.columns = memory_new(mapping->count, sizeof *group.columns);
-    group.values = memory_new(mapping->count, sizeof *group.values);
-    for (size_t i = 0; i < edits->count; i++)
+    struct group group = {.db = db, .mapping = mapping, .longest = edits->count};
+    group.columns = memory_new(mapping->count + 1, sizeof *group.columns);
+    group.values = memory_new(mapping->count + 1, sizeof *group.values);
+    bool reordered = false;
+    for (size_t i = 0; i < edits->count; i++) {
         edits->items[i].refusal = NULL;
+        reordered = reordered || edits->items[i].order != ORDER_NEWEST;
+    }
+    if (reordered)
+        merge_sort(edits);
 
     bool ok = true;
     for (size_t first = 0, end = 0; ok && first < edits->count; first = end) {
         while (end < edits->count &&
                !compare_groups(&edits->items[first], &edits->items[end], edits->key_count))
             end++;
-        ok = write_group(&group, edits, edits->items + first, end - first, err);
+        ok = edits->items[first].order == ORDER_STALE ||
+             write_group(&group, edits, edits->items + first, end - first, err);
     }
     free(group.columns);
     free(group.values);
     buffer_free(&group.sql);
     arena_free(&group.arena);
     return ok;
-}
-
-bool merge_make_stage(struct database *db, const struct table_column *columns, size_t count,
-                      struct table_name *out, struct error *err)
-{
-    struct buffer sql = {0};
-    *out = (struct table_name){db->dialect->temporary_schema, "snapcdc_stage"};
-    sql_add(&sql, "DROP TABLE IF EXISTS %T; CREATE TABLE %T (", out, out);
-    for (size_t i = 0; i < count; i++)
-        sql_add(&sql, i ? ", %N %s" : "%N %s", columns[i].name, columns[i].type);
-    sql_add(&sql, ")");
-    return sql_run(db, &sql, err);
 }

@@ -6,9 +6,8 @@
 /* Puts the edits in the order that merge_edits() needs. It takes no connection, so it can be done ahead. */
 void merge_sort(struct edits *edits);
 
-/* Within a transaction. Sets the `refusal` of every edit. */
+/* Within a transaction. Sets the `refusal` of every edit, and passes over the stale ones. */
 bool merge_edits(struct database *db, const struct mapping *mapping, struct edits *edits, struct error *err);
 
-/* A temporary table with these columns, and none of their constraints. It replaces the last one. */
-bool merge_make_stage(struct database *db, const struct table_column *columns, size_t count,
-                      struct table_name *out, struct error *err);
+/* A time as a column of this form gets it: milliseconds, or text that sorts by time. */
+struct value merge_time_value(int64_t ts_ms, enum form form, struct arena *arena);

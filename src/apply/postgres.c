@@ -59,6 +59,7 @@ static const struct dialect dialect = {
               " array_position(current_schemas(false), n.nspname) LIMIT 1",
     .columns = "SELECT a.attname, format_type(a.atttypid, a.atttypmod),"
                " CASE WHEN t.typcategory = 'A' THEN 'a' WHEN t.typcategory = 'N' THEN 'n'"
+               " WHEN t.typcategory = 'D' THEN 'd'"
                " WHEN t.typoutput::text = 'byteaout' THEN 'b'"
                " WHEN t.typoutput::text IN ('json_out', 'jsonb_out') THEN 'j' ELSE 'p' END,"
                " CASE WHEN a.attgenerated <> '' THEN 'g' WHEN a.attidentity = 'a' THEN 'i' ELSE 'f' END"
@@ -70,10 +71,25 @@ static const struct dialect dialect = {
               " WHERE c.oid = to_regclass(format('%I.%I', $1::text, $2::text)) AND i.indisunique"
               " AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL"
               " AND NOT (c.relhasrules OR c.relhastriggers OR c.relrowsecurity) ORDER BY 1",
+    .lacks_identity =
+        "SELECT 1 FROM pg_class c WHERE c.oid = to_regclass(format('%I.%I', $1::text, $2::text))"
+        " AND c.relreplident = 'd'"
+        " AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)"
+        " AND EXISTS (SELECT FROM pg_publication_tables"
+        " WHERE schemaname = $1::text AND tablename = $2::text)",
 };
 
-static enum error_kind classify(const char *sqlstate)
+#define SQLSTATE_CANCELED "57014"
+
+static enum error_kind classify(const PGresult *result, const char *sqlstate)
 {
+    /* A policy's refusal of one row has the code of a missing privilege, and its message is translated. */
+    const char *function = PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION);
+    if (function && strcmp(function, "ExecWithCheckOptions") == 0)
+        return ERROR_INPUT;
+    if (strcmp(sqlstate, SQLSTATE_CANCELED) == 0)
+        return ERROR_RETRY;
+
     /* Whatever else a constraint, a type or a trigger raises is about the row. */
     static const struct {
         const char *prefix;
@@ -98,15 +114,16 @@ static bool connection_error(const struct postgres *pg, enum error_kind kind, st
 }
 
 /* Releases the result. */
-static bool check(const struct postgres *pg, PGresult *result, struct error *err)
+static bool check(struct postgres *pg, PGresult *result, struct error *err)
 {
     ExecStatusType status = PQresultStatus(result);
     bool ok = status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_COPY_IN;
     const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    pg->base.timed_out = sqlstate && strcmp(sqlstate, SQLSTATE_CANCELED) == 0;
     if (!ok && (!sqlstate || PQstatus(pg->connection) == CONNECTION_BAD))
         connection_error(pg, ERROR_RETRY, err);
     else if (!ok)
-        error_put(err, classify(sqlstate), "PostgreSQL: %s (SQLSTATE %s)",
+        error_put(err, classify(result, sqlstate), "PostgreSQL: %s (SQLSTATE %s)",
                   PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY), sqlstate);
     PQclear(result);
     return ok;

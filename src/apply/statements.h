@@ -18,3 +18,8 @@ void statements_upsert(const struct staging *staging, struct buffer *sql);
 
 /* The stage has the key's columns and, with history, valid_from. */
 void statements_delete(const struct staging *staging, struct buffer *sql);
+
+/* For history, and events that are older than their key's newest: each takes the time from its valid_from
+ * to its valid_to away from the version that had it. The stages are as above, with valid_to last. */
+void statements_late_upsert(const struct staging *staging, struct buffer *sql);
+void statements_late_delete(const struct staging *staging, struct buffer *sql);

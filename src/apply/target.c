@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "apply/merge.h"
+#include "apply/versions.h"
 #include "base/clock.h"
 #include "base/fault.h"
 #include "base/file.h"
@@ -91,7 +92,7 @@ static bool open_step(void *context, struct error *err)
     bool has_books = false;
     return db->run(db, db->dialect->begin, err) && db->run(db, db->dialect->lock_schema, err) &&
            locate(target, &exists, err) && books_check(&target->books, &has_books, err) &&
-           (has_books || books_create(&target->books, err)) && enrol(target, exists, err) &&
+           books_create(&target->books, err) && enrol(target, exists, err) &&
            (!site->topic || books_read_offsets(&target->books, site->topic, &target->offsets, err)) &&
            db->run(db, "COMMIT", err);
 }
@@ -118,7 +119,7 @@ void target_close(struct target *target)
 {
     if (!target)
         return;
-    free(target->offsets.next);
+    free(target->offsets.items);
     free(target->name);
     free(target);
 }
@@ -131,25 +132,35 @@ struct transaction {
     char mark[BOOKS_MARK_SIZE];
 };
 
-static bool write_rows(const struct transaction *work, const char *stored_layout, struct error *err)
+/* Deletes alone do not bind a table to their key, which may be one that the stream has given up. */
+static bool write_edits(const struct transaction *work, const char *stored_layout, struct buffer *layout,
+                        struct error *err)
 {
     const struct site *site = work->target->site;
     const struct books *books = &work->target->books;
+    struct edits *edits = work->edits;
     struct bindings bindings = {0};
     struct mapping mapping = {0};
-    struct buffer text = {0};
-    bool ok = true;
-    if (work->edits->count) {
-        ok = bindings_read(stored_layout, &bindings, err) &&
-             mapping_fit(site->db, books->table, site->extras, work->edits, &bindings, &mapping, err) &&
-             merge_edits(site->db, &mapping, work->edits, err) && books_write_failed(books, work->edits, err);
-        bindings_write(&bindings, &text);
-    }
-    ok = ok &&
-         books_set(books, site->pattern, work->mark, text.size ? buffer_string(&text) : stored_layout, err);
-    buffer_free(&text);
+    bool ok = bindings_read(stored_layout, &bindings, err) &&
+              mapping_fit(site->db, books->table, site->extras, edits, &bindings, &mapping, err) &&
+              (!work->offsets ||
+               versions_judge(books, site->topic, site->extras[EXTRA_VALID_FROM] != NULL, edits, err)) &&
+              (mapping.no_rows || merge_edits(site->db, &mapping, edits, err)) &&
+              books_write_failed(books, edits, err);
+    if (*stored_layout || !edits_only_delete(edits))
+        bindings_write(&bindings, layout);
     mapping_free(&mapping);
     bindings_free(&bindings);
+    return ok;
+}
+
+static bool write_rows(const struct transaction *work, const char *stored_layout, struct error *err)
+{
+    struct buffer layout = {0};
+    bool ok = (!work->edits->count || write_edits(work, stored_layout, &layout, err)) &&
+              books_set(&work->target->books, work->target->site->pattern, work->mark,
+                        layout.size ? buffer_string(&layout) : stored_layout, err);
+    buffer_free(&layout);
     return ok;
 }
 
@@ -197,6 +208,39 @@ bool target_commit(struct target *target, struct edits *edits, const struct offs
     return true;
 }
 
+struct rewinding {
+    const struct target *target;
+    bool done;
+};
+
+static bool rewind_step(void *context, struct error *err)
+{
+    struct rewinding *rewinding = context;
+    const struct books *books = &rewinding->target->books;
+    struct database *db = books->db;
+    struct answer row = {0};
+    struct bindings bindings = {0};
+    int64_t topics = 0;
+    bool ok = db->run(db, db->dialect->begin, err) && books_lock(books, &row, err) &&
+              bindings_read(answer_rows(&row) ? answer_text(&row, 0, 1) : "", &bindings, err) &&
+              books_count_topics(books, &topics, err);
+    rewinding->done = bindings.key_count && !bindings.history && topics <= 1;
+    bindings_free(&bindings);
+    answer_free(&row);
+    return ok && (!rewinding->done || books_forget_offsets(books, err)) && db->run(db, "COMMIT", err);
+}
+
+bool target_rewind(struct target *target, bool *rewound, struct error *err)
+{
+    struct rewinding rewinding = {.target = target};
+    if (!site_persist(target->site, rewind_step, &rewinding, err))
+        return error_wrap(err, "table %s", target->name);
+    *rewound = rewinding.done;
+    if (*rewound)
+        target->offsets.count = 0;
+    return true;
+}
+
 struct failures {
     const struct books *books;
     char last_id[2 * EDIT_ID_BYTES + 1];
@@ -224,7 +268,7 @@ static bool page_step(void *context, struct error *err)
 }
 
 static bool retry_page(struct target *target, const struct answer *page, struct edits *edits,
-                       struct error *err)
+                       struct retry_counts *counts, struct error *err)
 {
     struct json_parser *parser = json_parser_new();
     struct arena arena = {0};
@@ -232,12 +276,11 @@ static bool retry_page(struct target *target, const struct answer *page, struct 
     bool ok = true;
     for (size_t i = 0; ok && i < answer_rows(page); i++) {
         struct value event;
-        struct change change;
         arena_reset(&arena);
         id.size = 0;
         ok = text_from_hex(&id, bytes_of(answer_text(page, i, 0))) && id.size == EDIT_ID_BYTES &&
              json_parse(parser, arena_copy(&arena, bytes_of(answer_text(page, i, 1))), &arena, &event, err) &&
-             edits_read(&event, &change) && edits_add(edits, &change, id.data);
+             edits_add_failed(edits, &event, id.data);
         if (!ok) {
             error_put(err, ERROR_STATE, "the row of snapcdc_failed with the id %s is unreadable",
                       answer_text(page, i, 0));
@@ -246,6 +289,9 @@ static bool retry_page(struct target *target, const struct answer *page, struct 
     }
     merge_sort(edits);
     ok = ok && target_commit(target, edits, NULL, NULL, err);
+    for (size_t i = 0; ok && i < edits->count; i++)
+        if (!edits->items[i].refusal)
+            ++*(edits->items[i].op == OP_DELETED ? &counts->deleted : &counts->written);
     edits_clear(edits);
     buffer_free(&id);
     arena_free(&arena);
@@ -254,7 +300,7 @@ static bool retry_page(struct target *target, const struct answer *page, struct 
 }
 
 /* One refused row may be in the way of another, as with a unique column, so success earns another pass. */
-bool target_retry(struct target *target, struct edits *edits, int64_t *left, struct error *err)
+bool target_retry(struct target *target, struct edits *edits, struct retry_counts *counts, struct error *err)
 {
     struct failures failures = {.books = &target->books};
     int64_t before = INT64_MAX;
@@ -264,12 +310,12 @@ bool target_retry(struct target *target, struct edits *edits, int64_t *left, str
         failures.last_id[0] = '\0';
         do {
             ok = stop_check(err) && site_persist(target->site, page_step, &failures, err) &&
-                 (!answer_rows(&failures.page) || retry_page(target, &failures.page, edits, err));
+                 (!answer_rows(&failures.page) || retry_page(target, &failures.page, edits, counts, err));
         } while (ok && answer_rows(&failures.page));
         ok = ok && site_persist(target->site, count_step, &failures, err);
     }
     answer_free(&failures.page);
-    *left = failures.count;
+    counts->left = failures.count;
     return ok;
 }
 

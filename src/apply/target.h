@@ -38,8 +38,17 @@ void target_close(struct target *target); /* accepts NULL */
 bool target_commit(struct target *target, struct edits *edits, const struct offsets *offsets,
                    const struct passage *passage, struct error *err);
 
-/* Tries the refused rows again, and says how many are left. `edits` is empty, before and after. */
-bool target_retry(struct target *target, struct edits *edits, int64_t *left, struct error *err);
+/* Forgets the position if reading the topic again would leave the table as it should be, and says whether
+ * it did. That takes a key, no history, and no other topic. */
+bool target_rewind(struct target *target, bool *rewound, struct error *err);
+
+struct retry_counts {
+    uint64_t written, deleted;
+    int64_t left;
+};
+
+/* Tries the refused rows again. `edits` is empty, before and after. */
+bool target_retry(struct target *target, struct edits *edits, struct retry_counts *counts, struct error *err);
 
 /* Writes the refused rows to standard output, as json events with `table` and `error`. */
 bool target_print_failed(const struct books *books, struct error *err);

@@ -179,7 +179,16 @@ bool event_files_would_wait(struct event_files *files)
 {
     if (files->fd < 0 || files->stream || files->ended)
         return false;
-    return !find_line_end(files) && !is_readable(files->fd, 0);
+
+    /* A blank line is no event, so reading would wait after it. */
+    while (find_line_end(files)) {
+        if (text_trim((struct bytes){files->data.data + files->start, files->searched}).size)
+            return false;
+        files->start += files->searched + 1;
+        files->searched = 0;
+        files->number++;
+    }
+    return !is_readable(files->fd, 0);
 }
 
 void event_files_place(const struct event_files *files, struct error *err)

@@ -86,6 +86,19 @@ void event_reader_close(struct event_reader *reader)
     free(reader);
 }
 
+/* A union of numbers, such as a decimal beside a long, is a column of numbers. */
+static void type_number_union(const struct schema_node *node, struct type *type)
+{
+    struct type wide = {0};
+    for (uint32_t i = 0; node->wire == WIRE_UNION && i < node->count; i++)
+        if (node->parts[i].node->wire != WIRE_NULL)
+            wide = type_widen(wide, schema_column_type(node->parts[i].node));
+    if (wide.kind < TYPE_INT32 || wide.kind > TYPE_NUMBER)
+        return;
+    free((char *)type->avro);
+    *type = wide;
+}
+
 static void shape_of_field(const struct schema_node *event, struct bytes name, struct shape *out)
 {
     for (uint32_t i = 0; event && i < event->count; i++) {
@@ -93,6 +106,8 @@ static void shape_of_field(const struct schema_node *event, struct bytes name, s
         if (bytes_equal(event->parts[i].name, name) && node->wire == WIRE_RECORD) {
             out->id = shape_new_id();
             schema_columns(node, &out->columns);
+            for (uint32_t column = 0; column < node->count; column++)
+                type_number_union(node->parts[column].node, &out->columns.items[column].type);
         }
     }
 }
@@ -245,6 +260,37 @@ bool event_reader_record(struct event_reader *reader, const struct record *recor
     }
     *change = &reader->change;
     return true;
+}
+
+static bool read_tombstone(struct event_reader *reader, const struct record *record,
+                           const struct tombstone_headers *headers, struct error *err)
+{
+    struct change *change = &reader->change;
+    *change = (struct change){.format = OUTPUT_UPSERT,
+                              .op = OP_DELETED,
+                              .stream = headers->stream,
+                              .snapshot = headers->snapshot,
+                              .ts_ms = record->origin.timestamp_ms,
+                              .undated = !headers->ts_ms.size};
+    int64_t seq = 0;
+    if ((headers->seq.size && !(text_to_int64(headers->seq, &seq) && seq >= 0)) ||
+        (headers->ts_ms.size && !text_to_int64(headers->ts_ms, &change->ts_ms)))
+        return error_set(err, ERROR_INPUT, "a tombstone's %s and %s must be whole numbers", HEADER_EVENT_SEQ,
+                         HEADER_EVENT_TIME);
+    change->seq = (uint64_t)seq;
+    return read_key(reader, record, err);
+}
+
+bool event_reader_tombstone(struct event_reader *reader, const struct record *record,
+                            const struct tombstone_headers *headers, const struct change **change,
+                            struct error *err)
+{
+    arena_reset(&reader->arena);
+    reader->origin = record->origin;
+    *change = read_tombstone(reader, record, headers, err) ? &reader->change : NULL;
+    if (!*change)
+        event_reader_place(reader, err);
+    return *change != NULL;
 }
 
 bool event_reader_next(struct event_reader *reader, const struct change **change, struct error *err)

@@ -17,6 +17,7 @@ struct change {
     struct bytes stream, snapshot; /* no bytes if absent */
     uint64_t seq;                  /* 0 if absent */
     int64_t ts_ms;
+    bool undated;                /* a tombstone with no time of its own: ts_ms is its record's */
     struct bytes hash, hop_hash; /* hex text; no bytes if absent */
 
     /* Objects or null, under the columns' original names. `after` is null exactly on OP_DELETED. */
@@ -40,6 +41,11 @@ struct event_headers {
     struct bytes op, snapshot, columns;
 };
 
+/* The headers that place a tombstone among its key's events. No bytes if absent. */
+struct tombstone_headers {
+    struct bytes stream, snapshot, seq, ts_ms;
+};
+
 struct event_reader;
 
 /* The arguments outlive the reader. A path may be "-". */
@@ -55,6 +61,11 @@ void event_reader_close(struct event_reader *reader); /* accepts NULL */
 bool event_reader_record(struct event_reader *reader, const struct record *record,
                          const struct event_headers *headers, const struct change **change,
                          struct error *err);
+
+/* Reads a record that has a key and no value as an OUTPUT_UPSERT delete. Errors are as above. */
+bool event_reader_tombstone(struct event_reader *reader, const struct record *record,
+                            const struct tombstone_headers *headers, const struct change **change,
+                            struct error *err);
 
 /* Reads the next event of the files; *change is NULL at the end. A cut file fails only
  * after the events before the cut. */

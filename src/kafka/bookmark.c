@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "kafka/client.h"
 
-enum { CLOSE_WAIT_MS = 1000, MOST_UNDER_WAY = 1000 };
+enum { CLOSE_WAIT_MS = 1000, ANSWER_WAIT_MS = 10000, MOST_UNDER_WAY = 1000 };
 
 struct bookmark {
     struct client *client;
@@ -58,6 +58,16 @@ void bookmark_set(struct bookmark *bookmark, const struct span *spans, size_t co
     if (!rd_kafka_commit_queue(handle, list, bookmark->results, NULL, NULL))
         bookmark->under_way++;
     rd_kafka_topic_partition_list_destroy(list);
+}
+
+int64_t bookmark_get(struct bookmark *bookmark, const char *topic, int32_t partition)
+{
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, topic, partition);
+    bool answered = !rd_kafka_committed(bookmark->client->handle, list, ANSWER_WAIT_MS) && !list->elems->err;
+    int64_t offset = answered ? MAX_OF(list->elems->offset, -1) : -1;
+    rd_kafka_topic_partition_list_destroy(list);
+    return offset;
 }
 
 void bookmark_close(struct bookmark *bookmark)

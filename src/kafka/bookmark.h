@@ -1,5 +1,5 @@
 /* Offsets committed to a group that nobody joins, so that standard tools can show lag.
- * Nothing depends on them. */
+ * No position is taken from them. */
 #pragma once
 
 #include "kafka/topics.h"
@@ -11,6 +11,9 @@ bool bookmark_open(struct cluster *cluster, const char *group, struct bookmark *
 
 /* Commits the `start` of each span, and does not wait. A refusal is logged once. */
 void bookmark_set(struct bookmark *bookmark, const struct span *spans, size_t count);
+
+/* The group's offset in a partition; -1 if it has none, or no answer comes soon. */
+int64_t bookmark_get(struct bookmark *bookmark, const char *topic, int32_t partition);
 
 /* Gives commits that are under way a second to finish. Accepts NULL. */
 void bookmark_close(struct bookmark *bookmark);

@@ -473,7 +473,7 @@ def test_format_1_of_the_books_is_read_and_a_later_one_is_not(snapcdc, db, kafka
     assert "1 written, 0 deleted, 0 refused, 3 applied before" in apply(snapcdc, db, lines).stderr
     assert db.tuples("SELECT * FROM t ORDER BY id") == [(1, 1), (2, 2), (3, -1)]
     assert "the table has had 7" in apply(snapcdc, db, [], "-b", broker, "-t", name, "--once", expect=5).stderr
-    db.run("UPDATE snapcdc_tables SET format = 2")
+    db.run("UPDATE snapcdc_tables SET format = 3")
     assert "upgrade snapcdc" in apply(snapcdc, db, lines, expect=5).stderr
 
 
