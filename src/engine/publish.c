@@ -220,7 +220,7 @@ static bool announce(struct shard *shard, json_t *report, const char *hint, stru
         error_put(&said, ERROR_INPUT, "%s", buffer_string(&line));
 
         /* A run that ends gives the remedy last, and only if the newest snapshot still needs one. */
-        if (!shard->options.boundary.once || status == STATUS_SKIPPED)
+        if (!shard->options.boundary.once || is_routine)
             error_put_hint(&said, "%s", hint);
         log_failure(is_routine ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, &said);
     }

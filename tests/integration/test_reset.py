@@ -66,6 +66,16 @@ def test_a_key_that_the_next_snapshot_spares_is_sent_later(snapcdc, tmp_path):
     assert brief(capture("id,n\n1,9\n2,2\n3,3\n").events) == ["changed 1", "changed 2"]
 
 
+def test_an_approval_that_cannot_be_delivered_keeps_its_deletes(snapcdc):
+    capture = Capture(snapcdc, "--key", "id", "--max-deletes", "1", "--delete-after", "2")
+    capture(numbered(3))
+    capture(numbered(1), expect=4)
+    capture.control("approve", "--yes", "--output-exec", "false", expect=6)
+    capture.control("reset", "--resync", "--yes")
+    capture(numbered(1), expect=4)
+    assert brief(capture.control("approve", "--yes").events) == ["deleted 1", "deleted 2", "new 0"]
+
+
 def test_an_undelivered_first_snapshot_or_change_of_key_leaves_no_row_behind(snapcdc, tmp_path):
     capture = Capture(snapcdc, "--max-deletes", "100%")
     events = get_stuck(capture, tmp_path, "--key", "id")
