@@ -46,6 +46,7 @@ static bool is_done(const struct merge *merge, enum phase phase, struct position
 static bool add_item(struct merge *merge, const struct plan_item *item, struct error *err)
 {
     struct buffer *chunk = &merge->chunks[item->phase];
+    merge->writes_key |= item->action != ACTION_NONE;
     merge->totals.events += item->has_event;
     merge->totals.event_ops |= (unsigned)item->has_event << item->event.op;
     plan_pack(chunk, item);
@@ -140,6 +141,26 @@ static bool load_before(struct merge *merge, const struct entry *stored, struct 
     return !merge->cursor->load_row || merge->cursor->load_row(merge->cursor, before, err);
 }
 
+/* No row has a hash of zeros, so a key that gets it comes back as changed. */
+static struct bytes hash_to_keep(const struct merge *merge, const struct entry *stored)
+{
+    static const char zeros[DIGEST_MAX_BYTES];
+    return merge->terms->request->forgets_spared ? (struct bytes){zeros, stored->hash.size} : stored->hash;
+}
+
+static bool forget_hash(struct merge *merge, const struct entry *stored, struct error *err)
+{
+    struct bytes hash = hash_to_keep(merge, stored);
+    struct plan_item item = {
+        .phase = PHASE_DELETES,
+        .entry = {.at = stored->at, .hash = hash, .row = stored->row},
+        .action = ACTION_PUT,
+        .replaces = true,
+        .old_checksum = entry_checksum(stored),
+        .event = {.op = OP_DELETED, .key = stored->at.key, .hash = hash, .before = stored->row}};
+    return is_done(merge, PHASE_DELETES, stored->at) || add_item(merge, &item, err);
+}
+
 /* `absences` is how many snapshots running have lacked the key, or 0 to delete it whatever that is. */
 static bool plan_delete(struct merge *merge, const struct entry *stored, uint64_t absences, struct error *err)
 {
@@ -159,8 +180,10 @@ static bool plan_delete(struct merge *merge, const struct entry *stored, uint64_
     item.event.hash = stored->hash;
     if (emits && !try_event(merge, &item.event, err))
         return error_wrap(err, "the deleted key %.*s", BYTES_ARGS(text_clip(stored->at.key, 200)));
-    if (is_mark)
-        item.entry = (struct entry){stored->at, stored->hash, stored->row, terms->seq, absences};
+    if (is_mark) {
+        item.event.hash = hash_to_keep(merge, stored);
+        item.entry = (struct entry){stored->at, item.event.hash, stored->row, terms->seq, absences};
+    }
     merge->totals.marks += is_mark;
     merge->totals.counts.ops[OP_DELETED] += !is_mark;
     return add_item(merge, &item, err);
@@ -271,7 +294,10 @@ static bool plan_key(struct merge *merge, const struct item *item, const struct 
     struct fetcher *fetcher = &merge->unique.fetcher;
     size_t stored_bytes = stored ? stored->row.size + merge->cursor->unloaded_bytes : 0;
     fetcher_begin(fetcher, MAX_OF(item ? item->span_bytes : 0, stored_bytes));
+    merge->writes_key = false;
     bool ok = item ? plan_present(merge, item, stored, err) : plan_absent(merge, stored, err);
+    if (ok && stored && !merge->writes_key && merge->terms->request->forgets_spared)
+        ok = forget_hash(merge, stored, err);
     if (fetcher->has_large_row)
         free_row_buffers(merge);
     fetcher_end(fetcher);

@@ -25,6 +25,7 @@ struct merge_totals {
 };
 
 struct merge {
+    bool writes_key; /* an item changes the entry of the key at hand */
     const struct merge_terms *terms;
     struct unique unique;
     struct cursor *cursor;

@@ -83,6 +83,8 @@ struct plan_request {
 
     /* Leaves out the items up to here, and their counts. NULL for all. The ledger is
      * the one from before the snapshot, but for its tally. */
+    bool forgets_spared; /* consumers lack the stored rows, so one that is not sent now is sent when it
+                            returns */
     const struct plan_resume *resume;
 
     const char *destination; /* for the summary */

@@ -32,10 +32,10 @@ json_t *checkpoint_to_json(const struct checkpoint *checkpoint)
         (json_int_t)checkpoint->shards, "input", checkpoint->input, "end_offsets", checkpoint->end_offsets,
         "commands_offset", (json_int_t)checkpoint->commands_offset, "outcomes", checkpoint->outcomes,
         "reports", checkpoint->reports, "held", checkpoint->held, "progress", checkpoint->progress);
-    json_object_update_new(json, json_pack("{sO? sO? sb so}", "input_anchors", checkpoint->input_anchors,
+    json_object_update_new(json, json_pack("{sO? sO? sb sb so}", "input_anchors", checkpoint->input_anchors,
                                            "commands_anchors", checkpoint->commands_anchors, "input_remade",
-                                           checkpoint->input_remade, "lost_output",
-                                           cold_string(checkpoint->lost_output)));
+                                           checkpoint->input_remade, "resends", checkpoint->resends,
+                                           "lost_output", cold_string(checkpoint->lost_output)));
     return json;
 }
 
@@ -96,6 +96,7 @@ static bool read_members(const json_t *json, struct checkpoint *out, struct erro
     out->input_anchors = take(json, "input_anchors");
     out->commands_anchors = take(json, "commands_anchors");
     out->input_remade = json_is_true(json_object_get(json, "input_remade"));
+    out->resends = json_is_true(json_object_get(json, "resends"));
     out->lost_output = memory_string(cold_get_string(json, "lost_output"));
     if (ledger_from_json(json_object_get(json, "ledger"), &out->ledger, err))
         return true;

@@ -32,6 +32,7 @@ struct checkpoint {
     /* Release 1.0 neither writes these nor keeps them. */
     json_t *input_anchors, *commands_anchors; /* anchors_to_json() */
     bool input_remade;                        /* and no snapshot of the new topic is decided yet */
+    bool resends;                             /* the pending reset is to fill a change topic that was lost */
     char *lost_output; /* a change topic that has lost events, until a reset; or NULL */
 
     /* Of its record, not in it; 0 if it has none. */

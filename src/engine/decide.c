@@ -103,6 +103,8 @@ static bool build_plan(struct shard *shard, struct job *job, struct error *err)
         .reference = store_reference(session->store),
         .message_limit_bytes = session->event_limit_bytes,
         .entry_limit_bytes = session->state_limit_bytes ? session->state_limit_bytes - overhead_bytes : 0,
+        .forgets_spared = session->checkpoint.resends &&
+                          ledger_reset_for(&session->checkpoint.ledger, &shard->pipeline) > RESET_BASELINE,
         .resume = job->resume,
     };
     request.time = time_of(job->snapshot->time, job->snapshot->first_ms, request.ts_ms);
@@ -217,6 +219,7 @@ static bool finish(struct shard *shard, struct job *job, const struct plan_summa
     if (!preview(shard, job->plan, err) || !publish_items(shard, job->plan, job->writer, err))
         return false;
     ledger_advance(&session->checkpoint.ledger, summary, shard->log->wall_ms(shard->log));
+    session->checkpoint.resends = false;
     end_progress(shard, NULL);
     json_decref(queue_report(shard, job, STATUS_APPLIED, summary, NULL));
     if (!publish_commit(shard, err) || !store_tidy(session->store, err))

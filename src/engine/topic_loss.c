@@ -141,6 +141,7 @@ void topic_loss_accept(struct shard *shard)
         log_warning("%s: topic %s has lost its events; the stream goes on with reset --%s",
                     shard->pipeline.stream, checkpoint->lost_output,
                     reset_names[ledger_reset_for(&checkpoint->ledger, &shard->pipeline)]);
+    checkpoint->resends |= checkpoint->lost_output != NULL;
     free(checkpoint->lost_output);
     checkpoint->lost_output = NULL;
 }

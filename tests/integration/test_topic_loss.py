@@ -45,7 +45,7 @@ def reset(stream, kind):
 def drop_anchors(stream):
     """Rewrites the checkpoint as release 1.0 does."""
     last = json.loads(stream.kafka.read(stream.state_topic)[-1].value())
-    for member in ("input_anchors", "commands_anchors", "input_remade", "lost_output"):
+    for member in ("input_anchors", "commands_anchors", "input_remade", "resends", "lost_output"):
         del last[member]
     stream.kafka.produce(stream.state_topic, [{"key": "checkpoint", "value": last}])
 
@@ -204,6 +204,30 @@ def test_a_lost_change_topic_stops_the_stream_until_a_reset(stream, kafka, loss)
     assert outcomes(stream) == [("mon", "incomplete" if loss == "half published" else "applied"), ("tue", "applied")]
     ends = stream.reports()[-1]["end_offsets"][stream.output]
     assert ends == {str(record.partition()): record.offset() + 1 for record in kafka.read(stream.output)}
+
+
+@pytest.mark.parametrize(
+    ("options", "instead"),
+    [
+        (["--delete-after", 2], []),
+        (["--delete-after", "never", "--keep", "rows"], []),
+        (["--bad-rows", "skip", "--type", "v=number"], [{"id": 4, "v": "many"}]),
+    ],
+    ids=["absent", "never deleted", "bad row"],
+)
+def test_a_row_that_the_resync_spared_reaches_the_new_topic_when_it_returns(stream, kafka, options, instead):
+    stream.settings += options
+    stream.send("mon", table(5, 1))
+    stream.run()
+    kafka.delete_topic(stream.output)
+    reset(stream, "--resync")
+    stream.send("tue", table(4, 1) + instead)
+    stream.run()
+    for day in ("wed", "thu"):
+        stream.send(day, table(5, 1))
+    stream.run(state="other disk")
+    assert [event["snapshot"] for event in stream.events()] == ["tue"] * 4 + ["wed"]
+    assert replayed(stream) == table(5, 1)
 
 
 def test_a_worker_does_not_go_on_in_a_remade_change_topic(stream, kafka):

@@ -24,6 +24,7 @@ struct model {
 
     int table[SIM_KEYS];
     uint64_t least_absent[SIM_KEYS], most_absent[SIM_KEYS]; /* they differ after a half-published snapshot */
+    bool unsent[SIM_KEYS]; /* absent at a reset that may have been for a lost change topic */
     int64_t seq;
     int newest, held;
     const char *reset; /* pending, or "" */
@@ -112,7 +113,7 @@ static struct seen expect(const struct model *model, int key, int value, bool ap
         return (struct seen){.deleted = old && after && (approved || run >= after)};
     if (!old || is(model->reset, "resync"))
         return (struct seen){.created = 1};
-    return (struct seen){.changed = old != value};
+    return (struct seen){.changed = old != value || (!surely && model->unsent[key])};
 }
 
 static bool covers(struct seen more, struct seen less)
@@ -140,6 +141,9 @@ static bool settle_key(struct model *model, const struct sim_snapshot *snapshot,
     if ((seen.created || seen.changed || is(model->reset, "baseline")) && !model->story->settings.no_key)
         model->table[key] = value;
     bool absent = model->table[key] && value == SIM_ABSENT;
+    if (seen.created || seen.changed)
+        model->unsent[key] = false;
+    model->unsent[key] |= absent && *model->reset && model->story->lost_output;
     model->most_absent[key] = absent ? model->most_absent[key] + 1 : 0;
     model->least_absent[key] = absent && whole ? model->least_absent[key] + 1 : 0;
     return true;

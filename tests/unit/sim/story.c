@@ -304,10 +304,11 @@ bool sim_story_remake_input(struct sim_story *story)
     return true;
 }
 
+/* A repeat's rows in a new partition would count for an original that still waits, and make it incomplete. */
 bool sim_story_widen_input(struct sim_story *story)
 {
     struct sim_settings *settings = &story->settings;
-    if (!is_between_snapshots(story) || settings->marking == SIM_BY_PARTITION ||
+    if (!is_between_snapshots(story) || settings->marking == SIM_BY_PARTITION || settings->repeats ||
         settings->partitions == SIM_PARTITIONS)
         return false;
     story->cluster->widths[SIM_INPUT] = ++settings->partitions;
