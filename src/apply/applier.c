@@ -262,10 +262,10 @@ const struct offsets *applier_table_offsets(const struct applier *applier, size_
     return table ? &table->target->offsets : NULL;
 }
 
-bool applier_rewind(struct applier *applier, bool *rewound, struct error *err)
+bool applier_rewind(struct applier *applier, int64_t first_ts_ms, bool *rewound, struct error *err)
 {
     *rewound = false;
-    if (!applier_needs_stream(applier) && !target_rewind(applier->current->target, rewound, err))
+    if (!applier_needs_stream(applier) && !target_rewind(applier->current->target, first_ts_ms, rewound, err))
         return false;
     if (*rewound)
         applier->offsets.count = 0;

@@ -33,7 +33,7 @@ const struct offsets *applier_offsets(const struct applier *applier);
 const struct offsets *applier_table_offsets(const struct applier *applier, size_t index);
 
 /* Before any event is added: see target_rewind(). It never rewinds the tables of a pattern. */
-bool applier_rewind(struct applier *applier, bool *rewound, struct error *err);
+bool applier_rewind(struct applier *applier, int64_t first_ts_ms, bool *rewound, struct error *err);
 
 /* Whether each event's stream picks its table. */
 bool applier_needs_stream(const struct applier *applier);

@@ -299,28 +299,25 @@ bool books_write_passage(const struct books *books, const struct passage *passag
 bool books_is_overtaken(const struct books *books, const struct passage *passage, bool *overtaken,
                         struct error *err)
 {
+    enum { DIGEST, SEQ, TS_MS, KNOWN, STARTED_OVER, START_TS_MS };
     struct digits snapshot = hex(passage->snapshot_digest);
     struct answer last = {0};
-    int64_t known = 0;
     bool ok = ask(books, BOOK_PASSAGES,
-                  "SELECT snapshot_digest, seq, ts_ms FROM %T WHERE table_name = $1 AND stream = $2"
-                  " ORDER BY ordinal DESC LIMIT 1",
-                  SQL_VALUES(books->table.name, passage->stamp.stream), &last, err) &&
-              ask_number(books, BOOK_PASSAGES,
-                         "SELECT count(*) FROM %T WHERE table_name = $1 AND snapshot_digest = $2",
-                         SQL_VALUES(books->table.name, snapshot.text), &known, err);
+                  "WITH p AS (SELECT * FROM %T WHERE table_name = $1 AND stream = $2)"
+                  " SELECT snapshot_digest, seq, ts_ms, (SELECT count(*) FROM p WHERE snapshot_digest = $3),"
+                  " (SELECT count(*) FROM p WHERE seq >= l.seq AND snapshot_digest <> l.snapshot_digest),"
+                  " (SELECT max(ts_ms) FROM p WHERE seq = 1)"
+                  " FROM (SELECT * FROM p ORDER BY ordinal DESC LIMIT 1) AS l",
+                  SQL_VALUES(books->table.name, passage->stamp.stream, snapshot.text), &last, err);
     *overtaken = false;
-    if (ok && answer_rows(&last) && strcmp(answer_text(&last, 0, 0), snapshot.text) != 0) {
-        /* Neither number decides alone: seq starts again with a new state, and --older apply lets
-         * time go back. A higher seq with an earlier time may also be from before the new state, so
-         * only the very next one is believed. */
-        int64_t seq_ahead = answer_number(&last, 0, 1) - (int64_t)passage->stamp.seq;
-        int64_t last_ms = answer_number(&last, 0, 2);
-        bool is_next = seq_ahead == -1;
-        if (last_ms > passage->stamp.ts_ms)
-            *overtaken = known || !is_next;
-        else
-            *overtaken = known || (seq_ahead > 0 && last_ms == passage->stamp.ts_ms);
+    if (ok && answer_rows(&last) && strcmp(answer_text(&last, 0, DIGEST), snapshot.text) != 0) {
+        struct applied_files applied = {.last_seq = answer_number(&last, 0, SEQ),
+                                        .last_ts_ms = answer_number(&last, 0, TS_MS),
+                                        .started_over = answer_number(&last, 0, STARTED_OVER) > 0,
+                                        .has_start = *answer_text(&last, 0, START_TS_MS) != '\0',
+                                        .start_ts_ms = answer_number(&last, 0, START_TS_MS)};
+        *overtaken = answer_number(&last, 0, KNOWN) ||
+                     order_is_overtaken(&applied, (int64_t)passage->stamp.seq, passage->stamp.ts_ms);
     }
     answer_free(&last);
     return ok;

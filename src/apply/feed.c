@@ -111,6 +111,23 @@ static bool bear(struct follower *follower, int64_t patience_ms, struct error *e
     return stop_sleep(RETRY_MS, err);
 }
 
+/* The earliest time of the partitions' first events. */
+static bool find_first_time(struct follower *follower, size_t count, int64_t *ts_ms, struct error *err)
+{
+    *ts_ms = INT64_MAX;
+    for (size_t i = 0; i < count; i++) {
+        const struct fetched *fetched = NULL;
+        const struct change *change = NULL;
+        if (!topic_check_fetch(follower->probe, follower->spans[i], &fetched, err) ||
+            (fetched && !event_reader_record(follower->reader, &fetched->record, NULL, &change, err)))
+            return false;
+        if (fetched)
+            *ts_ms = MIN_OF(*ts_ms, change ? change->ts_ms : 0);
+    }
+    *ts_ms = *ts_ms == INT64_MAX ? 0 : *ts_ms;
+    return consumer_assign(follower->probe, NULL, 0, err);
+}
+
 /* A position of format 1 remembers no record. But Kafka deletes a group's offsets with their topic, so if
  * the lag group has the same ones, the topic is the same. */
 static bool check_old_offsets(struct follower *follower, size_t count, struct error *err)
@@ -123,9 +140,13 @@ static bool check_old_offsets(struct follower *follower, size_t count, struct er
         proven = position.last.known || position.next <= follower->spans[i].start ||
                  bookmark_get(follower->bookmark, topic, partition) == position.next;
     }
+    if (proven)
+        return true;
     bool rewound = false;
-    if (proven || !applier_rewind(follower->applier, &rewound, err))
-        return proven;
+    int64_t first_ts_ms = 0;
+    if (!find_first_time(follower, count, &first_ts_ms, err) ||
+        !applier_rewind(follower->applier, first_ts_ms, &rewound, err))
+        return false;
     log_warning("an earlier release stored the position in %s, and nothing shows that the topic is still the "
                 "same; %s",
                 topic,

@@ -46,6 +46,18 @@ enum order order_judge(const struct key_version *event, const struct key_version
     return read_again ? ORDER_STALE : ORDER_NEWEST;
 }
 
+bool order_is_overtaken(const struct applied_files *applied, int64_t seq, int64_t ts_ms)
+{
+    bool starts_over = seq == 1 && applied->has_start && ts_ms >= applied->start_ts_ms;
+    if (starts_over || ts_ms > applied->last_ts_ms)
+        return false;
+    if (ts_ms == applied->last_ts_ms || seq <= applied->last_seq)
+        return seq < applied->last_seq || ts_ms < applied->last_ts_ms;
+
+    /* A higher seq with an earlier time is from --older apply, or from before the stream was started over. */
+    return applied->started_over && seq != applied->last_seq + 1;
+}
+
 void order_add_time(struct buffer *out, const char *times, int64_t ts_ms)
 {
     const char *second = strchr(times, ' ');

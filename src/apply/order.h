@@ -1,4 +1,4 @@
-/* Which of two events of one key is the later, when they may come from different partitions or topics.
+/* Which of two events is the later, when they may come from different partitions, topics or files.
  * There is no I/O here.
  *
  * No one number tells: `seq` begins again when a stream is started over, a snapshot may be dated before
@@ -27,6 +27,17 @@ enum order {
 
 /* Compares an event with the newest that its key has had. */
 enum order order_judge(const struct key_version *event, const struct key_version *newest);
+
+/* What a table has had of one stream from files, where there is no record timestamp to go by. */
+struct applied_files {
+    int64_t last_seq, last_ts_ms; /* of the snapshot that was applied last */
+    bool started_over;            /* an earlier one had that seq, or a higher one */
+    bool has_start;               /* one had seq 1 */
+    int64_t start_ts_ms;          /* the latest time of those */
+};
+
+/* Whether a snapshot that the table has not had comes before the last one that it has. */
+bool order_is_overtaken(const struct applied_files *applied, int64_t seq, int64_t ts_ms);
 
 /* A history table remembers the times of a key's events, as numbers with a space after each, since an
  * event that added no version still ends a late one. */

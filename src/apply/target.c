@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "apply/history_check.h"
 #include "apply/merge.h"
 #include "apply/versions.h"
 #include "base/clock.h"
@@ -210,6 +211,7 @@ bool target_commit(struct target *target, struct edits *edits, const struct offs
 
 struct rewinding {
     const struct target *target;
+    int64_t first_ts_ms;
     bool done;
 };
 
@@ -224,15 +226,20 @@ static bool rewind_step(void *context, struct error *err)
     bool ok = db->run(db, db->dialect->begin, err) && books_lock(books, &row, err) &&
               bindings_read(answer_rows(&row) ? answer_text(&row, 0, 1) : "", &bindings, err) &&
               books_count_topics(books, &topics, err);
-    rewinding->done = bindings.key_count && !bindings.history && topics <= 1;
+    const char *const *extras = rewinding->target->site->extras;
+    bool would_repeat = bindings.history;
+    if (ok && bindings.history && extras[EXTRA_VALID_FROM])
+        ok = history_changed_since(db, books->table, extras[EXTRA_VALID_FROM], extras[EXTRA_VALID_TO],
+                                   rewinding->first_ts_ms, &would_repeat, err);
+    rewinding->done = bindings.key_count && !would_repeat && topics <= 1;
     bindings_free(&bindings);
     answer_free(&row);
     return ok && (!rewinding->done || books_forget_offsets(books, err)) && db->run(db, "COMMIT", err);
 }
 
-bool target_rewind(struct target *target, bool *rewound, struct error *err)
+bool target_rewind(struct target *target, int64_t first_ts_ms, bool *rewound, struct error *err)
 {
-    struct rewinding rewinding = {.target = target};
+    struct rewinding rewinding = {.target = target, .first_ts_ms = first_ts_ms};
     if (!site_persist(target->site, rewind_step, &rewinding, err))
         return error_wrap(err, "table %s", target->name);
     *rewound = rewinding.done;

@@ -39,8 +39,9 @@ bool target_commit(struct target *target, struct edits *edits, const struct offs
                    const struct passage *passage, struct error *err);
 
 /* Forgets the position if reading the topic again would leave the table as it should be, and says whether
- * it did. That takes a key, no history, and no other topic. */
-bool target_rewind(struct target *target, bool *rewound, struct error *err);
+ * it did. That takes a key and no other topic; with history, also no change since `first_ts_ms`, the time of
+ * the topic's earliest event. */
+bool target_rewind(struct target *target, int64_t first_ts_ms, bool *rewound, struct error *err);
 
 struct retry_counts {
     uint64_t written, deleted;

@@ -11,22 +11,29 @@ bool topic_check_hint(struct error *err)
                       "the table had every lost event, delete its rows from snapcdc_positions");
 }
 
+bool topic_check_fetch(struct consumer *consumer, struct span span, const struct fetched **out,
+                       struct error *err)
+{
+    *out = NULL;
+    bool ok = consumer_assign(consumer, &span, 1, err);
+    while (ok && !*out && !consumer_done(consumer))
+        ok = consumer_next(consumer, STOP_CHECK_MS, out, err);
+
+    /* Retention has just moved the partition's start. */
+    if (!ok && err->kind == ERROR_STATE)
+        err->kind = ERROR_RETRY;
+    return ok;
+}
+
 /* The first record from `start` up to `end`; *out is not `known` if there is none. */
 static bool read_first(struct consumer *consumer, struct span span, int64_t start, int64_t end,
                        struct last_record *out, struct error *err)
 {
     const struct fetched *fetched = NULL;
-    span.start = start;
-    span.end = end;
-    bool ok = consumer_assign(consumer, &span, 1, err);
-    while (ok && !fetched && !consumer_done(consumer))
-        ok = consumer_next(consumer, STOP_CHECK_MS, &fetched, err);
+    if (!topic_check_fetch(consumer, (struct span){span.topic, span.partition, start, end}, &fetched, err))
+        return false;
     *out = fetched ? offsets_describe(&fetched->record) : (struct last_record){0};
-
-    /* Retention has just moved the partition's start. */
-    if (!ok && err->kind == ERROR_STATE)
-        err->kind = ERROR_RETRY;
-    return ok && consumer_assign(consumer, NULL, 0, err);
+    return consumer_assign(consumer, NULL, 0, err);
 }
 
 bool topic_check_records(struct consumer *consumer, const struct span *span, struct partition_offset position,

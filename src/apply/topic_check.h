@@ -13,5 +13,9 @@ bool topic_check_offsets(struct consumer *consumer, const struct span *spans, si
 bool topic_check_records(struct consumer *consumer, const struct span *span, struct partition_offset position,
                          struct error *err);
 
+/* The span's first record, or NULL. It lasts until the consumer is used again. */
+bool topic_check_fetch(struct consumer *consumer, struct span span, const struct fetched **out,
+                       struct error *err);
+
 /* Adds the remedy for a position that does not fit, and returns false. */
 bool topic_check_hint(struct error *err);

@@ -11,6 +11,7 @@ from services.postgres import Postgres
 from services.registry import Registry
 from support import ROOT, unique
 from support.binary import Snapcdc
+from support.databases import Database
 from support.topics import Kafka
 
 
@@ -71,3 +72,19 @@ def postgres(postgres_server):
 def name():
     """A name of this test's own, for its topic, stream or app."""
     return unique()
+
+
+@pytest.fixture(params=["postgres", "sqlite"])
+def db(request, tmp_path):
+    """An empty database of each kind in turn."""
+    return Database(request.getfixturevalue("postgres") if request.param == "postgres" else f"sqlite:{tmp_path}/t.db")
+
+
+@pytest.fixture
+def pg(postgres):
+    return Database(postgres)
+
+
+@pytest.fixture
+def lite(tmp_path):
+    return Database(f"sqlite:{tmp_path}/t.db")

@@ -6,10 +6,11 @@ import signal
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka.admin import NewPartitions
 
-from support import ROOT, wait_until
+from support import ROOT, wait_until, write_jsonl
+from support.applying import apply, assert_holds, failed, random_history
 from support.databases import DAY_MS, event
-from test_apply import apply, assert_holds, db, failed, lite, random_history  # noqa: F401
 
 
 @pytest.fixture
@@ -146,11 +147,46 @@ def test_a_tombstone_finds_its_streams_table(follow, lite, kafka, name):
     assert (lite.tuples("SELECT id FROM a"), lite.tuples("SELECT id FROM b")) == ([], [(1,)])
 
 
-def test_files_from_before_a_new_state_do_not_roll_the_table_back(snapcdc, lite):
-    apply(snapcdc, lite, [event(1, 1, {"v": "new"}, snapshot="afresh", ts_ms=9 * DAY_MS)])
-    assert "a later snapshot is applied" in apply(snapcdc, lite, [event(5, 1, {"v": "old"})], expect=3).stderr
-    apply(snapcdc, lite, [event(2, 1, {"v": "dated back"})])
-    assert lite.tuples("SELECT v FROM t") == [("dated back",)]
+def test_files_of_a_stream_that_is_started_over(snapcdc, db):
+    def load(life, seq, day, **keywords):
+        apply(snapcdc, db, [event(seq, 1, {"v": life}, snapshot=f"{life}{seq}", ts_ms=day * DAY_MS)], **keywords)
+        return db.tuples("SELECT v FROM t")[0][0]
+
+    assert [load("first", 1, 1), load("first", 2, 4), load("dated back", 4, 3)] == ["first", "first", "dated back"]
+    assert load("same day", 1, 3) == "same day"
+    assert load("third", 1, 9) == "third"
+    assert load("first", 5, 5, expect=3) == "third"
+    assert load("before all", 1, 0, expect=3) == "third"
+    assert load("dated back", 2, 8) == "dated back"
+
+
+@pytest.mark.parametrize("key_format", ["json", "avro"])
+def test_added_partitions_leave_no_stale_row(
+    snapcdc, follow, lite, kafka, broker, registry, name, tmp_path, key_format
+):
+    """A copy of the topic then keeps only the tombstone of each delete, as compaction would."""
+    for day, count in enumerate([40, 30], 1):
+        write_jsonl(tmp_path / "rows", [{"id": key, "v": day} for key in range(count)])
+        snapcdc(
+            *("capture", "rows", "--key", "id", "--state", "state", "-b", broker, "-r", registry, "--partitions", 2),
+            *("--output-topic", name, "--tombstones", "--key-format", key_format),
+        )
+        if day == 1:
+            kafka.admin.create_partitions([NewPartitions(name, 3)])[name].result()
+            wait_until(lambda: len(kafka.end_offsets(name)) == 3, "the partition")
+    follow(lite, "-r", registry)
+    assert lite.tuples("SELECT v, count(*) FROM t GROUP BY v") == [(2, 30)]
+
+    kept = [each for each in kafka.read(name) if not each.value() or json.loads(each.value())["op"] != "deleted"]
+    copies = [
+        {member: getattr(each, member)() for member in ("key", "value", "headers", "partition")}
+        | {"timestamp": each.timestamp()[1]}
+        for each in kept
+    ]
+    kafka.produce(kafka.create_topic(f"{name}.compacted", 3), copies)
+    follow(lite, "-r", registry, "--history", topic=f"{name}.compacted", table="h")
+    assert lite.tuples("SELECT v, count(*) FROM h WHERE valid_to IS NULL GROUP BY v") == [(2, 30)]
+    assert lite.tuples("SELECT count(*) FROM h WHERE v = 1 AND valid_to IS NOT NULL") == [(40,)]
 
 
 def rows(value, count, **more):
@@ -229,23 +265,30 @@ def back_to_format_1(database):
     database.run("DROP TABLE snapcdc_last_records; DROP TABLE snapcdc_versions; UPDATE snapcdc_tables SET format = 1")
 
 
-def test_a_position_of_format_1_goes_on_or_is_read_again(follow, db, kafka, name):
+@pytest.mark.parametrize("options", [[], ["--history"]])
+def test_a_position_of_format_1_goes_on_or_is_read_again(follow, db, kafka, name, options):
+    group = ConsumerGroupTopicPartitions(f"{name}.apply", [TopicPartition(name, 0, 3)])
     kafka.produce(kafka.create_topic(name), rows("old", 3))
-    follow(db)
-    wait_until(lambda: kafka.admin.list_consumer_group_offsets(*group(name))[f"{name}.apply"].result().topic_partitions)
+    follow(db, *options)
+    kafka.admin.alter_consumer_group_offsets([group])[group.group_id].result()
     back_to_format_1(db)
-    assert "0 written" in follow(db).stderr
+    assert follow(db, *options).stderr == "table t: 0 written, 0 deleted, 0 refused, 0 applied before\n"
 
     back_to_format_1(db)
     remake(kafka, name)
-    kafka.produce(name, rows("new", 5))
-    assert "read again from its start" in follow(db).stderr
-    assert db.tuples("SELECT v, count(*) FROM t GROUP BY v") == [("new", 5)]
+    kafka.produce(name, [record(event(2, key, {"v": "new"})) for key in range(5)])
+    assert "read again from its start" in follow(db, *options).stderr
+    current = " WHERE valid_to IS NULL" if options else ""
+    assert db.tuples(f"SELECT v, count(*) FROM t{current} GROUP BY v") == [("new", 5)]
     assert db.tuples("SELECT format FROM snapcdc_tables") == [(2,)]
 
 
-def group(app):
-    return [[ConsumerGroupTopicPartitions(f"{app}.apply")]]
+def test_a_history_table_of_format_1_does_not_read_its_own_past_again(follow, lite, kafka, name):
+    kafka.produce(kafka.create_topic(name), [record(event(seq, 1, {"v": seq})) for seq in (1, 2)])
+    follow(lite, "--history")
+    back_to_format_1(lite)
+    assert "if it has been made again" in follow(lite, "--history", "--app", f"{name}_other").stderr
+    assert lite.tuples("SELECT v FROM t ORDER BY v") == [(1,), (2,)]
 
 
 def test_format_2_of_the_tables_is_read(follow, db, kafka, name):

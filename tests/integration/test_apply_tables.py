@@ -1,14 +1,16 @@
 """`apply` and what a database brings with it: policies, timeouts, publications, odd values and older tables."""
 
+import signal
 import subprocess
+from contextlib import closing
 from decimal import Decimal
 
 import fastavro
 import pytest
 
 from support import wait_until
+from support.applying import apply, failed, types
 from support.databases import Database, event
-from test_apply import apply, db, failed, lite, pg, types  # noqa: F401
 
 
 def test_a_row_that_a_policy_refuses_stops_no_other(snapcdc, pg, name):
@@ -135,3 +137,27 @@ def test_a_refill_under_a_new_key_fills_a_new_table(snapcdc, db, made):
     apply(snapcdc, db, first + second)
     assert db.tuples("SELECT code FROM t ORDER BY 1") == [("a",), ("b",)]
     assert "kept by the key code" in apply(snapcdc, db, [event(3, 1)], expect=2).stderr
+
+
+@pytest.mark.parametrize("source", ["file", "topic"])
+def test_a_stop_while_the_database_is_locked_is_no_success(snapcdc, lite, kafka, broker, name, tmp_path, source):
+    (tmp_path / "events").write_text(event(1, 1, {}))
+    kafka.produce(kafka.create_topic(name), [{"value": event(1, 1, {})}])
+    reading = ["events"] if source == "file" else ["-b", broker, "-t", name, "--once"]
+    with closing(lite.connect()) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        worker = snapcdc.start("apply", *reading, "--to", lite.url, "--table", "t", "--broker-timeout", "5m")
+        worker.wait_for_log("waiting for the database")
+        worker.signal(signal.SIGTERM)
+        assert worker.wait() == -signal.SIGTERM
+    assert "1 written" in apply(snapcdc, lite, [], *reading).stderr
+
+
+def test_a_stop_while_a_pipe_is_open_is_no_success(binary, lite):
+    with subprocess.Popen(
+        [binary, "apply", "--to", lite.url, "--table", "t"], stdin=subprocess.PIPE, text=True
+    ) as process:
+        print(event(1, 1, {}), file=process.stdin, flush=True)
+        wait_until(lambda: lite.tuples("SELECT id FROM t") == [(1,)], "the row")
+        process.terminate()
+        assert process.wait(60) == -signal.SIGTERM
