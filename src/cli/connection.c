@@ -10,7 +10,7 @@ bool connection_cluster(const struct options *options, struct cluster **out, str
     struct cluster_options chosen = {
         .brokers = options_text(options, OPTION_BROKERS),
         .properties = options_list(options, OPTION_KAFKA_PROPERTY),
-        .token_command = options_text(options, OPTION_TOKEN_EXEC),
+        .token_command = options_command(options, OPTION_TOKEN_EXEC),
         .timeout_ms = options_number(options, OPTION_BROKER_TIMEOUT),
     };
     return cluster_open(&chosen, out, err);

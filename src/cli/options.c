@@ -75,6 +75,12 @@ const struct strings *options_list(const struct options *options, enum option op
     return option == OPTION_KAFKA_PROPERTY ? &options->properties : &find(options, option)->values;
 }
 
+struct shell_command options_command(const struct options *options, enum option option)
+{
+    return (struct shell_command){.text = options_text(options, option),
+                                  .last_status_only = options_number(options, OPTION_PIPEFAIL) > 0};
+}
+
 bool options_require(const struct options *options, enum option option, struct error *err)
 {
     const struct command_spec *command = &command_specs[options->command];

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "cli/tables.h"
 
@@ -48,6 +49,9 @@ int64_t options_number(const struct options *options, enum option option);
 /* Never NULL. OPTION_KAFKA_PROPERTY gives PROP=VALUE from [kafka], the -F file, the environment
  * and -X, in that order, so that the last of a name counts. */
 const struct strings *options_list(const struct options *options, enum option option);
+
+/* A shell command, with --pipefail. Its text is NULL if there is none. */
+struct shell_command options_command(const struct options *options, enum option option);
 
 /* ERROR_USAGE, saying how to give it, if options_text() would be NULL. */
 bool options_require(const struct options *options, enum option option, struct error *err);

@@ -45,9 +45,9 @@ static void describe(const struct options *options, struct delivery *delivery)
                                           OPTION_OP_NAMES,     OPTION_OP_FIELD,      OPTION_DIFF_FIELD,
                                           OPTION_TOMBSTONES};
     const char *named = delivery->file      ? " --output FILE"
-                        : delivery->command ? " --output-exec COMMAND"
+                        : delivery->command.text ? " --output-exec COMMAND"
                                             : " --log-dir DIR";
-    if (delivery->file || delivery->command || delivery->log_dir)
+    if (delivery->file || delivery->command.text || delivery->log_dir)
         buffer_format(&delivery->description, "%s", named);
     else if (!delivery->output->topic)
         return;
@@ -64,7 +64,7 @@ bool outputs_open(const struct options *options, const struct output_options *ou
 {
     *out = (struct delivery){.output = output,
                              .file = output_file(options),
-                             .command = options_text(options, OPTION_OUTPUT_EXEC),
+                             .command = options_command(options, OPTION_OUTPUT_EXEC),
                              .log_dir = options_text(options, OPTION_LOG_DIR),
                              .dead_letter_file = options_text(options, OPTION_DEAD_LETTER)};
     describe(options, out);

@@ -106,13 +106,13 @@ static bool open_destination(struct passage *passage, struct error *err)
     if (delivery->sink)
         return deliver_prepare(delivery, summary->stream, summary->event_ops, summary->key.count > 0,
                                &(size_t){0}, err);
-    if ((delivery->command || delivery->log_dir) && !summary->events)
+    if ((delivery->command.text || delivery->log_dir) && !summary->events)
         return true;
     if (delivery->log_dir) {
         passage->draft = change_log_draft_path(delivery->log_dir, summary->stream);
         return file_make_directory(delivery->log_dir, err) && open_file(passage, passage->draft, 0, err);
     }
-    if (delivery->command) {
+    if (delivery->command.text) {
         passage->name = "to the command of --output-exec";
         bool ok = process_start(delivery->command, PROCESS_WRITE_INPUT, &passage->process, err);
         passage->fd = ok ? passage->process.fd : -1;
@@ -191,7 +191,7 @@ static bool finish_destination(struct passage *passage, struct error *err)
         return true;
     if (!renderer_finish(passage->renderer, &passage->out, err) || !write_out(passage, err))
         return false;
-    if (delivery->command)
+    if (delivery->command.text)
         return finish_command(passage, err);
     if (!delivery->may_stay_unsynced && !file_sync(passage->fd, passage->name, err))
         return false;
@@ -218,7 +218,7 @@ bool deliver_plan(struct delivery *delivery, struct plan *plan, item_function *e
     ok = ok && write_letters(&passage, err) && finish_destination(&passage, err);
 
     process_abandon(&passage.process);
-    if (passage.fd > STDOUT_FILENO && !delivery->command)
+    if (passage.fd > STDOUT_FILENO && !delivery->command.text)
         close(passage.fd);
     if (passage.draft && !ok)
         unlink(passage.draft);

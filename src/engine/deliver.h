@@ -1,13 +1,14 @@
 /* A plan's events to where `capture` or `diff` sends them, outside any transaction. */
 #pragma once
 
+#include "base/process.h"
 #include "diff/plan.h"
 
 /* Zero it and set the first part. With none of the four destinations, events go to standard output. */
 struct delivery {
     const struct output_options *output;
     const char *file;
-    const char *command;
+    struct shell_command command;
     const char *log_dir;
     struct message_sink *sink;
     const char *dead_letter_file; /* or NULL */

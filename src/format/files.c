@@ -169,7 +169,7 @@ bool files_open(const struct strings *paths, const struct input_options *options
     return true;
 }
 
-bool files_open_command(const char *command, const struct input_options *options, struct source **out,
+bool files_open_command(struct shell_command command, const struct input_options *options, struct source **out,
                         struct error *err)
 {
     struct files *self = files_new(1, options);

@@ -1,6 +1,7 @@
 /* Files, standard input or a command's output, as one snapshot in any format. */
 #pragma once
 
+#include "base/process.h"
 #include "format/input.h"
 #include "format/source.h"
 
@@ -8,6 +9,6 @@
 bool files_open(const struct strings *paths, const struct input_options *options, struct source **out,
                 struct error *err);
 
-/* If the command exits non-zero, the source fails with ERROR_INPUT. */
-bool files_open_command(const char *command, const struct input_options *options, struct source **out,
+/* If the command fails, the source fails with ERROR_INPUT. */
+bool files_open_command(struct shell_command command, const struct input_options *options, struct source **out,
                         struct error *err);

@@ -140,7 +140,7 @@ static void command_close(struct stream *stream)
     process_abandon(&((struct command_stream *)stream)->process);
 }
 
-bool stream_of_command(const char *command, struct stream **out, struct error *err)
+bool stream_of_command(struct shell_command command, struct stream **out, struct error *err)
 {
     struct command_stream *self = memory_new(1, sizeof *self);
     self->stream =

@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/process.h"
 
 struct stream {
     const char *name; /* for messages; it outlives the stream */
@@ -38,7 +39,7 @@ void stream_close(struct stream *stream); /* accepts NULL */
 /* These three borrow their arguments, and never close `fd`. */
 struct stream *stream_of_bytes(const char *name, struct bytes data);
 struct stream *stream_of_fd(const char *name, int fd);
-bool stream_of_command(const char *command, struct stream **out, struct error *err);
+bool stream_of_command(struct shell_command command, struct stream **out, struct error *err);
 
 /* Each may replace *stream with one that wraps and owns it. On failure *stream is still to be closed. */
 bool stream_decompress(struct stream **stream, struct error *err);

@@ -109,7 +109,7 @@ rd_kafka_conf_t *client_conf(const struct cluster *cluster, rd_kafka_type_t type
         client_set(conf, "enable.auto.commit", "false");
         client_set(conf, "enable.auto.offset.store", "false");
     }
-    if (options->token_command) {
+    if (options->token_command.text) {
         client_set(conf, "security.protocol", "sasl_ssl");
         client_set(conf, "sasl.mechanisms", "OAUTHBEARER");
         rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf, on_token_wanted);
@@ -143,7 +143,7 @@ bool client_open(struct cluster *cluster, rd_kafka_type_t type, rd_kafka_conf_t 
         return false;
     }
     /* An idle client is not polled, and still needs fresh tokens. */
-    if (cluster->options.token_command)
+    if (cluster->options.token_command.text)
         rd_kafka_error_destroy(rd_kafka_sasl_background_callbacks_enable(client->handle));
     *out = client;
     return true;

@@ -21,7 +21,7 @@ static bool check_options(const struct cluster_options *options, struct error *e
         return error_hint(err, "pass -b HOST:PORT, or set SNAPCDC_BROKERS");
     }
     const char *protocol = properties_find(properties, "security.protocol");
-    if (options->token_command && protocol && strncasecmp(protocol, "sasl_", 5) != 0)
+    if (options->token_command.text && protocol && strncasecmp(protocol, "sasl_", 5) != 0)
         return error_set(err, ERROR_USAGE, "--token-exec needs security.protocol=sasl_ssl or sasl_plaintext");
     return true;
 }
@@ -35,7 +35,7 @@ bool cluster_open(const struct cluster_options *options, struct cluster **out, s
     for (size_t i = 0; i < options->properties->count; i++)
         strings_add(&cluster->properties, bytes_of(options->properties->items[i]));
     cluster->options = (struct cluster_options){memory_string(options->brokers), &cluster->properties,
-                                                memory_string(options->token_command), options->timeout_ms};
+                                                {memory_string(options->token_command.text), options->token_command.last_status_only}, options->timeout_ms};
     properties_secrets(options->properties, &cluster->secrets);
     pthread_mutex_init(&cluster->tokens.lock, NULL);
     pthread_mutex_init(&cluster->admin_lock, NULL);
@@ -56,7 +56,7 @@ void cluster_close(struct cluster *cluster)
     strings_free(&cluster->secrets);
     strings_free(&cluster->properties);
     free((char *)cluster->options.brokers);
-    free((char *)cluster->options.token_command);
+    free((char *)cluster->options.token_command.text);
     free(cluster);
 }
 

@@ -6,13 +6,14 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/process.h"
 #include "base/text.h"
 
 /* The struct only borrows. */
 struct cluster_options {
     const char *brokers;              /* or NULL, if the properties name them */
     const struct strings *properties; /* PROP=VALUE; the last of a name counts */
-    const char *token_command;        /* or NULL */
+    struct shell_command token_command; /* its text may be NULL */
     int64_t timeout_ms;
 };
 

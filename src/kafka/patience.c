@@ -24,7 +24,7 @@ static void hint_at_credentials(const struct cluster *cluster, struct error *err
             "check sasl.username and sasl.password; if they are right, the fault is librdkafka %s, "
             "whose SCRAM fails against Kafka 4: use librdkafka 2.6.1 or later, or another mechanism",
             rd_kafka_version_str());
-    else if (cluster->options.token_command)
+    else if (cluster->options.token_command.text)
         error_put_hint(err, "run the --token-exec command by itself, and check the token that it prints");
     else
         error_put_hint(err, "check sasl.mechanism, sasl.username and sasl.password");

@@ -46,7 +46,7 @@ bool token_parse(struct bytes output, int64_t now_ms, struct buffer *token, int6
     return *expires_ms > now_ms || error_set(err, ERROR_SYSTEM, "its token has expired");
 }
 
-static bool renew(struct token_source *source, const char *command, struct error *err)
+static bool renew(struct token_source *source, struct shell_command command, struct error *err)
 {
     struct process process = {0};
     struct buffer output = {0};
@@ -65,7 +65,7 @@ static bool renew(struct token_source *source, const char *command, struct error
     return ok;
 }
 
-void token_supply(struct token_source *source, const char *command, rd_kafka_t *handle)
+void token_supply(struct token_source *source, struct shell_command command, rd_kafka_t *handle)
 {
     struct error err;
     char cause[256];

@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/process.h"
 
 struct token_source {
     pthread_mutex_t lock;
@@ -19,4 +20,4 @@ bool token_parse(struct bytes output, int64_t now_ms, struct buffer *token, int6
                  struct error *err);
 
 /* Gives the handle a token, running the command if the last one is half spent. */
-void token_supply(struct token_source *source, const char *command, rd_kafka_t *handle);
+void token_supply(struct token_source *source, struct shell_command command, rd_kafka_t *handle);
