@@ -57,6 +57,10 @@ void error_put_errno(struct error *err, const char *format, ...)
     err->hint[0] = '\0';
     if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
         error_put_hint(err, "no change is lost; free some disk space and run again");
+    else if (cause == ENOMEM)
+        error_put_hint(err, "%s", MEMORY_HINT);
+    else if (cause == EMFILE || cause == ENFILE)
+        error_put_hint(err, "no change is lost; raise the limit on open files (ulimit -n)");
 }
 
 void error_put_hint(struct error *err, const char *format, ...)

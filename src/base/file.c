@@ -75,20 +75,29 @@ bool file_read_at(int fd, const char *name, uint64_t offset, void *to, size_t si
     return true;
 }
 
+bool file_cannot_open(const char *path, struct error *err)
+{
+    int cause = errno;
+    if (cause == EINTR && !stop_check(err))
+        return false;
+    error_put_errno(err, "cannot open %s", path);
+    if (cause != EMFILE && cause != ENFILE && cause != ENOMEM && cause != EIO && cause != ESTALE)
+        err->kind = ERROR_USAGE;
+    return false;
+}
+
 bool file_load(const char *path, size_t limit_bytes, struct buffer *out, struct error *err)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     size_t got = 0;
     bool ok = fd >= 0 ? file_read(fd, path, buffer_reserve(out, limit_bytes + 1), limit_bytes + 1, &got, err)
-                      : error_errno(err, "cannot open %s", path);
+                      : file_cannot_open(path, err);
+    if (!ok && errno == EISDIR)
+        err->kind = ERROR_USAGE;
     if (fd >= 0)
         close(fd);
     out->size += got;
-    if (ok && got > limit_bytes)
-        ok = error_set(err, ERROR_USAGE, "%s is larger than %zu bytes", path, limit_bytes);
-    if (!ok && err->kind != ERROR_STOPPED)
-        err->kind = ERROR_USAGE;
-    return ok;
+    return ok && (got <= limit_bytes || error_set(err, ERROR_USAGE, "%s is larger than %zu bytes", path, limit_bytes));
 }
 
 bool file_append(const char *path, struct bytes data, struct error *err)
@@ -103,7 +112,12 @@ bool file_append(const char *path, struct bytes data, struct error *err)
 
 bool file_sync(int fd, const char *name, struct error *err)
 {
-    return fsync(fd) == 0 || errno == EINVAL || errno == EROFS || error_errno(err, "cannot sync %s", name);
+    struct stat status;
+    if (fsync(fd) == 0 || errno == EINVAL)
+        return true;
+    /* EROFS may only mean a device with nothing to sync, but for a file the disk has failed. */
+    return (errno == EROFS && fstat(fd, &status) == 0 && S_ISCHR(status.st_mode)) ||
+           error_errno(err, "cannot sync %s", name);
 }
 
 void file_hurry(int fd, uint64_t start, uint64_t end)
@@ -153,7 +167,7 @@ bool file_is_special(const char *path)
 
 bool file_exists(const char *path)
 {
-    return access(path, F_OK) == 0;
+    return access(path, F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR);
 }
 
 bool file_make_directory(const char *path, struct error *err)

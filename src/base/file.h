@@ -14,7 +14,10 @@ bool file_read(int fd, const char *name, void *to, size_t size, size_t *got, str
 /* Reads exactly `size` bytes. */
 bool file_read_at(int fd, const char *name, uint64_t offset, void *to, size_t size, struct error *err);
 
-/* Appends a small file that an option names; failure is ERROR_USAGE. */
+/* Fails with errno's cause, for a path that the user gave: ERROR_USAGE, unless the system is at fault. */
+bool file_cannot_open(const char *path, struct error *err);
+
+/* Appends a small file that an option names. A wrong path or a larger file is ERROR_USAGE. */
 bool file_load(const char *path, size_t limit_bytes, struct buffer *out, struct error *err);
 
 /* Appends to a file, creating it if need be, and syncs it. */
@@ -34,6 +37,7 @@ bool file_remove(const char *path, struct error *err);
 /* Gives `path` this content, whole or not at all, by way of the file `draft`. */
 bool file_replace(const char *path, const char *draft, struct bytes data, struct error *err);
 
+/* Also true if that cannot be told, so that using the path reports why. */
 bool file_exists(const char *path);
 
 /* It exists and is no plain file, as /dev/stdout or a named pipe. */

@@ -9,12 +9,17 @@
 
 #include "base/error.h"
 
+void memory_exhausted(void)
+{
+    fputs("error: out of memory\nhint: " MEMORY_HINT "\n", stderr);
+    _exit(error_exit_status(ERROR_SYSTEM));
+}
+
 void *memory_checked(void *block)
 {
-    if (block)
-        return block;
-    fputs("error: out of memory\nhint: nothing is lost; raise the memory limit, or lower --memory\n", stderr);
-    _exit(error_exit_status(ERROR_SYSTEM));
+    if (!block)
+        memory_exhausted();
+    return block;
 }
 
 void *memory_new(size_t count, size_t size)

@@ -1,9 +1,10 @@
 #include "cli/folders.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-#include "base/file.h"
 #include "base/memory.h"
 
 const char *folder_stream(const char *dir)
@@ -19,18 +20,36 @@ static bool is_wanted(const char *name, const char *stream, enum folder_kinds ki
            (!stream || bytes_equal(own, bytes_of(stream)));
 }
 
-void folders_list(const struct invocation *invocation, enum folder_kinds kinds, struct strings *out)
+static void note_failure(const char *path, struct error *failure)
+{
+    if (errno != ENOENT && errno != ENOTDIR)
+        error_put_errno(failure, "cannot look at %s", path);
+}
+
+static bool is_there(const char *path, struct error *failure)
+{
+    if (access(path, F_OK) == 0)
+        return true;
+    note_failure(path, failure);
+    return false;
+}
+
+/* A folder that cannot be looked into, such as lost+found, is passed over and noted in *failure. */
+static void list(const struct invocation *invocation, enum folder_kinds kinds, struct strings *out,
+                 struct error *failure)
 {
     for (size_t s = 0; s < invocation->stream_count; s++) {
         const struct options *options = invocation->streams[s];
         const char *root = options_text(options, OPTION_STATE);
         struct dirent **entries = NULL;
         int count = root ? scandir(root, &entries, NULL, alphasort) : 0;
+        if (count < 0)
+            note_failure(root, failure);
         for (int i = 0; i < count; i++) {
             char *lock = memory_format("%s/%s/lock", root, entries[i]->d_name),
                  *data = memory_format("%s/%s/data.mdb", root, entries[i]->d_name);
             if (is_wanted(entries[i]->d_name, options_stream(options), kinds) &&
-                (file_exists(lock) || file_exists(data)))
+                (is_there(lock, failure) || is_there(data, failure)))
                 strings_add(out, (struct bytes){lock, strlen(lock) - strlen("/lock")});
             free(lock);
             free(data);
@@ -38,6 +57,11 @@ void folders_list(const struct invocation *invocation, enum folder_kinds kinds, 
         }
         free(entries);
     }
+}
+
+void folders_list(const struct invocation *invocation, enum folder_kinds kinds, struct strings *out)
+{
+    list(invocation, kinds, out, &(struct error){0});
 }
 
 bool folders_some(const struct invocation *invocation, enum folder_kinds kinds, struct strings *out,
@@ -51,9 +75,10 @@ bool folders_some(const struct invocation *invocation, enum folder_kinds kinds, 
                          command_specs[invocation->command].name);
     if (!options_require(options, OPTION_STATE, err))
         return false;
-    folders_list(invocation, kinds, out);
-    if (out->count)
-        return true;
+    err->kind = ERROR_NONE;
+    list(invocation, kinds, out, err);
+    if (out->count || err->kind != ERROR_NONE)
+        return out->count > 0;
     error_set(err, ERROR_USAGE, "there is no state%s%s in %s", stream ? " of stream " : "",
               stream ? stream : "", root);
     return error_hint(

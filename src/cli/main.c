@@ -1,9 +1,13 @@
+#include <avro.h>
 #include <fcntl.h>
+#include <jansson.h>
 #include <malloc.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/digest.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/stop.h"
 #include "cli/commands.h"
 
@@ -14,6 +18,33 @@ static void occupy_standard_streams(void)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
+static void *allocate_for_jansson(size_t size)
+{
+    return memory_resize(NULL, size, 1);
+}
+
+static void *allocate_for_avro(void *context, void *block, size_t old_size, size_t size)
+{
+    (void)context, (void)old_size;
+    if (size)
+        return memory_resize(block, size, 1);
+    free(block);
+    return NULL;
+}
+
+/* Left to themselves, these report a failed allocation as a fault of the text, or leave a member out. */
+static void set_library_allocators(void)
+{
+    json_set_alloc_funcs(allocate_for_jansson, free);
+    avro_set_allocator(allocate_for_avro, NULL);
+}
+
+/* On a network file system, a write that was not synced may fail only here. */
+static bool close_standard_output(struct error *err)
+{
+    return close(STDOUT_FILENO) == 0 || error_errno(err, "cannot write standard output");
 }
 
 /* A signal to the process group also ends the commands and clients that the work relies on, whose failure
@@ -32,8 +63,9 @@ int main(int argc, char **argv)
     /* librdkafka allocates several blocks for each record, which malloc's fast bins scatter. */
     mallopt(M_MXFAST, 0);
     stop_install();
+    set_library_allocators();
     digest_start();
-    bool ok = command_execute(argc - 1, argv + 1, &err);
+    bool ok = command_execute(argc - 1, argv + 1, &err) && close_standard_output(&err);
     log_progress_end();
     if (ok)
         return 0;

@@ -18,7 +18,7 @@ OPTION(APP, STREAMS, "app", 0, TEXT, "NAME", "snapcdc", FOR_SERVICE | FOR(APPLY)
        "The prefix of internal topics, groups and transactional ids. Workers with the same one share streams.")
 
 OPTION(EXEC, INPUT, "exec", 0, SECRET, "COMMAND", NULL, FOR(SEND) | FOR(CAPTURE),
-       "Read a shell command's output in place of files. A non-zero exit rejects the snapshot.")
+       "Read a shell command's output in place of files. If it fails, the snapshot is rejected.")
 OPTION(ID, INPUT, "id", 0, TEXT, "ID", NULL, FOR_FILES,
        "Name the snapshot. By default an id is generated.")
 OPTION(AS_OF, INPUT, "as-of", 0, TIME, "TIME", NULL, FOR_FILES,
@@ -124,7 +124,7 @@ OPTION(OUTPUT_TOPIC, OUTPUT, "output-topic", 0, TEXT, "TOPIC", NULL, FOR_SERVICE
 OPTION(OUTPUT, OUTPUT, "output", 'o', TEXT, "FILE", NULL, FOR_DELIVERY | FOR(DIFF) | FOR(STATE),
        "Write to a file, replacing it, in place of standard output.")
 OPTION(OUTPUT_EXEC, OUTPUT, "output-exec", 0, SECRET, "COMMAND", NULL, FOR_DELIVERY,
-       "Pipe events to a shell command. They count as delivered only if it exits 0.")
+       "Pipe events to a shell command. They count as delivered only if it reads them and succeeds.")
 OPTION(LOG_DIR, OUTPUT, "log-dir", 0, TEXT, "DIR", NULL, FOR_DELIVERY,
        "Write a file of events and a report for each snapshot that has events.")
 OPTION(OUTPUT_FORMAT, OUTPUT, "output-format", 'f', CHOICE, "json|avro|debezium|debezium-connect|upsert|flat|csv|table", NULL,
@@ -220,6 +220,9 @@ OPTION(MEMORY, PROCESS, "memory", 0, SIZE, "SIZE", "256MiB", FOR_ROWS | FOR_READ
        "The bound on anonymous memory, at least 64MiB. The rest spills to disk.")
 OPTION(THREADS, PROCESS, "threads", 0, COUNT, "N", NULL, FOR_ROWS,
        "The threads that decode and compare. Defaults to the cores that the process may use.")
+OPTION(PIPEFAIL, PROCESS, "pipefail", 0, CHOICE, "on|off", "on", FOR_KAFKA,
+       "Whether a failure in any stage of a pipeline fails --exec, --output-exec or --token-exec. off looks at "
+       "the last status alone.")
 OPTION(HTTP, PROCESS, "http", 0, TEXT, "ADDRESS", NULL, FOR(RUN),
        "Serve /metrics, /healthz and /readyz on HOST:PORT.")
 OPTION(LOG_LEVEL, PROCESS, "log-level", 0, CHOICE, "error|warning|info|debug", "info", FOR_ALL,

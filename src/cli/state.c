@@ -163,7 +163,7 @@ static bool check_vacant(const char *dir, const struct options *options, struct 
     struct capture_state state;
     bool is_open = capture_state_open(dir, STORE_READ, &state, err), is_vacant = is_open && !state.ledger.seq;
     capture_state_close(&state);
-    if (is_vacant || (!is_open && err->kind == ERROR_LOCKED))
+    if (is_vacant || (!is_open && err->kind != ERROR_DAMAGED && err->kind != ERROR_STATE))
         return is_vacant;
     if (options_flag(options, OPTION_YES) || (!is_open && err->kind == ERROR_DAMAGED))
         return true;
@@ -197,9 +197,10 @@ static bool restore_state(const struct invocation *invocation, struct error *err
     if (!invocation_one_stream(invocation, &options, err) || !options_require(options, OPTION_STATE, err))
         return false;
     int fd = strcmp(path, "-") == 0 ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || isatty(fd))
-        return error_set(err, ERROR_USAGE, "cannot read a backup from %s; name its file, or pipe it in",
-                         fd < 0 ? path : "a terminal");
+    if (fd < 0)
+        return file_cannot_open(path, err) || error_wrap(err, "the backup");
+    if (isatty(fd))
+        return error_set(err, ERROR_USAGE, "cannot read a backup from a terminal; name its file, or pipe it in");
     struct buffer secret = {0};
     struct frames *frames = NULL;
     struct ledger ledger = {0};

@@ -218,8 +218,9 @@ bool deliver_plan(struct delivery *delivery, struct plan *plan, item_function *e
     ok = ok && write_letters(&passage, err) && finish_destination(&passage, err);
 
     process_abandon(&passage.process);
-    if (passage.fd > STDOUT_FILENO && !delivery->command.text)
-        close(passage.fd);
+    /* On a network file system, a write that was not synced may fail only here. */
+    if (passage.fd > STDOUT_FILENO && !delivery->command.text && close(passage.fd) != 0 && ok)
+        ok = error_errno(err, "cannot write %s", passage.name);
     if (passage.draft && !ok)
         unlink(passage.draft);
     free(passage.draft);

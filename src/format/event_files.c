@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/stop.h"
 #include "format/avro/container.h"
@@ -100,7 +101,7 @@ static bool open_file(struct event_files *files, struct error *err)
     files->name = is_input ? "standard input" : path;
     files->fd = is_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     if (files->fd < 0)
-        return error_set(err, ERROR_USAGE, "cannot open %s: %s", path, strerror(errno));
+        return file_cannot_open(path, err);
     struct stat status;
     if (fstat(files->fd, &status) == 0 && S_ISDIR(status.st_mode)) {
         error_set(err, ERROR_USAGE, "%s is a directory", path);

@@ -1,14 +1,13 @@
 #include "format/files.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
-#include "base/stop.h"
 #include "format/detect.h"
 
 struct part {
@@ -35,13 +34,6 @@ static bool is_standard_input(const char *path)
     return strcmp(path, "-") == 0;
 }
 
-static bool cannot_open(const char *path, struct error *err)
-{
-    error_put_errno(err, "cannot open %s", path);
-    err->kind = ERROR_USAGE;
-    return false;
-}
-
 static bool open_stream(struct files *self, struct part *part, struct error *err)
 {
     if (!part->path)
@@ -50,7 +42,7 @@ static bool open_stream(struct files *self, struct part *part, struct error *err
     const char *name = standard ? "standard input" : part->path;
     part->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(part->path, O_RDONLY | O_CLOEXEC);
     if (part->fd < 0 || fstat(part->fd, &self->opened) != 0) /* opening a named pipe waits for its writer */
-        return (errno != EINTR || stop_check(err)) && cannot_open(name, err);
+        return file_cannot_open(name, err);
     self->stream = stream_of_fd(name, part->fd);
     if (!self->spare_fds)
         self->stream->fd = -1;
@@ -148,7 +140,7 @@ static bool check_paths(const struct strings *paths, struct error *err)
         if (is_standard_input(path)) {
             standard_inputs++;
         } else if (stat(path, &status) != 0 || eaccess(path, R_OK) != 0) {
-            return cannot_open(path, err);
+            return file_cannot_open(path, err);
         } else if (S_ISDIR(status.st_mode)) {
             error_put(err, ERROR_USAGE, "%s is a directory", path);
             return error_hint(err, "name the files in it, as in %s/*.csv", path);

@@ -96,6 +96,8 @@ static bool gzip_step(struct filter *self, struct bytes *input, struct room *roo
     gzip->next_out = (Bytef *)room->at;
     gzip->avail_out = offered;
     int result = inflate(gzip, Z_NO_FLUSH);
+    if (result == Z_MEM_ERROR)
+        memory_exhausted();
     if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR)
         return damaged("gzip", gzip->msg ? gzip->msg : zError(result), err);
     *input = bytes_from(*input, input->size - gzip->avail_in);
@@ -122,6 +124,8 @@ static bool zstd_step(struct filter *self, struct bytes *input, struct room *roo
         error_put(err, ERROR_INPUT, "its zstd window is over the limit of 128 MiB");
         return error_hint(err, "pipe it in from `zstd -dc --long=31`");
     }
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+        memory_exhausted();
     if (ZSTD_isError(result))
         return damaged("zstd", ZSTD_getErrorName(result), err);
     *input = bytes_from(*input, from.pos);
@@ -201,6 +205,8 @@ static void iconv_stream_close(struct stream *stream)
 bool stream_transcode(struct stream **stream, const char *encoding, struct error *err)
 {
     iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1 && errno != EINVAL)
+        return error_errno(err, "cannot start converting from %s", encoding);
     if ((intptr_t)converter == -1) {
         error_put(err, ERROR_USAGE, "--encoding: '%s' is not an encoding that iconv knows", encoding);
         return error_hint(err, "common ones are windows-1252, latin1 and utf-16; `iconv -l` lists all");

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <utf8proc.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "json/number.h"
 
@@ -31,6 +32,8 @@ static struct bytes compose(struct bytes text, struct arena *arena)
     uint8_t *composed = NULL;
     utf8proc_ssize_t size = utf8proc_map((const uint8_t *)text.data, (utf8proc_ssize_t)text.size, &composed,
                                          UTF8PROC_STABLE | UTF8PROC_COMPOSE);
+    if (size == UTF8PROC_ERROR_NOMEM)
+        memory_exhausted();
     if (size >= 0)
         text = arena_copy(arena, (struct bytes){(const char *)composed, (size_t)size});
     free(composed);

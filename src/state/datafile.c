@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 
@@ -68,11 +69,36 @@ bool datafile_damaged(const char *path, const char *cause, struct error *err)
                       "and start again, which sends every row as new and misses deletes");
 }
 
+/* LMDB maps as many pages as the file says it has, so a wrong number there looks like a lack of memory. No
+ * call gives that number without mapping them, so it is read from the two meta pages. */
+static bool claims_too_many_pages(const char *path)
+{
+    enum { PAGE_SIZE_AT = 16 + 3 * sizeof(size_t), LAST_PAGE_AT = 32 + 13 * sizeof(size_t) };
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    bool too_many = false;
+    for (off_t page = 0, at = 0; page < 2 && fd >= 0 && fstat(fd, &status) == 0; page++) {
+        uint32_t page_bytes;
+        size_t last_page;
+        if (pread(fd, &page_bytes, sizeof page_bytes, at + PAGE_SIZE_AT) != sizeof page_bytes ||
+            pread(fd, &last_page, sizeof last_page, at + LAST_PAGE_AT) != sizeof last_page)
+            break;
+        /* Pages that were freed before they were written can lie past the end of a sound file. */
+        too_many |= ((double)last_page + 1) * page_bytes > 2.0 * (double)status.st_size + (double)(64 * MIB);
+        at += page_bytes;
+    }
+    if (fd >= 0)
+        close(fd);
+    return too_many;
+}
+
 static bool explain(const struct datafile *datafile, int code, struct error *err)
 {
     if (code == CRASHED)
         return datafile_damaged(datafile->path, "it is cut short, or its pages make no sense", err);
-    if (code < 0 || code == EINVAL || code == ENOMEM)
+    if (code == ENOMEM && claims_too_many_pages(datafile->path))
+        return datafile_damaged(datafile->path, "it claims far more pages than it has", err);
+    if (code < 0 || code == EINVAL)
         return datafile_damaged(datafile->path, mdb_strerror(code), err);
     errno = code;
     error_errno(err, "cannot use the state in %s", datafile->path);
@@ -112,6 +138,15 @@ static bool perform(int (*work)(struct call *), struct call *call, struct error 
     return code == 0 || explain(call->datafile, code, err);
 }
 
+static int close_environment(struct call *call)
+{
+    MDB_env *env = call->datafile->env;
+    call->datafile->env = NULL;
+    call->datafile->map_bytes = 0;
+    mdb_env_close(env);
+    return 0;
+}
+
 /* Address space is finite, so the map follows the file. */
 static int make_room(struct datafile *datafile, size_t extra_bytes)
 {
@@ -124,7 +159,13 @@ static int make_room(struct datafile *datafile, size_t extra_bytes)
     if (needed <= datafile->map_bytes)
         return 0;
     datafile->map_bytes = (2 * needed) & ~(MIB - 1);
-    return mdb_env_set_mapsize(datafile->env, datafile->map_bytes);
+    int code = mdb_env_set_mapsize(datafile->env, datafile->map_bytes);
+    if (code != 0) {
+        /* The old map is gone too, and the next call would take the crash for damage. */
+        close_environment(&(struct call){.datafile = datafile});
+        datafile->resting = true;
+    }
+    return code;
 }
 
 static int open_environment(struct call *call)
@@ -157,15 +198,6 @@ bool datafile_open(const char *path, enum datafile_mode mode, struct datafile **
     }
     *out = datafile;
     return true;
-}
-
-static int close_environment(struct call *call)
-{
-    MDB_env *env = call->datafile->env;
-    call->datafile->env = NULL;
-    call->datafile->map_bytes = 0;
-    mdb_env_close(env);
-    return 0;
 }
 
 void datafile_rest(struct datafile *datafile)

@@ -113,9 +113,10 @@ static bool seal(struct frames *frames, size_t size, bool is_writing)
         return memcmp(is_writing ? memcpy(tag, expected, TAG_BYTES) : tag, expected, TAG_BYTES) == 0;
     }
     EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
+    if (!context)
+        memory_exhausted();
     int done;
     bool ok =
-        context &&
         EVP_CipherInit_ex2(context, EVP_aes_256_gcm(), frames->key, (unsigned char *)nonce, is_writing,
                            NULL) &&
         EVP_CipherUpdate(context, NULL, &done, (unsigned char *)&frames->header, sizeof frames->header) &&

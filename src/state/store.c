@@ -4,6 +4,7 @@
  * file. No block is ever changed, so a commit of any size is one write of the manifest. */
 #include "state/store.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -123,6 +124,8 @@ static bool load(struct store *store, struct error *err)
     uint64_t reached = lock_generation(store->lock_fd);
     struct stat status;
     if (stat(store->path, &status) != 0) {
+        if (errno != ENOENT)
+            return error_errno(err, "cannot use the state in %s", store->path);
         if (reached)
             return datafile_damaged(store->path, "the file is gone", err);
         return store->mode == STORE_READ || fold(store, err);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/memory.h"
 
@@ -70,6 +71,8 @@ static bool read_deflate(struct block_reader *reader, struct bytes stored, struc
     }
     if (reader->plain.size > BLOCK_LIMIT_BYTES)
         return block_too_large(err);
+    if (status == Z_MEM_ERROR)
+        memory_exhausted();
     return status == Z_STREAM_END || damaged(reader, err);
 }
 
@@ -101,6 +104,8 @@ static bool read_zstandard(struct block_reader *reader, struct bytes stored, str
         size_t room = make_room(&reader->plain);
         ZSTD_outBuffer out = {reader->plain.data + reader->plain.size, room, 0};
         size_t wanted = ZSTD_decompressStream(reader->zstd, &out, &in);
+        if (ZSTD_getErrorCode(wanted) == ZSTD_error_memory_allocation)
+            memory_exhausted();
         if (ZSTD_isError(wanted))
             return damaged(reader, err);
         reader->plain.size += out.pos;
