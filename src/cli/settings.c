@@ -268,10 +268,10 @@ void settings_free(struct pipeline *pipeline)
 bool settings_source(const struct options *options, const struct strings *files,
                      const struct input_options *input, struct source **out, struct error *err)
 {
-    const char *command = options_text(options, OPTION_EXEC);
-    if (command && files->count)
+    struct shell_command command = options_command(options, OPTION_EXEC);
+    if (command.text && files->count)
         return error_set(err, ERROR_USAGE, "give files or --exec, not both");
-    if (command)
+    if (command.text)
         return files_open_command(command, input, out, err);
     if (files->count)
         return files_open(files, input, out, err);
