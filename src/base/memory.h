@@ -19,7 +19,7 @@ __attribute__((returns_nonnull)) void *memory_checked(void *block);
 #define MEMORY_HINT "nothing is lost; raise the limit on memory or address space (ulimit -v), or lower --memory"
 
 /* For when a library could not allocate. */
-_Noreturn void memory_exhausted(void);
+__attribute__((noreturn)) void memory_exhausted(void);
 
 /* Zeroed. */
 __attribute__((returns_nonnull)) void *memory_new(size_t count, size_t size);

@@ -97,6 +97,8 @@ bool settings_output(const struct options *options, struct registry *registry, e
         .exact_bytes = options_flag(options, OPTION_EXACT_BYTES),
         .colour = is_choice(options, OPTION_COLOR, "always") ||
                   (is_choice(options, OPTION_COLOR, "auto") && terminal && !(no_colour && *no_colour)),
+        .compared = *options_list(options, OPTION_COMPARE),
+        .ignored = *options_list(options, OPTION_IGNORE),
         .registry = registry,
     };
     struct winsize window;

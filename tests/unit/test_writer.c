@@ -184,7 +184,7 @@ static void a_change_always_shows_a_difference(void **state)
                   "           id  name                                  pay\n"
                   "~ changed   1  \"1\" -> 1\n"
                   "~ changed   2  …ast word is old -> …ast word is new\n"
-                  "~ changed   3  {\"a\":1} -> {\"a\":2}\n");
+                  "~ changed   3  a: 1 -> 2\n");
 }
 
 static void a_delete_has_one_tombstone_at_most(void **state)

@@ -208,7 +208,7 @@ static void show_changes(struct renderer *renderer, const struct value *diff, co
             to = value_member(after, name);
         }
         if (column)
-            cells[column - grid->columns.items] = table_cell_change(&page->maker, from, to);
+            cells[column - grid->columns.items] = table_cell_change(&page->maker, column->name, from, to);
     }
 }
 

@@ -1,7 +1,10 @@
 #include "format/output/table_cell.h"
 
+#include <stdio.h>
 #include <utf8proc.h>
 
+#include "base/memory.h"
+#include "format/output/member_changes.h"
 #include "json/write.h"
 
 enum {
@@ -119,8 +122,8 @@ static void drop_shared_start(struct buffer sides[2])
     }
 }
 
-struct table_cell table_cell_change(struct cell_maker *maker, const struct value *from,
-                                    const struct value *to)
+static void add_change(struct cell_maker *maker, struct table_cell *cell, const struct value *from,
+                       const struct value *to)
 {
     static const struct value null;
     from = from ? from : &null;
@@ -134,9 +137,31 @@ struct table_cell table_cell_change(struct cell_maker *maker, const struct value
     if (!maker->options->exact_bytes)
         drop_shared_start(maker->sides);
 
-    struct table_cell cell = {.wordy = is_wordy(from) || is_wordy(to), .changed = true};
-    add_part(maker, &cell, buffer_bytes(&maker->sides[0]), COLOUR_RED);
-    add_part(maker, &cell, BYTES(" -> "), COLOUR_DIM);
-    add_part(maker, &cell, buffer_bytes(&maker->sides[1]), COLOUR_GREEN);
+    cell->wordy |= is_wordy(from) || is_wordy(to);
+    add_part(maker, cell, buffer_bytes(&maker->sides[0]), COLOUR_RED);
+    add_part(maker, cell, BYTES(" -> "), COLOUR_DIM);
+    add_part(maker, cell, buffer_bytes(&maker->sides[1]), COLOUR_GREEN);
+}
+
+struct table_cell table_cell_change(struct cell_maker *maker, struct bytes column, const struct value *from,
+                                    const struct value *to)
+{
+    struct member_changes members;
+    member_changes_find(maker->options, column, from, to, &maker->arena, &members);
+    struct table_cell cell = {.wordy = members.count > 0, .changed = true};
+    if (!members.count)
+        add_change(maker, &cell, from, to);
+    for (size_t i = 0; i < MIN_OF(members.count, MEMBER_CHANGES_KEPT); i++) {
+        if (i)
+            add_part(maker, &cell, BYTES("; "), NULL);
+        add_part(maker, &cell, members.items[i].path, NULL);
+        add_part(maker, &cell, BYTES(": "), NULL);
+        add_change(maker, &cell, members.items[i].from, members.items[i].to);
+    }
+    if (members.count > MEMBER_CHANGES_KEPT) {
+        char more[32];
+        snprintf(more, sizeof more, "; %zu more", members.count - MEMBER_CHANGES_KEPT);
+        add_part(maker, &cell, bytes_of(more), NULL);
+    }
     return keep(maker, cell);
 }

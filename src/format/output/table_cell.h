@@ -32,6 +32,7 @@ void cell_maker_free(struct cell_maker *maker);
 /* `colour` may be NULL. Long values are clipped. */
 struct table_cell table_cell_of(struct cell_maker *maker, const struct value *value, const char *colour);
 
-/* "old -> new", clipped so that the first difference shows. NULL is null. */
-struct table_cell table_cell_change(struct cell_maker *maker, const struct value *from,
+/* "old -> new", clipped so that the first difference shows. NULL is null. Of two objects it shows
+ * each compared member that differs, as "a.b: old -> new". */
+struct table_cell table_cell_change(struct cell_maker *maker, struct bytes column, const struct value *from,
                                     const struct value *to);
