@@ -97,7 +97,8 @@ bool file_load(const char *path, size_t limit_bytes, struct buffer *out, struct 
     if (fd >= 0)
         close(fd);
     out->size += got;
-    return ok && (got <= limit_bytes || error_set(err, ERROR_USAGE, "%s is larger than %zu bytes", path, limit_bytes));
+    return ok && (got <= limit_bytes ||
+                  error_set(err, ERROR_USAGE, "%s is larger than %zu bytes", path, limit_bytes));
 }
 
 bool file_append(const char *path, struct bytes data, struct error *err)

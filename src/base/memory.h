@@ -16,7 +16,8 @@
 /* Returns what a library has allocated, unless that is NULL. */
 __attribute__((returns_nonnull)) void *memory_checked(void *block);
 
-#define MEMORY_HINT "nothing is lost; raise the limit on memory or address space (ulimit -v), or lower --memory"
+#define MEMORY_HINT                                                                                          \
+    "nothing is lost; raise the limit on memory or address space (ulimit -v), or lower --memory"
 
 /* For when a library could not allocate. */
 __attribute__((noreturn)) void memory_exhausted(void);

@@ -49,9 +49,10 @@ static bool choose_fd(const char *command, int *out, struct error *err)
         if (!uses_fd(command, *out))
             return true;
     }
-    return error_set(err, ERROR_USAGE,
-                     "the command uses or inherits all file descriptors from 3 to 9, and watching its pipelines "
-                     "takes one; leave one free, or pass --pipefail off");
+    return error_set(
+        err, ERROR_USAGE,
+        "the command uses or inherits all file descriptors from 3 to 9, and watching its pipelines "
+        "takes one; leave one free, or pass --pipefail off");
 }
 
 struct insertion {

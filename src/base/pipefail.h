@@ -1,7 +1,7 @@
 /* Learns the exit status of every stage of a shell command's pipelines, and leaves its flow as it is.
  *
- * A shell's own pipefail changes what runs: `a | head && b` would skip `b`. So each stage is put in a subshell
- * that passes its status on unchanged, and also writes it to a file that the shell inherits. */
+ * A shell's own pipefail changes what runs: `a | head && b` would skip `b`. So each stage is put in a
+ * subshell that passes its status on unchanged, and also writes it to a file that the shell inherits. */
 #pragma once
 
 #include "base/error.h"

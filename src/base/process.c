@@ -57,7 +57,8 @@ static bool spawn_with_pipe(const char *command, enum process_pipe direction, st
 bool process_start(struct shell_command command, enum process_pipe direction, struct process *process,
                    struct error *err)
 {
-    *process = (struct process){.must_read_all = direction == PROCESS_WRITE_INPUT && !command.last_status_only};
+    *process =
+        (struct process){.must_read_all = direction == PROCESS_WRITE_INPUT && !command.last_status_only};
     if ((command.last_status_only || pipefail_prepare(command.text, &process->pipefail, err)) &&
         spawn_with_pipe(command.text, direction, process, err))
         return true;

@@ -66,7 +66,8 @@ static void add_stage(const struct shell_lexer *lexer, struct shell_stage stage,
     stage.end = shell_origin(lexer, lexer->previous_end);
     stage.ends_stage = SHELL_NO_STAGE;
     scan->stages = memory_grow(scan->stages, &parser->capacity, scan->count + 1, sizeof stage);
-    parser->bearings = memory_grow(parser->bearings, &parser->bearings_capacity, scan->count + 1, sizeof bearing);
+    parser->bearings =
+        memory_grow(parser->bearings, &parser->bearings_capacity, scan->count + 1, sizeof bearing);
     parser->bearings[scan->count] = bearing;
     scan->stages[scan->count++] = stage;
 }
@@ -273,7 +274,8 @@ static void parse_and_or(struct shell_lexer *lexer)
 
 static bool ends_list(const struct shell_lexer *lexer)
 {
-    static const char *const ends[] = {")", "}", ";;", "then", "elif", "else", "fi", "do", "done", "esac", NULL};
+    static const char *const ends[] = {")",  "}",  ";;",   "then", "elif", "else",
+                                       "fi", "do", "done", "esac", NULL};
     return lexer->token.kind == SHELL_END || text_find(ends, shell_token_text(lexer)) >= 0;
 }
 

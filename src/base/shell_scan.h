@@ -14,8 +14,9 @@ struct shell_stage {
     size_t start, end; /* offsets in the text */
     size_t number;     /* in its pipeline, from 1; 0 outside one */
     bool is_grep;      /* so status 1 means that nothing matched */
-    bool is_handled;   /* its status is tested, as by `||` or `if`, or is that of a stage or the whole command */
-    int ends_stage;    /* the enclosing stage in which nothing runs after it, or SHELL_NO_STAGE */
+    bool
+        is_handled; /* its status is tested, as by `||` or `if`, or is that of a stage or the whole command */
+    int ends_stage; /* the enclosing stage in which nothing runs after it, or SHELL_NO_STAGE */
 };
 
 struct shell_scan {

@@ -27,7 +27,8 @@ static bool is_one_of(char c, const char *set)
 static bool take(struct shell_lexer *lexer, const char *text)
 {
     size_t size = strlen(text);
-    bool found = size <= lexer->text.size - lexer->at && memcmp(lexer->text.data + lexer->at, text, size) == 0;
+    bool found =
+        size <= lexer->text.size - lexer->at && memcmp(lexer->text.data + lexer->at, text, size) == 0;
     lexer->at += found ? size : 0;
     return found;
 }

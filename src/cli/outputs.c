@@ -44,9 +44,9 @@ static void describe(const struct options *options, struct delivery *delivery)
     static const enum option details[] = {OPTION_OUTPUT_TOPIC, OPTION_OUTPUT_FORMAT, OPTION_KEY_FORMAT,
                                           OPTION_OP_NAMES,     OPTION_OP_FIELD,      OPTION_DIFF_FIELD,
                                           OPTION_TOMBSTONES};
-    const char *named = delivery->file      ? " --output FILE"
+    const char *named = delivery->file           ? " --output FILE"
                         : delivery->command.text ? " --output-exec COMMAND"
-                                            : " --log-dir DIR";
+                                                 : " --log-dir DIR";
     if (delivery->file || delivery->command.text || delivery->log_dir)
         buffer_format(&delivery->description, "%s", named);
     else if (!delivery->output->topic)

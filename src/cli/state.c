@@ -200,7 +200,8 @@ static bool restore_state(const struct invocation *invocation, struct error *err
     if (fd < 0)
         return file_cannot_open(path, err) || error_wrap(err, "the backup");
     if (isatty(fd))
-        return error_set(err, ERROR_USAGE, "cannot read a backup from a terminal; name its file, or pipe it in");
+        return error_set(err, ERROR_USAGE,
+                         "cannot read a backup from a terminal; name its file, or pipe it in");
     struct buffer secret = {0};
     struct frames *frames = NULL;
     struct ledger ledger = {0};

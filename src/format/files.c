@@ -161,8 +161,8 @@ bool files_open(const struct strings *paths, const struct input_options *options
     return true;
 }
 
-bool files_open_command(struct shell_command command, const struct input_options *options, struct source **out,
-                        struct error *err)
+bool files_open_command(struct shell_command command, const struct input_options *options,
+                        struct source **out, struct error *err)
 {
     struct files *self = files_new(1, options);
     if (!stream_of_command(command, &self->stream, err)) {

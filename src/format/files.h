@@ -10,5 +10,5 @@ bool files_open(const struct strings *paths, const struct input_options *options
                 struct error *err);
 
 /* If the command fails, the source fails with ERROR_INPUT. */
-bool files_open_command(struct shell_command command, const struct input_options *options, struct source **out,
-                        struct error *err);
+bool files_open_command(struct shell_command command, const struct input_options *options,
+                        struct source **out, struct error *err);

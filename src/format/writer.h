@@ -45,8 +45,8 @@ struct output_options {
     bool exact_bytes; /* leave control characters and formula-like cells as they are */
     bool colour;
     struct strings compared, ignored; /* --compare and --ignore, for the changes that a table shows */
-    size_t width;              /* of the terminal, which a table is fitted to; 0 for any */
-    struct registry *registry; /* or NULL */
+    size_t width;                     /* of the terminal, which a table is fitted to; 0 for any */
+    struct registry *registry;        /* or NULL */
 };
 
 /* What a snapshot's events share. */

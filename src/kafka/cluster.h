@@ -11,8 +11,8 @@
 
 /* The struct only borrows. */
 struct cluster_options {
-    const char *brokers;              /* or NULL, if the properties name them */
-    const struct strings *properties; /* PROP=VALUE; the last of a name counts */
+    const char *brokers;                /* or NULL, if the properties name them */
+    const struct strings *properties;   /* PROP=VALUE; the last of a name counts */
     struct shell_command token_command; /* its text may be NULL */
     int64_t timeout_ms;
 };
