@@ -12,7 +12,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from . import backlog_jobs, file_jobs, kafka_jobs
+from . import backlog_jobs, file_jobs, kafka_jobs, large_row_jobs
 from .data import HOME
 from .measure import note
 from .rig import QSV_VERSION, Rig
@@ -43,6 +43,8 @@ JOBS = {
     "run-json": partial(kafka_jobs.waiting, encoding="JSON"),
     "run-avro": partial(kafka_jobs.waiting, encoding="Avro"),
     "memory-kafka": kafka_jobs.memory,
+    "large-rows-files": large_row_jobs.on_files,
+    "large-rows-kafka": large_row_jobs.on_kafka,
     **BACKLOGS,
 }
 
@@ -51,6 +53,7 @@ GROUPS = {
     "shapes": ["wide", "long", "all-changed", "tiny"],
     "kafka": ["send", "first-load", "run-json", "run-avro"],
     "big": ["scale", "memory-files", "memory-kafka"],
+    "large-rows": ["large-rows-files", "large-rows-kafka"],
     "backlog": list(BACKLOGS),
 }
 
