@@ -173,10 +173,34 @@ static void end_block(struct renderer *renderer, struct buffer *out)
     events->block.size = events->count = 0;
 }
 
+/* A block of its own, written in place to save a copy. */
+static bool append_large_event(struct renderer *renderer, const struct event *event, struct buffer *out,
+                               struct error *err)
+{
+    struct bytes header = buffer_bytes(&renderer->writer->header);
+    struct buffer *counts = &renderer->scratch;
+    end_block(renderer, out);
+    size_t start = out->size;
+    if (!write_event(renderer, event, out, err))
+        return false;
+    size_t size = out->size - start;
+    counts->size = 0;
+    avro_add_count(counts, 1);
+    avro_add_count(counts, size);
+    buffer_reserve(out, counts->size);
+    memmove(out->data + start + counts->size, out->data + start, size);
+    memcpy(out->data + start, counts->data, counts->size);
+    out->size += counts->size;
+    buffer_add_bytes(out, bytes_from(header, header.size - SYNC_BYTES));
+    return true;
+}
+
 static bool events_append(struct renderer *renderer, const struct event *event, struct buffer *out,
                           struct error *err)
 {
     struct events *events = renderer->own;
+    if (event->before.size + event->after.size >= BLOCK_BYTES)
+        return append_large_event(renderer, event, out, err);
     if (!write_event(renderer, event, &events->block, err))
         return false;
     events->count++;
