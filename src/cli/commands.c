@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "cli/help.h"
+#include "cli/unused_options.h"
 
 static const struct {
     command_function *usual;
@@ -57,6 +58,8 @@ static bool run(enum command command, int count, char *const *args, struct error
 {
     struct invocation invocation;
     bool ok = invocation_parse(command, count, args, &invocation, err);
+    if (ok)
+        unused_options_warn(&invocation);
     if (ok && entry_points[command].local && local_is_meant(&invocation))
         ok = entry_points[command].local(&invocation, err);
     else if (ok)

@@ -276,6 +276,12 @@ void invocation_free(struct invocation *invocation)
     free(invocation->sources);
 }
 
+bool invocation_has_flag(const struct invocation *invocation, enum option option)
+{
+    const struct setting *flag = &invocation->sources->flags.settings[option];
+    return flag->given && (option_specs[option].takes != TAKES_FLAG || flag->number);
+}
+
 bool invocation_one_stream(const struct invocation *invocation, const struct options **out, struct error *err)
 {
     *out = invocation->streams[0];

@@ -29,6 +29,9 @@ void invocation_free(struct invocation *invocation);
 bool invocation_one_stream(const struct invocation *invocation, const struct options **out,
                            struct error *err);
 
+/* On the command line. */
+bool invocation_has_flag(const struct invocation *invocation, enum option option);
+
 /* The stream's name, which is fit for a topic or a file name; NULL if nothing names one. */
 const char *options_stream(const struct options *options);
 
