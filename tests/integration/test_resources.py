@@ -56,7 +56,9 @@ def test_a_lack_of_file_descriptors_is_not_a_wrong_path(snapcdc, command):
 
 
 @pytest.mark.parametrize("path", ["s", "s/default", "s/default/data.mdb"])
-@pytest.mark.parametrize("command", [CAPTURE, ["status", "--state", "s"], ["state", "restore", "backup", "--state", "s"]])
+@pytest.mark.parametrize(
+    "command", [CAPTURE, ["status", "--state", "s"], ["state", "restore", "backup", "--state", "s"]]
+)
 def test_a_state_that_may_not_be_read_is_neither_damaged_nor_missing(snapcdc, tmp_path, command, path):
     snapcdc("state", "backup", "--state", "s", "--output", "backup")
     (tmp_path / path).chmod(0)

@@ -169,7 +169,8 @@ def test_events_that_a_command_did_not_take_are_delivered_again(deliver, command
 
 
 @pytest.mark.parametrize(
-    "options", [["grep deleted | cat"], ["(cat >/dev/null; exit 5) | cat", "--pipefail", "off"], ["sleep 0.1; cat | wc"]]
+    "options",
+    [["grep deleted | cat"], ["(cat >/dev/null; exit 5) | cat", "--pipefail", "off"], ["sleep 0.1; cat | wc"]],
 )
 def test_events_that_a_command_took_are_not(deliver, options):
     deliver("--output-exec", *options)

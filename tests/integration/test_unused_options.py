@@ -40,7 +40,10 @@ def warned(snapcdc, tmp_path):
         (f"{DIFF} --op-field o --output-schema f --exact-bytes", "op-field output-schema exact-bytes"),
         (f"{DIFF} --color always --registry-token x", "color registry-token"),
         (f"{DIFF} -f table --color always --hop-hash md5 --hop-fields v", "hop-hash"),
-        (f"{CHECK} --tombstones --emit new --boundary gap --gap 1s --snapshot-timeout 1m", "snapshot-timeout tombstones"),
+        (
+            f"{CHECK} --tombstones --emit new --boundary gap --gap 1s --snapshot-timeout 1m",
+            "snapshot-timeout tombstones",
+        ),
         ("send a.csv -t t --rename a=b --duplicates last", "rename duplicates"),
         ("send a.csv -t t --partitions 2 --no-create-topics -r http://127.0.0.1:1", "partitions registry"),
         ("apply empty --to sqlite:d.db --table t -t t --once", "topic once"),
