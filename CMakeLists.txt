@@ -33,6 +33,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(simdjson REQUIRED)
 find_library(AVRO_LIBRARY avro REQUIRED)
+find_library(CCTZ_LIBRARY cctz REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   rdkafka>=2.0.2 libcrypto>=3 lmdb jansson libxxhash libutf8proc
   zlib libzstd snappy libcurl libmicrohttpd libpq sqlite3)
@@ -44,7 +45,7 @@ set(strict -Wall -Wextra -Wconversion -Werror)
 add_library(core STATIC ${sources})
 target_include_directories(core PUBLIC src)
 target_compile_options(core PRIVATE ${strict})
-target_link_libraries(core PUBLIC PkgConfig::LIBRARIES simdjson::simdjson ${AVRO_LIBRARY} Threads::Threads m)
+target_link_libraries(core PUBLIC PkgConfig::LIBRARIES simdjson::simdjson ${AVRO_LIBRARY} ${CCTZ_LIBRARY} Threads::Threads m)
 
 add_executable(snapcdc src/cli/main.c)
 target_compile_options(snapcdc PRIVATE ${strict})

@@ -33,22 +33,34 @@ OPTION(KEY_FROM, INPUT, "key-from", 0, CHOICE, "row|record", "row", FOR_SERVICE,
        "Take the key columns from the row, or from the Kafka record's key.")
 OPTION(EXPECT_ROWS, INPUT, "expect-rows", 0, COUNT, "N", NULL, FOR_ROWS,
        "Reject a snapshot that does not have exactly this many rows.")
-OPTION(DELIMITER, INPUT, "delimiter", 0, TEXT, "CHAR", NULL, FOR_FILES,
-       "The CSV separator: one character, or 'tab'. Detected by default.")
+OPTION(DELIMITER, INPUT, "delimiter", 0, TEXT, "TEXT", NULL, FOR_FILES,
+       "The CSV separator: one or more characters, or 'tab'. Detected by default.")
+OPTION(QUOTE, INPUT, "quote", 0, TEXT, "CHAR|none", NULL, FOR_FILES,
+       "What encloses a CSV cell. Defaults to the double quote.")
+OPTION(ESCAPE, INPUT, "escape", 0, TEXT, "CHAR", NULL, FOR_FILES,
+       "What makes the next character of a CSV cell plain text, such as a backslash.")
+OPTION(COMMENT, INPUT, "comment", 0, TEXT, "TEXT", NULL, FOR_FILES,
+       "Skip the lines of CSV or JSON Lines that start with this.")
+OPTION(SKIP_FOOTER, INPUT, "skip-footer", 0, COUNT, "N", NULL, FOR_FILES,
+       "The lines below the last row of each file.")
+OPTION(FOOTER_COUNT, INPUT, "footer-count", 0, FLAG, NULL, NULL, FOR_FILES,
+       "Reject a file unless the last whole number in its footer is the number of its rows.")
 OPTION(SKIP_LINES, INPUT, "skip-lines", 0, COUNT, "N", NULL, FOR_FILES,
        "The lines above a CSV header. Detected by default.")
 OPTION(COLUMNS, INPUT, "columns", 0, LIST, "A,B", NULL, FOR_FILES,
-       "Name the columns of a CSV file that has no header.")
+       "Name the columns of a CSV file that has no header, or of JSON rows that are arrays.")
 OPTION(ENCODING, INPUT, "encoding", 0, TEXT, "NAME", NULL, FOR_FILES,
        "The encoding of a text file that is not UTF-8, as iconv names it.")
-OPTION(NULL_TEXT, INPUT, "null", 0, REPEATED, "TEXT", NULL, FOR_FILES,
-       "A CSV cell with this text is null.")
+OPTION(NULL_TEXT, INPUT, "null", 0, REPEATED, "TEXT", NULL, FOR_ROWS,
+       "This text is null, in a CSV cell or in a column with a --type other than text.")
 OPTION(QUOTED_EMPTY, INPUT, "quoted-empty", 0, CHOICE, "null|text", "null", FOR_FILES,
        "What \"\" means in CSV. PostgreSQL writes it for empty text.")
 OPTION(TYPE, INPUT, "type", 0, LIST, "COL=TYPE", NULL, FOR_ROWS,
-       "Read a column as number, boolean, date, timestamp, json or text.")
+       "Read a column as number, boolean, date, timestamp, json or text. date:FORMAT and timestamp:FORMAT give its format.")
 OPTION(DATE_FORMAT, INPUT, "date-format", 0, TEXT, "FORMAT", NULL, FOR_ROWS,
        "How typed dates are written, such as %d/%m/%Y.")
+OPTION(TIME_ZONE, INPUT, "time-zone", 0, TEXT, "NAME", NULL, FOR_ROWS,
+       "The zone of typed timestamps that name none, such as Europe/Berlin. Defaults to UTC.")
 OPTION(DECIMAL_MARK, INPUT, "decimal-mark", 0, CHOICE, ".|,", NULL, FOR_ROWS,
        "The decimal mark of typed numbers; the other one then groups digits.")
 

@@ -1,5 +1,6 @@
 #include "cli/settings.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <time.h>
@@ -9,6 +10,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/threads.h"
+#include "base/time_zone.h"
 #include "cli/layer.h"
 #include "format/files.h"
 #include "row/name.h"
@@ -29,6 +31,59 @@ struct registry *settings_registry(const struct options *options)
     return given.url ? registry_new(&given) : NULL;
 }
 
+/* `none` gives 0. */
+static bool read_mark(const struct options *options, enum option option, char *out, struct error *err)
+{
+    const char *text = options_text(options, option);
+    if (!text || strcmp(text, "none") == 0)
+        return true;
+    *out = *text;
+    return (strlen(text) == 1 && ispunct((unsigned char)*text)) ||
+           error_set(err, ERROR_USAGE, "--%s takes one ASCII punctuation mark or 'none', not '%s'",
+                     option_specs[option].name, text);
+}
+
+static bool read_dialect(const struct options *options, struct input_options *out, struct error *err)
+{
+    const char *delimiter = options_text(options, OPTION_DELIMITER),
+               *comment = options_text(options, OPTION_COMMENT);
+    if (delimiter && (strcmp(delimiter, "tab") == 0 || strcmp(delimiter, "\\t") == 0))
+        delimiter = "\t";
+    out->delimiter = delimiter;
+    out->comment = comment;
+    out->quote_given = options_given(options, OPTION_QUOTE);
+    out->quote = out->quote_given ? '\0' : '"';
+    if (!read_mark(options, OPTION_QUOTE, &out->quote, err) ||
+        !read_mark(options, OPTION_ESCAPE, &out->escape, err))
+        return false;
+    /* A quote that escapes itself is a doubled one, which needs no option. */
+    if (out->escape == out->quote)
+        out->escape = '\0';
+    if (comment && (!*comment || strpbrk(comment, "\r\n")))
+        return error_set(err, ERROR_USAGE, "--comment takes the text that starts a comment line, such as #");
+    if (!delimiter)
+        return true;
+    /* A word, such as "comma", would split nothing. */
+    bool is_word =
+        strlen(delimiter) > 1 && isalpha((unsigned char)delimiter[0]) && isalpha((unsigned char)delimiter[1]);
+    if (!*delimiter || is_word || strpbrk(delimiter, "\r\n") || !json_valid_utf8(bytes_of(delimiter)))
+        return error_set(err, ERROR_USAGE,
+                         "--delimiter takes the separator itself, such as ';' or '||', or 'tab', not '%s'",
+                         delimiter);
+    return !((out->quote && strchr(delimiter, out->quote)) ||
+             (out->escape && strchr(delimiter, out->escape))) ||
+           error_set(err, ERROR_USAGE, "--delimiter cannot hold the character of --quote or --escape");
+}
+
+static bool read_footer(const struct options *options, struct input_options *out, struct error *err)
+{
+    out->footer_given = options_given(options, OPTION_SKIP_FOOTER);
+    out->footer_lines = MAX_OF(options_number(options, OPTION_SKIP_FOOTER), 0);
+    out->footer_counts_rows = options_flag(options, OPTION_FOOTER_COUNT);
+    return !out->footer_counts_rows || out->footer_lines ||
+           error_set(err, ERROR_USAGE, "--footer-count needs --skip-footer, with the footer's lines");
+}
+
 bool settings_input(const struct options *options, struct registry *registry, struct input_options *out,
                     struct error *err)
 {
@@ -44,16 +99,7 @@ bool settings_input(const struct options *options, struct registry *registry, st
         .quoted_empty_is_text = is_choice(options, OPTION_QUOTED_EMPTY, "text"),
         .key_from_record = is_choice(options, OPTION_KEY_FROM, "record"),
     };
-    const char *delimiter = options_text(options, OPTION_DELIMITER);
-    if (!delimiter)
-        return true;
-    if (strcmp(delimiter, "tab") == 0 || strcmp(delimiter, "\\t") == 0)
-        delimiter = "\t";
-    out->delimiter = *delimiter;
-    if (strlen(delimiter) != 1 || strchr("\"\r\n", *delimiter) || (unsigned char)*delimiter >= 0x80)
-        return error_set(err, ERROR_USAGE, "--delimiter takes one ASCII character or 'tab', not '%s'",
-                         delimiter);
-    return true;
+    return read_dialect(options, out, err) && read_footer(options, out, err);
 }
 
 static bool read_op(const char *option, struct bytes word, enum op *out, struct error *err)
@@ -94,6 +140,8 @@ bool settings_output(const struct options *options, struct registry *registry, e
         .schema_file = options_text(options, OPTION_OUTPUT_SCHEMA),
         .avro_key = is_choice(options, OPTION_KEY_FORMAT, "avro"),
         .tombstones = options_flag(options, OPTION_TOMBSTONES),
+        .logged = options_given(options, OPTION_LOG_DIR),
+        .sharded = is_choice(options, OPTION_SHARDS, "partition"),
         .exact_bytes = options_flag(options, OPTION_EXACT_BYTES),
         .colour = is_choice(options, OPTION_COLOR, "always") ||
                   (is_choice(options, OPTION_COLOR, "auto") && terminal && !(no_colour && *no_colour)),
@@ -147,7 +195,9 @@ static bool read_rules(const struct options *options, enum command command, stru
         .types = *options_list(options, OPTION_TYPE),
         .normalize = *options_list(options, OPTION_NORMALIZE),
         .convert = {.date_format = options_text(options, OPTION_DATE_FORMAT),
-                    .decimal_mark = *(mark ? mark : "")},
+                    .decimal_mark = *(mark ? mark : ""),
+                    .nulls = *options_list(options, OPTION_NULL_TEXT)},
+        .time_zone = options_text(options, OPTION_TIME_ZONE),
         .keep = command == COMMAND_DIFF ? KEEP_ROWS : (enum keep)options_number(options, OPTION_KEEP),
         .hop = {.enabled = options_given(options, OPTION_HOP_HASH),
                 .hash = (enum digest_kind)MAX_OF(options_number(options, OPTION_HOP_HASH), 0),
@@ -158,6 +208,10 @@ static bool read_rules(const struct options *options, enum command command, stru
     };
     if (out->key.count && options_flag(options, OPTION_NO_KEY))
         return error_set(err, ERROR_USAGE, "--key and --no-key cannot go together");
+    if (out->time_zone && !(out->convert.time_zone = time_zone_open(out->time_zone))) {
+        error_set(err, ERROR_USAGE, "--time-zone: there is no zone named '%s'", out->time_zone);
+        return error_hint(err, "give a name such as Europe/Berlin; the package tzdata has them");
+    }
     /* `send` publishes no hash, so it takes the cheapest. */
     const char *hash =
         command == COMMAND_SEND ? digest_names[DIGEST_XXH128] : options_text(options, OPTION_HASH);
@@ -263,6 +317,7 @@ void settings_free(struct pipeline *pipeline)
 {
     strings_free(&pipeline->input.key);
     registry_free(pipeline->input.registry);
+    time_zone_close(pipeline->rules.convert.time_zone);
     free(pipeline->hash_key);
     *pipeline = (struct pipeline){0};
 }

@@ -15,6 +15,7 @@ void ledger_free(struct ledger *ledger)
     free(ledger->snapshot);
     json_decref(ledger->awaited);
     columns_free(&ledger->columns);
+    columns_free(&ledger->pinned_types);
     *ledger = (struct ledger){0};
 }
 
@@ -26,7 +27,8 @@ void ledger_copy(struct ledger *to, const struct ledger *from)
     copy.output_topic = memory_string(from->output_topic);
     copy.watermark = memory_string(from->watermark);
     copy.snapshot = memory_string(from->snapshot);
-    copy.columns = (struct columns){0};
+    copy.columns = copy.pinned_types = (struct columns){0};
+    columns_copy(&copy.pinned_types, &from->pinned_types);
     columns_copy(&copy.columns, &from->columns);
     ledger_free(to);
     *to = copy;
@@ -50,13 +52,17 @@ static void read_later_reset(const json_t *json, struct ledger *ledger)
 
 json_t *ledger_to_json(const struct ledger *ledger)
 {
-    return json_pack("{s:O?,s:o,s:I,s:I,s:o,s:o,s:o,s:s,s:I,s:o,s:o,s:o}", "settings", ledger->settings,
-                     "output_topic", cold_string(ledger->output_topic), "seq", (json_int_t)ledger->seq,
-                     "keys", (json_int_t)ledger->state.count, "checksum", cold_hex64(ledger->state.checksum),
-                     "columns", columns_to_json(&ledger->columns), "watermark",
-                     cold_string(ledger->watermark), "reset", reset_names[ledger->reset], "applied_ms",
-                     (json_int_t)ledger->applied_ms, "snapshot", cold_string(ledger->snapshot), "time",
-                     snapshot_time_to_json(ledger->time), "later_reset", ledger_later_reset_to_json(ledger));
+    json_t *json =
+        json_pack("{s:O?,s:o,s:I,s:I,s:o,s:o,s:o,s:s,s:I,s:o,s:o,s:o}", "settings", ledger->settings,
+                  "output_topic", cold_string(ledger->output_topic), "seq", (json_int_t)ledger->seq, "keys",
+                  (json_int_t)ledger->state.count, "checksum", cold_hex64(ledger->state.checksum), "columns",
+                  columns_to_json(&ledger->columns), "watermark", cold_string(ledger->watermark), "reset",
+                  reset_names[ledger->reset], "applied_ms", (json_int_t)ledger->applied_ms, "snapshot",
+                  cold_string(ledger->snapshot), "time", snapshot_time_to_json(ledger->time), "later_reset",
+                  ledger_later_reset_to_json(ledger));
+    if (ledger->pinned_types.count)
+        json_object_set_new(json, "pinned_types", columns_to_json(&ledger->pinned_types));
+    return json;
 }
 
 bool ledger_from_json(const json_t *json, struct ledger *out, struct error *err)
@@ -78,6 +84,7 @@ bool ledger_from_json(const json_t *json, struct ledger *out, struct error *err)
     };
     columns_from_json(json_object_get(json, "columns"), &out->columns);
     read_later_reset(json_object_get(json, "later_reset"), out);
+    columns_from_json(json_object_get(json, "pinned_types"), &out->pinned_types);
     return true;
 }
 
@@ -188,6 +195,7 @@ void ledger_advance(struct ledger *ledger, const struct plan_summary *summary, i
                     .seq = summary->seq,
                     .state = ledger->state,
                     .columns = summary->columns,
+                    .pinned_types = summary->pinned_types,
                     .watermark = summary->watermark,
                     .applied_ms = now_ms,
                     .snapshot = summary->snapshot,

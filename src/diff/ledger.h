@@ -18,14 +18,15 @@ static inline bool reset_replaces_state(enum reset reset)
 
 /* A zeroed struct is a stream with no history. It owns what it points to. */
 struct ledger {
-    json_t *settings;       /* rules_to_json() of the last applied snapshot, or NULL */
-    char *output_topic;     /* its output_options.topic, or NULL */
-    uint64_t seq;           /* of the last published snapshot */
-    struct tally state;     /* of the stored entries; see plan_item_tally() */
-    struct columns columns; /* of the last snapshot that had any */
-    char *watermark;        /* the highest so far, as JSON text; or NULL */
-    enum reset reset;       /* pending until a snapshot is applied */
-    int64_t applied_ms;     /* when the last snapshot was applied */
+    json_t *settings;            /* rules_to_json() of the last applied snapshot, or NULL */
+    char *output_topic;          /* its output_options.topic, or NULL */
+    uint64_t seq;                /* of the last published snapshot */
+    struct tally state;          /* of the stored entries; see plan_item_tally() */
+    struct columns columns;      /* of the last snapshot that had any */
+    struct columns pinned_types; /* see writer_pin_types() */
+    char *watermark;             /* the highest so far, as JSON text; or NULL */
+    enum reset reset;            /* pending until a snapshot is applied */
+    int64_t applied_ms;          /* when the last snapshot was applied */
 
     /* Of the last published snapshot. NULL and unknown after a reset, or if the first release wrote it. */
     char *snapshot;

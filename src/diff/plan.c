@@ -67,6 +67,19 @@ static void merge_ranges(void *context, size_t thread)
     merge_close(&merge);
 }
 
+static bool pin_types(const struct output_options *output, const struct ledger *ledger,
+                      struct plan_summary *summary, struct error *err)
+{
+    struct envelope envelope = {
+        .stream = summary->stream, .key = &summary->key, .columns = &summary->columns};
+    /* A new topic has no consumer with an older schema. */
+    if (!output->topic || bytes_equal(bytes_of(output->topic), bytes_of(ledger->output_topic))) {
+        envelope.previous = &summary->previous_columns;
+        envelope.pinned = &ledger->pinned_types;
+    }
+    return writer_pin_types(output, &envelope, &summary->pinned_types, err);
+}
+
 static bool begin_summary(const struct collector *collector, const struct plan_request *request,
                           struct plan_summary *summary, struct error *err)
 {
@@ -157,6 +170,7 @@ bool plan_build(struct collector *collector, const struct plan_request *request,
     survey_end(collector);
     bool ok = survey_names(collector, VERB_COUNT, err) && survey_rows(collector, err) &&
               begin_summary(collector, request, summary, err) &&
+              pin_types(&pipeline->output, request->ledger, summary, err) &&
               plan_writer(plan, &pipeline->output, &writer, err);
     struct job job = {
         .terms = {.collector = collector,

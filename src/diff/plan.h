@@ -55,6 +55,7 @@ struct plan_summary {
     bool hop_hash;
     struct strings key;
     struct columns columns, previous_columns;
+    struct columns pinned_types; /* see writer_pin_types() */
     struct strings columns_added, columns_removed, columns_retyped;
     struct strings columns_lost; /* removed from a header or schema, and compared */
 };

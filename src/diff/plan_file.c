@@ -187,6 +187,7 @@ bool plan_writer(const struct plan *plan, const struct output_options *options, 
         .key = &summary->key,
         .columns = &summary->columns,
         .previous = &summary->previous_columns,
+        .pinned = &summary->pinned_types,
         .rows_kept = bytes_equal(bytes_of(cold_get_string(summary->settings, "keep")), BYTES("rows")),
         .hop_hash = summary->hop_hash,
     };

@@ -46,6 +46,7 @@ static const struct field {
     FIELD("key", STRINGS, key),
     FIELD("columns", COLUMNS, columns),
     FIELD("previous_columns", COLUMNS, previous_columns),
+    FIELD("pinned_types", COLUMNS, pinned_types),
     FIELD("columns_added", STRINGS, columns_added),
     FIELD("columns_removed", STRINGS, columns_removed),
     FIELD("columns_retyped", STRINGS, columns_retyped),

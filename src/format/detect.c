@@ -2,10 +2,14 @@
 
 #include <fnmatch.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "format/avro/source.h"
 #include "format/csv/source.h"
+#include "format/footer.h"
 #include "format/json_source.h"
+#include "format/json_split.h"
+#include "format/lines.h"
 
 enum { SAMPLE_BYTES = 4096 };
 
@@ -63,13 +67,51 @@ static bool is_json(const char *name, struct bytes start)
     return is_named_json(name);
 }
 
+/* A CSV row may start with a bracket too, but then the line goes on after the one that closes it. */
+static bool starts_with_array(struct bytes start)
+{
+    start = text_trim(start);
+    if (!start.size || start.data[0] != '[')
+        return false;
+    size_t size = json_split_measure(start);
+    return !size || size == start.size || start.data[size] == '\n' || start.data[size] == '\r';
+}
+
 static bool wants_json(const struct input_options *options, const char *name, struct bytes start)
 {
     if (options->format != INPUT_AUTO)
         return options->format != INPUT_CSV && options->format != INPUT_TSV;
     if (options->rows_at)
         return true;
-    return !options->columns.count && is_json(name, start);
+    if (options->columns.count)
+        return is_named_json(name) || (options->columns.count > 1 && starts_with_array(start));
+    return is_json(name, start);
+}
+
+static void warn_of_unused(const struct input_options *options, const char *name, enum input_format format)
+{
+    const char *option = options->quote_given                            ? "quote"
+                         : options->escape                               ? "escape"
+                         : format == INPUT_AVRO && options->comment      ? "comment"
+                         : format == INPUT_AVRO && options->footer_lines ? "skip-footer"
+                                                                         : NULL;
+    if (option)
+        log_warning("--%s has no effect on %s, which is %s", option, name,
+                    format == INPUT_AVRO ? "Avro" : "JSON");
+}
+
+static bool open_text(struct stream **stream, bool json, const struct input_options *options,
+                      size_t batch_bytes, struct source **out, struct error *err)
+{
+    if (json)
+        warn_of_unused(options, (*stream)->name, INPUT_JSON);
+    if (options->footer_lines)
+        footer_skip(stream, options->footer_lines);
+    if (!(json ? json_source_open : csv_source_open)(*stream, options, batch_bytes, out, err))
+        return false;
+    if (options->footer_lines && options->footer_counts_rows)
+        footer_check_count(out, *stream);
+    return true;
 }
 
 bool detect_source(struct stream **stream, const struct input_options *options, size_t batch_bytes,
@@ -80,8 +122,10 @@ bool detect_source(struct stream **stream, const struct input_options *options, 
     if (!stream_decompress(stream, err) || !stream_peek(*stream, SAMPLE_BYTES, &start, err))
         return false;
     if (options->format == INPUT_AVRO ||
-        (options->format == INPUT_AUTO && (options->schema_file || starts_with(start, BYTES("Obj\x01")))))
+        (options->format == INPUT_AUTO && (options->schema_file || starts_with(start, BYTES("Obj\x01"))))) {
+        warn_of_unused(options, name, INPUT_AVRO);
         return avro_source_open(*stream, name, options, out, err);
+    }
 
     if (options->encoding ? !stream_transcode(stream, options->encoding, err)
                           : !refuse_foreign(name, start, err))
@@ -93,7 +137,6 @@ bool detect_source(struct stream **stream, const struct input_options *options, 
         stream_skip(*stream, byte_order_mark.size);
         start = bytes_from(start, byte_order_mark.size);
     }
-    if (wants_json(options, name, start))
-        return json_source_open(*stream, options, batch_bytes, out, err);
-    return csv_source_open(*stream, options, batch_bytes, out, err);
+    bool json = wants_json(options, name, lines_without_comments(start, options->comment));
+    return open_text(stream, json, options, batch_bytes, out, err);
 }

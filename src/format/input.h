@@ -14,9 +14,16 @@ struct input_options {
     struct registry *registry; /* or NULL */
 
     /* Text files. */
-    const char *encoding; /* an iconv name, or NULL for UTF-8 */
-    char delimiter;       /* 0 to detect */
-    int64_t skip_lines;   /* -1 to detect */
+    const char *encoding;  /* an iconv name, or NULL for UTF-8 */
+    const char *delimiter; /* NULL to detect */
+    bool quote_given;      /* or else it is the double quote */
+    char quote;            /* 0 for none */
+    char escape;           /* 0 for none */
+    const char *comment;   /* what starts a line to skip, or NULL */
+    bool footer_given;     /* even as 0 lines */
+    int64_t footer_lines;
+    bool footer_counts_rows;
+    int64_t skip_lines; /* -1 to detect */
     struct strings columns;
     struct strings nulls;
     bool quoted_empty_is_text;

@@ -1,5 +1,6 @@
 #include "format/json_rows.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/digest.h"
@@ -279,6 +280,50 @@ static void salvage(struct json_rows *self, const struct json_members *object, s
     }
 }
 
+/* Puts quotes around each NaN and infinity that has none. False if there is no such word. */
+static bool quote_not_finite(struct json_rows *self, struct bytes *text)
+{
+    static const char *const words[] = {"NaN", "Infinity", "-Infinity", NULL};
+    struct buffer quoted = {0};
+    for (struct bytes rest = *text, token; rest.size; rest = bytes_from(rest, token.size)) {
+        token = (struct bytes){rest.data, rest.data[0] == '"' ? json_split_measure(rest) : 0};
+        if (rest.data[0] == '"' && !token.size)
+            token = rest;
+        while (rest.data[0] != '"' && token.size < rest.size &&
+               !strchr("\",:[]{} \t\r\n", rest.data[token.size]))
+            token.size++;
+        token.size += !token.size;
+        struct bytes after = text_trim(bytes_from(rest, token.size));
+        if (text_find(words, token) >= 0 && after.size && after.data[0] != ':')
+            buffer_format(&quoted, "\"%.*s\"", BYTES_ARGS(token));
+        else
+            buffer_add_bytes(&quoted, token);
+    }
+    bool found = quoted.size > text->size;
+    if (found)
+        *text = arena_copy(&self->arena, buffer_bytes(&quoted));
+    buffer_free(&quoted);
+    return found;
+}
+
+enum decoded json_rows_decode_array(struct json_rows *rows, const struct shape *shape, struct bytes text,
+                                    struct row *row, struct error *err)
+{
+    struct value array;
+    arena_reset(&rows->arena);
+    *row = (struct row){0};
+    if (!json_parse(rows->parser, text, &rows->arena, &array, err) &&
+        !(quote_not_finite(rows, &text) && json_parse(rows->parser, text, &rows->arena, &array, err)))
+        return err->kind == ERROR_INPUT ? DECODED_BAD : DECODED_FAILED;
+    if (array.size != shape->columns.count) {
+        error_put(err, ERROR_INPUT, "%" PRIu32 " value%s, but --columns has %zu", array.size,
+                  array.size == 1 ? "" : "s", shape->columns.count);
+        return DECODED_BAD;
+    }
+    *row = (struct row){.shape = shape, .cells = array.items};
+    return DECODED_ROW;
+}
+
 enum decoded json_rows_decode(struct json_rows *rows, struct bytes text, struct row *row, struct error *err)
 {
     struct json_members object;
@@ -287,7 +332,8 @@ enum decoded json_rows_decode(struct json_rows *rows, struct bytes text, struct 
     if (read_quickly(rows, text, row))
         return DECODED_ROW;
     *row = (struct row){0};
-    if (!json_parse_object(rows->parser, text, &rows->arena, &object, err))
+    if (!json_parse_object(rows->parser, text, &rows->arena, &object, err) &&
+        !(quote_not_finite(rows, &text) && json_parse_object(rows->parser, text, &rows->arena, &object, err)))
         return err->kind == ERROR_INPUT ? DECODED_BAD : DECODED_FAILED;
     if (object.count > LIMIT_COLUMNS) {
         error_put(err, ERROR_INPUT, "%zu members, over the limit of 16,384 columns", object.count);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "format/column_names.h"
 #include "format/connect.h"
 #include "format/json_rows.h"
 #include "format/json_split.h"
@@ -18,6 +19,8 @@ struct json_codec {
     const char *name;
     enum input_format format;
     char row_end;
+    const char *comment; /* or NULL */
+    struct shape named;  /* --columns, for rows that are arrays */
 };
 
 struct json_source {
@@ -42,6 +45,31 @@ static void decoder_start(struct decoder *decoder, struct bytes data, uint64_t f
     struct json_decoder *self = (struct json_decoder *)decoder;
     self->rest = data;
     self->number = first;
+}
+
+/* For text whose `first` character that is not white space opens no object. */
+static enum decoded decode_other(struct json_decoder *self, char first, struct bytes text, struct row *row,
+                                 struct error *err)
+{
+    if (first == '[' && self->codec->named.columns.count)
+        return json_rows_decode_array(self->rows, &self->codec->named, text, row, err);
+    enum decoded decoded = json_rows_decode(self->rows, text, row, err);
+    if (first == '[')
+        error_put_hint(err, "if each row is an array, name its values with --columns");
+    else if (first == '#' || first == '/' || first == '`')
+        error_put_hint(
+            err, "JSON has no comments; skip such lines with --comment, or last ones with --skip-footer");
+    return decoded;
+}
+
+/* Some APIs give the names as a first array. */
+static bool is_header(const struct json_codec *codec, const struct row *row)
+{
+    for (size_t i = 0; row->shape == &codec->named && i < codec->named.columns.count; i++)
+        if (row->cells[i].kind != VALUE_TEXT ||
+            !text_equal_caseless(value_bytes(&row->cells[i]), codec->named.columns.items[i].name))
+            return false;
+    return row->shape == &codec->named && codec->named.columns.count > 1;
 }
 
 static enum decoded decode(struct json_decoder *self, struct bytes text, struct row *row, struct error *err)
@@ -74,8 +102,16 @@ static enum decoded decoder_next(struct decoder *decoder, struct row *row, struc
             lines_refuse_long_row(err);
             return DECODED_FAILED;
         }
-        if (text.size && (text.data[0] == '{' || text_trim(text).size))
+        if (text.size && text.data[0] == '{')
             return decode(self, text, row, err);
+        struct bytes trimmed =
+            text_trim(lines_without_comments(text, self->codec->row_end ? self->codec->comment : NULL));
+        if (!trimmed.size)
+            continue;
+        enum decoded decoded = trimmed.data[0] == '{' ? decode(self, text, row, err)
+                                                      : decode_other(self, trimmed.data[0], text, row, err);
+        if (decoded != DECODED_ROW || !is_header(self->codec, row))
+            return decoded;
     }
     return DECODED_END;
 }
@@ -180,14 +216,21 @@ static bool next_documents(struct source *source, struct batch *batch, struct er
 
 static void source_close(struct source *source)
 {
-    json_split_free(((struct json_source *)source)->split);
+    struct json_source *self = (struct json_source *)source;
+    json_split_free(self->split);
+    columns_free(&self->codec.named.columns);
     free(source);
 }
 
 /* Whether each line is meant as one row, even if the first is broken. */
-static bool is_lines(struct bytes sample)
+static bool is_lines(struct bytes sample, const struct input_options *options)
 {
-    sample = text_trim(sample);
+    sample = text_trim(lines_without_comments(sample, options->comment));
+    /* An array that starts with a plain value is a row, not a list of rows. */
+    if (options->columns.count && sample.size && sample.data[0] == '[') {
+        struct bytes inside = text_trim(bytes_from(sample, 1));
+        return inside.size && !strchr("[{]", inside.data[0]);
+    }
     if (!sample.size || sample.data[0] != '{')
         return !sample.size || sample.data[0] != '[';
     const char *line_end = memchr(sample.data, '\n', sample.size);
@@ -210,15 +253,23 @@ bool json_source_open(struct stream *stream, const struct input_options *options
     struct bytes sample;
     if (!stream_peek(stream, SAMPLE_BYTES, &sample, err))
         return false;
-    bool lines = !options->rows_at && (options->format == INPUT_JSONL || is_lines(sample));
+    bool lines = !options->rows_at && (options->format == INPUT_JSONL || is_lines(sample, options));
+    struct bytes uncommented = lines ? sample : lines_without_comments(sample, options->comment);
+    uint64_t first_line =
+        line_counter_advance(&(struct line_counter){sample.data, 1}, uncommented.data, LINE_ENDS_FEED);
+    stream_skip(stream, sample.size - uncommented.size);
     struct json_source *self = memory_new(1, sizeof *self);
     self->source = (struct source){.next = lines ? next_lines : next_documents, .close = source_close};
-    self->codec =
-        (struct json_codec){{.open = decoder_open}, stream->name, options->format, lines ? '\n' : '\0'};
+    self->codec = (struct json_codec){{.open = decoder_open}, stream->name,     options->format,
+                                      lines ? '\n' : '\0',    options->comment, {.id = shape_new_id()}};
+    if (!column_names_take(&options->columns, TYPE_UNKNOWN, &self->codec.named.columns, err)) {
+        source_close(&self->source);
+        return false;
+    }
     self->lines =
         (struct lines){.stream = stream,
                        .batch_bytes = batch_bytes,
-                       .number = 1,
+                       .number = first_line,
                        .long_row_hint = "if the rows are in an array inside it, name that with --rows-at",
                        .find_cut = find_cut,
                        .check_tail = check_tail};

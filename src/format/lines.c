@@ -15,6 +15,22 @@ bool lines_refuse_cut(const char *sign, struct error *err)
     return error_hint(err, "export or copy it again");
 }
 
+struct bytes lines_without_end_mark(struct bytes text)
+{
+    while (text.size && text.data[text.size - 1] == '\x1a')
+        text.size--;
+    return text;
+}
+
+struct bytes lines_without_comments(struct bytes text, const char *comment)
+{
+    while (comment && text.size >= strlen(comment) && memcmp(text.data, comment, strlen(comment)) == 0) {
+        const char *end = memchr(text.data, '\n', text.size);
+        text = bytes_from(text, end ? (size_t)(end + 1 - text.data) : text.size);
+    }
+    return text;
+}
+
 static bool add_place(const struct lines *lines, struct error *err)
 {
     return error_wrap(err, "%s line %" PRIu64, lines->stream->name, lines->number);
@@ -34,10 +50,11 @@ bool lines_next(struct lines *lines, const struct codec *codec, struct batch *ba
         }
         if (!stream_read(lines->stream, wanted - data->size, data, err))
             return false;
-        if (!data->size)
-            return true;
         cut = lines->find_cut(lines, buffer_bytes(data));
         if (!cut.size && data->size < wanted) {
+            data->size = lines_without_end_mark(buffer_bytes(data)).size;
+            if (!data->size)
+                return true;
             if (!lines->check_tail(lines, buffer_bytes(data), err))
                 return add_place(lines, err);
             cut.size = data->size;

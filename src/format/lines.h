@@ -25,6 +25,12 @@ struct lines {
 /* As a source's next(), giving each batch that codec. */
 bool lines_next(struct lines *lines, const struct codec *codec, struct batch *batch, struct error *err);
 
+/* Text that ends an input, without the Ctrl-Z that DOS programs put last. */
+struct bytes lines_without_end_mark(struct bytes text);
+
+/* The text from its first line that does not start with `comment`, which may be NULL. */
+struct bytes lines_without_comments(struct bytes text, const char *comment);
+
 /* Both set an ERROR_INPUT with no place, and return false. */
 bool lines_refuse_long_row(struct error *err);
 bool lines_refuse_cut(const char *sign, struct error *err);

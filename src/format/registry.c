@@ -73,6 +73,11 @@ bool registry_ping(struct registry *registry, struct error *err)
     return ok;
 }
 
+static bool is_id(const json_t *id)
+{
+    return json_is_integer(id) && json_integer_value(id) >= 0 && json_integer_value(id) <= INT32_MAX;
+}
+
 bool registry_register(struct registry *registry, const char *subject, struct bytes schema, int32_t *id,
                        struct error *err)
 {
@@ -81,12 +86,27 @@ bool registry_register(struct registry *registry, const char *subject, struct by
     cold_write(&body, json_pack("{ss%}", "schema", schema.data, schema.size));
     json_t *reply;
     bool ok = registry_http_call(registry->http, buffer_string(&path), buffer_string(&body), &reply, err) &&
-              (json_is_integer(json_object_get(reply, "id")) || lacks("id", err));
+              (is_id(json_object_get(reply, "id")) || lacks("id", err));
     *id = (int32_t)cold_get_int64(reply, "id");
     json_decref(reply);
     buffer_free(&path);
     buffer_free(&body);
     return ok || error_wrap(err, "subject %s", subject);
+}
+
+bool registry_latest(struct registry *registry, const char *subject, json_t **schema, struct error *err)
+{
+    struct buffer path = {0};
+    registry_http_add_versions_path(&path, subject);
+    buffer_add_string(&path, "/latest");
+    json_t *reply;
+    bool answered = registry_http_call(registry->http, buffer_string(&path), NULL, &reply, err);
+    const char *text = cold_get_string(reply, "schema");
+    *schema = text ? json_loads(text, JSON_ALLOW_NUL, NULL) : NULL;
+    json_decref(reply);
+    buffer_free(&path);
+    return answered || err->kind == ERROR_INPUT || err->kind == ERROR_SYSTEM ||
+           error_wrap(err, "subject %s", subject);
 }
 
 static bool get_schema(const struct registry *registry, const char *path, json_t **reply, struct error *err)

@@ -1,12 +1,12 @@
 /* A Confluent-compatible schema registry, with a cache. Safe to share between threads.
  *
- * One that cannot be reached, or answers 5xx, 408 or 429, is ERROR_RETRY. Refused credentials
- * and an untrusted certificate are ERROR_SYSTEM, and unusable options ERROR_USAGE. A schema that it lacks
- * or refuses is ERROR_INPUT. No message holds a secret. */
+ * One that cannot be reached, is busy or is read-only is ERROR_RETRY. Only a schema that it lacks, or finds
+ * invalid or incompatible, is ERROR_INPUT. Unusable options are ERROR_USAGE, and any other answer is
+ * ERROR_SYSTEM. No message holds a secret. */
 #pragma once
 
 #include "base/bytes.h"
-#include "base/error.h"
+#include "json/cold.h"
 
 struct registry_options {
     const char *url;
@@ -42,3 +42,7 @@ bool registry_find(struct registry *registry, struct bytes id, const struct sche
 
 bool registry_register(struct registry *registry, const char *subject, struct bytes schema, int32_t *id,
                        struct error *err);
+
+/* A subject's newest schema, which the caller owns. It is NULL if the registry shows none, as for a new
+ * subject or a user who may only write. */
+bool registry_latest(struct registry *registry, const char *subject, json_t **schema, struct error *err);

@@ -8,6 +8,16 @@
 
 enum { CONNECT_TIMEOUT_MS = 5000, CALL_TIMEOUT_MS = 20000, REPLY_LIMIT_BYTES = 32 * 1024 * 1024 };
 
+/* Of a reply's "error_code". */
+enum {
+    CODE_NO_SUBJECT = 40401,
+    CODE_NO_SCHEMA = 40403,
+    CODE_INCOMPATIBLE = 40901,
+    CODE_INVALID_SCHEMA = 42201,
+    CODE_NOT_PERMITTED = 42205, /* in the modes READONLY and IMPORT */
+    CODE_SCHEMA_TOO_LARGE = 42209,
+};
+
 #define MEDIA_TYPE "application/vnd.schemaregistry.v1+json"
 
 struct registry_http {
@@ -179,20 +189,36 @@ static bool explain_failure(const struct registry_http *http, CURLcode code, str
     }
 }
 
-static bool explain_status(const struct registry_http *http, long status, const json_t *reply,
+/* The answers that blame the schema asked for or offered. Each needs the registry's own code, since a proxy
+ * or a wrong URL can give any status. */
+static bool blames_schema(long status, int64_t code, bool is_post)
+{
+    if (!is_post)
+        return status == 404 && code >= CODE_NO_SUBJECT && code <= CODE_NO_SCHEMA;
+    return (status == 409 && (code == 409 || code == CODE_INCOMPATIBLE)) ||
+           (status == 422 && (code == CODE_INVALID_SCHEMA || code == CODE_SCHEMA_TOO_LARGE));
+}
+
+static bool explain_status(const struct registry_http *http, long status, const json_t *reply, bool is_post,
                            struct error *err)
 {
-    if (status >= 500 || status == 408 || status == 429)
+    int64_t code = cold_get_int64(reply, "error_code");
+    if (status >= 500 || status == 408 || status == 421 || status == 425 || status == 429)
         return error_set(err, ERROR_RETRY, "the registry %s is not available: HTTP %ld", http->url, status);
-    if (status == 401 || status == 403) {
+    if (status == 401 || status == 403 || status == 407) {
         error_put(err, ERROR_SYSTEM, "the registry %s refused access: HTTP %ld", http->url, status);
         return error_hint(err, "check --registry-auth or --registry-token, and what that user may do");
     }
-    /* Only a longer code, such as 40403, says that a schema is missing rather than the URL wrong. */
-    const char *message = cold_get_string(reply, "message");
-    if (message && (status == 409 || status == 422 || cold_get_int64(reply, "error_code") / 100 == 404))
-        return error_set(err, ERROR_INPUT, "the registry %s answered: %.*s", http->url,
-                         BYTES_ARGS(text_clip(bytes_of(message), 600)));
+    struct bytes message = text_clip(bytes_of(cold_get_string(reply, "message")), 600);
+    if (code == CODE_NOT_PERMITTED) {
+        error_put(err, ERROR_RETRY, "the registry %s takes no new schema for now: %.*s", http->url,
+                  BYTES_ARGS(message));
+        return error_hint(err, "put the registry or the subject back in READWRITE mode");
+    }
+    bool is_blamed = blames_schema(status, code, is_post);
+    if (is_blamed || (message.size && code && code != 404 && status >= 400))
+        return error_set(err, is_blamed ? ERROR_INPUT : ERROR_SYSTEM, "the registry %s answered: %.*s",
+                         http->url, BYTES_ARGS(message));
     error_put(err, ERROR_SYSTEM, "%s does not answer as a schema registry does: HTTP %ld", http->url, status);
     return error_hint(err, "give --registry the URL that /subjects is under; redirects are not followed");
 }
@@ -211,7 +237,7 @@ bool registry_http_call(const struct registry_http *http, const char *path, cons
         ok = stop_check(err) && explain_failure(http, code, err);
     else
         ok = (cold_parse(buffer_bytes(&text), ERROR_SYSTEM, reply, err) && status / 100 == 2) ||
-             explain_status(http, status, *reply, err);
+             explain_status(http, status, *reply, body != NULL, err);
     buffer_free(&text);
     if (!ok) {
         json_decref(*reply);

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "format/output/avro_key.h"
+#include "format/output/pinned.h"
 #include "format/output/typed.h"
 
 static const struct style *const styles[] = {
@@ -61,8 +62,7 @@ void writer_topic(const struct output_options *options, const char *stream, enum
     buffer_free(&pattern);
 }
 
-bool writer_open(const struct output_options *options, const struct envelope *envelope, struct writer **out,
-                 struct error *err)
+static struct writer *writer_new(const struct output_options *options, const struct envelope *envelope)
 {
     struct writer *writer = memory_new(1, sizeof *writer);
     writer->style = styles[options->format];
@@ -74,6 +74,28 @@ bool writer_open(const struct output_options *options, const struct envelope *en
             writer_topic(options, envelope->stream, op, &writer->topics[op]);
         buffer_string(&writer->topics[op]);
     }
+    return writer;
+}
+
+bool writer_pin_types(const struct output_options *options, const struct envelope *envelope,
+                      struct columns *out, struct error *err)
+{
+    bool is_typed = styles[options->format]->typed || (options->avro_key && options->topic);
+    if (!is_typed || !(options->topic || options->logged)) {
+        if (envelope->pinned)
+            columns_copy(out, envelope->pinned);
+        return true;
+    }
+    struct writer *writer = writer_new(options, envelope);
+    bool ok = typed_lay_out_rows(writer, err) && pinned_update(writer, out, err);
+    writer_close(writer);
+    return ok;
+}
+
+bool writer_open(const struct output_options *options, const struct envelope *envelope, struct writer **out,
+                 struct error *err)
+{
+    struct writer *writer = writer_new(options, envelope);
     bool avro_key = options->avro_key && options->topic;
     if (((writer->style->typed || avro_key) && !typed_lay_out(writer, err)) ||
         (writer->style->open && !writer->style->open(writer, err)) ||

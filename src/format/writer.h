@@ -42,6 +42,8 @@ struct output_options {
     const char *schema_file; /* --output-schema, or NULL */
     bool avro_key;           /* --key-format avro */
     bool tombstones;
+    bool logged;      /* --log-dir: a byte stream is one of a series */
+    bool sharded;     /* other shards of the stream write to the same topic */
     bool exact_bytes; /* leave control characters and formula-like cells as they are */
     bool colour;
     struct strings compared, ignored; /* --compare and --ignore, for the changes that a table shows */
@@ -58,6 +60,7 @@ struct envelope {
     const struct strings *key;      /* the members of a key; empty with --no-key */
     const struct columns *columns;  /* this snapshot's published columns, in order */
     const struct columns *previous; /* the last snapshot's, which `before` rows and deleted keys may have */
+    const struct columns *pinned;   /* from writer_pin_types(), or NULL */
     bool rows_kept;
     bool hop_hash;
 };
@@ -70,6 +73,11 @@ bool writer_check(const struct output_options *options, bool keyed, bool rows_ke
 
 /* Appends the topic that an op goes to. */
 void writer_topic(const struct output_options *options, const char *stream, enum op op, struct buffer *out);
+
+/* Appends the types that a topic or log keeps from this snapshot on; the envelope has those that it kept
+ * so far. It may ask the registry. An --output-schema that would change a topic's is ERROR_USAGE. */
+bool writer_pin_types(const struct output_options *options, const struct envelope *envelope,
+                      struct columns *out, struct error *err);
 
 /* What the arguments point to outlives the writer. Touches no network. */
 bool writer_open(const struct output_options *options, const struct envelope *envelope, struct writer **out,

@@ -54,12 +54,13 @@ void census_see_number(struct sightings *sightings, struct bytes number)
 
 void census_see_timestamp(struct sightings *sightings, struct bytes text)
 {
-    bool zoned = text.size && text.data[text.size - 1] == 'Z';
-    const char *point = memchr(text.data, '.', text.size);
-    uint32_t digits = point ? (uint32_t)(text.data + text.size - point) - 1 - zoned : 0;
-    sightings->zoned_time |= zoned;
-    sightings->local_time |= !zoned;
-    sightings->second_digits = MAX_OF(sightings->second_digits, digits);
+    sightings->timestamps = true;
+    /* Text such as "infinity" says nothing of the unit. */
+    const char *point =
+        text.size && text.data[text.size - 1] == 'Z' ? memchr(text.data, '.', text.size) : NULL;
+    if (point)
+        sightings->second_digits =
+            MAX_OF(sightings->second_digits, (uint32_t)(text.data + text.size - point) - 2);
 }
 
 void census_merge(struct census *into, const struct census *from, size_t rule_count)
@@ -73,8 +74,7 @@ void census_merge(struct census *into, const struct census *from, size_t rule_co
                                 MAX_OF(a->whole_digits, b.whole_digits),
                                 MAX_OF(a->places, b.places),
                                 a->past_int64 || b.past_int64,
-                                a->zoned_time || b.zoned_time,
-                                a->local_time || b.local_time,
+                                a->timestamps || b.timestamps,
                                 MAX_OF(a->second_digits, b.second_digits)};
         ours->declared_rows += theirs->declared_rows;
     }
@@ -88,8 +88,8 @@ void census_merge(struct census *into, const struct census *from, size_t rule_co
 static struct type sighted_type(const struct sightings *seen)
 {
     unsigned kinds = seen->kinds & ~(1U << VALUE_NULL);
-    if (seen->zoned_time != seen->local_time)
-        return (struct type){.kind = seen->zoned_time ? TYPE_TIMESTAMP : TYPE_LOCAL_TIMESTAMP,
+    if (seen->timestamps)
+        return (struct type){.kind = TYPE_TIMESTAMP,
                              .scale = seen->second_digits > MICROSECOND_DIGITS ? NANOSECOND_DIGITS
                                                                                : MICROSECOND_DIGITS};
     if (!kinds)

@@ -10,7 +10,7 @@ struct sightings {
     unsigned kinds; /* 1 << value_kind */
     uint32_t whole_digits, places;
     bool past_int64;
-    bool zoned_time, local_time;
+    bool timestamps;
     uint32_t second_digits;
 };
 

@@ -80,13 +80,25 @@ static bool convert_text(struct bytes text, enum type_kind kind, const struct co
     case TYPE_JSON:
         return to_json(text, parser, arena, out, err);
     default:
-        return convert_time(text, kind, options->date_format, arena, out, err);
+        return convert_time(text, kind, options, arena, out, err);
     }
+}
+
+static bool spells_null(const struct value *value, const struct convert_options *options)
+{
+    if (options->from_csv || (value->kind != VALUE_TEXT && value->kind != VALUE_NUMBER))
+        return false;
+    for (size_t i = 0; i < options->nulls.count; i++)
+        if (bytes_equal(value_bytes(value), bytes_of(options->nulls.items[i])))
+            return true;
+    return false;
 }
 
 bool convert_value(struct value *value, enum type_kind kind, const struct convert_options *options,
                    struct json_parser *parser, struct arena *arena, struct error *err)
 {
+    if (kind != TYPE_TEXT && spells_null(value, options))
+        *value = (struct value){0};
     if (value->kind == VALUE_NULL || has_type(value, kind))
         return true;
     struct value text = to_text(value, arena);

@@ -4,10 +4,15 @@
 #include "row/columns.h"
 #include "json/parse.h"
 
+struct time_zone;
+
 struct convert_options {
-    const char *date_format; /* --date-format, or NULL; ISO 8601 is read even so */
-    char decimal_mark;       /* '.', ',' or 0 for not given */
-    bool point_may_group;    /* with no decimal_mark, 1.234 is as ambiguous as 1,234 */
+    const char *date_format;     /* --date-format, or NULL; ISO 8601 is read even so */
+    char decimal_mark;           /* '.', ',' or 0 for not given */
+    bool point_may_group;        /* with no decimal_mark, 1.234 is as ambiguous as 1,234 */
+    bool from_csv;               /* the value is as the user wrote it, and its reader has applied `nulls` */
+    struct strings nulls;        /* --null */
+    struct time_zone *time_zone; /* of a timestamp that has none, or NULL for UTC */
 };
 
 /* `kind` is TYPE_NUMBER, TYPE_BOOLEAN, TYPE_DATE, TYPE_TIMESTAMP, TYPE_JSON or TYPE_TEXT.

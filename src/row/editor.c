@@ -94,7 +94,10 @@ bool editor_read(struct editor *editor, const struct layout *layout, const struc
         struct value value = *editor_pick(editor, step, slots);
         if (value.kind == VALUE_NULL)
             continue;
-        if (convert_value(&value, step->rule->type, &layout->convert, editor_parser(editor), &editor->arena,
+        struct convert_options options = layout->convert;
+        if (step->rule->date_format)
+            options.date_format = step->rule->date_format;
+        if (convert_value(&value, step->rule->type, &options, editor_parser(editor), &editor->arena,
                           ok ? err : &later)) {
             replace(editor, step, slots, &value);
             continue;

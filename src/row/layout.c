@@ -223,6 +223,7 @@ struct layout *layout_new(const struct scheme *scheme, const struct shape *shape
     layout->index = json_object();
     layout->convert = scheme->given->convert;
     layout->convert.point_may_group = shape->point_may_group;
+    layout->convert.from_csv = shape->caseless;
     layout->declared = shape->columns.count && shape->columns.items[0].declared;
     if (census && !census->rule_seen)
         census->rule_seen = memory_new(scheme->start[VERB_COUNT], sizeof *census->rule_seen);

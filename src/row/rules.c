@@ -6,6 +6,21 @@
 #include "base/memory.h"
 #include "row/scheme.h"
 
+static bool is_timestamp_rule(const char *rule)
+{
+    struct bytes name, type, word = BYTES("timestamp");
+    return name_split_pair(bytes_of(rule), &name, &type) && type.size >= word.size &&
+           memcmp(type.data, word.data, word.size) == 0;
+}
+
+bool rules_read_timestamps(const struct rules *rules)
+{
+    for (size_t i = 0; i < rules->types.count; i++)
+        if (is_timestamp_rule(rules->types.items[i]))
+            return true;
+    return rules->watermark;
+}
+
 bool rules_check(const struct rules *rules, struct error *err)
 {
     struct scheme scheme;
@@ -17,6 +32,8 @@ bool rules_check(const struct rules *rules, struct error *err)
     if (ok && !compares)
         log_warning(
             "every column of --compare is ignored or in the key, so no row will ever count as changed");
+    if (ok && rules->time_zone && !rules_read_timestamps(rules))
+        log_warning("--time-zone has no effect, since no column has --type timestamp");
     scheme_free(&scheme);
     return ok;
 }
@@ -54,6 +71,8 @@ json_t *rules_to_json(const struct rules *rules)
     add_set(settings, "compare", &rules->compare);
     add_set(settings, "ignore", &rules->ignore);
     add_set(settings, "type", &rules->types);
+    if (rules->time_zone && rules_read_timestamps(rules))
+        json_object_set_new(settings, "time-zone", cold_string(rules->time_zone));
     add_list(settings, "normalize", &rules->normalize);
     json_object_set_new(settings, "hash", json_string(digest_names[rules->hash]));
     json_object_set_new(settings, "keep", json_string(rules->keep == KEEP_ROWS ? "rows" : "hash"));
@@ -73,17 +92,21 @@ static json_t *key_settings(const json_t *settings)
 {
     static const char *const options[] = {"type", "normalize"};
     const json_t *key = json_object_get(settings, "key");
-    json_t *found = json_array();
+    json_t *found = json_array(), *zone = json_object_get(settings, "time-zone");
     for (size_t k = 0; k < json_array_size(key); k++) {
         json_t *column = json_array_get(key, k);
         json_array_append(found, column);
         for (size_t o = 0; o < COUNT_OF(options); o++) {
             const json_t *list = json_object_get(settings, options[o]);
             for (size_t i = 0; i < json_array_size(list); i++) {
+                const char *rule = json_string_value(json_array_get(list, i));
                 struct bytes name, argument;
-                name_split_pair(bytes_of(json_string_value(json_array_get(list, i))), &name, &argument);
-                if (text_equal_caseless(name, bytes_of(json_string_value(column))))
-                    json_array_append(found, json_array_get(list, i));
+                name_split_pair(bytes_of(rule), &name, &argument);
+                if (!text_equal_caseless(name, bytes_of(json_string_value(column))))
+                    continue;
+                json_array_append(found, json_array_get(list, i));
+                if (zone && is_timestamp_rule(rule))
+                    json_array_append(found, zone);
             }
         }
     }

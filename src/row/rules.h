@@ -23,11 +23,15 @@ struct rules {
     struct strings types;     /* COL=TYPE */
     struct strings normalize; /* COL=trim|lower|nfc|round:N */
     struct convert_options convert;
+    const char *time_zone; /* the name of convert's, or NULL */
     enum digest_kind hash;
     enum keep keep;
     struct hop_rules hop;
     bool key_in_row; /* the output has no key beside the row, which must then hold the normalized one */
 };
+
+/* Whether --type or --watermark reads some column as a timestamp. */
+bool rules_read_timestamps(const struct rules *rules);
 
 /* Finds what is wrong whatever the input: ERROR_USAGE. */
 bool rules_check(const struct rules *rules, struct error *err);

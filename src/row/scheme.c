@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "row/time_format.h"
 #include "json/write.h"
 
 const char *const verb_options[] = {"rename", "hop-fields", "type",    "key",    "watermark",
@@ -20,6 +21,19 @@ static bool parse_type(struct bytes word, enum type_kind *out)
     return false;
 }
 
+/* TYPE, or date:FORMAT or timestamp:FORMAT. */
+static bool parse_type_and_format(struct bytes text, struct arena *arena, struct rule *rule)
+{
+    const char *colon = memchr(text.data, ':', text.size);
+    if (!colon)
+        return parse_type(text, &rule->type);
+    size_t size = (size_t)(colon - text.data);
+    rule->date_format = name_parse(bytes_from(text, size + 1), arena).whole.data;
+    return parse_type((struct bytes){text.data, size}, &rule->type) &&
+           (rule->type == TYPE_DATE || rule->type == TYPE_TIMESTAMP) &&
+           time_format_is_valid(rule->date_format);
+}
+
 static bool parse_rule(struct scheme *scheme, const char *text, struct rule *rule, struct error *err)
 {
     struct bytes name = bytes_of(text), argument = {0};
@@ -28,9 +42,11 @@ static bool parse_rule(struct scheme *scheme, const char *text, struct rule *rul
         form = "UTF-8 text";
     else if (rule->verb == VERB_RENAME && !name_split_pair(name, &name, &argument))
         form = "OLD=NEW";
-    else if (rule->verb == VERB_TYPE &&
-             !(name_split_pair(name, &name, &argument) && parse_type(argument, &rule->type)))
-        form = "COL=number, boolean, date, timestamp, json or text";
+    else if (rule->verb == VERB_TYPE && !(name_split_pair(name, &name, &argument) &&
+                                          parse_type_and_format(argument, &scheme->arena, rule)))
+        form =
+            "COL=number, boolean, date, timestamp, json or text, or COL=date:FORMAT or timestamp:FORMAT with "
+            "the fields of strptime and \\, for a comma";
     else if (rule->verb == VERB_NORMALIZE &&
              !(name_split_pair(name, &name, &argument) && normalize_parse(argument, &rule->normalizer)))
         form = "COL=trim, lower, nfc or round:N";

@@ -31,6 +31,7 @@ struct rule {
     struct name name;
     struct bytes new_name;        /* VERB_RENAME */
     enum type_kind type;          /* VERB_TYPE */
+    const char *date_format;      /* VERB_TYPE: this column's own, or NULL */
     struct normalizer normalizer; /* VERB_NORMALIZE */
     struct bytes label;           /* VERB_KEY: `{"name":` or `,"name":` */
 };

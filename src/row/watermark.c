@@ -2,12 +2,18 @@
 
 #include "json/number.h"
 
+/* Times compare as text, which only the years 0 to 9999 do. No later row could pass infinity. */
+static bool is_ordered(const struct value *value, enum type_kind kind)
+{
+    return kind == TYPE_NUMBER ? value->kind == VALUE_NUMBER
+                               : value->kind == VALUE_TEXT && value->text[0] >= '0' && value->text[0] <= '9';
+}
+
 static bool reads_as(struct value *value, enum type_kind kind, const struct convert_options *options,
                      struct arena *arena, struct error *err)
 {
     struct value converted = *value;
-    if (!convert_value(&converted, kind, options, NULL, arena, err) ||
-        converted.kind != (kind == TYPE_NUMBER ? VALUE_NUMBER : VALUE_TEXT))
+    if (!convert_value(&converted, kind, options, NULL, arena, err) || !is_ordered(&converted, kind))
         return false;
     *value = converted;
     return true;

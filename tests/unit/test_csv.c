@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "base/memory.h"
-#include "format/csv/scan.h"
+#include "format/csv/dialect.h"
 #include "transcript.h"
 
 struct reading {
@@ -11,6 +11,11 @@ struct reading {
 
 #define TWO_ROWS "{\"id\":\"1\",\"v\":\"a\"}\n{\"id\":\"2\",\"v\":null}\n"
 #define ONE_ROW(v) "{\"id\":\"1\",\"v\":" v "}\n"
+
+#define COUNTED                                                                                              \
+    {                                                                                                        \
+        .footer_lines = 1, .footer_counts_rows = true                                                        \
+    }
 
 static char *id_and_v[] = {"id", "v"};
 static char *null_word[] = {"NULL"};
@@ -32,7 +37,39 @@ static const struct reading readings[] = {
     {"spaces after separators", "id, v\n1, \"a\"\n2, \n", TWO_ROWS},
     {"names are trimmed", " id ,v \n1,a\n2,\n", TWO_ROWS},
     {"all quoted", "\"id\",\"v\"\n\"1\",\"a\" \n\"2\",\"\"\n", TWO_ROWS},
-    {"--delimiter", "id:v\n1:a\n2:\n", TWO_ROWS, {.delimiter = ':'}},
+    {"--delimiter", "id:v\n1:a\n2:\n", TWO_ROWS, {.delimiter = ":"}},
+    {"a long separator", "id||v\n1||a\n||\n2||\n", TWO_ROWS, {.delimiter = "||"}},
+    {"part of a long separator",
+     "id~|~v\n1~|~\"a~|~\"\"b\"\"\"\n",
+     ONE_ROW("\"a~|~\\\"b\\\"\""),
+     {.delimiter = "~|~"}},
+    {"a separator that is not ASCII", "id¦v\n1¦§\n", ONE_ROW("\"§\""), {.delimiter = "¦"}},
+    {"--quote",
+     "id,v\n1,'it''s, \"a'\n'',''\n",
+     ONE_ROW("\"it's, \\\"a\""),
+     {.quote_given = true, .quote = '\''}},
+    {"no quotes", "id\tv\n1\t\"a\"\n", ONE_ROW("\"\\\"a\\\"\""), {.quote_given = true}},
+    {"tabs and a cell of two lines", "id\tv\n1\t\"a\nb\"\n", ONE_ROW("\"a\\nb\"")},
+    {"tabs and --quote",
+     "id\tv\n1\t\"a\n2\tb\"\n",
+     ONE_ROW("\"a\\n2\\tb\""),
+     {.quote_given = true, .quote = '"'}},
+    {"--escape", "id,v\n1,a\\,\\\n\\\\\\t\\d\n", ONE_ROW("\"a,\\n\\\\\\t\\\\d\""), {.escape = '\\'}},
+    {"escaped quotes",
+     "id,v\n1,\"\\\"a\\\", \"\"\\\\\"\n",
+     ONE_ROW("\"\\\"a\\\", \\\"\\\\\""),
+     {.escape = '\\'}},
+    {"an escaped null", "id\tv\n1\ta\n2\t\\N\n", TWO_ROWS, {.escape = '\\'}},
+    {"--comment", "// a, \"b\nid;v\n1;a\r\n//;\r\n2;\n// end", TWO_ROWS, {.comment = "//"}},
+    {"a comment in quotes", "id,v\n1,\"a\n# b\"\n", ONE_ROW("\"a\\n# b\""), {.comment = "#"}},
+    {"--skip-footer", "id,v\r\n1,a\r\n2,\r\n\r\n\"Total,3\r\n\r\n\x1a", TWO_ROWS, {.footer_lines = 2}},
+    {"--footer-count", "id|v\n1|a\n\n2|\nT|0002|3.50|2026-03-01 12:00", TWO_ROWS, COUNTED},
+    {"a separator after each row", "id,v\n1,a,\n2,,", TWO_ROWS},
+    {"the same with no header", "1,a,\n2,,\n", TWO_ROWS, {.columns = {id_and_v, 2}}},
+    {"Ctrl-Z", "id,v\r\n1,a\r\n2,\r\n\x1a", TWO_ROWS},
+    {"Ctrl-Z after a cell", "id,v\n1,a\x1a", ONE_ROW("\"a\"")},
+    {"Ctrl-Z after the header", "id,v\x1a", ""},
+    {"all rows short", "id,v\n1\n\n2", "{\"id\":\"1\",\"v\":null} short\n{\"id\":\"2\",\"v\":null} short\n"},
     {"--skip-lines", "a,\"b\r\nc,d\nid,v\n1,a\n2,\n", TWO_ROWS, {.skip_lines = 2}},
     {"--columns", "1;a\n2;\n", TWO_ROWS, {.columns = {id_and_v, 2}}},
     {"--null", "id,v\n1,a\n2,NULL\n", TWO_ROWS, {.nulls = {null_word, 1}}},
@@ -66,6 +103,12 @@ static const struct reading readings[] = {
      "in line 2: cell 3 has a value, but the header names only 2 {\"id\":\"1\"}\n"},
     {"a quote that runs on", "id,v\n1,\"a\n2,\"b\"\n",
      "in line 2: text follows the closing quote of a cell {}\n"},
+    {"a separator after one row", "id,v\n1,a\n2,b,\n",
+     ONE_ROW("\"a\"") "in line 3: 3 cells, but the header has 2 {\"id\":\"2\"}\n"},
+    {"a repeated header", "id,v\n1,a\nid,v\n",
+     ONE_ROW("\"a\"") "in line 3: the header is repeated {\"id\":\"id\",\"v\":\"v\"}\n"},
+    {"backslashes", "id,v\n1,\"a \\\"b\\\"\"\n",
+     "in line 2: a quote inside a cell seems to be escaped with a backslash {}\n"},
     {"another encoding", "id,v\n1,caf\xe9\n", "in line 2: the text is not UTF-8 {\"id\":\"1\"}\n"},
 };
 
@@ -81,6 +124,16 @@ static const struct reading rejections[] = {
     {"UTF-16", "\xff\xfeid", "--encoding utf-16"},
     {"the wrong encoding", "id,v\n1,\xe9\n", "byte 8 is not valid ascii", {.encoding = "ascii"}},
     {"half of a UTF-16 character", "\xff\xfei", "ends inside a character", {.encoding = "utf-16"}},
+    {"stray quotes among tabs", "id\tv\n1\t\"a\n\n2\tb\n3\t5\"\n", "--quote none"},
+    {"stray quotes with text after them", "id\tv\n1\t\"a\r\n2\t5\" nail\r\n", "--quote none"},
+    {"an escaped last quote", "id,v\n1,\"5\\\"\"\n", "--escape"},
+    {"an escape at the end", "id,v\n1,a\\", "ends with an escape", {.escape = '\\'}},
+    {"a lone short row", "id,v\n1", "--skip-footer"},
+    {"a last row as short as only some", "id,v\n1\n2,b\n3", "cut short"},
+    {"no separator after the last row", "id,v\n1,a,\n2,b,\n3,c", "cut short"},
+    {"a wrong count", "id,v\n1,a\nT,2\n", "has 1 row, but its footer says 2", COUNTED},
+    {"no count", "id,v\n1,a\nT,1.5\n", "no whole number", COUNTED},
+    {"no footer", "id,v\n", "--skip-footer 2", {.footer_lines = 2}},
     {"too few lines", "a\n", "--skip-lines 3", {.skip_lines = 3}},
 };
 
@@ -137,7 +190,7 @@ static struct expected scan_slowly(struct csv_syntax syntax, struct bytes text)
         bool ends_line = c == '\r' || c == '\n', after_separator = i && text.data[i - 1] == syntax.delimiter;
         lines += c == '\r' || (c == '\n' && (!i || text.data[i - 1] != '\r'));
         if (place == INSIDE) {
-            place = c == '"' ? MAY_OPEN : INSIDE;
+            place = c == syntax.quote ? MAY_OPEN : INSIDE;
         } else if (ends_line || c == syntax.delimiter) {
             place = MAY_OPEN;
             if (!want.line.traits)
@@ -146,7 +199,7 @@ static struct expected scan_slowly(struct csv_syntax syntax, struct bytes text)
                 want.line = (struct csv_line){i, want.line.cells, CSV_ENDED};
             if (ends_line && (c == '\n' || i + 1 < text.size))
                 want.cut = (struct cut){i + 1, lines};
-        } else if (c == '"' && place == MAY_OPEN) {
+        } else if (c == syntax.quote && place == MAY_OPEN) {
             place = INSIDE;
         } else {
             place = syntax.spaced && c == ' ' && after_separator ? MAY_OPEN : BARE;
@@ -162,7 +215,7 @@ static struct expected scan_slowly(struct csv_syntax syntax, struct bytes text)
 static void every_scanner_follows_the_rules(void **state)
 {
     static const char *const alphabets[] = {
-        "aaa,, \"\"\n\r\xe9", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaa,,, \"", "\",", ", \"",
+        "aaa,, \"\"\n\r\xe9", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaa,,, \"", "\",", ", \"'",
         "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa,,,,,,,,,,,,,\r\n\""};
     (void)state;
     uint64_t seed = 7;
@@ -172,7 +225,7 @@ static void every_scanner_follows_the_rules(void **state)
         for (size_t i = 0; i < sizeof data; i++)
             data[i] = alphabet[random_below(&seed, strlen(alphabet))];
         struct bytes text = {data, random_below(&seed, SAMPLE_BYTES + 1)};
-        struct csv_syntax syntax = {',', random_below(&seed, 2)};
+        struct csv_syntax syntax = {',', random_below(&seed, 2), "\"\"'"[random_below(&seed, 4)]};
         struct expected want = scan_slowly(syntax, text);
         uint32_t ends[SAMPLE_BYTES + 1 + CSV_SPARE_ENDS];
         unsigned traits = csv_scanner(0)->split(syntax, text, ends, 0).traits;
@@ -194,6 +247,13 @@ static void every_scanner_follows_the_rules(void **state)
             assert_int_equal(cut.size, want.cut.size);
             assert_int_equal(cut.lines, want.cut.lines);
         }
+        syntax.dialect = &(struct csv_dialect){0};
+        struct csv_line line = csv_scanner_for(syntax)->split(syntax, text, ends, SAMPLE_BYTES + 1);
+        struct cut cut = csv_scanner_for(syntax)->cut(syntax, text);
+        assert_int_equal(line.size, want.line.size);
+        assert_int_equal(line.traits, traits);
+        assert_memory_equal(ends, want.ends, want.line.cells * sizeof *ends);
+        assert_memory_equal(&cut, &want.cut, sizeof cut);
     }
 }
 
@@ -242,8 +302,8 @@ static void random_tables_come_back_in_any_dialect(void **state)
             buffer_add_string(&want, "}\n");
         }
         buffer_add_string(&file, random_below(&seed, 2) ? line_end : "");
-        struct buffer got = transcribe_twice(buffer_bytes(&file), &(struct input_options){.skip_lines = -1},
-                                             1 + random_below(&seed, 200));
+        struct input_options options = {.skip_lines = -1, .quote_given = *separator == '\t', .quote = '"'};
+        struct buffer got = transcribe_twice(buffer_bytes(&file), &options, 1 + random_below(&seed, 200));
         if (!bytes_equal(buffer_bytes(&got), buffer_bytes(&want)))
             fail_msg("seed %d:\n%s\nread as\n%s", (int)round, buffer_string(&file), buffer_string(&got));
         buffer_free(&got);

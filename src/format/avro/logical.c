@@ -48,8 +48,9 @@ static const struct logical connect_names[] = {
     {"io.debezium.time.Timestamp", WIRE_LONG, TYPE_LOCAL_TIMESTAMP, 3, 0},
     {"io.debezium.time.MicroTimestamp", WIRE_LONG, TYPE_LOCAL_TIMESTAMP, 6, 0},
     {"io.debezium.time.NanoTimestamp", WIRE_LONG, TYPE_LOCAL_TIMESTAMP, 9, 0},
-    {"io.debezium.time.ZonedTimestamp", WIRE_STRING, TYPE_TIMESTAMP, 6, 0},
-    {"io.debezium.time.IsoTimestamp", WIRE_STRING, TYPE_TIMESTAMP, 6, 0},
+    /* Text has no unit, so the census takes it from the values. */
+    {"io.debezium.time.ZonedTimestamp", WIRE_STRING, TYPE_TIMESTAMP, 0, 0},
+    {"io.debezium.time.IsoTimestamp", WIRE_STRING, TYPE_TIMESTAMP, 0, 0},
     {"io.debezium.data.Json", WIRE_STRING, TYPE_JSON, 0, 0},
     {"io.debezium.data.Uuid", WIRE_STRING, TYPE_UUID, 0, 0},
     {"io.debezium.data.VariableScaleDecimal", WIRE_RECORD, TYPE_NUMBER, 0, 0},
@@ -116,6 +117,8 @@ void logical_recognise(struct schema_node *node, const json_t *json)
 
 const char *logical_standard_name(struct type type, enum wire *wire)
 {
+    if (type.kind == TYPE_TIMESTAMP && !type.scale)
+        type.scale = 6;
     for (const struct logical *logical = standard; logical->name; logical++)
         if (logical->kind == type.kind && logical->scale == type.scale) {
             *wire = logical->wire;

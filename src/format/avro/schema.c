@@ -244,6 +244,15 @@ bool schema_compile(struct bytes text, const struct strings *references, struct 
     return schema_compile_json(json, references, out, err);
 }
 
+struct buffer schema_without_nul(struct bytes text)
+{
+    struct buffer copy = {0}, safe = {0};
+    buffer_set(&copy, text);
+    text_add_expanded(&safe, buffer_string(&copy), "\\u0000", "\\u0001");
+    buffer_free(&copy);
+    return safe;
+}
+
 bool schema_load(const char *path, struct schema **out, struct error *err)
 {
     struct buffer file = {0};
@@ -257,9 +266,11 @@ bool schema_load(const char *path, struct schema **out, struct error *err)
 
     struct schema *schema = NULL;
     avro_schema_t checked = NULL;
+    struct buffer safe = schema_without_nul(text);
     bool ok = schema_compile(text, NULL, &schema, err) &&
-              (avro_schema_from_json_length(text.data, text.size, &checked) == 0 ||
+              (avro_schema_from_json_length(safe.data, safe.size, &checked) == 0 ||
                error_set(err, ERROR_USAGE, "invalid schema: %s", avro_strerror()));
+    buffer_free(&safe);
     buffer_free(&file);
     if (!ok) {
         schema_free(schema);

@@ -70,6 +70,10 @@ bool schema_compile_json(json_t *json, const struct strings *references, struct 
 bool schema_load(const char *path, struct schema **out, struct error *err);
 void schema_free(struct schema *schema); /* accepts NULL */
 
+/* The schema for Avro C, which refuses the valid escape \u0000 anywhere in one. That can stand only in text
+ * that Avro C has no use for, such as a default, and so is replaced. The caller frees the result. */
+struct buffer schema_without_nul(struct bytes text);
+
 /* ERROR_INPUT unless it has a `row`. */
 bool schema_has_rows(const struct schema *schema, struct error *err);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "format/csv/scan.h"
+#include "format/csv/dialect.h"
 #include "format/input.h"
 
 struct csv_cells {
@@ -17,6 +17,7 @@ struct csv_cells {
 
     struct strings nulls; /* borrowed */
     bool quoted_empty_is_text;
+    bool doubts_backslash; /* no option says how quotes are written, so \" may be meant as an escape */
     const struct csv_scanner *scanner;
     uint32_t *ends;
     struct arena arena;
@@ -27,5 +28,6 @@ void csv_cells_init(struct csv_cells *cells, struct csv_syntax syntax, size_t ca
                     const struct input_options *options);
 void csv_cells_free(struct csv_cells *cells);
 
-/* Reads the first row of `text`. False if it is blank: nothing but separators, spaces and empty quotes. */
+/* Reads the first row of `text`. False if it is a comment, or blank: nothing but separators, spaces
+ * and empty quotes. */
 bool csv_cells_read(struct csv_cells *cells, struct bytes text);

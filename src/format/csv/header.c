@@ -4,11 +4,13 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/log.h"
 #include "base/memory.h"
+#include "format/column_names.h"
 #include "format/csv/survey.h"
 #include "json/parse.h"
 
-enum { SAMPLE_BYTES = 64 * 1024, MOST_SAMPLE_BYTES = LIMIT_ROW_BYTES + SAMPLE_BYTES };
+enum { SAMPLE_ROWS = 60, SAMPLE_BYTES = 64 * 1024, MOST_SAMPLE_BYTES = LIMIT_ROW_BYTES + SAMPLE_BYTES };
 
 bool csv_refuse_encoding(struct error *err)
 {
@@ -16,16 +18,30 @@ bool csv_refuse_encoding(struct error *err)
     return error_hint(err, "name the file's encoding with --encoding, such as windows-1252 or utf-16");
 }
 
-bool csv_refuse_misquoted(struct error *err)
+bool csv_seems_escaped(struct csv_syntax syntax, struct bytes row, char c)
 {
-    error_put(err, ERROR_INPUT, "text follows the closing quote of a cell");
-    return error_hint(err, "close the quote where the cell ends, and double any quote inside it");
+    return !(syntax.dialect && syntax.dialect->escape) && memmem(row.data, row.size, (char[]){'\\', c}, 2);
 }
 
-bool csv_refuse_open_quote(struct error *err)
+bool csv_refuse_misquoted(struct csv_syntax syntax, struct bytes row, struct error *err)
+{
+    if (csv_seems_escaped(syntax, row, syntax.quote)) {
+        error_put(err, ERROR_INPUT, "a quote inside a cell seems to be escaped with a backslash");
+        return error_hint(err, "pass --escape '\\'; if the backslash is text, pass --quote");
+    }
+    error_put(err, ERROR_INPUT, "text follows the closing quote of a cell");
+    return error_hint(err,
+                      "close the quote where the cell ends, and double any quote inside it; if quotes are "
+                      "only text in this file, pass --quote none");
+}
+
+bool csv_refuse_open_quote(struct csv_syntax syntax, struct bytes row, struct error *err)
 {
     lines_refuse_cut("a quote is never closed", err);
-    return error_hint(err, "export or copy it again; a cell that starts with a quote must end with one");
+    return error_hint(err, "export or copy it again; %s",
+                      csv_seems_escaped(syntax, row, syntax.quote)
+                          ? "if a backslash escapes a quote in this file, pass --escape '\\'"
+                          : "if quotes are only text in this file, pass --quote none");
 }
 
 static void pass(struct stream *stream, struct bytes text, size_t size, struct csv_header *header)
@@ -98,6 +114,8 @@ static bool find_header(struct stream *stream, struct csv_sample *sample, struct
         if (!stream_peek(stream, size, &sample->text, err))
             return false;
         sample->complete = sample->text.size < size;
+        if (sample->complete)
+            sample->text = lines_without_end_mark(sample->text);
         survey = csv_survey(sample, cells);
         if (!survey.wants_more || size == MOST_SAMPLE_BYTES)
             break;
@@ -109,58 +127,10 @@ static bool find_header(struct stream *stream, struct csv_sample *sample, struct
     return true;
 }
 
-static int compare_names(const void *a, const void *b, void *lowered)
-{
-    const struct bytes *names = lowered;
-    size_t i = *(const size_t *)a, k = *(const size_t *)b;
-    int order = bytes_compare(names[i], names[k]);
-    return order ? order : (i > k) - (i < k);
-}
-
-/* A name that an earlier column has too, in any case; or NULL. */
-static const char *repeated_name(const struct columns *columns)
-{
-    struct bytes *lowered = memory_new(columns->count, sizeof *lowered);
-    size_t *order = memory_new(columns->count, sizeof *order);
-    struct arena arena = {0};
-    struct buffer name = {0};
-    for (size_t i = 0; i < columns->count; i++) {
-        name.size = 0;
-        text_add_lower(&name, columns->items[i].name);
-        lowered[i] = arena_copy(&arena, buffer_bytes(&name));
-        order[i] = i;
-    }
-    qsort_r(order, columns->count, sizeof *order, compare_names, lowered);
-    const char *repeated = NULL;
-    for (size_t i = 1; i < columns->count && !repeated; i++)
-        if (bytes_equal(lowered[order[i - 1]], lowered[order[i]]))
-            repeated = columns->items[order[i]].name.data;
-    buffer_free(&name);
-    arena_free(&arena);
-    free(order);
-    free(lowered);
-    return repeated;
-}
-
-static void add_column(struct columns *columns, struct bytes name)
-{
-    char *made_up = name.size ? NULL : memory_format("column_%zu", columns->count + 1);
-    columns_add(columns, &(struct column){made_up ? bytes_of(made_up) : name, {.kind = TYPE_TEXT}, true});
-    free(made_up);
-}
-
 static bool take_given_names(const struct strings *names, struct csv_header *header, struct error *err)
 {
-    if (names->count > LIMIT_COLUMNS)
-        return error_set(err, ERROR_USAGE, "--columns is over the limit of 16,384 columns");
-    for (size_t i = 0; i < names->count; i++) {
-        if (!json_valid_utf8(bytes_of(names->items[i])))
-            return error_set(err, ERROR_USAGE, "--columns: name %zu is not UTF-8", i + 1);
-        add_column(&header->shape.columns, text_trim(bytes_of(names->items[i])));
-    }
     header->width = header->last_width = names->count;
-    const char *repeated = repeated_name(&header->shape.columns);
-    return !repeated || error_set(err, ERROR_USAGE, "--columns: the name \"%s\" is repeated", repeated);
+    return column_names_take(names, TYPE_TEXT, &header->shape.columns, err);
 }
 
 static bool check_header_row(const struct csv_cells *cells, struct bytes row, struct error *err)
@@ -170,10 +140,10 @@ static bool check_header_row(const struct csv_cells *cells, struct bytes row, st
     if (!json_valid_utf8(row) || memchr(row.data, '\0', row.size))
         return csv_refuse_encoding(err);
     if (cells->line.traits & CSV_OPEN_QUOTE)
-        return csv_refuse_open_quote(err);
+        return csv_refuse_open_quote(cells->syntax, row, err);
     if (cells->line.cells > LIMIT_COLUMNS)
         return error_set(err, ERROR_INPUT, "the header is over the limit of 16,384 columns");
-    return !cells->misquoted || csv_refuse_misquoted(err);
+    return !cells->misquoted || csv_refuse_misquoted(cells->syntax, row, err);
 }
 
 static bool take_names(const struct csv_cells *cells, struct csv_header *header, struct error *err)
@@ -182,16 +152,16 @@ static bool take_names(const struct csv_cells *cells, struct csv_header *header,
     while (named > 1 && !text_trim(value_bytes(&cells->values[named - 1])).size)
         named--;
     for (size_t i = 0; i < named; i++)
-        add_column(&header->shape.columns, text_trim(value_bytes(&cells->values[i])));
+        column_names_add(&header->shape.columns, value_bytes(&cells->values[i]), TYPE_TEXT);
     header->last_width = named;
-    const char *repeated = repeated_name(&header->shape.columns);
+    const char *repeated = column_names_repeated(&header->shape.columns);
     if (!repeated)
         return true;
     error_put(err, ERROR_INPUT, "the header has the name \"%s\" twice", repeated);
     return error_hint(err, "rename one, or name the columns yourself with --columns and --skip-lines 1");
 }
 
-static bool read_names(struct stream *stream, const struct csv_sample *sample, struct csv_cells *cells,
+static bool read_names(struct stream *stream, struct csv_sample *sample, struct csv_cells *cells,
                        struct csv_header *header, struct error *err)
 {
     if (!sample->text.size && sample->complete)
@@ -204,11 +174,67 @@ static bool read_names(struct stream *stream, const struct csv_sample *sample, s
         !take_names(cells, header, err))
         return error_wrap(err, "%s line %" PRIu64, stream->name, header->lines + 1);
     struct bytes rows = bytes_from(sample->text, cells->size);
+    if (header->shape.columns.count > 1)
+        buffer_set(&header->row, (struct bytes){sample->text.data, cells->line.size});
     pass(stream, sample->text, cells->size, header);
-    /* If rows end with a separator, as the header does, then a last line without one is cut. */
-    if (csv_cells_read(cells, rows) && cells->line.cells == header->width)
-        header->last_width = header->width;
+    sample->text = rows;
     return true;
+}
+
+static bool has_cell(const struct csv_cells *cells, struct bytes text)
+{
+    for (size_t i = 0; i < MIN_OF(cells->line.cells, cells->capacity); i++)
+        if (bytes_equal(value_bytes(&cells->values[i]), text))
+            return true;
+    return false;
+}
+
+/* What the first rows tell: whether they end with a separator, and whether they seem to have escapes. */
+static void read_first_rows(const char *name, const struct input_options *options,
+                            const struct csv_sample *sample, struct csv_cells *cells,
+                            struct csv_header *header)
+{
+    size_t rows = 0, with_spare_cell = 0;
+    bool has_escaped_null = false;
+    for (struct bytes rest = sample->text; rest.size && rows < SAMPLE_ROWS;
+         rest = bytes_from(rest, cells->size)) {
+        if (!csv_cells_read(cells, rest))
+            continue;
+        size_t count = cells->line.cells;
+        if (!rows && count == header->width && !sample->named_width)
+            header->last_width = count;
+        /* A row with no line end may be cut. */
+        if (!(cells->line.traits & CSV_ENDED) && (rows || !sample->complete))
+            break;
+        rows++;
+        with_spare_cell +=
+            count > header->width && count <= cells->capacity && !cells->values[count - 1].size;
+        has_escaped_null |= has_cell(cells, BYTES("\\N"));
+    }
+    /* Only if all have it: in one row alone, a stray separator may have shifted the cells. */
+    if (rows && with_spare_cell == rows)
+        header->last_width = ++header->width;
+    if (has_escaped_null && !options->escape && !options->nulls.count)
+        log_warning(
+            "%s has cells of \\N, which are read as text; if it is written with backslash escapes, as "
+            "by MySQL or PostgreSQL, pass --escape '\\'",
+            name);
+}
+
+/* The delimiter stays as a `sep=` line has set it, unless an option gives one. */
+static void take_syntax(const struct input_options *options, struct csv_header *header)
+{
+    const char *delimiter = options->delimiter             ? options->delimiter
+                            : options->format == INPUT_TSV ? "\t"
+                                                           : NULL;
+    struct csv_dialect *dialect = &header->dialect;
+    *dialect = (struct csv_dialect){bytes_of(delimiter ? delimiter + 1 : NULL), bytes_of(options->comment),
+                                    options->escape};
+    if (delimiter)
+        header->syntax.delimiter = *delimiter;
+    header->syntax.quote = (char)(options->quote_given ? options->quote : '"');
+    if (dialect->delimiter_rest.size || dialect->comment.size || dialect->escape)
+        header->syntax.dialect = dialect;
 }
 
 bool csv_header_read(struct stream *stream, const struct input_options *options, struct csv_header *header,
@@ -217,11 +243,10 @@ bool csv_header_read(struct stream *stream, const struct input_options *options,
     *header = (struct csv_header){.shape = {.id = shape_new_id(), .caseless = true, .padded = true}};
     if (!read_sep_line(stream, header, err) || !skip_lines(stream, options->skip_lines, header, err))
         return false;
-    struct csv_sample sample = {.delimiter = header->syntax.delimiter,
+    take_syntax(options, header);
+    struct csv_sample sample = {.syntax = header->syntax,
                                 .allow_titles = options->skip_lines < 0,
                                 .named_width = options->columns.count};
-    if (options->delimiter || options->format == INPUT_TSV)
-        sample.delimiter = (char)(options->delimiter ? options->delimiter : '\t');
     struct csv_cells cells;
     csv_cells_init(&cells, header->syntax, LIMIT_COLUMNS, NULL);
     /* With no header, a first row of empty quotes may be data. */
@@ -229,6 +254,14 @@ bool csv_header_read(struct stream *stream, const struct input_options *options,
     bool ok = find_header(stream, &sample, &cells, header, err) &&
               (sample.named_width ? take_given_names(&options->columns, header, err)
                                   : read_names(stream, &sample, &cells, header, err));
+    if (ok)
+        read_first_rows(stream->name, options, &sample, &cells, header);
     csv_cells_free(&cells);
     return ok;
+}
+
+void csv_header_free(struct csv_header *header)
+{
+    columns_free(&header->shape.columns);
+    buffer_free(&header->row);
 }

@@ -54,6 +54,11 @@ INLINE uint64_t bytes_within(struct bytes text, size_t at)
     return text.size - at >= BLOCK_BYTES ? UINT64_MAX : (UINT64_C(1) << (text.size - at)) - 1;
 }
 
+INLINE uint64_t match_quotes(match_fn match, const char *block, char quote)
+{
+    return match(block, quote) & (0 - (uint64_t)(quote != '\0'));
+}
+
 /* `breaks` are the separators and line ends, quoted or not. */
 INLINE struct quoting find_quoting(struct csv_syntax syntax, const char *text, size_t at, uint64_t quotes,
                                    uint64_t breaks, struct carry *carry)
@@ -94,7 +99,7 @@ INLINE struct csv_line split(match_fn match, high_fn high, positions_fn position
     for (size_t at = 0; at < text.size; at += BLOCK_BYTES) {
         const char *block = text.data + at;
         uint64_t within = bytes_within(text, at);
-        uint64_t quotes = match(block, '"') & within;
+        uint64_t quotes = match_quotes(match, block, syntax.quote) & within;
         uint64_t separators = match(block, syntax.delimiter);
         uint64_t line_ends = (match(block, '\n') | match(block, '\r')) & within;
         uint64_t breaks = separators | line_ends;
@@ -142,7 +147,8 @@ INLINE size_t pass_quoted_rows(match_fn match, struct csv_syntax syntax, struct 
         uint64_t within = bytes_within(text, at);
         uint64_t line_ends = (match(block, '\n') | match(block, '\r')) & within;
         uint64_t breaks = match(block, syntax.delimiter) | line_ends;
-        line_ends &= ~find_quoting(syntax, text.data, at, match(block, '"') & within, breaks, &carry).inside;
+        line_ends &=
+            ~find_quoting(syntax, text.data, at, match(block, syntax.quote) & within, breaks, &carry).inside;
         /* Not a branch: which blocks hold a line end cannot be predicted. */
         size_t end = at + BLOCK_BYTES - (size_t)__builtin_clzll(line_ends | 1);
         size += (end - size) * (line_ends != 0);
@@ -153,7 +159,7 @@ INLINE size_t pass_quoted_rows(match_fn match, struct csv_syntax syntax, struct 
 INLINE struct cut cut(match_fn match, struct csv_syntax syntax, struct bytes text)
 {
     text.size -= text.size && text.data[text.size - 1] == '\r';
-    if (memchr(text.data, '"', text.size))
+    if (syntax.quote && memchr(text.data, syntax.quote, text.size))
         text.size = pass_quoted_rows(match, syntax, text);
     while (text.size && text.data[text.size - 1] != '\n' && text.data[text.size - 1] != '\r')
         text.size--;

@@ -6,9 +6,18 @@
 
 #include "format/lines.h"
 
+/* What only the scanner of dialect.h reads. */
+struct csv_dialect {
+    struct bytes delimiter_rest; /* what follows a separator's first byte */
+    struct bytes comment;        /* empty for none */
+    char escape;                 /* 0 for none */
+};
+
 struct csv_syntax {
     char delimiter;
-    bool spaced; /* a space after a separator is part of the separator */
+    bool spaced;                       /* a space after a separator is part of the separator */
+    char quote;                        /* 0 for none */
+    const struct csv_dialect *dialect; /* NULL for nearly every file */
 };
 
 enum csv_trait {
@@ -18,6 +27,8 @@ enum csv_trait {
     CSV_AFTER_QUOTE = 8,  /* a cell goes on after a closing quote, if only with a doubled one */
     CSV_STRAY_QUOTE = 16, /* a quote was taken as text */
     CSV_NOT_ASCII = 32,
+    CSV_COMMENT = 64,
+    CSV_OPEN_ESCAPE = 128, /* the text ended with an escape */
 };
 
 struct csv_line {
@@ -45,5 +56,6 @@ struct csv_scanner {
     struct cut (*cut)(struct csv_syntax syntax, struct bytes text);
 };
 
-/* The scanners that this processor can run: the fastest at 0, a plain one last, and then NULL. */
+/* The scanners that this processor can run for a syntax with no dialect: the fastest at 0, a plain one last,
+ * and then NULL. */
 const struct csv_scanner *csv_scanner(size_t rank);

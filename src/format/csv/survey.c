@@ -28,10 +28,11 @@ static size_t filled_cells(const struct csv_cells *cells)
 static bool is_spaced(struct csv_cells *cells, struct bytes text)
 {
     cells->syntax.spaced = true;
-    csv_cells_read(cells, text);
+    if (!csv_cells_read(cells, text) && (cells->line.traits & CSV_COMMENT))
+        return false;
     size_t spaces = 0;
     for (size_t i = 0; i + 1 < MIN_OF(cells->line.cells, cells->capacity); i++) {
-        size_t next = cells->ends[i] + 1;
+        size_t next = cells->ends[i] + csv_separator_size(cells->syntax);
         if (next < cells->line.size && text.data[next] != ' ')
             return false;
         spaces += next < cells->line.size;
@@ -79,7 +80,8 @@ static void note_row(struct trial *trial, const struct csv_sample *sample, const
 
 static struct trial try_delimiter(const struct csv_sample *sample, char delimiter, struct csv_cells *cells)
 {
-    struct trial trial = {.syntax = {delimiter, false}};
+    struct trial trial = {.syntax = sample->syntax};
+    trial.syntax.delimiter = delimiter;
     cells->syntax = trial.syntax;
     size_t at = 0;
     for (; at < sample->text.size && trial.rows < MOST_ROWS && trial.blanks < MOST_BLANKS;
@@ -126,8 +128,8 @@ struct csv_survey csv_survey(const struct csv_sample *sample, struct csv_cells *
 {
     /* In a tie the first wins: a comma is likelier to be text than a tab or semicolon is. */
     char delimiters[] = "\t;,|";
-    if (sample->delimiter || sample->named_width == 1) {
-        delimiters[0] = (char)(sample->delimiter ? sample->delimiter : ',');
+    if (sample->syntax.delimiter || sample->named_width == 1) {
+        delimiters[0] = (char)(sample->syntax.delimiter ? sample->syntax.delimiter : ',');
         delimiters[1] = '\0';
     }
     struct trial best = {0};
@@ -141,5 +143,6 @@ struct csv_survey csv_survey(const struct csv_sample *sample, struct csv_cells *
     }
     if (is_table(&best))
         return (struct csv_survey){best.syntax, best.header_at, best.decimal_commas, wants_more};
-    return (struct csv_survey){{best.syntax.delimiter, false}, best.first_at, false, wants_more};
+    best.syntax.spaced = false;
+    return (struct csv_survey){best.syntax, best.first_at, false, wants_more};
 }

@@ -5,8 +5,8 @@
 
 struct csv_sample {
     struct bytes text;
-    bool complete;  /* nothing follows it */
-    char delimiter; /* 0 to choose one */
+    bool complete;            /* nothing follows it */
+    struct csv_syntax syntax; /* with a delimiter of 0 to choose one */
     bool allow_titles;
     size_t named_width; /* the count of --columns, or 0 if the file has a header */
 };

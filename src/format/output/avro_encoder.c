@@ -35,11 +35,13 @@ bool avro_form_open(struct bytes schema, struct avro_form **out, struct error *e
 {
     struct avro_form *form = memory_new(1, sizeof *form);
     avro_schema_t parsed = NULL;
+    struct buffer safe = schema_without_nul(schema);
     pthread_mutex_lock(&error_lock);
-    if (avro_schema_from_json_length(schema.data, schema.size, &parsed) == 0) {
+    if (avro_schema_from_json_length(safe.data, safe.size, &parsed) == 0) {
         form->class = avro_generic_class_from_schema(parsed);
         avro_schema_decref(parsed);
     }
+    buffer_free(&safe);
     if (!form->class)
         error_put(err, ERROR_INPUT, "%s", avro_strerror());
     pthread_mutex_unlock(&error_lock);

@@ -11,7 +11,7 @@ static json_t *logical(const char *wire, const char *name)
     return json_pack("{ssss}", "type", wire, "logicalType", name);
 }
 
-static json_t *type_schema(struct type type)
+json_t *avro_type_schema(struct type type)
 {
     static const char *const primitives[] = {
         [TYPE_TEXT] = "string", [TYPE_BOOLEAN] = "boolean", [TYPE_INT32] = "int",   [TYPE_INT64] = "long",
@@ -82,7 +82,7 @@ static json_t *record_schema(const struct writer *writer, const char *name, cons
         bool renamed = !bytes_equal(column->name, buffer_bytes(&legal));
         if (renamed && clashes)
             buffer_format(&legal, "_%08" PRIx32, (uint32_t)digest_quick(column->name, 0));
-        json_t *field = optional(buffer_string(&legal), type_schema(column->type));
+        json_t *field = optional(buffer_string(&legal), avro_type_schema(column->type));
         if (renamed)
             json_object_set_new(field, SCHEMA_REAL_NAME, json_stringn(column->name.data, column->name.size));
         /* Never written: it lets this schema read a topic's events from when all the numbers were whole. */

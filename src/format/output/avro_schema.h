@@ -21,3 +21,6 @@ enum event_field {
 
 void avro_event_schema(const struct writer *writer, struct buffer *out);
 void avro_key_schema(const struct writer *writer, struct buffer *out);
+
+/* The schema of one value, without null. The caller owns it. */
+json_t *avro_type_schema(struct type type);

@@ -4,22 +4,26 @@
 
 #include "base/memory.h"
 #include "format/avro/schema.h"
+#include "format/output/pinned.h"
 #include "row/calendar.h"
 #include "row/convert.h"
 #include "json/number.h"
 
-enum { USUAL_PRECISION = 38, QUOTED_NAME_BYTES = 200 };
+enum { USUAL_PRECISION = 38, USUAL_SCALE = 9, MICROSECOND_DIGITS = 6, QUOTED_NAME_BYTES = 200 };
 
-/* A registry takes a change of scale for no change at all, and a reader with the old schema would move
- * the point. So numbers get one of a few sizes, which days of ordinary data never outgrow. */
+const struct type typed_usual_number = {TYPE_NUMBER, USUAL_PRECISION, USUAL_SCALE, NULL};
+
+/* A topic keeps the first scale that it gets, so numbers get one of a few generous sizes. */
 static const struct type number_sizes[] = {
-    {TYPE_NUMBER, USUAL_PRECISION, 9, NULL},
-    {TYPE_NUMBER, USUAL_PRECISION, 18, NULL},
+    {TYPE_NUMBER, USUAL_PRECISION, USUAL_SCALE, NULL},
+    {TYPE_NUMBER, USUAL_PRECISION, 2 * USUAL_SCALE, NULL},
     {TYPE_NUMBER, 2 * USUAL_PRECISION, USUAL_PRECISION, NULL},
 };
 
 static struct type written_type(struct type type)
 {
+    if (type.kind == TYPE_TIMESTAMP && !type.scale)
+        type.scale = MICROSECOND_DIGITS;
     if (type.kind == TYPE_DECIMAL && type.scale >= 0) {
         if (!type.precision)
             type.precision =
@@ -81,7 +85,7 @@ void typed_add_key(const struct grid *row, struct bytes name, struct grid *key)
         grid_add(key, &(struct column){.name = name, .type.kind = TYPE_JSON});
 }
 
-bool typed_lay_out(struct writer *writer, struct error *err)
+bool typed_lay_out_rows(struct writer *writer, struct error *err)
 {
     if (writer->options.schema_file && !add_given(writer, err))
         return false;
@@ -102,6 +106,15 @@ bool typed_lay_out(struct writer *writer, struct error *err)
             grid_add(&writer->typed.row, &column);
     }
     grid_free(&previous);
+    return true;
+}
+
+bool typed_lay_out(struct writer *writer, struct error *err)
+{
+    const struct envelope *envelope = &writer->envelope;
+    if (!typed_lay_out_rows(writer, err))
+        return false;
+    pinned_apply(writer);
     for (size_t i = 0; envelope->key && i < envelope->key->count; i++)
         typed_add_key(&writer->typed.row, bytes_of(envelope->key->items[i]), &writer->typed.key);
     return true;
@@ -141,18 +154,26 @@ bool typed_cells(struct renderer *renderer, const struct grid *grid, struct byte
     return true;
 }
 
+const char *typed_name(struct type type, char name[TYPED_NAME_BYTES])
+{
+    if (type.kind == TYPE_DECIMAL || type.kind == TYPE_NUMBER)
+        (void)snprintf(name, TYPED_NAME_BYTES, "decimal(%d,%d)", type.precision, type.scale);
+    else
+        (void)snprintf(name, TYPED_NAME_BYTES, type.scale ? "%s(%d)" : "%s", type_names[type.kind],
+                       type.scale);
+    return name;
+}
+
 bool typed_misfit(struct bytes name, const struct type *type, struct error *err)
 {
     name = text_clip(name, QUOTED_NAME_BYTES);
     if (!type)
         return error_set(err, ERROR_INPUT, "the output schema has no column '%.*s'", BYTES_ARGS(name));
-    char size[32] = "";
-    bool decimal = type->kind == TYPE_DECIMAL || type->kind == TYPE_NUMBER;
-    if (decimal)
-        (void)snprintf(size, sizeof size, "(%d,%d)", type->precision, type->scale);
-    error_put(err, ERROR_INPUT, "column '%.*s': the output type %s%s cannot hold this value exactly",
-              BYTES_ARGS(name), decimal ? "decimal" : type_names[type->kind], size);
-    return error_hint(err, "give the column a type that can, in --output-schema");
+    char type_name[TYPED_NAME_BYTES];
+    error_put(err, ERROR_INPUT, "column '%.*s': the output type %s cannot hold this value exactly",
+              BYTES_ARGS(name), typed_name(*type, type_name));
+    return error_hint(err, "give the column a type that can, in --output-schema; a topic keeps its decimals' "
+                           "scales and its times' units, so changing those also takes a new --output-topic");
 }
 
 void typed_add_namespace(const struct writer *writer, struct buffer *out)

@@ -7,6 +7,16 @@
  * TYPE_NUMBER or TYPE_DECIMAL has the precision and scale that it is written with. */
 bool typed_lay_out(struct writer *writer, struct error *err);
 
+/* The first part of that: the rows' types, as they would be if none were pinned. */
+bool typed_lay_out_rows(struct writer *writer, struct error *err);
+
+/* The narrowest size that a number with no declared scale is written with. */
+extern const struct type typed_usual_number;
+
+/* Spells a type for a message, as in decimal(38,9) or timestamp(6), and returns `name`. */
+enum { TYPED_NAME_BYTES = 48 };
+const char *typed_name(struct type type, char name[TYPED_NAME_BYTES]);
+
 /* Adds a key's member with the type of its column in `row`. Paths and nested values are JSON text. */
 void typed_add_key(const struct grid *row, struct bytes name, struct grid *key);
 
