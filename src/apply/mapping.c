@@ -187,7 +187,7 @@ static bool widen(struct fitting *fit, struct binding *binding, const struct fie
         sql_add(&sql, "SAVEPOINT widen; ALTER TABLE %T ALTER %N TYPE %s USING %N::text::%s; RELEASE widen",
                 &fit->mapping->table, column->name, types[type], column->name, types[type]);
         if (!sql_run(db, &sql, err)) {
-            if (err->kind == ERROR_RETRY)
+            if (err->kind == ERROR_RETRY && !db->timed_out)
                 return false;
             log_warning("table %s: the column %s needs the type %s, and could not be altered",
                         fit->mapping->table.name, column->name, types[type]);

@@ -240,6 +240,21 @@ def test_a_service_notices_a_topic_that_is_made_again_under_it(snapcdc, lite, ka
     assert lite.tuples("SELECT DISTINCT v FROM t") == [("old",)]
 
 
+@pytest.mark.slow
+def test_a_service_orders_the_events_of_a_partition_that_is_added(snapcdc, lite, kafka, broker, name):
+    kafka.create_topic(name)
+    worker = snapcdc.start("apply", "-b", broker, "-t", name, "--to", lite.url, "--table", "t")
+    kafka.produce(name, rows("old", 1))
+    worker.wait_for_log("1 written")
+    kafka.admin.create_partitions([NewPartitions(name, 2)])[name].result()
+    wait_until(lambda: len(kafka.end_offsets(name)) == 2, "the partition")
+    kafka.produce(name, [record(event(2, key, {"v": "middle"}), 1) for key in (0, 1)])
+    kafka.produce(name, [record(event(3, 0, {"v": "new"}))])
+    worker.wait_for_log("1 older")
+    assert lite.tuples("SELECT id, v FROM t ORDER BY id") == [(0, "new"), (1, "middle")]
+    worker.stop()
+
+
 def test_retention_of_what_was_applied_is_no_new_topic(follow, lite, kafka, name):
     kafka.produce(kafka.create_topic(name), rows("old", 3))
     follow(lite)
