@@ -28,11 +28,16 @@ void packed_refuse(struct packed_writer *writer, const char *cause)
     buffer_add_sized(writer->out, bytes_of(cause));
 }
 
+void packed_refuse_size(struct packed_writer *writer)
+{
+    packed_refuse(writer, "the row is past the limit of 16 MiB");
+}
+
 /* False if the value, of about that size, is not to be written. */
 static bool begin_value(struct packed_writer *writer, enum packed_tag tag, size_t size)
 {
     if (writer->out->size - writer->row_start + size > LIMIT_ROW_BYTES)
-        packed_refuse(writer, "the row is past the limit of 16 MiB");
+        packed_refuse_size(writer);
     if (!writer->is_refused)
         buffer_add_char(writer->out, (char)tag);
     return !writer->is_refused;

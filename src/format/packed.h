@@ -32,6 +32,9 @@ void packed_end_row(struct packed_writer *writer);
 /* In place of a value: makes this a bad row, whose earlier cells are trusted. Later values are ignored. */
 void packed_refuse(struct packed_writer *writer, const char *cause);
 
+/* The same, for a value that is too large even to fetch. */
+void packed_refuse_size(struct packed_writer *writer);
+
 void packed_add_null(struct packed_writer *writer);
 void packed_add_boolean(struct packed_writer *writer, bool truth);
 void packed_add_int64(struct packed_writer *writer, int64_t number);

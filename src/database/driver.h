@@ -1,0 +1,91 @@
+/* What each engine implements, and what the engines share. Only this folder includes it. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "database/catalog.h"
+#include "database/scan.h"
+#include "format/packed.h"
+
+enum { DB_CONNECT_TIMEOUT_S = 10 };
+
+enum db_fetched { DB_FETCHED_ROW, DB_FETCHED_END, DB_FETCH_FAILED };
+
+struct db_driver {
+    const char *name;
+    size_t size; /* of its own struct, which starts with a `struct db` and is zeroed */
+
+    bool (*parse_url)(struct db *db, const char *url, struct error *err);
+    bool (*connect)(struct db *db, struct error *err);
+
+    /* On another thread, under `lock`, and only once connected. May be NULL. */
+    void (*interrupt)(struct db *db);
+
+    /* Frees what the struct holds, at any stage. */
+    void (*close)(struct db *db);
+
+    bool (*query)(struct db *db, const char *sql, struct db_result *out, struct error *err);
+    bool (*list_tables)(struct db *db, struct db_tables *out, struct error *err);
+    bool (*primary_key)(struct db *db, const struct db_table *table, struct strings *out, struct error *err);
+
+    /* `select` is the user's query, or one for the table. */
+    bool (*scan_begin)(struct db *db, const struct db_scan *scan, const char *select, struct db_layout *out,
+                       struct error *err);
+    enum db_fetched (*scan_row)(struct db *db, struct buffer *rows, struct error *err);
+};
+
+extern const struct db_driver postgres_driver, mysql_driver, sqlite_driver, odbc_driver;
+
+struct db {
+    const struct db_driver *driver;
+    enum db_access access;
+    char quote;             /* around names */
+    struct strings secrets; /* from the URL, to take out of what a failed connection says */
+    char sqlstate[6];
+    struct packed_writer packed;
+
+    pthread_mutex_t lock; /* over `is_connected`, and whatever else `interrupt` reads */
+    bool is_connected;
+    atomic_bool is_interrupted;
+};
+
+/* Sets the error, with the first line of what the engine said. `sqlstate` may be NULL. */
+bool db_fail(struct db *db, enum error_kind kind, const char *sqlstate, const char *message,
+             struct error *err);
+
+/* Fails once db_interrupt() has been called. */
+bool db_check_interrupt(struct db *db, struct error *err);
+
+/* Runs the statement, and frees the buffer. */
+bool db_query_buffer(struct db *db, struct buffer *sql, struct db_result *out, struct error *err);
+
+/* Runs a query of one column, appends its cells, and frees the buffer. */
+bool db_query_column(struct db *db, struct buffer *sql, struct strings *out, struct error *err);
+
+/* Runs a query whose columns are the members of a `struct db_table`, with 1 for true. */
+bool db_query_tables(struct db *db, const char *sql, struct db_tables *out, struct error *err);
+
+/* Copies the names. */
+void db_tables_add(struct db_tables *tables, struct db_table table);
+
+/* Starts the next packed row of the scan. */
+struct packed_writer *db_begin_row(struct db *db, struct buffer *rows);
+
+/* Adds a value of that kind, from the text that SQL gives it; bytes come as they are. It edits the text. */
+void db_add_sql_text(struct packed_writer *row, enum type_kind kind, struct buffer *text);
+
+/* Whether an @ stands where the user and password of SCHEME://... cannot end. It is then likely part of
+ * a password, the rest of which would be taken for the host or the database, and quoted in messages. */
+bool db_url_has_stray_at(const char *url);
+
+/* ERROR_USAGE for a statement that has no columns. */
+bool db_refuse_statement(struct error *err);
+
+/* Loads a client library and finds its functions, so that commands that use no such database do not pay
+ * for it. `names` ends in NULL, and `functions` is a struct with a pointer for each. */
+bool db_load_library(const char *file, const char *package, const char *const *names, void *functions,
+                     struct error *err);
+
+#define DB_FUNCTION_POINTER(name) __typeof__(name) *(name);
+#define DB_FUNCTION_NAME(name) #name,

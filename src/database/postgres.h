@@ -1,0 +1,27 @@
+/* What the files of the PostgreSQL driver share, and what ODBC borrows for the same server. */
+#pragma once
+
+#include <libpq-fe.h>
+
+#include "database/driver.h"
+
+struct postgres {
+    struct db db;
+    char *url;
+    PGconn *connection;
+    PGcancel *cancel;
+    int socket; /* a duplicate, which libpq cannot close under db_interrupt() */
+};
+
+/* Fails with the result's error, unless it has the status that is wanted. */
+bool postgres_check(struct postgres *pg, const PGresult *result, ExecStatusType wanted, struct error *err);
+
+/* For a connection to PostgreSQL by any driver: the statements that set a transaction up for a scan. */
+const char *postgres_scan_settings(const struct db_scan *scan);
+
+/* Appends a statement that locks all that `select` reads, has its columns, and returns no row. */
+void postgres_add_locking_query(struct buffer *sql, const char *select);
+
+bool postgres_scan_begin(struct db *db, const struct db_scan *scan, const char *select, struct db_layout *out,
+                         struct error *err);
+enum db_fetched postgres_scan_row(struct db *db, struct buffer *rows, struct error *err);
