@@ -7,6 +7,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "cli/commands.h"
+#include "cli/database_streams.h"
+#include "cli/folders.h"
 #include "cli/outputs.h"
 #include "cli/suggest.h"
 
@@ -26,7 +28,7 @@ static bool check_age(const struct ledger *ledger, const struct pipeline *pipeli
                            "or run `snapcdc reset --resync`");
 }
 
-bool command_capture(const struct invocation *invocation, struct error *err)
+static bool capture_stream(const struct invocation *invocation, struct error *err)
 {
     const struct options *options;
     enum destination destination;
@@ -34,7 +36,8 @@ bool command_capture(const struct invocation *invocation, struct error *err)
         !outputs_destination(invocation, &destination, err))
         return false;
     if (settings_lack_key(options))
-        return suggest_key(invocation, options, err);
+        return options_given(options, OPTION_SOURCE) ? database_stream_lacks_key(options, err)
+                                                     : suggest_key(invocation, options, err);
     if (!options_require(options, OPTION_STATE, err))
         return false;
 
@@ -70,5 +73,33 @@ bool command_capture(const struct invocation *invocation, struct error *err)
     settings_free(&pipeline);
     free(snapshot);
     free(dir);
+    return ok;
+}
+
+/* The tables that the streams under --state have read. A state that cannot be opened fails in its turn. */
+static void list_known_tables(const struct invocation *invocation, struct strings *out)
+{
+    struct invocation unnamed = *invocation;
+    struct strings folders = {0};
+    unnamed.streams = &unnamed.shared;
+    unnamed.stream_count = 1;
+    folders_list(&unnamed, FOLDERS_OF_CAPTURE, &folders);
+    for (size_t i = 0; i < folders.count; i++) {
+        struct capture_state state = {0};
+        if (capture_state_open(folders.items[i], STORE_READ, &state, &(struct error){0}) &&
+            rules_source_table(state.ledger.settings))
+            strings_add(out, bytes_of(rules_source_table(state.ledger.settings)));
+        capture_state_close(&state);
+    }
+    strings_free(&folders);
+}
+
+bool command_capture(const struct invocation *invocation, struct error *err)
+{
+    struct strings known = {0};
+    if (options_given(invocation->shared, OPTION_TABLES))
+        list_known_tables(invocation, &known);
+    bool ok = database_streams_each(invocation, &known, capture_stream, err);
+    strings_free(&known);
     return ok;
 }

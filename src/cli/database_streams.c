@@ -14,8 +14,7 @@ static bool reads_own_rows(const struct options *options)
     return options_given(options, OPTION_SOURCE_TABLE) || options_given(options, OPTION_QUERY);
 }
 
-/* A column as --key would name it, which is after any --rename. */
-static void add_key_column(const struct options *options, const char *column, struct strings *key)
+void database_add_column_name(const struct options *options, struct bytes column, struct strings *out)
 {
     const struct strings *renames = options_list(options, OPTION_RENAME);
     struct arena arena = {0};
@@ -23,12 +22,12 @@ static void add_key_column(const struct options *options, const char *column, st
     for (size_t i = 0; i < renames->count && !name.size; i++) {
         struct bytes from, to;
         if (name_split_pair(bytes_of(renames->items[i]), &from, &to) &&
-            bytes_equal(name_parse(from, &arena).whole, bytes_of(column)))
+            bytes_equal(name_parse(from, &arena).whole, column))
             buffer_add_bytes(&name, to);
     }
-    for (const char *c = name.size ? "" : column; *c; c++)
+    for (const char *c = name.size ? "" : column.data; *c; c++)
         buffer_format(&name, strchr(".,=\\", *c) ? "\\%c" : "%c", *c);
-    strings_add(key, buffer_bytes(&name));
+    strings_add(out, buffer_bytes(&name));
     buffer_free(&name);
     arena_free(&arena);
 }
@@ -48,7 +47,7 @@ static void take_table(struct options *options, const struct source_table *table
 {
     struct strings key = {0};
     for (size_t i = 0; settings_lack_key(options) && i < table->key.count; i++)
-        add_key_column(options, table->key.items[i], &key);
+        database_add_column_name(options, bytes_of(table->key.items[i]), &key);
     if (key.count)
         options_override_list(options, OPTION_KEY, &key);
     options_set_table(options, table);
@@ -266,6 +265,15 @@ static bool check_places(enum command command, const struct database_streams *st
     return true;
 }
 
+static bool run_one(const struct invocation *invocation, struct options *options, stream_command *command,
+                    struct error *err)
+{
+    struct invocation alone = *invocation;
+    alone.streams = &options;
+    alone.stream_count = 1;
+    return command(&alone, err);
+}
+
 static void note_failure(const struct error *failure, size_t *count, enum error_kind *gravest)
 {
     log_failure(LOG_LEVEL_ERROR, failure);
@@ -280,7 +288,7 @@ static bool run_all(const struct invocation *invocation, const struct database_s
     enum error_kind gravest = ERROR_USAGE;
     size_t failed = 0;
     for (size_t i = 0; i < streams->count; i++) {
-        if (command(invocation, streams->items[i], err))
+        if (run_one(invocation, streams->items[i], command, err))
             continue;
         if (err->kind == ERROR_STOPPED)
             return false;
@@ -316,7 +324,7 @@ bool database_streams_each(const struct invocation *invocation, const struct str
         return false;
     if (!options_given(options, OPTION_SOURCE) && !has_tables) {
         database_warn_if_unused(options);
-        return command(invocation, options, err);
+        return command(invocation, err);
     }
     if (invocation->operands.count || options_given(options, OPTION_EXEC))
         return error_set(err, ERROR_USAGE, "give only one of files, --exec and --source");
@@ -325,7 +333,7 @@ bool database_streams_each(const struct invocation *invocation, const struct str
     bool ok = database_streams_find(invocation, known, &streams, err) &&
               check_places(invocation->command, &streams, err) &&
               (has_tables ? run_all(invocation, &streams, command, err)
-                          : command(invocation, streams.items[0], err));
+                          : run_one(invocation, streams.items[0], command, err));
     database_streams_free(&streams);
     return ok;
 }

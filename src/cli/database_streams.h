@@ -36,8 +36,11 @@ bool database_stream_open(const struct options *options, const char *url, struct
 /* Warns of database options where there is no database to read. */
 void database_warn_if_unused(const struct options *options);
 
-typedef bool stream_command(const struct invocation *invocation, const struct options *options,
-                            struct error *err);
+/* Appends a column's name as options would give it: escaped, and after any --rename. */
+void database_add_column_name(const struct options *options, struct bytes column, struct strings *out);
+
+/* Its invocation has one stream. */
+typedef bool stream_command(const struct invocation *invocation, struct error *err);
 
 /* Runs a command for its one stream or, with --tables, for each in turn. One that fails is logged, the
  * others go on, and the gravest failure decides the exit status. */

@@ -4,57 +4,30 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/diff_sides.h"
 #include "cli/outputs.h"
-#include "cli/suggest.h"
 #include "diff/guard.h"
 #include "diff/older.h"
 #include "engine/capture.h"
-#include "format/files.h"
 
-struct side {
-    struct strings path;
-    struct pipeline pipeline;
-    struct source *source;
-    struct collector *collector;
-};
-
-static bool read_side(struct side *side, const struct ledger *ledger, const struct side *older,
+static bool make_plan(const struct diff_side sides[SIDE_COUNT], struct plan_request *request,
+                      struct ledger *ledger, struct plan **plan, struct tally bad_rows[SIDE_COUNT],
                       struct error *err)
 {
-    if (!collector_open(&side->pipeline, ledger, NULL, &side->collector, err))
-        return false;
-    if (older)
-        collector_follow(side->collector, older->collector);
-    return collector_read(side->collector, side->source, err);
-}
-
-static void close_side(struct side *side)
-{
-    collector_close(side->collector);
-    if (side->source)
-        side->source->close(side->source);
-}
-
-static bool make_plan(const struct invocation *invocation, const struct pipeline *pipeline,
-                      struct plan_request *request, struct ledger *ledger, struct plan **plan,
-                      struct tally bad_rows[2], struct error *err)
-{
-    struct side sides[2], *older = &sides[0], *newer = &sides[1];
-    bool ok = true;
-    for (size_t i = 0; i < 2; i++) {
-        sides[i] = (struct side){.path = {invocation->operands.items + i, 1}, .pipeline = *pipeline};
-        ok = ok && files_open(&sides[i].path, &pipeline->input, &sides[i].source, err);
-    }
-    older->pipeline.policy.expect_rows = -1;
-    older->pipeline.policy.dead_letter = NULL;
+    struct collector *older = NULL, *newer = NULL;
     request->ledger = ledger;
-    ok = ok && read_side(older, ledger, NULL, err) &&
-         collector_reference(older->collector, &request->reference, ledger, err) &&
-         read_side(newer, ledger, older, err) && plan_build(newer->collector, request, plan, err);
-    for (size_t i = 0; ok && i < 2; i++)
-        bad_rows[i] = collector_bad_rows(sides[i].collector);
-    close_side(older);
-    close_side(newer);
+    bool ok = collector_open(&sides[SIDE_OLD].pipeline, ledger, NULL, &older, err) &&
+              collector_read(older, sides[SIDE_OLD].source, err) &&
+              collector_reference(older, &request->reference, ledger, err) &&
+              collector_open(&sides[SIDE_NEW].pipeline, ledger, NULL, &newer, err) &&
+              collector_follow(newer, older, err) && collector_read(newer, sides[SIDE_NEW].source, err) &&
+              plan_build(newer, request, plan, err);
+    if (ok) {
+        bad_rows[SIDE_OLD] = collector_bad_rows(older);
+        bad_rows[SIDE_NEW] = collector_bad_rows(newer);
+    }
+    collector_close(older);
+    collector_close(newer);
     return ok;
 }
 
@@ -75,7 +48,7 @@ static bool report(const struct options *options, struct report facts, struct er
 }
 
 /* For --exit-code. Skipped rows may hide a difference, unless both files have the very same ones. */
-static bool check_same(const struct plan_summary *summary, const struct tally bad_rows[2], struct error *err)
+static bool check_same(const struct plan_summary *summary, const struct tally bad_rows[SIDE_COUNT], struct error *err)
 {
     const struct plan_counts *counts = &summary->counts;
     if (counts->ops[OP_NEW] + counts->ops[OP_CHANGED] + counts->ops[OP_DELETED] + summary->marks)
@@ -93,7 +66,7 @@ static bool check_same(const struct plan_summary *summary, const struct tally ba
 static bool check_operands(const struct strings *operands, struct error *err)
 {
     if (operands->count != 2) {
-        error_set(err, ERROR_USAGE, "diff takes two files, the old and the new, and was given %zu",
+        error_set(err, ERROR_USAGE, "diff takes two files or databases, the old and the new, and was given %zu",
                   operands->count);
         return error_hint(err, "for example: %s", command_specs[COMMAND_DIFF].example);
     }
@@ -108,28 +81,29 @@ bool command_diff(const struct invocation *invocation, struct error *err)
     if (!invocation_one_stream(invocation, &options, err) || !check_operands(&invocation->operands, err) ||
         !outputs_destination(invocation, &destination, err))
         return false;
-    if (settings_lack_key(options))
-        return suggest_key(invocation, options, err);
 
-    struct pipeline pipeline;
+    struct diff_side sides[SIDE_COUNT] = {0};
+    const struct pipeline *pipeline = &sides[SIDE_NEW].pipeline;
     struct delivery delivery = {0};
     struct ledger ledger = {0};
     struct plan *plan = NULL;
     char *snapshot = settings_snapshot_id(options);
     struct snapshot_time time = settings_snapshot_time(options, TIME_ARRIVAL);
     struct plan_request request = {.snapshot = snapshot, .ts_ms = time.ms};
-    struct tally bad_rows[2];
+    struct tally bad_rows[SIDE_COUNT];
     struct report facts = {.snapshot = snapshot, .ledger = &ledger, .started_ms = clock_wall_ms()};
-    bool ok = settings_pipeline(options, COMMAND_DIFF, destination, &pipeline, err) &&
-              outputs_open(options, &pipeline.output, &delivery, err);
-    pipeline.workspace.memory_bytes = settings_memory_alone(options) / 2;
+    bool ok = diff_sides_open(invocation, options, destination, sides, err) &&
+              outputs_open(options, &pipeline->output, &delivery, err);
+    for (size_t i = 0; i < SIDE_COUNT; i++)
+        sides[i].pipeline.workspace.memory_bytes = settings_memory_alone(options) / 2;
     delivery.may_stay_unsynced = true;
-    older_warn_of_future(pipeline.stream, snapshot, time, facts.started_ms);
-    ok = ok && make_plan(invocation, &pipeline, &request, &ledger, &plan, bad_rows, err) &&
-         guard_check(&pipeline.policy, plan_summary(plan), err) &&
+    if (ok)
+        older_warn_of_future(pipeline->stream, snapshot, time, facts.started_ms);
+    ok = ok && make_plan(sides, &request, &ledger, &plan, bad_rows, err) &&
+         guard_check(&pipeline->policy, plan_summary(plan), err) &&
          deliver_plan(&delivery, plan, NULL, NULL, err);
     if (ok || err->kind == ERROR_HELD || err->kind == ERROR_INPUT) {
-        facts.stream = pipeline.stream;
+        facts.stream = pipeline->stream ? pipeline->stream : DEFAULT_STREAM;
         facts.summary = plan ? plan_summary(plan) : NULL;
         facts.status = ok ? STATUS_APPLIED : err->kind == ERROR_HELD ? STATUS_HELD : STATUS_REJECTED;
         ledger.seq = ok;
@@ -143,7 +117,7 @@ bool command_diff(const struct invocation *invocation, struct error *err)
     plan_free(plan);
     ledger_free(&ledger);
     delivery_free(&delivery);
-    settings_free(&pipeline);
+    diff_sides_free(sides);
     free(snapshot);
     return ok;
 }

@@ -21,15 +21,22 @@ struct options {
     const struct layer *section; /* or NULL */
     const char *stream;
     struct strings properties;
+
+    /* For derived options. */
+    struct layer *overrides;
+    bool withdrawn[OPTION_COUNT];
+    char *own_name;
+    const struct source_table *table;
 };
 
 /* NULL if only the table has a word on it. */
 static const struct setting *find_given(const struct options *options, enum option option)
 {
     const struct sources *sources = options->sources;
-    const struct layer *layers[] = {&sources->flags, &sources->environment, options->section,
+    const struct layer *layers[] = {options->overrides, &sources->flags, &sources->environment, options->section,
                                     &sources->config.shared};
-    for (size_t i = 0; option_specs[option].commands & 1U << options->command && i < COUNT_OF(layers); i++)
+    size_t count = options->withdrawn[option] ? 1 : COUNT_OF(layers);
+    for (size_t i = 0; option_specs[option].commands & 1U << options->command && i < count; i++)
         if (layers[i] && layers[i]->settings[option].given)
             return &layers[i]->settings[option];
     return NULL;
@@ -174,20 +181,26 @@ static bool add_stream(struct invocation *invocation, const char *name, const st
     invocation->streams =
         memory_resize(invocation->streams, invocation->stream_count + 1, sizeof(struct options *));
     invocation->streams[invocation->stream_count++] = options;
-    options->stream = name ? name : options_text(options, OPTION_TOPIC);
+    options->stream = name || options_given(options, OPTION_TABLES) ? name : options_text(options, OPTION_TOPIC);
     return (!options->stream || options_check_stream(options->stream, err)) &&
            check_name("an app", options_text(options, OPTION_APP), "_-", err) &&
            gather_properties(options, err);
 }
 
+static const struct layer *find_section(const struct config *config, const char *name)
+{
+    for (size_t i = 0; i < config->stream_count; i++)
+        if (strcmp(config->streams[i].name, name) == 0)
+            return &config->streams[i].layer;
+    return NULL;
+}
+
 static bool pick_stream(struct invocation *invocation, const char *name, struct error *err)
 {
     const struct config *config = &invocation->sources->config;
-    if (!config->stream_count)
-        return add_stream(invocation, name, NULL, err);
-    for (size_t i = 0; i < config->stream_count; i++)
-        if (strcmp(config->streams[i].name, name) == 0)
-            return add_stream(invocation, name, &config->streams[i].layer, err);
+    const struct layer *section = find_section(config, name);
+    if (section || !config->stream_count || options_given(invocation->shared, OPTION_TABLES))
+        return add_stream(invocation, name, section, err);
     error_set(err, ERROR_USAGE, "the config file has no [stream %s]", name);
     return error_hint(err, "pick one of its streams with --stream, such as %s", config->streams[0].name);
 }
@@ -216,7 +229,7 @@ static bool pick_streams(struct invocation *invocation, struct error *err)
         sources->flags.settings[OPTION_TOPIC].given || sources->environment.settings[OPTION_TOPIC].given;
     if (!sources->config.stream_count || (has_topic && 1U << invocation->command & FOR_READERS))
         return add_stream(invocation, NULL, NULL, err);
-    if (has_topic)
+    if (has_topic && !options_given(invocation->shared, OPTION_TABLES))
         return pick_stream(invocation,
                            stream_of_topic(&sources->config, options_text(invocation->shared, OPTION_TOPIC)),
                            err);
@@ -256,9 +269,65 @@ bool invocation_parse(enum command command, int count, char *const *args, struct
     return gather_properties(out->shared, err) && pick_streams(out, err);
 }
 
-static void options_free(struct options *options)
+struct options *options_derive(const struct options *parent)
 {
+    struct options *options = memory_new(1, sizeof *options);
+    *options = *parent;
+    options->overrides = memory_new(1, sizeof *options->overrides);
+    options->properties = (struct strings){0};
+    for (size_t i = 0; i < parent->properties.count; i++)
+        strings_add(&options->properties, bytes_of(parent->properties.items[i]));
+    return options;
+}
+
+bool options_name_stream(struct options *options, const char *name, struct error *err)
+{
+    free(options->own_name);
+    options->stream = options->own_name = memory_string(name);
+    if (!options->section)
+        options->section = find_section(&options->sources->config, name);
     strings_free(&options->properties);
+    return options_check_stream(name, err) && gather_properties(options, err);
+}
+
+bool options_override(struct options *options, enum option option, struct bytes text, struct error *err)
+{
+    return layer_set(options->overrides, option, text, err);
+}
+
+void options_override_list(struct options *options, enum option option, const struct strings *items)
+{
+    struct setting copy = {.given = true}, *setting = &options->overrides->settings[option];
+    for (size_t i = 0; i < items->count; i++)
+        strings_add(&copy.values, bytes_of(items->items[i]));
+    strings_free(&setting->values);
+    *setting = copy;
+}
+
+void options_withdraw(struct options *options, enum option option)
+{
+    options->withdrawn[option] = true;
+}
+
+const struct source_table *options_table(const struct options *options)
+{
+    return options->table;
+}
+
+void options_set_table(struct options *options, const struct source_table *table)
+{
+    options->table = table;
+}
+
+void options_free(struct options *options)
+{
+    if (!options)
+        return;
+    if (options->overrides)
+        layer_free(options->overrides);
+    strings_free(&options->properties);
+    free(options->overrides);
+    free(options->own_name);
     free(options);
 }
 

@@ -61,3 +61,27 @@ bool options_require(const struct options *options, enum option option, struct e
 
 /* Appends "name = value" lines for the settings in force, with secrets hidden. */
 void options_describe(const struct options *options, struct buffer *out);
+
+/* A stream's options, with changes of the program's own on top. The caller frees the result before the
+ * invocation. `parent` is one of the invocation's. */
+struct options *options_derive(const struct options *parent);
+void options_free(struct options *options); /* accepts NULL */
+
+/* Each of these is for derived options. */
+
+/* Names the stream. If it had no section of the config file, it takes the one of that name. */
+bool options_name_stream(struct options *options, const char *name, struct error *err);
+
+/* As a flag would, but above the flags. A second value for a list adds to the first. */
+bool options_override(struct options *options, enum option option, struct bytes text, struct error *err);
+
+/* Replaces a list by a copy of these items, as they are. */
+void options_override_list(struct options *options, enum option option, const struct strings *items);
+
+/* Takes back whatever was given for an option. */
+void options_withdraw(struct options *options, enum option option);
+
+/* The table that the stream reads, once it has been looked up; or NULL. It is borrowed. */
+struct source_table;
+const struct source_table *options_table(const struct options *options);
+void options_set_table(struct options *options, const struct source_table *table);

@@ -9,6 +9,7 @@
 #include "boundary/marks.h"
 #include "cli/commands.h"
 #include "cli/connection.h"
+#include "cli/database_streams.h"
 #include "cli/settings.h"
 #include "diff/collect.h"
 #include "diff/older.h"
@@ -188,7 +189,7 @@ static bool send_snapshot(struct sending *sending, const struct pipeline *pipeli
     return ok;
 }
 
-bool command_send(const struct invocation *invocation, struct error *err)
+static bool send_stream(const struct invocation *invocation, struct error *err)
 {
     const struct options *options;
     if (!invocation_one_stream(invocation, &options, err) || !options_require(options, OPTION_TOPIC, err))
@@ -227,4 +228,9 @@ bool command_send(const struct invocation *invocation, struct error *err)
     buffer_free(&sending.time_text);
     free(sending.id);
     return ok;
+}
+
+bool command_send(const struct invocation *invocation, struct error *err)
+{
+    return database_streams_each(invocation, NULL, send_stream, err);
 }

@@ -7,7 +7,7 @@ const struct command_spec command_specs[] = {
 
 const char *const group_titles[] = {
     [GROUP_STREAMS] = "Streams",       [GROUP_INPUT] = "Input",
-    [GROUP_COMPARISON] = "Comparison", [GROUP_BOUNDARIES] = "Snapshot boundaries",
+    [GROUP_SOURCE] = "Database sources", [GROUP_COMPARISON] = "Comparison", [GROUP_BOUNDARIES] = "Snapshot boundaries",
     [GROUP_GUARDS] = "Guards",         [GROUP_OUTPUT] = "Output",
     [GROUP_ACTIONS] = "Actions",       [GROUP_DATABASE] = "Database",
     [GROUP_KAFKA] = "Kafka",           [GROUP_PROCESS] = "Process",

@@ -38,6 +38,7 @@ enum option {
 enum group {
     GROUP_STREAMS,
     GROUP_INPUT,
+    GROUP_SOURCE,
     GROUP_COMPARISON,
     GROUP_BOUNDARIES,
     GROUP_GUARDS,

@@ -123,13 +123,28 @@ void collector_tap(struct collector *collector, const struct collect_tap *tap)
     collector->scheme.as_input = tap->take_rows != NULL;
 }
 
-void collector_follow(struct collector *collector, struct collector *older)
+static bool is_same_rule(const struct rule *a, const struct rule *b)
 {
-    struct census names_only = {.rule_seen = older->census.rule_seen};
-    census_merge(&collector->census, &names_only, collector->scheme.start[VERB_COUNT]);
+    return a->verb == b->verb && text_equal_caseless(a->name.whole, b->name.whole);
+}
+
+bool collector_follow(struct collector *collector, struct collector *older, struct error *err)
+{
+    const struct scheme *own = &collector->scheme, *theirs = &older->scheme;
+    census_merge(&collector->census, &(struct census){0}, own->start[VERB_COUNT]);
+    for (size_t j = 0; j < theirs->start[VERB_COUNT]; j++) {
+        bool was_seen = older->census.rule_seen[j];
+        for (size_t i = 0; i < own->start[VERB_COUNT]; i++) {
+            if (is_same_rule(&own->rules[i], &theirs->rules[j])) {
+                collector->census.rule_seen[i] |= was_seen;
+                older->census.rule_seen[j] = true; /* it is checked with this side's */
+            }
+        }
+    }
     collector->names_must_exist = true;
     collector->older = older;
     collector->met_huge_row = older->met_huge_row;
+    return survey_names(older, VERB_COUNT, err);
 }
 
 /* Of several failures the one earliest in the input is kept, so that the threads' timing does not show. */

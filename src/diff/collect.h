@@ -63,4 +63,4 @@ bool collector_reference(struct collector *collector, struct reference **out, st
 
 /* For the new side of that comparison: a column that an option names need only be in one of the two,
  * and they share their memory for huge rows. */
-void collector_follow(struct collector *collector, struct collector *older);
+bool collector_follow(struct collector *collector, struct collector *older, struct error *err);

@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "row/scheme.h"
 
+#define SOURCE_TABLE "source-table"
+
 static bool is_timestamp_rule(const char *rule)
 {
     struct bytes name, type, word = BYTES("timestamp");
@@ -76,7 +78,14 @@ json_t *rules_to_json(const struct rules *rules)
     add_list(settings, "normalize", &rules->normalize);
     json_object_set_new(settings, "hash", json_string(digest_names[rules->hash]));
     json_object_set_new(settings, "keep", json_string(rules->keep == KEEP_ROWS ? "rows" : "hash"));
+    if (rules->source_table)
+        json_object_set_new(settings, SOURCE_TABLE, cold_string(rules->source_table));
     return settings;
+}
+
+const char *rules_source_table(const json_t *settings)
+{
+    return cold_get_string(settings, SOURCE_TABLE);
 }
 
 void rules_key_names(const json_t *settings, struct strings *out)
@@ -138,6 +147,9 @@ bool rules_difference(const json_t *stored, const json_t *now, struct buffer *ou
         for (void *at = json_object_iter(sides[side]); at; at = json_object_iter_next(sides[side], at)) {
             const char *option = json_object_iter_key(at);
             if (json_equal(json_object_get(stored, option), json_object_get(now, option)))
+                continue;
+            /* A file or a query may hold the rows of any table. */
+            if (strcmp(option, SOURCE_TABLE) == 0 && !(rules_source_table(stored) && rules_source_table(now)))
                 continue;
             add_option(out, option, json_object_get(stored, option));
             buffer_add_string(out, ", but this run has ");

@@ -27,6 +27,7 @@ struct rules {
     enum digest_kind hash;
     enum keep keep;
     struct hop_rules hop;
+    const char *source_table; /* SCHEMA.NAME of the table that is read, or NULL */
     bool key_in_row; /* the output has no key beside the row, which must then hold the normalized one */
 };
 
@@ -42,6 +43,9 @@ json_t *rules_to_json(const struct rules *rules);
 
 /* The members of a key object, in order, from such settings. */
 void rules_key_names(const json_t *settings, struct strings *out);
+
+/* The table that such settings were for, or NULL. */
+const char *rules_source_table(const json_t *settings);
 
 /* Whether two such settings give a row the same key. */
 bool rules_same_key(const json_t *a, const json_t *b);

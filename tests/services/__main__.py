@@ -9,6 +9,7 @@ from pathlib import Path
 
 from . import java
 from .kafka import PASSWORDS, Cluster
+from .mysql import Mysql
 from .postgres import Postgres
 from .process import CACHE, HOST, Daemon, free_port, listens
 
@@ -28,6 +29,7 @@ def parse_arguments():
     add("--secure", action="store_true", help="add a TLS listener with SASL, and the ACL authorizer")
     add("--registry", action="store_true", help="add a stand-in schema registry")
     add("--postgres", action="store_true", help="add a PostgreSQL server")
+    add("--mysql", action="store_true", help="add a MariaDB server")
     add("--optimised", action="store_true", help="use the JVM's optimising compiler, for benchmarks")
     return parser.parse_args()
 
@@ -46,6 +48,8 @@ def start(options, cluster):
         found["TEST_REGISTRY"] = f"http://{HOST}:{port}"
     if options.postgres:
         found["TEST_POSTGRES"] = Postgres(options.dir / "postgres").start().url
+    if options.mysql:
+        found["TEST_MYSQL"] = Mysql(options.dir / "mysql").start().url
     found["TEST_BROKERS"] = cluster.address()
     exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in found.items())
     (options.dir / "env").write_text(exports)
@@ -58,6 +62,7 @@ def stop(directory, cluster):
     Daemon(directory / "registry").kill()
     shutil.rmtree(directory / "registry", ignore_errors=True)
     Postgres(directory / "postgres").stop()
+    Mysql(directory / "mysql").stop()
     (directory / "env").unlink(missing_ok=True)
     with contextlib.suppress(OSError):
         directory.rmdir()
