@@ -48,7 +48,8 @@ static bool report(const struct options *options, struct report facts, struct er
 }
 
 /* For --exit-code. Skipped rows may hide a difference, unless both files have the very same ones. */
-static bool check_same(const struct plan_summary *summary, const struct tally bad_rows[SIDE_COUNT], struct error *err)
+static bool check_same(const struct plan_summary *summary, const struct tally bad_rows[SIDE_COUNT],
+                       struct error *err)
 {
     const struct plan_counts *counts = &summary->counts;
     if (counts->ops[OP_NEW] + counts->ops[OP_CHANGED] + counts->ops[OP_DELETED] + summary->marks)
@@ -66,7 +67,8 @@ static bool check_same(const struct plan_summary *summary, const struct tally ba
 static bool check_operands(const struct strings *operands, struct error *err)
 {
     if (operands->count != 2) {
-        error_set(err, ERROR_USAGE, "diff takes two files or databases, the old and the new, and was given %zu",
+        error_set(err, ERROR_USAGE,
+                  "diff takes two files or databases, the old and the new, and was given %zu",
                   operands->count);
         return error_hint(err, "for example: %s", command_specs[COMMAND_DIFF].example);
     }

@@ -35,7 +35,8 @@ static bool give_option(struct options *options, const char *pair, struct error 
         return error_hint(err, "one side can have its own input options, source-table, query or rename");
     }
     if (!value && option_specs[option].takes != TAKES_FLAG)
-        return error_set(err, ERROR_USAGE, "write %s=%s", option_specs[option].name, option_specs[option].value);
+        return error_set(err, ERROR_USAGE, "write %s=%s", option_specs[option].name,
+                         option_specs[option].value);
     /* These name columns one by one, so a side's add to those of both. */
     if (option == OPTION_RENAME || option == OPTION_TYPE)
         options_override_list(options, option, options_list(options, option));
@@ -58,7 +59,8 @@ static bool prepare(const struct invocation *invocation, const struct options *o
         if (!give_option(side->options, pairs->items[i], err))
             return error_wrap(err, "--%s", option_specs[side_options[index]].name);
     return !side->url || database_stream_resolve(side->options, side->url, &side->table, err) ||
-           (err->kind != ERROR_STOPPED && error_wrap(err, "the %s side", option_specs[side_options[index]].name));
+           (err->kind != ERROR_STOPPED &&
+            error_wrap(err, "the %s side", option_specs[side_options[index]].name));
 }
 
 /* The new side's table decides, and otherwise the old one's. */
@@ -69,7 +71,8 @@ static bool agree(const struct invocation *invocation, struct diff_side sides[SI
         options_override_list(newer, OPTION_KEY, options_list(older, OPTION_KEY));
     else
         options_override_list(older, OPTION_KEY, options_list(newer, OPTION_KEY));
-    if (!options_stream(newer) && options_stream(older) && !options_name_stream(newer, options_stream(older), err))
+    if (!options_stream(newer) && options_stream(older) &&
+        !options_name_stream(newer, options_stream(older), err))
         return false;
     if (!sides[SIDE_OLD].url && !sides[SIDE_NEW].url) {
         database_warn_if_unused(newer);

@@ -33,8 +33,8 @@ struct options {
 static const struct setting *find_given(const struct options *options, enum option option)
 {
     const struct sources *sources = options->sources;
-    const struct layer *layers[] = {options->overrides, &sources->flags, &sources->environment, options->section,
-                                    &sources->config.shared};
+    const struct layer *layers[] = {options->overrides, &sources->flags, &sources->environment,
+                                    options->section, &sources->config.shared};
     size_t count = options->withdrawn[option] ? 1 : COUNT_OF(layers);
     for (size_t i = 0; option_specs[option].commands & 1U << options->command && i < count; i++)
         if (layers[i] && layers[i]->settings[option].given)
@@ -181,7 +181,8 @@ static bool add_stream(struct invocation *invocation, const char *name, const st
     invocation->streams =
         memory_resize(invocation->streams, invocation->stream_count + 1, sizeof(struct options *));
     invocation->streams[invocation->stream_count++] = options;
-    options->stream = name || options_given(options, OPTION_TABLES) ? name : options_text(options, OPTION_TOPIC);
+    options->stream =
+        name || options_given(options, OPTION_TABLES) ? name : options_text(options, OPTION_TOPIC);
     return (!options->stream || options_check_stream(options->stream, err)) &&
            check_name("an app", options_text(options, OPTION_APP), "_-", err) &&
            gather_properties(options, err);

@@ -6,11 +6,17 @@ const struct command_spec command_specs[] = {
 };
 
 const char *const group_titles[] = {
-    [GROUP_STREAMS] = "Streams",       [GROUP_INPUT] = "Input",
-    [GROUP_SOURCE] = "Database sources", [GROUP_COMPARISON] = "Comparison", [GROUP_BOUNDARIES] = "Snapshot boundaries",
-    [GROUP_GUARDS] = "Guards",         [GROUP_OUTPUT] = "Output",
-    [GROUP_ACTIONS] = "Actions",       [GROUP_DATABASE] = "Database",
-    [GROUP_KAFKA] = "Kafka",           [GROUP_PROCESS] = "Process",
+    [GROUP_STREAMS] = "Streams",
+    [GROUP_INPUT] = "Input",
+    [GROUP_SOURCE] = "Database sources",
+    [GROUP_COMPARISON] = "Comparison",
+    [GROUP_BOUNDARIES] = "Snapshot boundaries",
+    [GROUP_GUARDS] = "Guards",
+    [GROUP_OUTPUT] = "Output",
+    [GROUP_ACTIONS] = "Actions",
+    [GROUP_DATABASE] = "Database",
+    [GROUP_KAFKA] = "Kafka",
+    [GROUP_PROCESS] = "Process",
 };
 
 const struct option_spec option_specs[] = {

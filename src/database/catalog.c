@@ -15,7 +15,8 @@ void db_tables_add(struct db_tables *tables, struct db_table table)
 {
     table.schema = memory_string(table.schema);
     table.name = memory_string(table.name);
-    table.is_system |= text_find(own_tables, bytes_of(table.name)) >= 0;
+    table.is_system |= text_find(own_tables, bytes_of(table.name)) >= 0 ||
+                       (!*table.schema && strncmp(table.name, "sqlite_", strlen("sqlite_")) == 0);
     tables->items = memory_grow(tables->items, &tables->capacity, tables->count + 1, sizeof table);
     tables->items[tables->count++] = table;
 }

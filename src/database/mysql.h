@@ -47,6 +47,9 @@ bool mysql_fail(struct mysql *my, unsigned number, const char *sqlstate, const c
 /* For a connection to MySQL by any driver: starts the transaction of a scan. */
 bool mysql_begin_reading(struct db *db, struct error *err);
 
+/* And after its last row: MariaDB ends a query that passes its LIMIT ROWS EXAMINED as if it had succeeded. */
+bool mysql_check_warnings(struct db *db, struct error *err);
+
 bool mysql_scan_begin(struct db *db, const struct db_scan *scan, const char *select, struct db_layout *out,
                       struct error *err);
 enum db_fetched mysql_scan_row(struct db *db, struct buffer *rows, struct error *err);

@@ -201,8 +201,7 @@ static void add_cell(struct packed_writer *row, struct cell *cell)
     cell->text.size = 0;
 }
 
-/* MariaDB ends a query that passes its LIMIT ROWS EXAMINED as if it had succeeded. */
-static bool check_warnings(struct db *db, struct error *err)
+bool mysql_check_warnings(struct db *db, struct error *err)
 {
     enum { CODE = 1, MESSAGE };
     struct db_result warnings = {0};
@@ -220,8 +219,8 @@ enum db_fetched mysql_scan_row(struct db *db, struct buffer *rows, struct error 
     struct mysql_scan *scan = my->scan;
     int status = my->call.mysql_stmt_fetch(scan->statement);
     if (status != 0 && status != MYSQL_DATA_TRUNCATED)
-        return (status == MYSQL_NO_DATA ? check_warnings(db, err) : fail(my, err)) ? DB_FETCHED_END
-                                                                                   : DB_FETCH_FAILED;
+        return (status == MYSQL_NO_DATA ? mysql_check_warnings(db, err) : fail(my, err)) ? DB_FETCHED_END
+                                                                                         : DB_FETCH_FAILED;
     struct packed_writer *row = db_begin_row(db, rows);
     for (size_t i = 0; i < scan->width; i++) {
         struct cell *cell = &scan->cells[i];

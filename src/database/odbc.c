@@ -4,20 +4,6 @@
 
 #include "base/memory.h"
 
-/* The attributes are those without which Debian's drivers hold a whole result in memory, or cut or respell
- * values. They follow the user's, and a driver takes the first or the last of two, as it pleases. */
-static const struct {
-    const char *name; /* as SQL_DBMS_NAME gives it */
-    enum odbc_server server;
-    const char *attributes;
-} servers[] = {
-    {"PostgreSQL", SERVER_POSTGRES,
-     "UseDeclareFetch=1;Fetch=1000;BoolsAsChar=0;ByteaAsLongVarBinary=1;LFConversion=0"},
-    {"MariaDB", SERVER_MYSQL, "CHARSET=utf8mb4"},
-    {"MySQL", SERVER_MYSQL, "CHARSET=utf8mb4"},
-    {"SQLite", SERVER_SQLITE, "StepAPI=1;BigInt=1;NoCreat=1"},
-};
-
 /* Takes NAME=VALUE; from the front. Braces quote a value, and inside them }} is a brace. */
 static void take_attribute(const char **rest, struct bytes *name, struct buffer *value)
 {
@@ -89,14 +75,11 @@ static bool log_in_for_server(struct odbc *odbc, struct error *err)
     if (!log_in(odbc, "NoCreat=1", err)) /* or SQLite's driver makes a database of a mistyped path */
         return false;
     odbc->call.SQLGetInfo(odbc->connection, SQL_DBMS_NAME, name, sizeof name, NULL);
-    for (size_t i = 0; i < COUNT_OF(servers); i++) {
-        if (strcmp(name, servers[i].name) == 0) {
-            odbc->server = servers[i].server;
-            odbc->call.SQLDisconnect(odbc->connection);
-            return log_in(odbc, servers[i].attributes, err);
-        }
-    }
-    return true;
+    odbc->server = odbc_find_server(name);
+    if (!odbc->server->attributes)
+        return true;
+    odbc->call.SQLDisconnect(odbc->connection);
+    return log_in(odbc, odbc->server->attributes, err);
 }
 
 static bool connect_to_driver(struct db *db, struct error *err)
@@ -142,7 +125,8 @@ static void close_connection(struct db *db)
     buffer_free(&odbc->data);
     buffer_free(&odbc->text);
     free(odbc->columns);
-    free(odbc->next_page);
+    json_parser_free(odbc->parser);
+    arena_free(&odbc->arena);
     free(odbc->connection_string);
 }
 
@@ -158,7 +142,7 @@ bool odbc_execute(struct odbc *odbc, const char *sql, struct error *err)
 bool odbc_get_data(struct odbc *odbc, size_t column, SQLSMALLINT c_type, struct buffer *out, bool *is_null,
                    struct error *err)
 {
-    const size_t terminator = c_type == SQL_C_BINARY ? 0 : c_type == SQL_C_WCHAR ? sizeof(SQLWCHAR) : 1;
+    const size_t terminator = c_type == SQL_C_WCHAR ? sizeof(SQLWCHAR) : c_type == SQL_C_CHAR;
     out->size = 0;
     *is_null = false;
     while (out->size <= 2 * (size_t)LIMIT_ROW_BYTES) {
@@ -208,27 +192,25 @@ static bool query(struct db *db, const char *sql, struct db_result *out, struct 
 }
 
 /* The columns of SQLTables() and SQLPrimaryKeys(). */
-enum { CATALOG, SCHEMA, TABLE, TABLE_TYPE, KEY_COLUMN = TABLE_TYPE, KEY_PLACE };
+enum { CATALOG, SCHEMA, TABLE, TABLE_TYPE, KEY_COLUMN = TABLE_TYPE };
 
 static bool list_tables(struct db *db, struct db_tables *out, struct error *err)
 {
     struct odbc *odbc = (struct odbc *)db;
     struct db_result result = {0};
-    /* Only the server's own catalog tells a partition from a table. */
-    if (odbc->server == SERVER_POSTGRES || odbc->server == SERVER_MYSQL)
-        return (odbc->server == SERVER_MYSQL ? mysql_driver : postgres_driver).list_tables(db, out, err);
+    if (odbc->server->native)
+        return odbc->server->native->list_tables(db, out, err);
     bool ok =
         odbc_check(odbc, odbc->call.SQLTables(odbc->statement, NULL, 0, NULL, 0, NULL, 0, NULL, 0), err) &&
         take_result(odbc, TABLE_TYPE + 1, &result, err);
     for (size_t row = 0; ok && row < db_result_rows(&result); row++) {
         char **cells = result.cells.items + row * result.width;
-        bool is_sqlite_own = odbc->server == SERVER_SQLITE && strncmp(cells[TABLE], "sqlite_", 7) == 0;
-        db_tables_add(out,
-                      (struct db_table){.schema = cells[SCHEMA],
-                                        .name = cells[TABLE],
-                                        .is_view = !strcasestr(cells[TABLE_TYPE], "TABLE"),
-                                        .is_system = is_sqlite_own || strcasestr(cells[TABLE_TYPE], "SYSTEM"),
-                                        .is_visible = true});
+        const char *type = cells[TABLE_TYPE];
+        db_tables_add(out, (struct db_table){.schema = cells[SCHEMA],
+                                             .name = cells[TABLE],
+                                             .is_view = !strcasestr(type, "TABLE"),
+                                             .is_system = strcasestr(type, "SYSTEM"),
+                                             .is_visible = true});
     }
     db_result_free(&result);
     return ok;
@@ -238,12 +220,8 @@ static bool primary_key(struct db *db, const struct db_table *table, struct stri
 {
     struct odbc *odbc = (struct odbc *)db;
     struct db_result result = {0};
-    if (odbc->server != SERVER_OTHER) {
-        const struct db_driver *own[] = {[SERVER_POSTGRES] = &postgres_driver,
-                                         [SERVER_MYSQL] = &mysql_driver,
-                                         [SERVER_SQLITE] = &sqlite_driver};
-        return own[odbc->server]->primary_key(db, table, out, err);
-    }
+    if (odbc->server->native)
+        return odbc->server->native->primary_key(db, table, out, err);
     SQLRETURN status =
         odbc->call.SQLPrimaryKeys(odbc->statement, NULL, 0, *table->schema ? (SQLCHAR *)table->schema : NULL,
                                   SQL_NTS, (SQLCHAR *)table->name, SQL_NTS);

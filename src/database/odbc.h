@@ -5,20 +5,42 @@
 #include <sqlext.h>
 
 #include "database/driver.h"
+#include "json/parse.h"
 
 // clang-format off
 #define ODBC_FUNCTIONS(F)                                                                                    \
     F(SQLAllocHandle) F(SQLFreeHandle) F(SQLSetEnvAttr) F(SQLSetConnectAttr) F(SQLDriverConnect)            \
     F(SQLDisconnect) F(SQLGetInfo) F(SQLGetDiagRec) F(SQLExecDirect) F(SQLFreeStmt) F(SQLCancel)            \
     F(SQLEndTran) F(SQLTables) F(SQLPrimaryKeys) F(SQLNumResultCols) F(SQLDescribeCol) F(SQLColAttribute)   \
-    F(SQLFetch) F(SQLGetData)
+    F(SQLPrepare) F(SQLExecute) F(SQLFetch) F(SQLGetData)
 // clang-format on
 
-/* Those that need more than ODBC's own calls for a read to be whole and steady. */
-enum odbc_server { SERVER_OTHER, SERVER_POSTGRES, SERVER_MYSQL, SERVER_SQLITE };
+struct odbc;
+
+/* How a scan is done. odbc_servers.c has those for which ODBC's own calls would not give every value
+ * exactly, or within bounded memory. */
+struct odbc_server {
+    const char *name;               /* as SQL_DBMS_NAME gives it */
+    const char *attributes;         /* for the connection string */
+    const struct db_driver *native; /* whose catalog queries to use; or NULL */
+
+    /* Sets up the transaction, starts the query, and fills the layout and `columns`. */
+    bool (*begin)(struct odbc *odbc, const struct db_scan *scan, const char *select, struct db_layout *out,
+                  struct error *err);
+
+    /* Adds a cell that is not null, from the text that was fetched. */
+    void (*add_cell)(struct odbc *odbc, size_t column, struct buffer *text, struct packed_writer *row);
+
+    /* At the end of a result: sets *has_more if it has started another. May be NULL. */
+    bool (*turn_page)(struct odbc *odbc, bool *has_more, struct error *err);
+};
+
+/* By its SQL_DBMS_NAME. Any name has one. */
+const struct odbc_server *odbc_find_server(const char *name);
 
 struct odbc_column {
     enum type_kind kind;
+    char delimiter;     /* of a PostgreSQL array */
     SQLSMALLINT c_type; /* what its values are fetched as */
 };
 
@@ -31,14 +53,16 @@ struct odbc {
     SQLHENV environment;
     SQLHDBC connection;
     SQLHSTMT statement; /* for every query in turn, so that db_interrupt() can cancel it */
-    enum odbc_server server;
+    const struct odbc_server *server;
 
     /* Of a scan. */
     struct odbc_column *columns;
     size_t width;
     struct buffer data, text;
-    char *next_page;    /* the statement that reads on, if the rows come in pages; or NULL */
-    uint64_t page_rows; /* in this one so far */
+    struct json_parser *parser;
+    struct arena arena;
+    bool is_paged;
+    uint64_t page_start, expected_rows; /* if so: the rows before this page, and in the table */
 };
 
 /* Fails with the statement's diagnostic unless the status is a success. */
@@ -51,6 +75,14 @@ bool odbc_execute(struct odbc *odbc, const char *sql, struct error *err);
  * LIMIT_ROW_BYTES. */
 bool odbc_get_data(struct odbc *odbc, size_t column, SQLSMALLINT c_type, struct buffer *out, bool *is_null,
                    struct error *err);
+
+/* Fills `columns` and appends to *out, from the statement's result. `refine`, which may be NULL, corrects
+ * ODBC's standard type by the server's own name for it. */
+bool odbc_describe(struct odbc *odbc, void (*refine)(const char *type_name, struct type *type),
+                   struct columns *out, struct error *err);
+
+/* The `add_cell` of most servers. */
+void odbc_add_cell(struct odbc *odbc, size_t column, struct buffer *text, struct packed_writer *row);
 
 bool odbc_scan_begin(struct db *db, const struct db_scan *scan, const char *select, struct db_layout *out,
                      struct error *err);

@@ -4,35 +4,10 @@
 #include <utf8proc.h>
 
 #include "base/memory.h"
-#include "database/mysql.h"
-#include "database/postgres.h"
 
-enum { PAGE_ROWS = 2000, MICROSECOND_DIGITS = 6, NANOSECOND_DIGITS = 9, UINT64_DIGITS = 20 };
+enum { MICROSECOND_DIGITS = 6, NANOSECOND_DIGITS = 9, UINT64_DIGITS = 20 };
 
-static bool begin_transaction(struct odbc *odbc, const struct db_scan *scan, const char *select,
-                              struct error *err)
-{
-    struct db *db = &odbc->db;
-    struct buffer locking = {0};
-    /* A driver may ignore the first, but with the second nothing is ever committed. */
-    odbc->call.SQLSetConnectAttr(odbc->connection, SQL_ATTR_ACCESS_MODE, (SQLPOINTER)SQL_MODE_READ_ONLY, 0);
-    odbc->call.SQLSetConnectAttr(odbc->connection, SQL_ATTR_AUTOCOMMIT, (SQLPOINTER)SQL_AUTOCOMMIT_OFF, 0);
-    switch (odbc->server) {
-    case SERVER_POSTGRES:
-        if (!db_query(db, postgres_scan_settings(scan), NULL, err))
-            return false;
-        postgres_add_locking_query(&locking, select);
-        return db_query_buffer(db, &locking, NULL, err);
-    case SERVER_MYSQL:
-        return mysql_begin_reading(db, err);
-    case SERVER_SQLITE:
-        return db_query(db, "PRAGMA query_only = ON", NULL, err);
-    default:
-        return true;
-    }
-}
-
-static struct type standard_type(SQLSMALLINT sql_type, SQLULEN size, SQLSMALLINT scale, bool is_unsigned)
+static struct type standard_type(SQLSMALLINT sql_type, SQLSMALLINT scale, bool is_unsigned)
 {
     int32_t second_digits = scale > MICROSECOND_DIGITS ? NANOSECOND_DIGITS : MICROSECOND_DIGITS;
     switch (sql_type) {
@@ -68,55 +43,75 @@ static struct type standard_type(SQLSMALLINT sql_type, SQLULEN size, SQLSMALLINT
     case SQL_LONGVARBINARY:
         return (struct type){.kind = TYPE_BYTES};
     default:
-        (void)size;
         return (struct type){.kind = TYPE_TEXT};
     }
 }
 
-static bool describe_column(struct odbc *odbc, size_t index, struct db_layout *out, struct error *err)
+/* Drivers round the text of a float, and spell a bit as they please. */
+static SQLSMALLINT fetched_as(enum type_kind kind, SQLSMALLINT sql_type)
 {
-    const SQLUSMALLINT number = (SQLUSMALLINT)(index + 1);
-    char name[1024] = "", type_name[128] = "";
-    SQLSMALLINT sql_type = 0, scale = 0;
-    SQLULEN size = 0;
-    SQLLEN is_unsigned = 0;
-    SQLRETURN status =
-        odbc->call.SQLDescribeCol(odbc->statement, number, (SQLCHAR *)name, sizeof name, &(SQLSMALLINT){0},
-                                  &sql_type, &size, &scale, &(SQLSMALLINT){0});
-    if (!odbc_check(odbc, status, err))
+    static const SQLSMALLINT binary[TYPE_JSON + 1] = {[TYPE_BOOLEAN] = SQL_C_BIT,
+                                                      [TYPE_FLOAT] = SQL_C_FLOAT,
+                                                      [TYPE_DOUBLE] = SQL_C_DOUBLE,
+                                                      [TYPE_BYTES] = SQL_C_BINARY};
+    if (binary[kind])
+        return binary[kind];
+    if (sql_type == SQL_WCHAR || sql_type == SQL_WVARCHAR || sql_type == SQL_WLONGVARCHAR)
+        return SQL_C_WCHAR;
+    return SQL_C_CHAR;
+}
+
+bool odbc_describe(struct odbc *odbc, void (*refine)(const char *type_name, struct type *type),
+                   struct columns *out, struct error *err)
+{
+    SQLSMALLINT width = 0;
+    if (!odbc_check(odbc, odbc->call.SQLNumResultCols(odbc->statement, &width), err))
         return false;
-    odbc->call.SQLColAttribute(odbc->statement, number, SQL_DESC_UNSIGNED, NULL, 0, NULL, &is_unsigned);
-    odbc->call.SQLColAttribute(odbc->statement, number, SQL_DESC_TYPE_NAME, type_name, sizeof type_name, NULL,
-                               NULL);
-    struct type type = standard_type(sql_type, size, scale, is_unsigned == SQL_TRUE);
-    /* ODBC has no type for JSON, nor for an instant. These two servers have been set to UTC. */
-    if (strncasecmp(type_name, "json", 4) == 0)
-        type = (struct type){.kind = TYPE_JSON};
-    if ((odbc->server == SERVER_POSTGRES && strcasecmp(type_name, "timestamptz") == 0) ||
-        (odbc->server == SERVER_MYSQL && strcasecmp(type_name, "timestamp") == 0))
-        type.kind = TYPE_TIMESTAMP;
-    bool is_wide = sql_type == SQL_WCHAR || sql_type == SQL_WVARCHAR || sql_type == SQL_WLONGVARCHAR;
-    odbc->columns[index] = (struct odbc_column){type.kind, type.kind == TYPE_BYTES ? SQL_C_BINARY
-                                                           : is_wide               ? SQL_C_WCHAR
-                                                                                   : SQL_C_CHAR};
-    columns_add(&out->columns, &(struct column){bytes_of(name), type, .declared = true});
-    return true;
+    odbc->width = (size_t)width;
+    odbc->columns = memory_resize(odbc->columns, odbc->width + 1, sizeof *odbc->columns);
+    for (SQLUSMALLINT number = 1; number <= odbc->width; number++) {
+        char name[1024] = "", type_name[128] = "";
+        SQLSMALLINT sql_type = 0, scale = 0;
+        SQLLEN is_unsigned = 0;
+        SQLRETURN status =
+            odbc->call.SQLDescribeCol(odbc->statement, number, (SQLCHAR *)name, sizeof name,
+                                      &(SQLSMALLINT){0}, &sql_type, &(SQLULEN){0}, &scale, &(SQLSMALLINT){0});
+        if (!odbc_check(odbc, status, err))
+            return false;
+        odbc->call.SQLColAttribute(odbc->statement, number, SQL_DESC_UNSIGNED, NULL, 0, NULL, &is_unsigned);
+        odbc->call.SQLColAttribute(odbc->statement, number, SQL_DESC_TYPE_NAME, type_name, sizeof type_name,
+                                   NULL, NULL);
+        struct type type = standard_type(sql_type, scale, is_unsigned == SQL_TRUE);
+        if (refine)
+            refine(type_name, &type);
+        odbc->columns[number - 1] =
+            (struct odbc_column){.kind = type.kind, .c_type = fetched_as(type.kind, sql_type)};
+        columns_add(out, &(struct column){bytes_of(name), type, .declared = true});
+    }
+    return width || db_refuse_statement(err);
 }
 
 bool odbc_scan_begin(struct db *db, const struct db_scan *scan, const char *select, struct db_layout *out,
                      struct error *err)
 {
     struct odbc *odbc = (struct odbc *)db;
-    SQLSMALLINT width = 0;
-    if (!begin_transaction(odbc, scan, select, err) || !odbc_execute(odbc, select, err) ||
-        !odbc_check(odbc, odbc->call.SQLNumResultCols(odbc->statement, &width), err))
-        return false;
-    odbc->width = (size_t)width;
-    odbc->columns = memory_new(odbc->width, sizeof *odbc->columns);
-    for (size_t i = 0; i < odbc->width; i++)
-        if (!describe_column(odbc, i, out, err))
-            return false;
-    return true;
+    /* A driver may ignore the first, but with the second nothing is ever committed. */
+    odbc->call.SQLSetConnectAttr(odbc->connection, SQL_ATTR_ACCESS_MODE, (SQLPOINTER)SQL_MODE_READ_ONLY, 0);
+    odbc->call.SQLSetConnectAttr(odbc->connection, SQL_ATTR_AUTOCOMMIT, (SQLPOINTER)SQL_AUTOCOMMIT_OFF, 0);
+    return odbc->server->begin(odbc, scan, select, out, err);
+}
+
+void odbc_add_cell(struct odbc *odbc, size_t column, struct buffer *text, struct packed_writer *row)
+{
+    const void *data = text->data;
+    if (odbc->columns[column].c_type == SQL_C_BIT)
+        packed_add_boolean(row, *text->data);
+    else if (odbc->columns[column].c_type == SQL_C_FLOAT)
+        packed_add_float(row, *(const float *)data);
+    else if (odbc->columns[column].c_type == SQL_C_DOUBLE)
+        packed_add_double(row, *(const double *)data);
+    else
+        db_add_sql_text(row, odbc->columns[column].kind, text);
 }
 
 /* Half a surrogate pair comes out as invalid UTF-8, which makes a bad row. */
@@ -133,7 +128,7 @@ static void from_utf16(struct bytes wide, struct buffer *out)
     }
 }
 
-static bool add_cell(struct odbc *odbc, size_t index, struct packed_writer *row, struct error *err)
+static bool fetch_cell(struct odbc *odbc, size_t index, struct packed_writer *row, struct error *err)
 {
     const struct odbc_column *column = &odbc->columns[index];
     struct buffer *text = &odbc->data;
@@ -144,21 +139,28 @@ static bool add_cell(struct odbc *odbc, size_t index, struct packed_writer *row,
         from_utf16(buffer_bytes(&odbc->data), text = &odbc->text);
     if (is_null)
         packed_add_null(row);
+    else if (odbc->data.size > 2 * (size_t)LIMIT_ROW_BYTES)
+        packed_refuse_size(row);
     else
-        db_add_sql_text(row, column->kind, text);
+        odbc->server->add_cell(odbc, index, text, row);
     return true;
 }
 
 enum db_fetched odbc_scan_row(struct db *db, struct buffer *rows, struct error *err)
 {
     struct odbc *odbc = (struct odbc *)db;
-    SQLRETURN status = odbc->call.SQLFetch(odbc->statement);
-    if (status == SQL_NO_DATA)
-        return DB_FETCHED_END;
+    SQLRETURN status;
+    while ((status = odbc->call.SQLFetch(odbc->statement)) == SQL_NO_DATA) {
+        bool has_more = false;
+        if (odbc->server->turn_page && !odbc->server->turn_page(odbc, &has_more, err))
+            return DB_FETCH_FAILED;
+        if (!has_more)
+            return DB_FETCHED_END;
+    }
     bool ok = odbc_check(odbc, status, err);
     struct packed_writer *row = db_begin_row(db, rows);
     for (size_t i = 0; ok && i < odbc->width; i++)
-        ok = add_cell(odbc, i, row, err);
+        ok = fetch_cell(odbc, i, row, err);
     packed_end_row(row);
     return ok ? DB_FETCHED_ROW : DB_FETCH_FAILED;
 }

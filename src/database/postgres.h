@@ -16,11 +16,27 @@ struct postgres {
 /* Fails with the result's error, unless it has the status that is wanted. */
 bool postgres_check(struct postgres *pg, const PGresult *result, ExecStatusType wanted, struct error *err);
 
-/* For a connection to PostgreSQL by any driver: the statements that set a transaction up for a scan. */
+/* The next three serve a connection to PostgreSQL by any driver. */
+
+/* The statements that set a transaction up for a scan. */
 const char *postgres_scan_settings(const struct db_scan *scan);
 
 /* Appends a statement that locks all that `select` reads, has its columns, and returns no row. */
 void postgres_add_locking_query(struct buffer *sql, const char *select);
+
+/* A column of a result, as the server describes it. The last two are 0 unless it is a table's. */
+struct postgres_field {
+    const char *name;
+    Oid type;
+    int modifier;
+    Oid table;
+    int number;
+};
+
+/* Fills the layout's columns and types, and appends the query to run in place of `select`. Its columns are
+ * named c0, c1 and so on. */
+bool postgres_lay_out(struct db *db, const char *select, const struct postgres_field *fields, size_t count,
+                      struct db_layout *out, struct buffer *sql, struct error *err);
 
 bool postgres_scan_begin(struct db *db, const struct db_scan *scan, const char *select, struct db_layout *out,
                          struct error *err);

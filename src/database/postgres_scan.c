@@ -41,15 +41,16 @@ static bool execute(struct postgres *pg, struct buffer *sql, ExecStatusType want
 }
 
 /* For each column, follows domains and one level of array down to a base type. */
-static bool describe_types(struct db *db, const PGresult *head, struct db_result *out, struct error *err)
+static bool describe_types(struct db *db, const struct postgres_field *fields, size_t count,
+                           struct db_result *out, struct error *err)
 {
     struct buffer sql = {0};
     buffer_add_string(&sql,
                       "WITH RECURSIVE step (place, type, modifier, delimiter, dimensions, depth) AS ("
                       "SELECT place, type::oid, modifier, '', coalesce(attndims, 0)::int, 0 FROM (VALUES ");
-    for (int i = 0; i < PQnfields(head); i++)
-        buffer_format(&sql, "%s(%d, %u, %d, %u::oid, %d)", i ? ", " : "", i, PQftype(head, i),
-                      PQfmod(head, i), PQftable(head, i), PQftablecol(head, i));
+    for (size_t i = 0; i < count; i++)
+        buffer_format(&sql, "%s(%zu, %u, %d, %u::oid, %d)", i ? ", " : "", i, fields[i].type,
+                      fields[i].modifier, fields[i].table, fields[i].number);
     buffer_add_string(&sql,
                       ") AS given (place, type, modifier, relation, number)"
                       " LEFT JOIN pg_catalog.pg_attribute ON attrelid = relation AND attnum = number"
@@ -85,26 +86,42 @@ static void add_column(const char *name, char *const *described, struct db_layou
     buffer_free(&schema);
 }
 
+bool postgres_lay_out(struct db *db, const char *select, const struct postgres_field *fields, size_t count,
+                      struct db_layout *out, struct buffer *sql, struct error *err)
+{
+    struct db_result types = {0};
+    struct buffer aliases = {0};
+    bool ok = (count || db_refuse_statement(err)) && describe_types(db, fields, count, &types, err);
+    out->copy_types = memory_new(count, sizeof *out->copy_types);
+    for (size_t i = 0; ok && i < count; i++) {
+        buffer_format(&aliases, i ? ", c%zu" : "c%zu", i);
+        buffer_format(sql, i ? ", c%zu" : "SELECT c%zu", i);
+        add_column(fields[i].name, types.cells.items + i * types.width, out, sql);
+    }
+    buffer_format(sql, " FROM (%s\n) AS query (%s)", select, buffer_string(&aliases));
+    buffer_free(&aliases);
+    db_result_free(&types);
+    return ok;
+}
+
 static bool start_copy(struct postgres *pg, const char *select, const PGresult *head, struct db_layout *out,
                        struct error *err)
 {
-    struct db_result types = {0};
-    struct buffer sql = {0}, aliases = {0};
+    size_t count = (size_t)PQnfields(head);
+    struct postgres_field *fields = memory_new(count, sizeof *fields);
+    struct buffer sql = {0};
     PGresult *result = NULL;
-    bool ok = (PQnfields(head) || db_refuse_statement(err)) && describe_types(&pg->db, head, &types, err);
+    for (int i = 0; i < PQnfields(head); i++)
+        fields[i] = (struct postgres_field){PQfname(head, i), PQftype(head, i), PQfmod(head, i),
+                                            PQftable(head, i), PQftablecol(head, i)};
     out->format = DB_ROWS_COPY;
-    out->copy_types = memory_new(db_result_rows(&types), sizeof *out->copy_types);
-    for (size_t i = 0; ok && i < db_result_rows(&types); i++) {
-        buffer_format(&aliases, i ? ", c%zu" : "c%zu", i);
-        buffer_format(&sql, i ? ", c%zu" : "COPY (SELECT c%zu", i);
-        add_column(PQfname(head, (int)i), types.cells.items + i * types.width, out, &sql);
-    }
-    buffer_format(&sql, " FROM (%s\n) AS query (%s)) TO STDOUT", select, buffer_string(&aliases));
+    buffer_add_string(&sql, "COPY (");
+    bool ok = postgres_lay_out(&pg->db, select, fields, count, out, &sql, err);
+    buffer_add_string(&sql, ") TO STDOUT");
     ok = ok && execute(pg, &sql, PGRES_COPY_OUT, &result, err);
     PQclear(result);
     buffer_free(&sql);
-    buffer_free(&aliases);
-    db_result_free(&types);
+    free(fields);
     return ok;
 }
 

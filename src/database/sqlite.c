@@ -97,9 +97,8 @@ static bool primary_key(struct db *db, const struct db_table *table, struct stri
     return db_query_column(db, &sql, out, err);
 }
 
-/* A declared type is any text, and binds no value. The first word that it contains decides, as it does for
- * SQLite's affinities. Where none does, the values will tell. */
-static enum type_kind declared_kind(const char *declared)
+/* The first word that it contains decides, as it does for SQLite's affinities. */
+enum type_kind sqlite_declared_kind(const char *declared)
 {
     static const struct {
         const char *word;
@@ -141,7 +140,7 @@ static bool scan_begin(struct db *db, const struct db_scan *scan, const char *se
     int width = sqlite3_column_count(lite->scan);
     lite->kinds = memory_new((size_t)width, sizeof *lite->kinds);
     for (int i = 0; i < width; i++) {
-        lite->kinds[i] = declared_kind(sqlite3_column_decltype(lite->scan, i));
+        lite->kinds[i] = sqlite_declared_kind(sqlite3_column_decltype(lite->scan, i));
         columns_add(&out->columns, &(struct column){.name = bytes_of(sqlite3_column_name(lite->scan, i)),
                                                     .type.kind = lite->kinds[i],
                                                     .declared = true});
@@ -149,15 +148,19 @@ static bool scan_begin(struct db *db, const struct db_scan *scan, const char *se
     return true;
 }
 
+void sqlite_add_integer(struct packed_writer *row, enum type_kind kind, int64_t number)
+{
+    if (kind == TYPE_BOOLEAN && (number == 0 || number == 1))
+        packed_add_boolean(row, number);
+    else
+        packed_add_int64(row, number);
+}
+
 static void add_cell(struct packed_writer *row, enum type_kind kind, sqlite3_value *cell)
 {
     int storage = sqlite3_value_type(cell);
     if (storage == SQLITE_INTEGER) {
-        int64_t number = sqlite3_value_int64(cell);
-        if (kind == TYPE_BOOLEAN && (number == 0 || number == 1))
-            packed_add_boolean(row, number);
-        else
-            packed_add_int64(row, number);
+        sqlite_add_integer(row, kind, sqlite3_value_int64(cell));
     } else if (storage == SQLITE_FLOAT) {
         packed_add_double(row, sqlite3_value_double(cell));
     } else if (storage == SQLITE_BLOB) {
