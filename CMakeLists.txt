@@ -37,6 +37,8 @@ find_library(CCTZ_LIBRARY cctz REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   rdkafka>=2.0.2 libcrypto>=3 lmdb jansson libxxhash libutf8proc
   zlib libzstd snappy libcurl libmicrohttpd libpq sqlite3)
+# Only their headers: the libraries are loaded when a URL needs them.
+pkg_check_modules(ON_DEMAND REQUIRED libmariadb odbc)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
@@ -44,6 +46,7 @@ set(strict -Wall -Wextra -Wconversion -Werror)
 
 add_library(core STATIC ${sources})
 target_include_directories(core PUBLIC src)
+target_include_directories(core SYSTEM PRIVATE ${ON_DEMAND_INCLUDE_DIRS})
 target_compile_options(core PRIVATE ${strict})
 target_link_libraries(core PUBLIC PkgConfig::LIBRARIES simdjson::simdjson ${AVRO_LIBRARY} ${CCTZ_LIBRARY} Threads::Threads m)
 

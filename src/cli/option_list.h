@@ -63,6 +63,23 @@ OPTION(TIME_ZONE, INPUT, "time-zone", 0, TEXT, "NAME", NULL, FOR_ROWS,
        "The zone of typed timestamps that name none, such as Europe/Berlin. Defaults to UTC.")
 OPTION(DECIMAL_MARK, INPUT, "decimal-mark", 0, CHOICE, ".|,", NULL, FOR_ROWS,
        "The decimal mark of typed numbers; the other one then groups digits.")
+OPTION(OLD, INPUT, "old", 0, REPEATED, "OPTION=VALUE", NULL, FOR(DIFF),
+       "Give only the old side an input option, a source-table, a query or a rename.")
+OPTION(NEW, INPUT, "new", 0, REPEATED, "OPTION=VALUE", NULL, FOR(DIFF),
+       "The same for the new side.")
+
+OPTION(SOURCE, SOURCE, "source", 0, SECRET, "URL", NULL, FOR(SEND) | FOR(CAPTURE),
+       "Read a database in place of files: postgresql://..., mysql://..., sqlite:FILE or odbc:CONNECTION-STRING.")
+OPTION(SOURCE_TABLE, SOURCE, "source-table", 0, TEXT, "NAME", NULL, FOR_FILES,
+       "The table or view to read. Its primary key and its name are the defaults of --key and --stream.")
+OPTION(QUERY, SOURCE, "query", 0, TEXT, "SQL", NULL, FOR_FILES,
+       "The SELECT statement to read, in place of a table.")
+OPTION(TABLES, SOURCE, "tables", 0, LIST, "PATTERNS", NULL, FOR(SEND) | FOR(CAPTURE),
+       "Make a stream of each table that matches. * is a wildcard, and ! in front leaves tables out.")
+OPTION(ROW_SECURITY, SOURCE, "row-security", 0, CHOICE, "off|on", "off", FOR_FILES,
+       "With on, read only the rows that PostgreSQL's policies show. With off, a policy that applies is an error.")
+OPTION(SOURCE_TIMEOUT, SOURCE, "source-timeout", 0, DURATION, "DURATION", "1h", FOR_FILES,
+       "Give up reading a table or query after this long, and publish nothing. 0s means never.")
 
 OPTION(KEY, COMPARISON, "key", 'k', LIST, "A,B", NULL, FOR_ROWS,
        "The columns that identify a row. a.b is a path into an object; a backslash escapes a dot or comma.")

@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/threads.h"
 #include "base/time_zone.h"
+#include "cli/database_streams.h"
 #include "cli/layer.h"
 #include "format/files.h"
 #include "row/name.h"
@@ -206,6 +207,9 @@ static bool read_rules(const struct options *options, enum command command, stru
                 .separator = options_text(options, OPTION_HOP_SEPARATOR),
                 .suffix = options_text(options, OPTION_HOP_SUFFIX)},
     };
+    /* The sides of `diff` are meant to be different tables. */
+    if (options_table(options) && command != COMMAND_DIFF)
+        out->source_table = options_table(options)->label;
     if (out->key.count && options_flag(options, OPTION_NO_KEY))
         return error_set(err, ERROR_USAGE, "--key and --no-key cannot go together");
     if (out->time_zone && !(out->convert.time_zone = time_zone_open(out->time_zone))) {
@@ -333,7 +337,7 @@ bool settings_source(const struct options *options, const struct strings *files,
     if (files->count)
         return files_open(files, input, out, err);
     error_set(err, ERROR_USAGE, "there is no extract to read");
-    return error_hint(err, "name its files, or - for standard input, or give --exec COMMAND");
+    return error_hint(err, "name its files, or - for standard input, or give --exec COMMAND or --source URL");
 }
 
 char *settings_snapshot_id(const struct options *options)

@@ -34,7 +34,7 @@ size_t settings_memory_alone(const struct options *options);
 /* Neither --key nor --no-key is given. */
 bool settings_lack_key(const struct options *options);
 
-/* The FILE operands or --exec, for `send` and `capture`. */
+/* The FILE operands, --exec or --source, for `send` and `capture`. */
 bool settings_source(const struct options *options, const struct strings *files,
                      const struct input_options *input, struct source **out, struct error *err);
 
