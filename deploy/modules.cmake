@@ -3,6 +3,10 @@
 
 set(module_folder lib/snapcdc)
 
+get_target_property(core_sources core SOURCES)
+list(FILTER core_sources EXCLUDE REGEX "_module\\.cpp$")
+set_target_properties(core PROPERTIES SOURCES "${core_sources}")
+
 function(add_module name)
   file(GLOB_RECURSE source CONFIGURE_DEPENDS src/${name}_module.cpp)
   add_library(${name}_module MODULE ${source})

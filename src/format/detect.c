@@ -10,6 +10,7 @@
 #include "format/json_source.h"
 #include "format/json_split.h"
 #include "format/lines.h"
+#include "source/parquet_file.h"
 
 enum { SAMPLE_BYTES = 4096 };
 
@@ -27,7 +28,6 @@ static bool refuse_foreign(const char *name, struct bytes start, struct error *e
         {"\xff\xfe", "UTF-16 text", "pass --encoding utf-16"},
         {"\xfe\xff", "UTF-16 text", "pass --encoding utf-16"},
         {"PK\x03\x04", "a zip archive or a workbook", "unpack it, or save it as CSV"},
-        {"PAR1\x15", "Parquet", "export it as CSV, JSON or Avro"},
         {"\3757zXZ", "compressed with xz", "pipe it in from `xz -dc`"},
     };
     for (size_t i = 0; i < COUNT_OF(foreign); i++) {
@@ -121,6 +121,8 @@ bool detect_source(struct stream **stream, const struct input_options *options, 
     struct bytes start;
     if (!stream_decompress(stream, err) || !stream_peek(*stream, SAMPLE_BYTES, &start, err))
         return false;
+    if (options->format == INPUT_PARQUET || (options->format == INPUT_AUTO && parquet_file_detect(name, start)))
+        return parquet_file_open(*stream, out, err);
     if (options->format == INPUT_AVRO ||
         (options->format == INPUT_AUTO && (options->schema_file || starts_with(start, BYTES("Obj\x01"))))) {
         warn_of_unused(options, name, INPUT_AVRO);

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 
-enum input_format { INPUT_AUTO, INPUT_CSV, INPUT_TSV, INPUT_JSON, INPUT_JSONL, INPUT_CONNECT, INPUT_AVRO };
+enum input_format { INPUT_AUTO, INPUT_CSV, INPUT_TSV, INPUT_JSON, INPUT_JSONL, INPUT_CONNECT, INPUT_AVRO, INPUT_PARQUET };
 
 struct registry;
 

@@ -1,8 +1,10 @@
 /* The calls of parquet.h, on libparquet. Reading and writing share a file because Arrow's headers are slow
  * to compile. */
+#include <arrow/array/array_base.h>
 #include <arrow/c/bridge.h>
 #include <arrow/chunked_array.h>
 #include <arrow/io/file.h>
+#include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 #include <fcntl.h>
@@ -60,9 +62,10 @@ Status choose_int96_unit(parquet::ParquetFileReader &file, parquet::ArrowReaderP
             auto column = std::static_pointer_cast<parquet::Int96Reader>(file.RowGroup(group)->Column(leaf));
             int64_t count = 0;
             while (column->ReadBatch(BATCH, definitions.data(), repetitions.data(), values.data(), &count)) {
-                for (const uint32_t *at = values[0].value; count--; at += 3) {
-                    has_nanoseconds |= static_cast<int64_t>(uint64_t{at[1]} << 32 | at[0]) % 1000 != 0;
-                    has_far_year |= std::abs(at[2] - JULIAN_1970) > NANOSECOND_RANGE_DAYS;
+                for (size_t i = 0; i < static_cast<size_t>(count); i++) {
+                    const auto &parts = values[i].value;
+                    has_nanoseconds |= static_cast<int64_t>(uint64_t{parts[1]} << 32 | parts[0]) % 1000 != 0;
+                    has_far_year |= std::abs(parts[2] - JULIAN_1970) > NANOSECOND_RANGE_DAYS;
                 }
             }
         }
@@ -216,7 +219,9 @@ struct parquet_writer {
     }
 };
 
-extern "C" __attribute__((visibility("default"))) const parquet_calls parquet_module = {
+extern "C" __attribute__((visibility("default"))) const parquet_calls parquet_module;
+
+const parquet_calls parquet_module = {
     .open_reader =
         [](int fd, parquet_reader **out, parquet_footer *footer, struct error *err) {
             auto reader = std::make_unique<parquet_reader>();

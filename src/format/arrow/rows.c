@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/hints.h"
-#include "row/duration.h"
+#include "format/avro/logical.h"
 
 enum { DAY_MS = 86400 * 1000, VIEW_BYTES = 16, VIEW_INLINE_BYTES = 12, DECIMAL_MAX_BYTES = 32 };
 
@@ -99,16 +99,6 @@ static void pack_decimal(const struct arrow_field *field, const char *data, stru
     packed_add_decimal(writer, (struct bytes){unscaled, size}, field->type.scale);
 }
 
-static struct duration interval_of(const char *data)
-{
-    uint32_t parts[3];
-    memcpy(parts, data, sizeof parts);
-    struct duration duration = duration_of_units(le32toh(parts[2]), 3);
-    duration.months = le32toh(parts[0]);
-    duration.days = le32toh(parts[1]);
-    return duration;
-}
-
 static struct bytes view_at(const struct ArrowArray *array, int64_t at)
 {
     const char *view = fixed_at(array, VIEW_BYTES, at);
@@ -186,7 +176,7 @@ static void pack_other(const struct arrow_field *field, const struct ArrowArray 
         packed_add_text(writer, duration_text(duration_of_units(signed_at(values, 8, at), field->width), text));
         break;
     case ARROW_INTERVAL:
-        packed_add_text(writer, duration_text(interval_of(fixed_at(array, field->width, at)), text));
+        packed_add_text(writer, duration_text(logical_duration(fixed_at(array, field->width, at)), text));
         break;
     case ARROW_FIXED:
         pack_bytes(field->type.kind, (struct bytes){fixed_at(array, field->width, at), field->width}, writer);

@@ -1,7 +1,5 @@
 #include "format/avro/logical.h"
 
-#include <inttypes.h>
-
 #include "base/memory.h"
 #include "format/avro/zigzag.h"
 #include "row/convert.h"
@@ -155,17 +153,14 @@ void logical_add_uuid(struct buffer *text, struct bytes data)
     }
 }
 
-static void add_duration(struct buffer *text, struct bytes data)
+struct duration logical_duration(const char *data)
 {
     uint32_t parts[3];
-    memcpy(parts, data.data, sizeof parts);
-    uint32_t milliseconds = le32toh(parts[2]);
-    buffer_format(text, "P%" PRIu32 "M%" PRIu32 "DT%" PRIu32 ".%03" PRIu32, le32toh(parts[0]),
-                  le32toh(parts[1]), milliseconds / 1000, milliseconds % 1000);
-    while (text->data[text->size - 1] == '0')
-        text->size--;
-    text->size -= text->data[text->size - 1] == '.';
-    buffer_add_char(text, 'S');
+    memcpy(parts, data, sizeof parts);
+    struct duration duration = duration_of_units(le32toh(parts[2]), 3);
+    duration.months = le32toh(parts[0]);
+    duration.days = le32toh(parts[1]);
+    return duration;
 }
 
 bool logical_from_bytes(const struct schema_node *node, struct bytes data, struct arena *arena,
@@ -188,7 +183,7 @@ bool logical_from_bytes(const struct schema_node *node, struct bytes data, struc
     else if (node->type.kind == TYPE_UUID)
         logical_add_uuid(&text, data);
     else
-        add_duration(&text, data);
+        text.size = duration_text(logical_duration(data.data), text.data).size;
     *out = value_of(VALUE_TEXT, buffer_bytes(&text));
     return true;
 }

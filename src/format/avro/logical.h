@@ -4,6 +4,7 @@
 
 #include "format/avro/schema.h"
 #include "row/calendar.h"
+#include "row/duration.h"
 #include "json/number.h"
 #include "json/parse.h"
 
@@ -40,3 +41,6 @@ bool logical_nests_within(const struct value *value, int levels);
 
 /* Spells 16 bytes. */
 void logical_add_uuid(struct buffer *text, struct bytes data);
+
+/* Reads the 12 bytes of Avro's duration, which Parquet calls an interval. */
+struct duration logical_duration(const char *data);
