@@ -56,6 +56,7 @@ target_link_libraries(snapcdc PRIVATE core)
 if(SNAPCDC_SANITIZE_THREADS)
   target_sources(snapcdc PRIVATE tests/tsan/visible_threads.c)
 endif()
+include(deploy/modules.cmake)
 include(deploy/install.cmake)
 
 if(SNAPCDC_TESTS)

@@ -2,7 +2,7 @@
 
 # For --version: the libraries that cannot be asked at run time.
 pkg_check_modules(AVRO_PACKAGE QUIET avro-c)
-set_source_files_properties(src/cli/version.c PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(src/cli/commands/version.c PROPERTIES COMPILE_DEFINITIONS
   "SNAPCDC_BUILT_WITH=\"simdjson ${simdjson_VERSION}, Avro C ${AVRO_PACKAGE_VERSION}, snappy ${LIBRARIES_snappy_VERSION}\"")
 
 include(GNUInstallDirs)

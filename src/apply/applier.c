@@ -197,7 +197,7 @@ bool applier_open(const struct apply_options *options, enum database_use use, st
                                              options->history ? "valid_from" : NULL,
                                              options->history ? "valid_to" : NULL},
                                   .topic = options->topic,
-                                  .patience_ms = options->patience_ms};
+                                  .retry_limit_ms = options->retry_limit_ms};
     if (!database_from_url(options->url, use, &applier->site.db, err) ||
         !check_extra(applier->site.db->dialect, "--hash-column", options->hash_column, err) ||
         !check_extra(applier->site.db->dialect, "--time-column", options->time_column, err))

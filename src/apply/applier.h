@@ -13,7 +13,7 @@ struct apply_options {
     const char *hash_column, *time_column; /* each may be NULL */
     bool history;
     size_t memory_bytes;
-    int64_t patience_ms; /* with a database that is down; -1 for no limit */
+    int64_t retry_limit_ms; /* with a database that is down; -1 for no limit */
 };
 
 struct applier;

@@ -5,7 +5,7 @@
 #include "apply/order.h"
 #include "base/arena.h"
 #include "base/digest.h"
-#include "format/event_reader.h"
+#include "event/reader.h"
 
 enum { EDIT_ID_BYTES = 16 };
 

@@ -8,8 +8,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
-#include "kafka/bookmark.h"
 #include "kafka/consumer.h"
+#include "kafka/lag_offsets.h"
 
 enum {
     PAUSE_MS = 200,           /* of silence, before a commit */
@@ -86,27 +86,27 @@ struct follower {
     const struct feed_topic *options;
     struct consumer *consumer;
     struct consumer *probe; /* for the records before the position */
-    struct bookmark *bookmark;
+    struct lag_offsets *lag_offsets;
     struct span *spans;
     struct partition_reading *readings; /* by span */
     size_t span_count;
     bool checked; /* what needs checking only at the start */
     bool warned_of_tombstone;
     int64_t counted_ms, committed_ms;
-    int64_t trouble_since_ms; /* or 0 */
+    int64_t failing_since_ms; /* or 0 */
 };
 
 /* Succeeds after a pause if *err is worth another try. */
-static bool bear(struct follower *follower, int64_t patience_ms, struct error *err)
+static bool bear(struct follower *follower, int64_t retry_limit_ms, struct error *err)
 {
     if (err->kind != ERROR_RETRY)
         return false;
-    if (!follower->trouble_since_ms) {
-        follower->trouble_since_ms = clock_steady_ms();
-        if (!follower->options->once || patience_ms)
+    if (!follower->failing_since_ms) {
+        follower->failing_since_ms = clock_steady_ms();
+        if (!follower->options->once || retry_limit_ms)
             log_warning("waiting: %s", err->message);
     }
-    if (follower->options->once && clock_steady_ms() - follower->trouble_since_ms >= patience_ms)
+    if (follower->options->once && clock_steady_ms() - follower->failing_since_ms >= retry_limit_ms)
         return false;
     return stop_sleep(RETRY_MS, err);
 }
@@ -138,7 +138,7 @@ static bool check_old_offsets(struct follower *follower, size_t count, struct er
         int32_t partition = follower->spans[i].partition;
         struct partition_offset position = offsets_get(applier_offsets(follower->applier), (size_t)partition);
         proven = position.last.known || position.next <= follower->spans[i].start ||
-                 bookmark_get(follower->bookmark, topic, partition) == position.next;
+                 lag_offsets_get(follower->lag_offsets, topic, partition) == position.next;
     }
     if (proven)
         return true;
@@ -204,7 +204,7 @@ static bool assign(struct follower *follower, struct error *err)
     follower->readings = memory_new(count, sizeof *follower->readings);
     follower->span_count = count;
     follower->counted_ms = clock_steady_ms();
-    follower->trouble_since_ms = 0;
+    follower->failing_since_ms = 0;
     return true;
 }
 
@@ -221,7 +221,7 @@ static bool rest(struct follower *follower, enum applier_rest how, struct error 
     if (!applier_rest(follower->applier, how, err))
         return false;
     if (moved)
-        bookmark_set(follower->bookmark, follower->spans, follower->span_count);
+        lag_offsets_set(follower->lag_offsets, follower->spans, follower->span_count);
     follower->committed_ms = clock_steady_ms();
     if (follower->options->once || follower->committed_ms - follower->counted_ms < RECOUNT_MS)
         return true;
@@ -285,9 +285,9 @@ static bool take(struct follower *follower, const struct fetched *fetched, struc
 {
     const struct change *change = NULL;
     while (!check_after_rest(follower, fetched, err) || !read_change(follower, fetched, &change, err))
-        if (!bear(follower, follower->options->patience_ms, err))
+        if (!bear(follower, follower->options->retry_limit_ms, err))
             return commit_and_fail(follower->applier, err);
-    follower->trouble_since_ms = 0;
+    follower->failing_since_ms = 0;
     if (change)
         return add(follower->applier, follower->reader, change, &fetched->record, err);
     applier_pass(follower->applier, &fetched->record);
@@ -324,9 +324,9 @@ bool feed_topic(struct applier *applier, struct event_reader *reader, const stru
     struct consumer_options probe = {.memory_bytes = PROBE_MEMORY_BYTES};
     bool ok = consumer_open(options->cluster, &probe, &follower.probe, err) &&
               consumer_open(options->cluster, &consumer, &follower.consumer, err) &&
-              bookmark_open(options->cluster, options->lag_group, &follower.bookmark, err) &&
+              lag_offsets_open(options->cluster, options->lag_group, &follower.lag_offsets, err) &&
               follow(&follower, err);
-    bookmark_close(follower.bookmark);
+    lag_offsets_close(follower.lag_offsets);
     consumer_close(follower.consumer);
     consumer_close(follower.probe);
     drop_spans(&follower);

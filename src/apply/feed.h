@@ -9,9 +9,9 @@ struct feed_topic {
     struct cluster *cluster;
     const char *topic;
     const char *lag_group;
-    size_t memory_bytes; /* for records fetched ahead */
-    bool once;           /* stop at the end; otherwise wait for the topic, brokers and registry for ever */
-    int64_t patience_ms; /* with the registry, for `once` */
+    size_t memory_bytes;    /* for records fetched ahead */
+    bool once;              /* stop at the end; otherwise wait for the topic, brokers and registry for ever */
+    int64_t retry_limit_ms; /* with the registry, for `once` */
 };
 
 bool feed_files(struct applier *applier, struct event_reader *reader, struct error *err);

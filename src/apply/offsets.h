@@ -1,7 +1,7 @@
 /* How far a table has had each partition of a topic. */
 #pragma once
 
-#include "format/records.h"
+#include "source/records.h"
 
 /* The last record before a position, by which its topic is told from a later one of the same name. */
 struct last_record {

@@ -36,7 +36,7 @@ bool site_persist(const struct site *site, site_step *step, void *context, struc
             since_ms = clock_steady_ms();
             log_warning("waiting for the database: %s", err->message);
         }
-        if (site->patience_ms >= 0 && clock_steady_ms() - since_ms >= site->patience_ms)
+        if (site->retry_limit_ms >= 0 && clock_steady_ms() - since_ms >= site->retry_limit_ms)
             return error_hint(err, "nothing is lost: apply the same input again, or raise --broker-timeout");
         if (!stop_sleep(pause_ms, err))
             return false;

@@ -13,8 +13,8 @@ struct site {
     struct database *db;
     const char *schema, *pattern; /* --table, where it was found; {stream} is still to be filled in */
     const char *extras[EXTRA_COUNT];
-    const char *topic;   /* or NULL */
-    int64_t patience_ms; /* with a database that is down; -1 for no limit */
+    const char *topic;      /* or NULL */
+    int64_t retry_limit_ms; /* with a database that is down; -1 for no limit */
 };
 
 typedef bool site_step(void *context, struct error *err);

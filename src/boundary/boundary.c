@@ -33,15 +33,15 @@ void snapshots_remove(struct snapshots *list, size_t index)
     list->count--;
 }
 
-void boundary_drop_cargo(const struct boundary *boundary, struct snapshot *snapshot)
+void boundary_drop_buffer(const struct boundary *boundary, struct snapshot *snapshot)
 {
-    if (snapshot->cargo)
-        boundary->release(snapshot->cargo);
-    snapshot->cargo = NULL;
+    if (snapshot->buffered)
+        boundary->release(snapshot->buffered);
+    snapshot->buffered = NULL;
 }
 
 struct boundary *boundary_new(const struct boundary_options *options, struct lanes lanes, const json_t *saved,
-                              const int64_t *starts, void (*release)(void *cargo))
+                              const int64_t *starts, void (*release)(void *buffered))
 {
     struct boundary *boundary = memory_new(1, sizeof *boundary);
     boundary->options = *options;
@@ -64,7 +64,7 @@ struct boundary *boundary_new(const struct boundary_options *options, struct lan
 static void free_all(const struct boundary *boundary, struct snapshots *list)
 {
     for (size_t i = 0; i < list->count; i++) {
-        boundary_drop_cargo(boundary, list->items[i]);
+        boundary_drop_buffer(boundary, list->items[i]);
         snapshot_free(list->items[i]);
     }
     free(allocation_of(list));
@@ -209,25 +209,26 @@ static void close_snapshot(struct boundary *boundary, struct snapshot *snapshot)
 
 /* A marker ends a snapshot in its partition: what follows it under the same name is a repeat. So a record
  * belongs to the oldest of its name that is not marked there, and all newer ones are not marked either. */
-static struct snapshot *find_named(struct boundary *boundary, const struct sighting *sighting, size_t index)
+static struct snapshot *find_named(struct boundary *boundary, const struct observation *observation,
+                                   size_t index)
 {
     struct snapshot *found = boundary->lane[index].recent;
-    if (found && found->name == sighting->name) {
+    if (found && found->name == observation->name) {
         found = found->parts[index].marked ? found->newer : found;
         if (found && !found->parts[index].marked)
             return found;
     }
 
-    struct snapshot *newest = pending_find(boundary, sighting->name);
+    struct snapshot *newest = pending_find(boundary, observation->name);
     found = NULL;
     for (struct snapshot *same = newest; same && !same->parts[index].marked; same = same->older)
         found = same;
     if (found)
         return found;
-    if (sighting->name == SNAPSHOT_UNNAMED)
+    if (observation->name == SNAPSHOT_UNNAMED)
         return start_snapshot(boundary, SNAPSHOT_UNNAMED, BYTES("unnamed"), SNAPSHOT_UNNAMED);
-    found = start_snapshot(boundary, sighting->name, sighting->id, sighting->name);
-    found->repeat = newest || boundary_recalls_name(boundary, sighting->name);
+    found = start_snapshot(boundary, observation->name, observation->id, observation->name);
+    found->repeat = newest || boundary_recalls_name(boundary, observation->name);
     return found;
 }
 
@@ -256,11 +257,11 @@ static struct snapshot *find_near(struct boundary *boundary, const struct lane *
     return start_snapshot(boundary, SNAPSHOT_UNNAMED, BYTES(""), interval);
 }
 
-static struct snapshot *find(struct boundary *boundary, const struct sighting *sighting, size_t index)
+static struct snapshot *find(struct boundary *boundary, const struct observation *observation, size_t index)
 {
     switch (boundary->options.kind) {
     case BOUNDARY_COUNT:
-        return find_named(boundary, sighting, index);
+        return find_named(boundary, observation, index);
     case BOUNDARY_GAP:
         return find_near(boundary, &boundary->lane[index]);
     case BOUNDARY_DRAIN:
@@ -270,7 +271,7 @@ static struct snapshot *find(struct boundary *boundary, const struct sighting *s
     case BOUNDARY_MESSAGE:
         break;
     }
-    struct snapshot *snapshot = start_snapshot(boundary, SNAPSHOT_UNNAMED, sighting->id, 0);
+    struct snapshot *snapshot = start_snapshot(boundary, SNAPSHOT_UNNAMED, observation->id, 0);
     close_snapshot(boundary, snapshot);
     return snapshot;
 }
@@ -287,56 +288,56 @@ static void note_count(struct snapshot *snapshot, struct bytes text, int64_t *de
 }
 
 static void note_counts(struct boundary *boundary, struct snapshot *snapshot, struct part *part,
-                        const struct sighting *sighting)
+                        const struct observation *observation)
 {
-    if (sighting->rows.data)
-        note_count(snapshot, sighting->rows, &snapshot->declared);
-    if (sighting->partition_rows.data)
-        note_count(snapshot, sighting->partition_rows, &part->declared);
+    if (observation->rows.data)
+        note_count(snapshot, observation->rows, &snapshot->declared);
+    if (observation->partition_rows.data)
+        note_count(snapshot, observation->partition_rows, &part->declared);
     /* A row only gives notice of the time. The marker has the last word. */
-    if (sighting->marker || (!snapshot->markers && sighting->time.source != TIME_UNKNOWN))
-        snapshot->time = sighting->time;
-    part->marked = sighting->marker;
-    if (sighting->marker || (sighting->rows.data && (int64_t)snapshot->rows >= snapshot->declared))
+    if (observation->marker || (!snapshot->markers && observation->time.source != TIME_UNKNOWN))
+        snapshot->time = observation->time;
+    part->marked = observation->marker;
+    if (observation->marker || (observation->rows.data && (int64_t)snapshot->rows >= snapshot->declared))
         close_snapshot(boundary, snapshot);
 }
 
-static struct snapshot *take(struct boundary *boundary, const struct sighting *sighting, size_t index)
+static struct snapshot *take(struct boundary *boundary, const struct observation *observation, size_t index)
 {
     struct lane *lane = &boundary->lane[index];
-    int64_t time_ms = MAX_OF(sighting->origin.timestamp_ms, 1); /* those with no timestamp all tie */
+    int64_t time_ms = MAX_OF(observation->origin.timestamp_ms, 1); /* those with no timestamp all tie */
 
     if (boundary->options.kind == BOUNDARY_GAP)
         time_ms = lane->high_ms = MAX_OF(lane->high_ms, time_ms);
-    struct snapshot *snapshot = lane->recent = find(boundary, sighting, index);
+    struct snapshot *snapshot = lane->recent = find(boundary, observation, index);
     struct part *part = &snapshot->parts[index];
 
     if (!part->end)
-        part->first = sighting->origin.offset;
-    part->end = sighting->origin.offset + 1;
-    part->rows += !sighting->marker;
-    snapshot->rows += !sighting->marker;
-    snapshot->markers += sighting->marker;
+        part->first = observation->origin.offset;
+    part->end = observation->origin.offset + 1;
+    part->rows += !observation->marker;
+    snapshot->rows += !observation->marker;
+    snapshot->markers += observation->marker;
     snapshot->first_ms = MIN_OF(snapshot->first_ms, time_ms);
     snapshot->last_ms = MAX_OF(snapshot->last_ms, time_ms);
     snapshot->stirred = true;
     if (snapshot->name != SNAPSHOT_UNNAMED)
-        note_counts(boundary, snapshot, part, sighting);
+        note_counts(boundary, snapshot, part, observation);
     boundary->settled = false;
     return snapshot;
 }
 
-struct snapshot *boundary_note(struct boundary *boundary, const struct sighting *sighting)
+struct snapshot *boundary_note(struct boundary *boundary, const struct observation *observation)
 {
-    size_t index = (size_t)(sighting->origin.partition - boundary->lanes.first);
+    size_t index = (size_t)(observation->origin.partition - boundary->lanes.first);
     struct lane *lane = &boundary->lane[index];
-    int64_t offset = sighting->origin.offset;
+    int64_t offset = observation->origin.offset;
 
     if (offset < lane->position || is_past_drain(boundary, lane, offset))
         return NULL;
     if (lane->survivor_ms == INT64_MAX)
-        lane->survivor_ms = sighting->origin.timestamp_ms;
-    if (offset < lane->decided_end && boundary_recalls_record(boundary, sighting))
+        lane->survivor_ms = observation->origin.timestamp_ms;
+    if (offset < lane->decided_end && boundary_recalls_record(boundary, observation))
         return NULL;
-    return take(boundary, sighting, index);
+    return take(boundary, observation, index);
 }

@@ -11,7 +11,7 @@
 #include "boundary/snapshot.h"
 
 /* What one record says. Text with NULL data is absent. */
-struct sighting {
+struct observation {
     struct origin origin;
     uint64_t name;
     struct bytes id;
@@ -38,10 +38,10 @@ struct ruling {
 struct boundary;
 
 /* `saved` is from boundary_save(), or NULL; `starts` has each partition's first offset, for those that
- * it does not cover. release() is given each snapshot's cargo that is not NULL, when the snapshot is
- * forgotten, or when two turn out to be one; that one then has no cargo. */
+ * it does not cover. release() is given each snapshot's snapshot buffer that is not NULL, when the snapshot
+ * is forgotten, or when two turn out to be one; that one then has no snapshot buffer. */
 struct boundary *boundary_new(const struct boundary_options *options, struct lanes lanes, const json_t *saved,
-                              const int64_t *starts, void (*release)(void *cargo));
+                              const int64_t *starts, void (*release)(void *buffered));
 void boundary_free(struct boundary *boundary); /* accepts NULL */
 
 /* What a new owner needs in order to decide each undecided snapshot, and no other. */
@@ -63,7 +63,7 @@ bool boundary_wants_round(const struct boundary *boundary);
 void boundary_stir(struct boundary *boundary);
 
 /* Returns the record's snapshot, or NULL if it is to be ignored. Then advance past the record. */
-struct snapshot *boundary_note(struct boundary *boundary, const struct sighting *sighting);
+struct snapshot *boundary_note(struct boundary *boundary, const struct observation *observation);
 
 /* Nothing below `offset` is left to note. This may end the round. */
 void boundary_advance(struct boundary *boundary, int32_t partition, int64_t offset);

@@ -23,7 +23,7 @@ struct boundary {
     struct boundary_options options;
     struct lanes lanes;
     struct lane *lane;
-    void (*release)(void *cargo);
+    void (*release)(void *buffered);
 
     struct snapshots pending;
     void *pending_index;      /* a tsearch() tree of the newest with each index key */
@@ -44,7 +44,7 @@ void snapshots_add(struct snapshots *list, struct snapshot *snapshot);
 /* Takes time in proportion to `index`. */
 void snapshots_remove(struct snapshots *list, size_t index);
 
-void boundary_drop_cargo(const struct boundary *boundary, struct snapshot *snapshot);
+void boundary_drop_buffer(const struct boundary *boundary, struct snapshot *snapshot);
 
 /* pending.c. The index key is a snapshot's name, or with gaps the interval of time in which it began. */
 void pending_add(struct boundary *boundary, struct snapshot *snapshot, uint64_t index_key);
@@ -67,5 +67,5 @@ void boundary_settle(struct boundary *boundary);
 
 /* recall.c */
 void boundary_load(struct boundary *boundary, const json_t *saved);
-bool boundary_recalls_record(const struct boundary *boundary, const struct sighting *sighting);
+bool boundary_recalls_record(const struct boundary *boundary, const struct observation *observation);
 bool boundary_recalls_name(const struct boundary *boundary, uint64_t name);

@@ -103,8 +103,8 @@ static void sort_pending(struct snapshots *pending)
 static void join(struct boundary *boundary, struct snapshot *into, struct snapshot *from)
 {
     snapshot_absorb(into, from);
-    boundary_drop_cargo(boundary, into);
-    boundary_drop_cargo(boundary, from);
+    boundary_drop_buffer(boundary, into);
+    boundary_drop_buffer(boundary, from);
     for (size_t i = 0; i < boundary->lanes.count; i++)
         if (boundary->lane[i].recent == from)
             boundary->lane[i].recent = into;

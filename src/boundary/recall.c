@@ -11,10 +11,10 @@ static bool holds_name(const struct snapshot *snapshot)
     return snapshot->name != SNAPSHOT_UNNAMED && !snapshot->repeat;
 }
 
-bool boundary_recalls_record(const struct boundary *boundary, const struct sighting *sighting)
+bool boundary_recalls_record(const struct boundary *boundary, const struct observation *observation)
 {
     for (size_t i = boundary->decided.count; i-- > 0;)
-        if (snapshot_has(boundary->decided.items[i], sighting->name, &sighting->origin))
+        if (snapshot_has(boundary->decided.items[i], observation->name, &observation->origin))
             return true;
     return false;
 }
@@ -45,7 +45,7 @@ void boundary_decide(struct boundary *boundary, struct snapshot *snapshot)
     pending_remove(boundary, snapshot);
     if (boundary->newest_complete == snapshot)
         boundary->newest_complete = NULL;
-    boundary_drop_cargo(boundary, snapshot);
+    boundary_drop_buffer(boundary, snapshot);
     remember(boundary, snapshot);
 }
 
@@ -95,7 +95,7 @@ json_t *boundary_save(struct boundary *boundary)
     for (size_t i = 0; i < boundary->decided.count; i++) {
         const struct snapshot *snapshot = boundary->decided.items[i];
         if (!has_ranges(snapshot)) {
-            json_array_append_new(names, cold_hex64(snapshot->name));
+            json_array_append_new(names, json_doc_hex64(snapshot->name));
             continue;
         }
         json_t *json = snapshot_to_json(snapshot);
@@ -111,7 +111,7 @@ void boundary_load(struct boundary *boundary, const json_t *saved)
     const json_t *restart = json_object_get(saved, "restart"), *names = json_object_get(saved, "decided");
     const json_t *ahead = json_object_get(saved, "decided_ahead");
 
-    boundary->newest_ms = cold_get_int64(saved, "newest_ms");
+    boundary->newest_ms = json_doc_get_int64(saved, "newest_ms");
     for (size_t i = 0; i < json_array_size(restart) && i < boundary->lanes.count; i++)
         boundary->lane[i].position = json_integer_value(json_array_get(restart, i));
     for (size_t i = 0; i < json_array_size(names); i++) {

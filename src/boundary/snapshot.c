@@ -80,23 +80,23 @@ json_t *snapshot_to_json(const struct snapshot *snapshot)
             json_array_append_new(ranges, json_pack("[iII]", snapshot->lanes.first + (int)i,
                                                     (json_int_t)part->first, (json_int_t)part->end));
     }
-    return json_pack("{so so sI so sI so}", "id", cold_string(snapshot->id), "name",
-                     cold_hex64(snapshot->name), "first_ms", (json_int_t)snapshot->first_ms, "time",
+    return json_pack("{so so sI so sI so}", "id", json_doc_string(snapshot->id), "name",
+                     json_doc_hex64(snapshot->name), "first_ms", (json_int_t)snapshot->first_ms, "time",
                      snapshot_time_to_json(snapshot->time), "rows", (json_int_t)snapshot->rows, "ranges",
                      ranges);
 }
 
 struct snapshot *snapshot_from_json(const json_t *json, struct lanes lanes)
 {
-    struct snapshot *snapshot = snapshot_new(lanes, cold_get_hex64(json, "name"), BYTES(""));
+    struct snapshot *snapshot = snapshot_new(lanes, json_doc_get_hex64(json, "name"), BYTES(""));
     const json_t *ranges = json_object_get(json, "ranges");
-    const char *id = cold_get_string(json, "id");
+    const char *id = json_doc_get_string(json, "id");
 
     free(snapshot->id);
     snapshot->id = memory_string(id ? id : "");
-    snapshot->first_ms = cold_get_int64(json, "first_ms");
+    snapshot->first_ms = json_doc_get_int64(json, "first_ms");
     snapshot->time = snapshot_time_from_json(json_object_get(json, "time"));
-    snapshot->rows = (uint64_t)cold_get_int64(json, "rows");
+    snapshot->rows = (uint64_t)json_doc_get_int64(json, "rows");
     for (size_t i = 0; i < json_array_size(ranges); i++) {
         const json_t *range = json_array_get(ranges, i);
         uint64_t lane = (uint64_t)json_integer_value(json_array_get(range, 0)) - (uint64_t)lanes.first;

@@ -3,7 +3,7 @@
 
 #include "boundary/snapshot_time.h"
 #include "row/row.h"
-#include "json/cold.h"
+#include "json/doc.h"
 
 /* The partitions that a shard reads. They are consecutive: all of a topic's, or one. */
 struct lanes {
@@ -30,7 +30,7 @@ struct snapshot {
     struct snapshot_time time; /* as its headers state it */
     uint64_t rows;             /* records that are not markers */
     uint64_t markers;          /* records that are */
-    void *cargo;               /* the caller's; see boundary_new() */
+    void *buffered;            /* the caller's; see boundary_new() */
     bool repeat;               /* an earlier snapshot has its name */
 
     /* The boundary's own. Rounds count from 1. */

@@ -11,7 +11,7 @@ json_t *snapshot_time_to_json(struct snapshot_time time)
 
 struct snapshot_time snapshot_time_from_json(const json_t *json)
 {
-    int source = text_find(source_names, bytes_of(cold_get_string(json, "source")));
+    int source = text_find(source_names, bytes_of(json_doc_get_string(json, "source")));
     return (struct snapshot_time){.source = source < 0 ? TIME_UNKNOWN : (enum time_source)source,
-                                  .ms = cold_get_int64(json, "ms")};
+                                  .ms = json_doc_get_int64(json, "ms")};
 }

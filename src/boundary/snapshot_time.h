@@ -1,7 +1,7 @@
 /* When a snapshot was taken, and which of two is older. */
 #pragma once
 
-#include "json/cold.h"
+#include "json/doc.h"
 
 enum time_source {
     TIME_UNKNOWN,

@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 
 /* A closed standard stream must not lend its number to a state file, which output would then overwrite.
  * The stand-in is opened the wrong way round, so that using it still fails. */

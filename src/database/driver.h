@@ -4,9 +4,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "codec/packed/writer.h"
 #include "database/catalog.h"
 #include "database/scan.h"
-#include "format/packed.h"
 
 enum { DB_CONNECT_TIMEOUT_S = 10 };
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "format/avro/logical.h"
+#include "codec/avro/logical.h"
 
 enum { MODIFIER_OFFSET = 4, MICROSECOND_DIGITS = 6, YEAR_ROOM_BYTES = 24, MOST_DIMENSIONS = 6 };
 

@@ -11,7 +11,7 @@ struct db_scan {
 };
 
 enum db_row_format {
-    DB_ROWS_PACKED, /* format/packed.h */
+    DB_ROWS_PACKED, /* codec/packed/writer.h */
     DB_ROWS_COPY,   /* PostgreSQL's COPY text, a line for each row; postgres_values.h reads its cells */
 };
 

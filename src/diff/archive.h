@@ -2,8 +2,8 @@
  * can be read twice, and otherwise in a copy. An address counts bytes of input. */
 #pragma once
 
+#include "codec/source.h"
 #include "diff/spool.h"
-#include "format/source.h"
 
 /* Neighbouring batches of one codec. */
 struct segment {

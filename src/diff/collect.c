@@ -10,7 +10,7 @@
 #include "base/threads.h"
 #include "diff/unique.h"
 
-enum { THREAD_MIN_BYTES = 12 * 1024 * 1024, SHELF_PERCENT = 75, SORT_PERCENT = 20 };
+enum { THREAD_MIN_BYTES = 12 * 1024 * 1024, BIN_SET_PERCENT = 75, SORT_PERCENT = 20 };
 
 /* A row is huge from this fraction of the memory, and large if one on each thread would add up to that. */
 enum { HUGE_ROW_SHARE = 64, LARGE_ROW_MIN_BYTES = BATCH_BYTES / 2, LARGE_BATCH_MIN_BYTES = 2 * BATCH_BYTES };
@@ -40,23 +40,23 @@ static unsigned ops_read_again(const struct pipeline *pipeline, enum reset reset
     return reset != RESET_NONE && ops & 1U << OP_NEW ? ~0U : ops;
 }
 
-bool collector_open(const struct pipeline *pipeline, const struct ledger *ledger, struct reference *store,
+bool collector_open(const struct pipeline *pipeline, const struct stream_meta *meta, struct reference *store,
                     struct collector **out, struct error *err)
 {
     const struct workspace *workspace = &pipeline->workspace;
     struct collector *collector = memory_new(1, sizeof *collector);
     json_t *settings = rules_to_json(&pipeline->rules);
-    bool same_settings = json_equal(settings, ledger->settings);
+    bool same_settings = json_equal(settings, meta->settings);
     json_decref(settings);
     *collector = (struct collector){
         .reference = {collector_open_cursor},
         .pipeline = pipeline,
         .store = pipeline->rules.key.count ? store : NULL, /* rows with no key are read in their own order */
-        .ops_read_again = ops_read_again(pipeline, ledger_reset_for(ledger, pipeline)),
+        .ops_read_again = ops_read_again(pipeline, stream_meta_reset_for(meta, pipeline)),
         .archive.copy = spool_new(workspace->dir, NULL),
         .watermark =
-            ledger_reset_for(ledger, pipeline) == RESET_NONE ? memory_string(ledger->watermark) : NULL,
-        .names_must_exist = !same_settings || !ledger->columns.count,
+            stream_meta_reset_for(meta, pipeline) == RESET_NONE ? memory_string(meta->watermark) : NULL,
+        .names_must_exist = !same_settings || !meta->columns.count,
         .thread_count = MAX_OF(MIN_OF(workspace->threads, workspace->memory_bytes / THREAD_MIN_BYTES), 1),
     };
     collector->huge_row_bytes = MAX_OF(workspace->memory_bytes / HUGE_ROW_SHARE, MIB);
@@ -65,16 +65,16 @@ bool collector_open(const struct pipeline *pipeline, const struct ledger *ledger
     collector->large_row_lock = memory_new(1, sizeof(pthread_mutex_t));
     pthread_mutex_init(collector->large_row_lock, NULL);
     collector->gatherers = memory_new(collector->thread_count, sizeof(void *));
-    collector->shelves = memory_new(collector->thread_count, sizeof(void *));
+    collector->bin_sets = memory_new(collector->thread_count, sizeof(void *));
     for (size_t i = 0; i < collector->thread_count; i++) {
         struct gatherer *gatherer = collector->gatherers[i] = memory_new(1, sizeof *gatherer);
         gatherer->collector = collector;
-        gatherer->tray = (struct tray){.shelf = &gatherer->shelf, .pipeline = pipeline};
-        collector->shelves[i] = &gatherer->shelf;
-        shelf_init(&gatherer->shelf, workspace->dir,
-                   workspace->memory_bytes / 100 * SHELF_PERCENT / collector->thread_count);
+        gatherer->hash_batch = (struct hash_batch){.bin_set = &gatherer->bin_set, .pipeline = pipeline};
+        collector->bin_sets[i] = &gatherer->bin_set;
+        bin_set_init(&gatherer->bin_set, workspace->dir,
+                     workspace->memory_bytes / 100 * BIN_SET_PERCENT / collector->thread_count);
     }
-    if (!scheme_compile(&pipeline->rules, &ledger->columns, &collector->scheme, err)) {
+    if (!compiled_rules_compile(&pipeline->rules, &meta->columns, &collector->compiled, err)) {
         collector_close(collector);
         return false;
     }
@@ -87,10 +87,10 @@ size_t collector_sort_bytes(const struct collector *collector)
     return collector->pipeline->workspace.memory_bytes / 100 * SORT_PERCENT / collector->thread_count;
 }
 
-static void takings_free(struct takings *takings)
+static void collect_stats_free(struct collect_stats *stats)
 {
-    buffer_free(&takings->highest_number);
-    buffer_free(&takings->highest_time);
+    buffer_free(&stats->highest_number);
+    buffer_free(&stats->highest_time);
 }
 
 void collector_close(struct collector *collector)
@@ -100,19 +100,19 @@ void collector_close(struct collector *collector)
     for (size_t i = 0; i < collector->thread_count; i++) {
         struct gatherer *gatherer = collector->gatherers[i];
         gatherer_rest(gatherer);
-        shelf_free(&gatherer->shelf);
-        census_free(&gatherer->census);
-        takings_free(&gatherer->takings);
+        bin_set_free(&gatherer->bin_set);
+        inference_free(&gatherer->inference);
+        collect_stats_free(&gatherer->stats);
         free(gatherer);
     }
     free(collector->gatherers);
-    free(collector->shelves);
+    free(collector->bin_sets);
     free(collector->large_row_lock);
-    census_free(&collector->census);
-    census_free(&collector->declared);
-    takings_free(&collector->takings);
+    inference_free(&collector->inference);
+    inference_free(&collector->declared);
+    collect_stats_free(&collector->stats);
     archive_free(&collector->archive);
-    scheme_free(&collector->scheme);
+    compiled_rules_free(&collector->compiled);
     free(collector->watermark);
     free(collector);
 }
@@ -120,31 +120,31 @@ void collector_close(struct collector *collector)
 void collector_tap(struct collector *collector, const struct collect_tap *tap)
 {
     collector->tap = *tap;
-    collector->scheme.as_input = tap->take_rows != NULL;
+    collector->compiled.as_input = tap->take_rows != NULL;
 }
 
 static bool is_same_rule(const struct rule *a, const struct rule *b)
 {
-    return a->verb == b->verb && text_equal_caseless(a->name.whole, b->name.whole);
+    return a->rule_kind == b->rule_kind && text_equal_caseless(a->name.whole, b->name.whole);
 }
 
 bool collector_follow(struct collector *collector, struct collector *older, struct error *err)
 {
-    const struct scheme *own = &collector->scheme, *theirs = &older->scheme;
-    census_merge(&collector->census, &(struct census){0}, own->start[VERB_COUNT]);
-    for (size_t j = 0; j < theirs->start[VERB_COUNT]; j++) {
-        bool was_seen = older->census.rule_seen[j];
-        for (size_t i = 0; i < own->start[VERB_COUNT]; i++) {
+    const struct compiled_rules *own = &collector->compiled, *theirs = &older->compiled;
+    inference_merge(&collector->inference, &(struct schema_inference){0}, own->start[RULE_COUNT]);
+    for (size_t j = 0; j < theirs->start[RULE_COUNT]; j++) {
+        bool was_seen = older->inference.rule_seen[j];
+        for (size_t i = 0; i < own->start[RULE_COUNT]; i++) {
             if (is_same_rule(&own->rules[i], &theirs->rules[j])) {
-                collector->census.rule_seen[i] |= was_seen;
-                older->census.rule_seen[j] = true; /* it is checked with this side's */
+                collector->inference.rule_seen[i] |= was_seen;
+                older->inference.rule_seen[j] = true; /* it is checked with this side's */
             }
         }
     }
     collector->names_must_exist = true;
     collector->older = older;
     collector->met_huge_row = older->met_huge_row;
-    return survey_names(older, VERB_COUNT, err);
+    return survey_names(older, RULE_COUNT, err);
 }
 
 /* Of several failures the one earliest in the input is kept, so that the threads' timing does not show. */
@@ -178,8 +178,8 @@ static void meet_codec(struct collector *collector, const struct codec *codec)
 {
     if (codec != collector->last_codec && codec->shape && codec->shape->caseless) {
         if (!collector->last_codec)
-            scheme_respell(&collector->scheme);
-        scheme_learn(&collector->scheme, codec->shape);
+            compiled_rules_respell(&collector->compiled);
+        compiled_rules_learn(&collector->compiled, codec->shape);
     }
     collector->last_codec = codec;
 }
@@ -233,10 +233,12 @@ static bool read_batch(struct reading *reading, struct gatherer *gatherer, const
 {
     struct collector *collector = reading->collector;
     struct error err;
-    uint64_t at = archived->address, rows_before = gatherer->takings.rows, carried = gatherer->tray.carried;
+    uint64_t at = archived->address, rows_before = gatherer->stats.rows,
+             carried = gatherer->hash_batch.carried;
     bool ok = gather_batch(gatherer, archived->address, &at, &err);
-    uint64_t rows = gatherer->takings.rows - rows_before;
-    bool needs_archive = gatherer->tray.carried - carried < rows || !gatherer->batch.codec->rows_know_place;
+    uint64_t rows = gatherer->stats.rows - rows_before;
+    bool needs_archive =
+        gatherer->hash_batch.carried - carried < rows || !gatherer->batch.codec->rows_know_place;
     if (!ok || (needs_archive && !archive_fill(&collector->archive, archived, &err)) ||
         (collector->tap.take_rows && !pass_to_tap(reading, gatherer, number, &err)))
         fail(reading, gatherer, at, &err);
@@ -244,11 +246,11 @@ static bool read_batch(struct reading *reading, struct gatherer *gatherer, const
 }
 
 /* Of both sides, while no thread is using them. One that holds little is not worth a run on disk. */
-static bool spill_shelves(struct collector *collector, struct error *err)
+static bool spill_bin_sets(struct collector *collector, struct error *err)
 {
     for (; collector; collector = collector->older)
         for (size_t i = 0; i < collector->thread_count; i++)
-            if (collector->shelves[i]->used_bytes >= MIB && !shelf_park(collector->shelves[i], err))
+            if (collector->bin_sets[i]->used_bytes >= MIB && !bin_set_park(collector->bin_sets[i], err))
                 return false;
     return true;
 }
@@ -266,7 +268,7 @@ static bool read_large_batch(struct reading *reading, struct gatherer *gatherer,
         while (reading->finished < number)
             pthread_cond_wait(&reading->turn_changed, &reading->lock);
         pthread_mutex_unlock(&reading->lock);
-        if (!spill_shelves(collector, &err)) {
+        if (!spill_bin_sets(collector, &err)) {
             fail(reading, gatherer, archived->address, &err);
             return finish_batch(reading, 0);
         }
@@ -283,7 +285,7 @@ static void read_batches(void *context, size_t thread)
     struct gatherer *gatherer = collector->gatherers[thread];
     struct archived archived = {0};
     uint64_t number = 0;
-    scout_begin(&gatherer->tray.scout, collector->store, collector->ops_read_again);
+    change_sampler_begin(&gatherer->hash_batch.sampler, collector->store, collector->ops_read_again);
     for (bool goes_on = true; goes_on;) {
         pthread_mutex_lock(&reading->source_lock);
         goes_on = take_batch(reading, gatherer, &archived, &number);
@@ -295,7 +297,7 @@ static void read_batches(void *context, size_t thread)
         if (goes_on && !is_large)
             goes_on = read_batch(reading, gatherer, &archived, number);
     }
-    scout_end(&gatherer->tray.scout);
+    change_sampler_end(&gatherer->hash_batch.sampler);
 }
 
 bool collector_read(struct collector *collector, struct source *source, struct error *err)
@@ -309,10 +311,10 @@ bool collector_read(struct collector *collector, struct source *source, struct e
     threads_run(collector->thread_count, read_batches, &reading);
     log_progress_end();
     if (!reading.failure.count)
-        return !collector->met_huge_row || spill_shelves(collector, err);
+        return !collector->met_huge_row || spill_bin_sets(collector, err);
     if (reading.lacked_key && collector->names_must_exist) {
         survey_end(collector);
-        if (!survey_names(collector, VERB_KEY, err))
+        if (!survey_names(collector, RULE_KEY, err))
             return false;
     }
     *err = reading.failure.err;
@@ -324,9 +326,9 @@ bool collector_declare(struct collector *collector, const struct shape *shape, s
     if (shape->columns.count > LIMIT_COLUMNS)
         return error_set(err, ERROR_INPUT, "it declares more than %d columns, which is the limit",
                          LIMIT_COLUMNS);
-    struct fingerprinter *fingerprinter = fingerprinter_new(&collector->scheme, &collector->declared);
-    fingerprinter_meet(fingerprinter, shape, 0);
-    fingerprinter_free(fingerprinter);
+    struct row_encoder *encoder = row_encoder_new(&collector->compiled, &collector->declared);
+    row_encoder_meet(encoder, shape, 0);
+    row_encoder_free(encoder);
     return true;
 }
 
@@ -334,7 +336,7 @@ bool collector_park(struct collector *collector, struct error *err)
 {
     for (size_t i = 0; i < collector->thread_count; i++) {
         gatherer_rest(collector->gatherers[i]);
-        if (!shelf_park(collector->shelves[i], err))
+        if (!bin_set_park(collector->bin_sets[i], err))
             return false;
     }
     return !collector->archive.copy.size || spool_to_disk(&collector->archive.copy, err);
@@ -344,7 +346,7 @@ uint64_t collector_rows(const struct collector *collector)
 {
     uint64_t rows = 0;
     for (size_t i = 0; i < collector->thread_count; i++)
-        rows += collector->gatherers[i]->takings.rows;
+        rows += collector->gatherers[i]->stats.rows;
     return rows;
 }
 
@@ -352,27 +354,27 @@ uint64_t collector_digest(const struct collector *collector)
 {
     uint64_t digest = 0;
     for (size_t i = 0; i < collector->thread_count; i++)
-        digest += collector->gatherers[i]->takings.digest + collector->gatherers[i]->tray.digest;
+        digest += collector->gatherers[i]->stats.digest + collector->gatherers[i]->hash_batch.digest;
     return digest;
 }
 
 bool collector_check(struct collector *collector, struct columns *columns, struct error *err)
 {
     survey_end(collector);
-    if (!survey_names(collector, VERB_COUNT, err) || !survey_rows(collector, err) ||
+    if (!survey_names(collector, RULE_COUNT, err) || !survey_rows(collector, err) ||
         (collector->pipeline->policy.duplicates == DUPLICATES_REJECT && !unique_check(collector, err)))
         return false;
-    census_columns(&collector->census, columns);
+    inference_columns(&collector->inference, columns);
     return true;
 }
 
-bool collector_reference(struct collector *collector, struct reference **out, struct ledger *ledger,
+bool collector_reference(struct collector *collector, struct reference **out, struct stream_meta *meta,
                          struct error *err)
 {
     survey_end(collector);
-    *ledger = (struct ledger){.settings = rules_to_json(&collector->pipeline->rules),
-                              .state.count = collector->takings.rows};
-    census_columns(&collector->census, &ledger->columns);
+    *meta = (struct stream_meta){.settings = rules_to_json(&collector->pipeline->rules),
+                                 .state.count = collector->stats.rows};
+    inference_columns(&collector->inference, &meta->columns);
     *out = &collector->reference;
     return survey_rows(collector, err);
 }

@@ -4,15 +4,15 @@
  * memory spills to disk, and a small snapshot touches no file at all. */
 #pragma once
 
-#include "diff/ledger.h"
-#include "format/source.h"
+#include "codec/source.h"
+#include "diff/stream_meta.h"
 
 struct collector;
 
-/* Takes the spelling of names and the watermark from the ledger, which it does not
+/* Takes the spelling of names and the watermark from the stream metadata, which it does not
  * keep. The pipeline outlives the collector, and so does the store that the snapshot will
  * be compared with, which may be NULL. */
-bool collector_open(const struct pipeline *pipeline, const struct ledger *ledger, struct reference *store,
+bool collector_open(const struct pipeline *pipeline, const struct stream_meta *meta, struct reference *store,
                     struct collector **out, struct error *err);
 void collector_close(struct collector *collector); /* accepts NULL */
 
@@ -34,7 +34,7 @@ uint64_t collector_rows(const struct collector *collector);
 uint64_t collector_digest(const struct collector *collector);
 
 /* Once the reading has ended: how many rows were skipped as bad, and a checksum of their bytes. */
-struct tally collector_bad_rows(const struct collector *collector);
+struct state_checksum collector_bad_rows(const struct collector *collector);
 
 /* Sees rows as they are collected. Set it before the first read. */
 struct collect_tap {
@@ -56,9 +56,9 @@ void collector_tap(struct collector *collector, const struct collect_tap *tap);
  * --expect-rows. Then appends the columns that take_rows() saw to *columns. */
 bool collector_check(struct collector *collector, struct columns *columns, struct error *err);
 
-/* Ends the reading, and gives the snapshot as the old side of a comparison. *ledger, which the
+/* Ends the reading, and gives the snapshot as the old side of a comparison. *stream metadata, which the
  * caller frees, describes it. The reference lives as long as the collector. */
-bool collector_reference(struct collector *collector, struct reference **out, struct ledger *ledger,
+bool collector_reference(struct collector *collector, struct reference **out, struct stream_meta *meta,
                          struct error *err);
 
 /* For the new side of that comparison: a column that an option names need only be in one of the two,

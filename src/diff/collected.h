@@ -5,8 +5,8 @@
 
 #include "diff/archive.h"
 #include "diff/collect.h"
-#include "diff/tray.h"
-#include "row/fingerprint.h"
+#include "diff/hash_batch.h"
+#include "row/row_encoder.h"
 
 /* The earliest of some kind of trouble, whichever thread met it. */
 struct earliest {
@@ -16,7 +16,7 @@ struct earliest {
 };
 
 /* What threads count apart, and add up at the end. */
-struct takings {
+struct collect_stats {
     uint64_t rows;
     uint64_t below_watermark;
     uint64_t lost_keys; /* bad rows whose key could not be read */
@@ -28,13 +28,13 @@ struct takings {
 /* One thread's part. */
 struct gatherer {
     struct collector *collector;
-    struct shelf shelf;
-    struct census census;
-    struct takings takings;
+    struct bin_set bin_set;
+    struct schema_inference inference;
+    struct collect_stats stats;
     struct decoders decoders;
-    struct fingerprinter *fingerprinter;
+    struct row_encoder *encoder;
     struct batch batch;
-    struct tray tray;
+    struct hash_batch hash_batch;
     struct buffer tapped, scratch;
     bool lacked_key; /* the row that it failed on had none */
 };
@@ -42,30 +42,30 @@ struct gatherer {
 struct collector {
     struct reference reference;
     const struct pipeline *pipeline;
-    struct scheme scheme;
+    struct compiled_rules compiled;
     struct collect_tap tap;
     struct archive archive;
     struct reference *store; /* for the scouts, or NULL */
     unsigned ops_read_again; /* 1 << op */
-    char *watermark;         /* as the ledger has it */
+    char *watermark;         /* as the stream metadata has it */
     bool names_must_exist;   /* rather than only draw a warning */
-    struct census declared;
+    struct schema_inference declared;
     const struct codec *last_codec;
 
     size_t thread_count;
     struct gatherer **gatherers;
-    struct shelf **shelves;
+    struct bin_set **bin_sets;
 
     /* A row is decoded whole, into several copies. Threads handle large rows one at a time, and keep no
-     * buffer that one has grown. A huge row needs the shelves' memory too, so they go to disk. */
+     * buffer that one has grown. A huge row needs the bin sets' memory too, so they go to disk. */
     size_t large_row_bytes, huge_row_bytes;
     pthread_mutex_t *large_row_lock; /* for those that read rows again */
     bool met_huge_row;
     struct collector *older; /* the other side of a comparison, or NULL */
 
     /* Once the reading has ended. */
-    struct census census;
-    struct takings takings;
+    struct schema_inference inference;
+    struct collect_stats stats;
     bool met_columns;
 };
 
@@ -81,13 +81,13 @@ void watermark_raise(struct buffer *highest, struct value value);
 void survey_end(struct collector *collector);
 
 /* Then: checks that the columns that options name exist. */
-bool survey_names(const struct collector *collector, enum verb only, struct error *err);
+bool survey_names(const struct collector *collector, enum rule_kind only, struct error *err);
 
 /* Then: checks --expect-rows, and warns of padded and skipped rows. */
 bool survey_rows(const struct collector *collector, struct error *err);
 
-/* Then: fills in the summary's columns and watermark, against the ledger's. */
-bool survey_summarize(const struct collector *collector, const struct ledger *ledger,
+/* Then: fills in the summary's columns and watermark, against the stream metadata's. */
+bool survey_summarize(const struct collector *collector, const struct stream_meta *meta,
                       struct plan_summary *summary, struct error *err);
 
 /* What each thread may use to sort. */

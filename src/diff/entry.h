@@ -22,7 +22,7 @@ struct entry {
 };
 
 /* The size and checksum of a set of entries, whatever their order. */
-struct tally {
+struct state_checksum {
     uint64_t count;
     uint64_t checksum; /* the sum of entry_checksum(), modulo 2^64 */
 };

@@ -4,8 +4,8 @@
 
 void fetcher_rest(struct fetcher *fetcher)
 {
-    fingerprinter_free(fetcher->fingerprinter);
-    fetcher->fingerprinter = NULL;
+    row_encoder_free(fetcher->encoder);
+    fetcher->encoder = NULL;
     fetcher->decoder = NULL;
     decoders_free(&fetcher->decoders);
     buffer_free(&fetcher->data);
@@ -62,15 +62,15 @@ static enum decoded decode(struct fetcher *fetcher, const struct item *item, boo
 bool fetch_row(struct fetcher *fetcher, const struct item *item, struct error *err)
 {
     struct row row = {0};
-    struct fingerprint print;
-    if (!fetcher->fingerprinter)
-        fetcher->fingerprinter = fingerprinter_new(&fetcher->collector->scheme, NULL);
+    struct encoded_row print;
+    if (!fetcher->encoder)
+        fetcher->encoder = row_encoder_new(&fetcher->collector->compiled, NULL);
     enum decoded outcome = decode(fetcher, item, false, &row, err);
     if (outcome == DECODED_FAILED)
         return false;
     fetcher->print.size = 0;
     if (outcome != DECODED_ROW ||
-        !fingerprint_row(fetcher->fingerprinter, &row, item->address, &fetcher->print, &print, err))
+        !row_encoder_encode(fetcher->encoder, &row, item->address, &fetcher->print, &print, err))
         return refuse_changed(err);
     const struct pipeline *pipeline = fetcher->collector->pipeline;
     fetcher->hash = item_extra(item);

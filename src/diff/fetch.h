@@ -7,9 +7,9 @@
 struct fetcher {
     const struct collector *collector;
     struct decoders decoders;
-    struct fingerprinter *fingerprinter; /* has the row, after fetch_row() */
-    struct decoder *decoder;             /* has its raw bytes and origin, after any fetch */
-    struct bytes hash;                   /* the one for its event, after fetch_row() */
+    struct row_encoder *encoder; /* has the row, after fetch_row() */
+    struct decoder *decoder;     /* has its raw bytes and origin, after any fetch */
+    struct bytes hash;           /* the one for its event, after fetch_row() */
     char hash_room[DIGEST_MAX_BYTES];
     struct buffer data, print;
     bool has_large_row;

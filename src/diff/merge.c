@@ -217,13 +217,13 @@ static bool describe_row(struct merge *merge, const struct item *row, const stru
         return false;
     if (merge->unique.fetcher.has_large_row)
         buffer_free(&merge->unique.fetcher.print);
-    struct fingerprinter *fingerprinter = merge->unique.fetcher.fingerprinter;
+    struct row_encoder *encoder = merge->unique.fetcher.encoder;
     merge->after.size = merge->diff.size = merge->hop_hash.size = 0;
-    fingerprint_write_row(fingerprinter, &merge->after);
+    row_encoder_write_row(encoder, &merge->after);
     if (item->has_event && rules->hop.enabled)
-        fingerprint_write_hop_hash(fingerprinter, &merge->hop_hash);
+        row_encoder_write_hop_hash(encoder, &merge->hop_hash);
     if (event->op == OP_CHANGED && event->before.size &&
-        !fingerprint_write_diff(fingerprinter, event->before, &merge->diff, err))
+        !row_encoder_write_diff(encoder, event->before, &merge->diff, err))
         return false;
     event->hash = merge->unique.fetcher.hash;
     event->after = buffer_bytes(&merge->after);

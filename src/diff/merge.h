@@ -19,7 +19,7 @@ struct merge_terms {
 
 struct merge_totals {
     struct plan_counts counts;
-    struct tally stored;
+    struct state_checksum stored;
     uint64_t events, absent, absent_digest, marks;
     unsigned event_ops;
 };

@@ -4,14 +4,14 @@
  *   plan_build          merge it with the state, into a plan            plan.h
  *   guard_check         hold it, or let it through                      guard.h
  *   plan_next           publish and store each item                     plan.h
- *   ledger_advance      note that it is applied                         ledger.h
+ *   stream_meta_advance      note that it is applied                         stream metadata.h
  *
  * `run`, `capture` and `diff` all take these steps. The struct only borrows. */
 #pragma once
 
 #include "base/keyed_hash.h"
-#include "format/input.h"
-#include "format/writer.h"
+#include "codec/input.h"
+#include "event/writer.h"
 #include "row/rules.h"
 
 enum limit_kind { LIMIT_IS_OFF, LIMIT_IS_DEFAULT, LIMIT_IS_COUNT, LIMIT_IS_PERCENT };

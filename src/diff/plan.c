@@ -67,15 +67,15 @@ static void merge_ranges(void *context, size_t thread)
     merge_close(&merge);
 }
 
-static bool pin_types(const struct output_options *output, const struct ledger *ledger,
+static bool pin_types(const struct output_options *output, const struct stream_meta *meta,
                       struct plan_summary *summary, struct error *err)
 {
     struct envelope envelope = {
         .stream = summary->stream, .key = &summary->key, .columns = &summary->columns};
     /* A new topic has no consumer with an older schema. */
-    if (!output->topic || bytes_equal(bytes_of(output->topic), bytes_of(ledger->output_topic))) {
+    if (!output->topic || bytes_equal(bytes_of(output->topic), bytes_of(meta->output_topic))) {
         envelope.previous = &summary->previous_columns;
-        envelope.pinned = &ledger->pinned_types;
+        envelope.pinned = &meta->pinned_types;
     }
     return writer_pin_types(output, &envelope, &summary->pinned_types, err);
 }
@@ -87,34 +87,34 @@ static bool begin_summary(const struct collector *collector, const struct plan_r
     *summary = (struct plan_summary){
         .stream = memory_string(pipeline->stream),
         .snapshot = memory_string(request->snapshot),
-        .seq = request->ledger->seq + 1,
+        .seq = request->meta->seq + 1,
         .ts_ms = request->ts_ms,
         .time = request->time,
         .digest = pipeline->hash_key ? 0 : collector_digest(collector), /* or it would give the key away */
-        .reset = ledger_reset_for(request->ledger, pipeline),
+        .reset = stream_meta_reset_for(request->meta, pipeline),
         .settings = rules_to_json(&pipeline->rules),
         .output_topic = memory_string(pipeline->output.topic),
         .destination = memory_string(request->destination),
         .hop_hash = pipeline->rules.hop.enabled,
     };
     rules_key_names(summary->settings, &summary->key);
-    return survey_summarize(collector, request->ledger, summary, err);
+    return survey_summarize(collector, request->meta, summary, err);
 }
 
-static bool changes_key(const struct ledger *ledger, const struct plan_summary *summary)
+static bool changes_key(const struct stream_meta *meta, const struct plan_summary *summary)
 {
-    return ledger->settings && !rules_same_key(ledger->settings, summary->settings);
+    return meta->settings && !rules_same_key(meta->settings, summary->settings);
 }
 
 static void end_summary(const struct job *job, struct plan_summary *summary)
 {
-    const struct takings *takings = &job->terms.collector->takings;
-    const struct ledger *ledger = job->terms.request->ledger;
+    const struct collect_stats *stats = &job->terms.collector->stats;
+    const struct stream_meta *meta = job->terms.request->meta;
     const struct merge_totals *totals = &job->totals;
     summary->counts = totals->counts;
-    summary->counts.rows = takings->rows;
-    summary->counts.bad_rows += takings->bad.count;
-    summary->counts.ops[OP_IDENTICAL] += takings->below_watermark;
+    summary->counts.rows = stats->rows;
+    summary->counts.bad_rows += stats->bad.count;
+    summary->counts.ops[OP_IDENTICAL] += stats->below_watermark;
     summary->events = totals->events;
     summary->event_ops = totals->event_ops;
     summary->stored = totals->stored.count;
@@ -122,10 +122,9 @@ static void end_summary(const struct job *job, struct plan_summary *summary)
     summary->absent_digest = totals->absent_digest;
     summary->marks = totals->marks;
     summary->emits_deletes = job->terms.emit & 1U << OP_DELETED;
-    if (changes_key(ledger, summary))
-        summary->absent =
-            summary->stored -
-            MIN_OF(summary->stored, takings->rows - totals->counts.duplicates - summary->counts.bad_rows);
+    if (changes_key(meta, summary))
+        summary->absent = summary->stored - MIN_OF(summary->stored, stats->rows - totals->counts.duplicates -
+                                                                        summary->counts.bad_rows);
     for (size_t i = 0; i < summary->columns_lost.count; i++)
         summary->absent_digest += digest_quick(bytes_of(summary->columns_lost.items[i]), 2);
     /* Approving one flood must not let another through. */
@@ -136,7 +135,7 @@ static void end_summary(const struct job *job, struct plan_summary *summary)
 static bool check_reference(const struct job *job, struct error *err)
 {
     const struct plan_request *request = job->terms.request;
-    struct tally found = job->totals.stored, expected = request->ledger->state;
+    struct state_checksum found = job->totals.stored, expected = request->meta->state;
     if (request->reference->open == collector_open_cursor ||
         (found.count == expected.count && found.checksum == expected.checksum))
         return true;
@@ -151,7 +150,7 @@ static bool check_reference(const struct job *job, struct error *err)
 static bool run_merge(struct job *job, struct error *err)
 {
     const struct collector *collector = job->terms.collector;
-    bool is_small = collector->takings.rows + job->terms.request->ledger->state.count < FEW_KEYS;
+    bool is_small = collector->stats.rows + job->terms.request->meta->state.count < FEW_KEYS;
     job->range_count = is_small ? 1 : BIN_COUNT;
     threads_run(is_small ? 1 : collector->thread_count, merge_ranges, job);
     log_progress_end();
@@ -168,9 +167,9 @@ bool plan_build(struct collector *collector, const struct plan_request *request,
     struct plan *plan = plan_new(pipeline->workspace.dir, request->draft_path, &summary);
     struct writer *writer = NULL;
     survey_end(collector);
-    bool ok = survey_names(collector, VERB_COUNT, err) && survey_rows(collector, err) &&
+    bool ok = survey_names(collector, RULE_COUNT, err) && survey_rows(collector, err) &&
               begin_summary(collector, request, summary, err) &&
-              pin_types(&pipeline->output, request->ledger, summary, err) &&
+              pin_types(&pipeline->output, request->meta, summary, err) &&
               plan_writer(plan, &pipeline->output, &writer, err);
     struct job job = {
         .terms = {.collector = collector,
@@ -181,8 +180,8 @@ bool plan_build(struct collector *collector, const struct plan_request *request,
                   .reset = summary->reset,
                   .emit = summary->reset == RESET_BASELINE ? 0 : pipeline->policy.emit,
                   .deletes_at_once = reset_replaces_state(summary->reset) &&
-                                     (!collector->takings.lost_keys || changes_key(request->ledger, summary)),
-                  .delete_after = collector->takings.lost_keys ? 0 : pipeline->policy.delete_after},
+                                     (!collector->stats.lost_keys || changes_key(request->meta, summary)),
+                  .delete_after = collector->stats.lost_keys ? 0 : pipeline->policy.delete_after},
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     ok = ok && run_merge(&job, err);

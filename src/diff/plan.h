@@ -74,7 +74,7 @@ struct plan_request {
     const char *snapshot;
     int64_t ts_ms;
     struct snapshot_time time;
-    const struct ledger *ledger; /* with the state's tally as it is now */
+    const struct stream_meta *meta; /* with the state's state checksum as it is now */
     struct reference *reference;
 
     /* The largest message_size() of an event, and the most bytes of key and row in an entry.
@@ -82,8 +82,8 @@ struct plan_request {
     size_t message_limit_bytes;
     size_t entry_limit_bytes;
 
-    /* Leaves out the items up to here, and their counts. NULL for all. The ledger is
-     * the one from before the snapshot, but for its tally. */
+    /* Leaves out the items up to here, and their counts. NULL for all. The stream metadata is
+     * the one from before the snapshot, but for its state checksum. */
     bool forgets_spared; /* consumers lack the stored rows, so one that is not sent now is sent when it
                             returns */
     const struct plan_resume *resume;
@@ -95,8 +95,8 @@ struct plan_request {
 struct plan;
 
 /* Ends the reading and merges. A rejected snapshot is ERROR_INPUT, a misspelt column ERROR_USAGE,
- * and a reference that does not add up to the ledger's tally ERROR_DAMAGED. The plan needs neither
- * collector nor reference afterwards. */
+ * and a reference that does not add up to the stream metadata's state checksum ERROR_DAMAGED. The plan needs
+ * neither collector nor reference afterwards. */
 bool plan_build(struct collector *collector, const struct plan_request *request, struct plan **out,
                 struct error *err);
 void plan_free(struct plan *plan); /* accepts NULL */
@@ -117,8 +117,8 @@ bool plan_writer(const struct plan *plan, const struct output_options *options, 
 bool plan_next(struct plan *plan, const struct plan_item **item, struct error *err);
 void plan_rewind(struct plan *plan);
 
-/* Moves the state's tally past an item. */
-void plan_item_tally(const struct plan_item *item, struct tally *tally);
+/* Moves the state's state checksum past an item. */
+void plan_item_checksum(const struct plan_item *item, struct state_checksum *state_checksum);
 
 /* Makes a plan with a draft path durable under `path`, and reads such a plan, verifying all of it. */
 bool plan_save(struct plan *plan, const char *path, struct error *err);

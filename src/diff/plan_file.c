@@ -188,7 +188,7 @@ bool plan_writer(const struct plan *plan, const struct output_options *options, 
         .columns = &summary->columns,
         .previous = &summary->previous_columns,
         .pinned = &summary->pinned_types,
-        .rows_kept = bytes_equal(bytes_of(cold_get_string(summary->settings, "keep")), BYTES("rows")),
+        .rows_kept = bytes_equal(bytes_of(json_doc_get_string(summary->settings, "keep")), BYTES("rows")),
         .hop_hash = summary->hop_hash,
     };
     return writer_check(options, summary->key.count > 0, envelope->rows_kept, err) &&
@@ -234,15 +234,15 @@ void plan_rewind(struct plan *plan)
     plan->rest.size = 0;
 }
 
-void plan_item_tally(const struct plan_item *item, struct tally *tally)
+void plan_item_checksum(const struct plan_item *item, struct state_checksum *state_checksum)
 {
     if (item->action != ACTION_NONE && item->replaces) {
-        tally->count--;
-        tally->checksum -= item->old_checksum;
+        state_checksum->count--;
+        state_checksum->checksum -= item->old_checksum;
     }
     if (item->action == ACTION_PUT) {
-        tally->count++;
-        tally->checksum += entry_checksum(&item->entry);
+        state_checksum->count++;
+        state_checksum->checksum += entry_checksum(&item->entry);
     }
 }
 
@@ -268,7 +268,7 @@ bool plan_save(struct plan *plan, const char *path, struct error *err)
         for (size_t i = 0; i < COUNT_OF(fields); i++)
             buffer_add_varint(&tail, fields[i]);
     }
-    cold_write(&tail, plan_summary_to_json(&plan->summary));
+    json_doc_write(&tail, plan_summary_to_json(&plan->summary));
     buffer_add_be64(&tail, tail.size);
     buffer_add_be64(&tail, PLAN_FORMAT_VERSION);
     buffer_add_be64(&tail, digest_quick(buffer_bytes(&tail), 0));
@@ -296,7 +296,7 @@ static bool read_index(struct plan *plan, struct bytes rest, struct error *err)
         plan->chunks = memory_grow(plan->chunks, &plan->capacity, plan->count + 1, sizeof chunk);
         plan->chunks[plan->count++] = chunk;
     }
-    ok = ok && cold_parse(rest, ERROR_DAMAGED, &summary, err) &&
+    ok = ok && json_doc_parse(rest, ERROR_DAMAGED, &summary, err) &&
          plan_summary_from_json(summary, &plan->summary, err);
     json_decref(summary);
     return ok || damaged(plan, err);

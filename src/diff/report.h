@@ -16,7 +16,7 @@ struct report {
     enum status status;
     const struct error *cause;          /* why it was not applied, or NULL */
     const char *older_than;             /* the snapshot for which --older skipped it, or NULL */
-    const struct ledger *ledger;        /* as it stands now: gives seq and checksum */
+    const struct stream_meta *meta;     /* as it stands now: gives seq and checksum */
     const struct plan_summary *summary; /* NULL if there was no plan */
     uint64_t rows;                      /* seen, if there was no plan */
     json_t *end_offsets;                /* {"TOPIC":{"PARTITION":END}}, or NULL */

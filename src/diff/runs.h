@@ -1,7 +1,7 @@
 /* Sorted runs of items on disk, merged as they are read: for a bin too large to sort in memory. */
 #pragma once
 
-#include "diff/shelf.h"
+#include "diff/bin_set.h"
 
 struct runs;
 

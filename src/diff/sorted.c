@@ -14,8 +14,8 @@ struct handle {
 };
 
 struct sorted {
-    struct shelf *const *shelves;
-    size_t shelf_count;
+    struct bin_set *const *bin_sets;
+    size_t bin_set_count;
     const char *dir;
     size_t memory_bytes; /* half for items read from disk, half for handles */
     size_t bin, end_bin;
@@ -29,12 +29,12 @@ struct sorted {
     struct buffer current;
 };
 
-struct sorted *sorted_new(struct shelf *const *shelves, size_t shelf_count, const char *dir,
+struct sorted *sorted_new(struct bin_set *const *bin_sets, size_t bin_set_count, const char *dir,
                           size_t memory_bytes)
 {
     struct sorted *sorted = memory_new(1, sizeof *sorted);
-    *sorted = (struct sorted){.shelves = shelves,
-                              .shelf_count = shelf_count,
+    *sorted = (struct sorted){.bin_sets = bin_sets,
+                              .bin_set_count = bin_set_count,
                               .dir = dir,
                               .memory_bytes = MAX_OF(memory_bytes, (size_t)8 * ITEM_MAX_BYTES)};
     return sorted;
@@ -162,13 +162,13 @@ static bool take_from_disk(struct sorted *sorted, const struct spool *disk, uint
     return true;
 }
 
-static bool take_bins(struct sorted *sorted, const struct shelf *shelf, size_t first, size_t end,
+static bool take_bins(struct sorted *sorted, const struct bin_set *bin_set, size_t first, size_t end,
                       struct error *err)
 {
-    for (size_t i = 0; i < shelf->run_count; i++)
-        if (!take_from_disk(sorted, &shelf->disk, shelf->runs[i][first], shelf->runs[i][end], err))
+    for (size_t i = 0; i < bin_set->run_count; i++)
+        if (!take_from_disk(sorted, &bin_set->disk, bin_set->runs[i][first], bin_set->runs[i][end], err))
             return false;
-    for (const struct bin *bin = shelf->bins + first; bin < shelf->bins + end; bin++) {
+    for (const struct bin *bin = bin_set->bins + first; bin < bin_set->bins + end; bin++) {
         for (const struct page *page = bin->newest; page; page = page->older) {
             if (is_full(sorted) && !write_run(sorted, err))
                 return false;
@@ -183,12 +183,12 @@ static bool load_bins(struct sorted *sorted, struct error *err)
 {
     size_t first = sorted->bin, end = first;
     for (uint64_t items = 0; end < sorted->end_bin && items < GROUP_ITEMS; end++)
-        for (size_t i = 0; i < sorted->shelf_count; i++)
-            items += sorted->shelves[i]->bins[end].count;
+        for (size_t i = 0; i < sorted->bin_set_count; i++)
+            items += sorted->bin_sets[i]->bins[end].count;
     sorted_seek(sorted, end, sorted->end_bin - 1);
     sorted->loaded.size = 0;
-    for (size_t i = 0; i < sorted->shelf_count; i++)
-        if (!take_bins(sorted, sorted->shelves[i], first, end, err))
+    for (size_t i = 0; i < sorted->bin_set_count; i++)
+        if (!take_bins(sorted, sorted->bin_sets[i], first, end, err))
             return false;
     if (sorted->runs)
         return write_run(sorted, err) && runs_start(sorted->runs, sorted->memory_bytes / 2, err);

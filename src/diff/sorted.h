@@ -1,12 +1,12 @@
-/* The items of all shelves, in order, for a range of bins. */
+/* The items of all bin sets, in order, for a range of bins. */
 #pragma once
 
-#include "diff/shelf.h"
+#include "diff/bin_set.h"
 
-/* For one thread. Several may read the same shelves. */
+/* For one thread. Several may read the same bin sets. */
 struct sorted;
 
-struct sorted *sorted_new(struct shelf *const *shelves, size_t shelf_count, const char *dir,
+struct sorted *sorted_new(struct bin_set *const *bin_sets, size_t bin_set_count, const char *dir,
                           size_t memory_bytes);
 void sorted_free(struct sorted *sorted); /* accepts NULL */
 

@@ -74,13 +74,13 @@ static json_t *write_field(enum field_kind kind, const void *member)
     case FIELD_COUNT:
         return json_integer(*(const int64_t *)member);
     case FIELD_DIGEST:
-        return cold_hex64(*(const uint64_t *)member);
+        return json_doc_hex64(*(const uint64_t *)member);
     case FIELD_FLAG:
         return json_boolean(*(const bool *)member);
     case FIELD_STRING:
-        return cold_string(*(char *const *)member);
+        return json_doc_string(*(char *const *)member);
     case FIELD_STRINGS:
-        return cold_strings(member);
+        return json_doc_strings(member);
     case FIELD_COLUMNS:
         break;
     }
@@ -102,19 +102,19 @@ static void read_field(const json_t *json, const struct field *field, void *memb
 {
     switch (field->kind) {
     case FIELD_COUNT:
-        *(int64_t *)member = cold_get_int64(json, field->name);
+        *(int64_t *)member = json_doc_get_int64(json, field->name);
         break;
     case FIELD_DIGEST:
-        *(uint64_t *)member = cold_get_hex64(json, field->name);
+        *(uint64_t *)member = json_doc_get_hex64(json, field->name);
         break;
     case FIELD_FLAG:
         *(bool *)member = json_is_true(json_object_get(json, field->name));
         break;
     case FIELD_STRING:
-        *(char **)member = memory_string(cold_get_string(json, field->name));
+        *(char **)member = memory_string(json_doc_get_string(json, field->name));
         break;
     case FIELD_STRINGS:
-        cold_get_strings(json, field->name, member);
+        json_doc_get_strings(json, field->name, member);
         break;
     case FIELD_COLUMNS:
         columns_from_json(json_object_get(json, field->name), member);
@@ -124,12 +124,12 @@ static void read_field(const json_t *json, const struct field *field, void *memb
 
 bool plan_summary_from_json(const json_t *json, struct plan_summary *out, struct error *err)
 {
-    int reset = text_find(reset_names, bytes_of(cold_get_string(json, "reset")));
+    int reset = text_find(reset_names, bytes_of(json_doc_get_string(json, "reset")));
     json_t *settings = json_object_get(json, "settings");
-    if (reset < 0 || !cold_get_string(json, "snapshot") || !cold_get_string(json, "stream"))
+    if (reset < 0 || !json_doc_get_string(json, "snapshot") || !json_doc_get_string(json, "stream"))
         return error_set(err, ERROR_DAMAGED, "a snapshot's summary is not whole");
     *out = (struct plan_summary){.reset = (enum reset)reset,
-                                 .event_ops = (unsigned)cold_get_int64(json, "event_ops"),
+                                 .event_ops = (unsigned)json_doc_get_int64(json, "event_ops"),
                                  .time = snapshot_time_from_json(json_object_get(json, "time")),
                                  .settings = json_is_object(settings) ? json_incref(settings) : NULL};
     for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)

@@ -10,7 +10,7 @@ enum { QUOTED_KEY_BYTES = 200 };
 void unique_init(struct unique *unique, const struct collector *collector)
 {
     *unique = (struct unique){
-        .sorted = sorted_new(collector->shelves, collector->thread_count, collector->pipeline->workspace.dir,
+        .sorted = sorted_new(collector->bin_sets, collector->thread_count, collector->pipeline->workspace.dir,
                              collector_sort_bytes(collector)),
         .fetcher.collector = collector,
     };
@@ -141,7 +141,7 @@ static bool load_row(struct cursor *cursor, struct bytes *row, struct error *err
         return false;
     self->entry.hash = self->unique.fetcher.hash;
     self->row.size = 0;
-    fingerprint_write_row(self->unique.fetcher.fingerprinter, &self->row);
+    row_encoder_write_row(self->unique.fetcher.encoder, &self->row);
     *row = buffer_bytes(&self->row);
     if (is_large(self, self->item->span_bytes))
         fetcher_rest(&self->unique.fetcher);

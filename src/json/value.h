@@ -4,6 +4,9 @@
 
 #include "base/bytes.h"
 
+/* The levels that an event puts around a row's nesting, at most. */
+enum { EVENT_WRAPPING = 3 };
+
 enum value_kind { VALUE_NULL, VALUE_FALSE, VALUE_TRUE, VALUE_NUMBER, VALUE_TEXT, VALUE_ARRAY, VALUE_OBJECT };
 
 /* The limits on one row. */

@@ -58,19 +58,19 @@ void client_abandon(struct client *client);
 bool client_admin(struct cluster *cluster, struct client **out, struct error *err);
 
 /* One wait for a broker, made of short calls. */
-struct patience {
+struct retry_deadline {
     struct client *client;
     int64_t start_ms;
     int64_t call_ms; /* when the latest call began */
 };
 
-struct patience patience_start(struct client *client);
+struct retry_deadline retry_deadline_start(struct client *client);
 
 /* The timeout for the next call. It grows, so that a slow broker can still answer. */
-int patience_slice_ms(struct patience *patience);
+int retry_deadline_slice_ms(struct retry_deadline *deadline);
 
 /* After a call that gave `code`: true if it is worth another. Never spins. */
-bool patience_left(struct patience *patience, rd_kafka_resp_err_t code, struct error *err);
+bool retry_deadline_left(struct retry_deadline *deadline, rd_kafka_resp_err_t code, struct error *err);
 
 /* Asks about one topic, or with NULL only about the brokers. The caller destroys *out. */
 bool client_metadata(struct client *client, rd_kafka_topic_t *topic, const struct rd_kafka_metadata **out,

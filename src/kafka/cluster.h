@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/process.h"
 #include "base/text.h"
+#include "io/process.h"
 
 /* The struct only borrows. */
 struct cluster_options {

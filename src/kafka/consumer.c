@@ -6,10 +6,10 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/stop.h"
-#include "engine/blocked.h"
 #include "kafka/client.h"
 #include "kafka/headers.h"
 #include "kafka/offsets.h"
+#include "shard/blocked.h"
 
 /* What librdkafka allocates for a record, beside its bytes. */
 enum { RECORD_OVERHEAD_BYTES = 400 };
@@ -212,16 +212,16 @@ static void advance(struct consumer *consumer, struct reading *reading, int64_t 
     }
 }
 
-static bool take_notice(struct consumer *consumer, struct reading *reading, struct log_item *item,
+static bool take_notice(struct consumer *consumer, struct reading *reading, struct topic_item *item,
                         struct error *err)
 {
     const rd_kafka_message_t *message = consumer->message;
     if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
-        item->kind = LOG_POSITION;
+        item->kind = POLLED_POSITION;
         advance(consumer, reading, message->offset);
     } else if (message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
                message->err == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE) {
-        item->kind = LOG_LOST;
+        item->kind = POLLED_LOST;
         stop_fetching(reading);
         consumer->unfinished--;
     } else {
@@ -234,7 +234,7 @@ static bool take_notice(struct consumer *consumer, struct reading *reading, stru
     return true;
 }
 
-static void take_record(struct consumer *consumer, struct reading *reading, struct log_item *item)
+static void take_record(struct consumer *consumer, struct reading *reading, struct topic_item *item)
 {
     rd_kafka_message_t *message = consumer->message;
     bool inside = message->offset >= reading->position && message->offset < reading->end;
@@ -243,8 +243,8 @@ static void take_record(struct consumer *consumer, struct reading *reading, stru
     if (!inside)
         return;
     headers_take(&consumer->headers, message);
-    *item = (struct log_item){
-        .kind = LOG_RECORD,
+    *item = (struct topic_item){
+        .kind = POLLED_RECORD,
         .origin = {.timestamp_ms = rd_kafka_message_timestamp(message, NULL),
                    .offset = message->offset,
                    .partition = message->partition},
@@ -277,8 +277,8 @@ static bool bear_silence(struct consumer *consumer, struct error *err)
     if (consumer->options.follows || consumer_caught_up(consumer))
         return client_check_refusal(consumer->client, consumer->silent_since_ms, err) && stop_check(err) &&
                bear_block(consumer, now_ms - consumer->silent_since_ms, err);
-    struct patience patience = {consumer->client, consumer->silent_since_ms, 0};
-    if (patience_left(&patience, RD_KAFKA_RESP_ERR__TIMED_OUT, err))
+    struct retry_deadline deadline = {consumer->client, consumer->silent_since_ms, 0};
+    if (retry_deadline_left(&deadline, RD_KAFKA_RESP_ERR__TIMED_OUT, err))
         return true;
     const struct reading *silent = consumer->readings;
     while (!silent->fetching || silent->caught_up)
@@ -305,10 +305,10 @@ static bool await_message(struct consumer *consumer, int timeout_ms, struct erro
     return true;
 }
 
-bool consumer_poll(struct consumer *consumer, int timeout_ms, struct log_item *item, struct error *err)
+bool consumer_poll(struct consumer *consumer, int timeout_ms, struct topic_item *item, struct error *err)
 {
-    *item = (struct log_item){.kind = LOG_NOTHING};
-    while (item->kind == LOG_NOTHING && consumer->unfinished) {
+    *item = (struct topic_item){.kind = POLLED_NOTHING};
+    while (item->kind == POLLED_NOTHING && consumer->unfinished) {
         if (!await_message(consumer, timeout_ms, err))
             return false;
         if (!consumer->message)
@@ -326,15 +326,15 @@ bool consumer_poll(struct consumer *consumer, int timeout_ms, struct log_item *i
 bool consumer_next(struct consumer *consumer, int timeout_ms, const struct fetched **out, struct error *err)
 {
     *out = NULL;
-    struct log_item item;
+    struct topic_item item;
     do {
         if (!consumer_poll(consumer, timeout_ms, &item, err))
             return false;
-    } while (item.kind == LOG_POSITION);
-    if (item.kind == LOG_NOTHING)
+    } while (item.kind == POLLED_POSITION);
+    if (item.kind == POLLED_NOTHING)
         return true;
     const char *topic = rd_kafka_topic_name(consumer->readings[consumer->latest].topic);
-    if (item.kind == LOG_LOST)
+    if (item.kind == POLLED_LOST)
         return error_set(err, ERROR_STATE, "topic %s partition %" PRId32 " no longer has offset %" PRId64,
                          topic, item.origin.partition, item.origin.offset);
     consumer->fetched = (struct fetched){

@@ -1,9 +1,9 @@
 /* Reads committed records from chosen offsets. It joins no group, so reading needs no group ACL. */
 #pragma once
 
-#include "engine/log.h"
-#include "format/records.h"
 #include "kafka/topics.h"
+#include "shard/topic_log.h"
+#include "source/records.h"
 
 /* The end of a span that is followed for ever. */
 #define SPAN_ENDLESS INT64_MAX
@@ -37,7 +37,7 @@ bool consumer_assign(struct consumer *consumer, const struct span *spans, size_t
 bool consumer_next(struct consumer *consumer, int timeout_ms, const struct fetched **out, struct error *err);
 
 /* The same, but it also tells of partitions that reach their end or have lost the offset. */
-bool consumer_poll(struct consumer *consumer, int timeout_ms, struct log_item *item, struct error *err);
+bool consumer_poll(struct consumer *consumer, int timeout_ms, struct topic_item *item, struct error *err);
 
 /* Whether every span has met its end or its partition's, with no record since. */
 bool consumer_caught_up(const struct consumer *consumer);

@@ -3,7 +3,7 @@
 
 #include <librdkafka/rdkafka.h>
 
-#include "format/message.h"
+#include "event/message.h"
 
 /* A zeroed struct has none. */
 struct headers {

@@ -22,16 +22,16 @@ rd_kafka_resp_err_t offsets_ask(struct client *client, struct span *spans, size_
 }
 
 /* Best effort: makes the handle learn the current leaders. */
-static void refresh_leaders(struct patience *patience, const struct span *spans, size_t count)
+static void refresh_leaders(struct retry_deadline *deadline, const struct span *spans, size_t count)
 {
-    rd_kafka_t *handle = patience->client->handle;
+    rd_kafka_t *handle = deadline->client->handle;
     bool answers = true;
     for (size_t i = 0; answers && i < count; i++) {
         if (i && strcmp(spans[i].topic, spans[i - 1].topic) == 0)
             continue;
         const struct rd_kafka_metadata *metadata;
         rd_kafka_topic_t *topic = rd_kafka_topic_new(handle, spans[i].topic, NULL);
-        answers = topic && !rd_kafka_metadata(handle, 0, topic, &metadata, patience_slice_ms(patience));
+        answers = topic && !rd_kafka_metadata(handle, 0, topic, &metadata, retry_deadline_slice_ms(deadline));
         if (answers)
             rd_kafka_metadata_destroy(metadata);
         if (topic)
@@ -41,12 +41,12 @@ static void refresh_leaders(struct patience *patience, const struct span *spans,
 
 bool offsets_list(struct client *client, struct span *spans, size_t count, int64_t which, struct error *err)
 {
-    struct patience patience = patience_start(client);
+    struct retry_deadline deadline = retry_deadline_start(client);
     rd_kafka_resp_err_t code;
-    while ((code = offsets_ask(client, spans, count, which, patience_slice_ms(&patience)))) {
-        if (!patience_left(&patience, code, err))
+    while ((code = offsets_ask(client, spans, count, which, retry_deadline_slice_ms(&deadline)))) {
+        if (!retry_deadline_left(&deadline, code, err))
             return false;
-        refresh_leaders(&patience, spans, count);
+        refresh_leaders(&deadline, spans, count);
     }
     return true;
 }

@@ -101,13 +101,13 @@ static bool fail_transaction(rd_kafka_error_t *error, struct error *err)
 static bool settle(struct producer *producer, rd_kafka_error_t *(*call)(rd_kafka_t *, int),
                    const char *purpose, struct error *err)
 {
-    struct patience patience = patience_start(producer->client);
+    struct retry_deadline deadline = retry_deadline_start(producer->client);
     rd_kafka_error_t *error;
-    while ((error = call(producer->client->handle, patience_slice_ms(&patience)))) {
+    while ((error = call(producer->client->handle, retry_deadline_slice_ms(&deadline)))) {
         if (!rd_kafka_error_is_retriable(error))
             return fail_transaction(error, err);
         rd_kafka_error_destroy(error);
-        if (!patience_left(&patience, RD_KAFKA_RESP_ERR__TIMED_OUT, err))
+        if (!retry_deadline_left(&deadline, RD_KAFKA_RESP_ERR__TIMED_OUT, err))
             return error_wrap(err, "%s", purpose);
     }
     return true;
@@ -230,11 +230,11 @@ static bool check_deliveries(struct producer *producer, struct error *err)
     return !producer->failure || fail_to_write(producer, producer->failure, producer->failed_topic, err);
 }
 
-/* Waits until at most this much is queued. Patience starts afresh with every acknowledgement. */
+/* Waits until at most this much is queued. Deadline starts afresh with every acknowledgement. */
 static bool drain(struct producer *producer, size_t most_bytes, struct error *err)
 {
     rd_kafka_t *handle = producer->client->handle;
-    struct patience patience = patience_start(producer->client);
+    struct retry_deadline deadline = retry_deadline_start(producer->client);
     while (producer->queued_bytes > most_bytes && !producer->failure) {
         uint64_t before = producer->acknowledged;
         if (most_bytes)
@@ -242,8 +242,8 @@ static bool drain(struct producer *producer, size_t most_bytes, struct error *er
         else
             rd_kafka_flush(handle, CLIENT_SLICE_MS);
         if (producer->acknowledged != before)
-            patience.start_ms = clock_steady_ms();
-        else if (!patience_left(&patience, RD_KAFKA_RESP_ERR__TIMED_OUT, err))
+            deadline.start_ms = clock_steady_ms();
+        else if (!retry_deadline_left(&deadline, RD_KAFKA_RESP_ERR__TIMED_OUT, err))
             return error_wrap(err, "cannot write");
     }
     return check_deliveries(producer, err);

@@ -1,7 +1,7 @@
 /* Writes records in order and without repeats, in transactions or outside them. */
 #pragma once
 
-#include "format/message.h"
+#include "event/message.h"
 #include "kafka/topics.h"
 
 enum { PARTITION_BY_KEY = -1 };

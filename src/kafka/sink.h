@@ -1,7 +1,7 @@
 /* A message_sink on an idempotent producer. */
 #pragma once
 
-#include "format/message.h"
+#include "event/message.h"
 #include "kafka/cluster.h"
 
 struct sink_options {

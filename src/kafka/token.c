@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/process.h"
-#include "json/cold.h"
+#include "io/process.h"
+#include "json/doc.h"
 
 enum { TOKEN_LIMIT_BYTES = 64 * 1024, DEFAULT_LIFE_MS = 5 * 60 * 1000 };
 
@@ -34,8 +34,8 @@ bool token_parse(struct bytes output, int64_t now_ms, struct buffer *token, int6
 {
     output = text_trim(output);
     json_t *json = output.size && *output.data == '{' ? json_loadb(output.data, output.size, 0, NULL) : NULL;
-    buffer_set(token, json ? bytes_of(cold_get_string(json, "access_token")) : output);
-    int64_t life_s = cold_get_int64(json, "expires_in");
+    buffer_set(token, json ? bytes_of(json_doc_get_string(json, "access_token")) : output);
+    int64_t life_s = json_doc_get_int64(json, "expires_in");
     json_decref(json);
     const char *text = buffer_string(token);
     if (!token->size || strpbrk(text, " \t\r\n{"))

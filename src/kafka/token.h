@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "base/process.h"
+#include "io/process.h"
 
 struct token_source {
     pthread_mutex_t lock;

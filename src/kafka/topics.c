@@ -27,7 +27,7 @@ const char *const *topic_role_configs(enum topic_role role)
 
 static bool count_partitions(struct client *admin, rd_kafka_topic_t *topic, int32_t *count, struct error *err)
 {
-    struct patience patience = patience_start(admin);
+    struct retry_deadline deadline = retry_deadline_start(admin);
     for (;;) {
         const struct rd_kafka_metadata *metadata;
         if (!client_metadata(admin, topic, &metadata, err))
@@ -41,7 +41,7 @@ static bool count_partitions(struct client *admin, rd_kafka_topic_t *topic, int3
         if (code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION)
             return error_set(err, ERROR_USAGE,
                              "a topic's name is up to 249 letters, digits, '.', '_' and '-'");
-        if (!patience_left(&patience, code, err))
+        if (!retry_deadline_left(&deadline, code, err))
             return false;
     }
 }
@@ -105,14 +105,14 @@ static bool ask_configs(struct client *admin, const char *topic, struct topic_in
 static bool describe_configs(struct client *admin, const char *topic, struct topic_info *info,
                              struct error *err)
 {
-    struct patience patience = patience_start(admin);
+    struct retry_deadline deadline = retry_deadline_start(admin);
     rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_NO_ERROR;
     do {
         if (!ask_configs(admin, topic, info, &code, err))
             return false;
         if (!code || code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
             return true;
-    } while (patience_left(&patience, code, err));
+    } while (retry_deadline_left(&deadline, code, err));
     return false;
 }
 
@@ -190,7 +190,7 @@ static bool create(struct client *admin, const struct topic_request *request, st
 /* A new topic is in the metadata a moment after its creation, and has leaders a moment after that. */
 static bool await_topic(struct cluster *cluster, const char *topic, struct error *err)
 {
-    struct patience patience = patience_start(cluster->admin);
+    struct retry_deadline deadline = retry_deadline_start(cluster->admin);
     for (;;) {
         struct span *spans;
         size_t count;
@@ -198,7 +198,7 @@ static bool await_topic(struct cluster *cluster, const char *topic, struct error
         free(spans);
         if (!ok || count)
             return ok;
-        if (!patience_left(&patience, RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART, err))
+        if (!retry_deadline_left(&deadline, RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART, err))
             return false;
     }
 }

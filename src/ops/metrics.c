@@ -8,7 +8,7 @@
 
 #include "base/memory.h"
 #include "diff/report.h"
-#include "format/event.h"
+#include "event/event.h"
 
 const struct metric_spec metric_specs[] = {
 #define METRIC(id, name, kind, split, help) {name, KIND_##kind, SPLIT_##split, help},
@@ -134,18 +134,18 @@ void series_add(struct series *series, enum metric counter, unsigned part, int64
 
 void series_add_report(struct series *series, const json_t *report)
 {
-    int status = text_find(status_names, bytes_of(cold_get_string(report, "status")));
+    int status = text_find(status_names, bytes_of(json_doc_get_string(report, "status")));
     if (status < 0)
         return;
     series_add(series, METRIC_SNAPSHOTS, (unsigned)status, 1);
     if (status != STATUS_APPLIED)
         return;
 
-    int64_t finished_ms = cold_get_int64(report, "finished_ms");
+    int64_t finished_ms = json_doc_get_int64(report, "finished_ms");
     series_set(series, METRIC_LAST_APPLIED_MS, finished_ms);
-    series_set(series, METRIC_DURATION_MS, finished_ms - cold_get_int64(report, "started_ms"));
-    series_add(series, METRIC_ROWS, 0, cold_get_int64(report, "rows"));
-    series_add(series, METRIC_BAD_ROWS, 0, cold_get_int64(report, "bad_rows"));
+    series_set(series, METRIC_DURATION_MS, finished_ms - json_doc_get_int64(report, "started_ms"));
+    series_add(series, METRIC_ROWS, 0, json_doc_get_int64(report, "rows"));
+    series_add(series, METRIC_BAD_ROWS, 0, json_doc_get_int64(report, "bad_rows"));
 }
 
 static void render_series(const struct series *series, enum metric metric, struct buffer *out)

@@ -2,7 +2,7 @@
  * metrics_render() accepts NULL and does nothing, so a worker without --http needs no checks. */
 #pragma once
 
-#include "json/cold.h"
+#include "json/doc.h"
 
 enum metric {
 #define METRIC(id, ...) METRIC_##id,

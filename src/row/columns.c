@@ -105,13 +105,13 @@ void columns_from_json(const json_t *json, struct columns *out)
 {
     for (size_t i = 0; i < json_array_size(json); i++) {
         const json_t *item = json_array_get(json, i), *name = json_object_get(item, "name");
-        int kind = text_find(type_names, bytes_of(cold_get_string(item, "type")));
+        int kind = text_find(type_names, bytes_of(json_doc_get_string(item, "type")));
         struct column column = {
             .name = {json_string_value(name), json_string_length(name)},
             .type = {.kind = (enum type_kind)MAX_OF(kind, 0),
-                     .precision = (int32_t)cold_get_int64(item, "precision"),
-                     .scale = (int32_t)cold_get_int64(item, "scale"),
-                     .avro = cold_get_string(item, "avro")},
+                     .precision = (int32_t)json_doc_get_int64(item, "precision"),
+                     .scale = (int32_t)json_doc_get_int64(item, "scale"),
+                     .avro = json_doc_get_string(item, "avro")},
             .declared = json_is_true(json_object_get(item, "declared")),
         };
         columns_add(out, &column);

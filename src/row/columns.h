@@ -1,7 +1,7 @@
 /* Named, typed columns: of a header or schema, or of a whole snapshot. */
 #pragma once
 
-#include "json/cold.h"
+#include "json/doc.h"
 
 /* What a column's values mean. The values themselves are always JSON's kinds. */
 enum type_kind {

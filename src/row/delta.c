@@ -59,7 +59,7 @@ bool delta_write(struct editor *editor, const struct layout *layout, struct byte
         int slot = slot_of[i];
         if (member->value.kind == VALUE_NULL)
             continue;
-        if (slot == NO_SLOT && scheme_compares(editor->scheme, member->name))
+        if (slot == NO_SLOT && compiled_rules_compares(editor->compiled, member->name))
             add_change(out, member->name, &member->value, &(struct value){0});
         else if (slot != NO_SLOT && layout->slots[slot].compared &&
                  !same_value(editor, &view[slot], &compared[slot]))

@@ -11,7 +11,8 @@ struct duration duration_of_units(int64_t number, unsigned scale)
     int64_t unit = 1;
     while (scale--)
         unit *= 10;
-    return (struct duration){.seconds = number / unit, .nanoseconds = number % unit * (SECOND_NANOSECONDS / unit)};
+    return (struct duration){.seconds = number / unit,
+                             .nanoseconds = number % unit * (SECOND_NANOSECONDS / unit)};
 }
 
 struct bytes duration_text(struct duration duration, char text[DURATION_TEXT_BYTES])

@@ -28,8 +28,8 @@ const struct value *editor_pick_path(struct editor *editor, const struct step *s
     if (!is_nested(step, slots))
         return step->exact == NO_SLOT ? &null : &slots[step->exact];
     const struct value *found = name_get(&step->rule->name, &slots[step->head]);
-    if (found && editor->census)
-        editor->census->rule_seen[step->rule - editor->scheme->rules] = true;
+    if (found && editor->inference)
+        editor->inference->rule_seen[step->rule - editor->compiled->rules] = true;
     return found ? found : &null;
 }
 
@@ -56,7 +56,7 @@ static bool move(struct editor *editor, const struct layout *layout, const struc
                  struct value *slots, struct error *err)
 {
     struct value value = *editor_pick(editor, step, slots);
-    if (is_nested(step, slots) && !editor->scheme->as_input)
+    if (is_nested(step, slots) && !editor->compiled->as_input)
         replace(editor, step, slots, NULL);
     if (value.kind == VALUE_NULL)
         return true;
@@ -70,7 +70,7 @@ static bool move(struct editor *editor, const struct layout *layout, const struc
 
 static bool feeds_key(const struct layout *layout, const struct step *step)
 {
-    const struct steps *key = &layout->steps[VERB_KEY];
+    const struct steps *key = &layout->steps[RULE_KEY];
     for (const struct step *part = key->items; part < key->items + key->count; part++)
         if (bytes_equal(part->rule->name.whole, step->rule->name.whole) ||
             (part->head != NO_SLOT && part->head == step->exact))
@@ -82,7 +82,7 @@ bool editor_read(struct editor *editor, const struct layout *layout, const struc
                  const struct value **out, struct error *err)
 {
     struct value *slots = copy_slots(editor, layout, cells, count);
-    const struct steps *moves = &layout->steps[VERB_RENAME], *types = &layout->steps[VERB_TYPE];
+    const struct steps *moves = &layout->steps[RULE_RENAME], *types = &layout->steps[RULE_TYPE];
     struct error later;
     bool ok = true;
     *out = NULL;
@@ -113,11 +113,11 @@ bool editor_read(struct editor *editor, const struct layout *layout, const struc
 /* Empties the columns that are kept in part and copies those parts back, then takes out what is not wanted.
  */
 static struct value *choose(struct editor *editor, const struct layout *layout, const struct value *from,
-                            enum verb keep, enum verb remove)
+                            enum rule_kind keep, enum rule_kind remove)
 {
     struct value *slots = copy_slots(editor, layout, from, layout->slot_count);
     for (size_t i = 0; i < layout->slot_count; i++)
-        if (keep == VERB_SELECT ? layout->slots[i].published_in_part : layout->slots[i].compared_in_part)
+        if (keep == RULE_SELECT ? layout->slots[i].published_in_part : layout->slots[i].compared_in_part)
             slots[i] = (struct value){0};
     for (size_t i = 0; i < layout->steps[keep].count; i++) {
         const struct step *step = &layout->steps[keep].items[i];
@@ -136,12 +136,12 @@ static struct value *choose(struct editor *editor, const struct layout *layout, 
 const struct value *editor_publish(struct editor *editor, const struct layout *layout,
                                    const struct value *slots)
 {
-    bool key_in_row = editor->scheme->given->key_in_row && layout->steps[VERB_NORMALIZE].count;
-    if (!layout->steps[VERB_SELECT].count && !layout->steps[VERB_DROP].count && !key_in_row)
+    bool key_in_row = editor->compiled->given->key_in_row && layout->steps[RULE_NORMALIZE].count;
+    if (!layout->steps[RULE_SELECT].count && !layout->steps[RULE_DROP].count && !key_in_row)
         return slots;
-    struct value *published = choose(editor, layout, slots, VERB_SELECT, VERB_DROP);
-    for (size_t i = 0; key_in_row && i < layout->steps[VERB_KEY].count; i++) {
-        const struct step *step = &layout->steps[VERB_KEY].items[i];
+    struct value *published = choose(editor, layout, slots, RULE_SELECT, RULE_DROP);
+    for (size_t i = 0; key_in_row && i < layout->steps[RULE_KEY].count; i++) {
+        const struct step *step = &layout->steps[RULE_KEY].items[i];
         struct value part = editor_key_part(editor, step, editor_pick(editor, step, published));
         if (part.kind != VALUE_NULL)
             replace(editor, step, published, &part);
@@ -152,10 +152,10 @@ const struct value *editor_publish(struct editor *editor, const struct layout *l
 const struct value *editor_compare(struct editor *editor, const struct layout *layout,
                                    const struct value *slots)
 {
-    const struct steps *steps = &layout->steps[VERB_NORMALIZE];
-    if (!steps->count && !layout->steps[VERB_COMPARE].count && !layout->steps[VERB_IGNORE].count)
+    const struct steps *steps = &layout->steps[RULE_NORMALIZE];
+    if (!steps->count && !layout->steps[RULE_COMPARE].count && !layout->steps[RULE_IGNORE].count)
         return slots;
-    struct value *view = choose(editor, layout, slots, VERB_COMPARE, VERB_IGNORE);
+    struct value *view = choose(editor, layout, slots, RULE_COMPARE, RULE_IGNORE);
     for (size_t i = 0; i < steps->count; i++) {
         struct value value = *editor_pick(editor, &steps->items[i], view);
         normalize_value(steps->items[i].rule->normalizer, &value, &editor->arena, &editor->scratch);
@@ -166,14 +166,14 @@ const struct value *editor_compare(struct editor *editor, const struct layout *l
 
 struct value editor_key_part(struct editor *editor, const struct step *step, const struct value *value)
 {
-    const struct scheme *scheme = editor->scheme;
+    const struct compiled_rules *compiled = editor->compiled;
     struct value part = encode_sorted(value, &editor->arena);
-    for (size_t i = scheme->start[VERB_NORMALIZE]; i < scheme->start[VERB_NORMALIZE + 1]; i++) {
-        if (!bytes_equal(scheme->rules[i].name.whole, step->rule->name.whole))
+    for (size_t i = compiled->start[RULE_NORMALIZE]; i < compiled->start[RULE_NORMALIZE + 1]; i++) {
+        if (!bytes_equal(compiled->rules[i].name.whole, step->rule->name.whole))
             continue;
-        normalize_value(scheme->rules[i].normalizer, &part, &editor->arena, &editor->scratch);
-        if (editor->census && value->kind != VALUE_NULL)
-            editor->census->rule_seen[i] = true;
+        normalize_value(compiled->rules[i].normalizer, &part, &editor->arena, &editor->scratch);
+        if (editor->inference && value->kind != VALUE_NULL)
+            editor->inference->rule_seen[i] = true;
     }
     return part;
 }

@@ -6,8 +6,8 @@
 
 /* For one thread. Zero it, then set the first two. */
 struct editor {
-    const struct scheme *scheme;
-    struct census *census; /* or NULL */
+    const struct compiled_rules *compiled;
+    struct schema_inference *inference; /* or NULL */
     struct json_parser *parser;
     struct arena arena;
     struct buffer scratch;

@@ -4,9 +4,9 @@
  * column that --rename lifts out of an object or merges with another. */
 #pragma once
 
-#include "row/census.h"
+#include "row/compiled_rules.h"
 #include "row/row.h"
-#include "row/scheme.h"
+#include "row/schema_inference.h"
 
 enum { NO_SLOT = -1 };
 
@@ -29,7 +29,7 @@ struct slot {
     bool moved; /* its value goes to an extra slot */
     bool published, compared;
     bool published_in_part, compared_in_part;
-    struct census_column *counted; /* or NULL */
+    struct inferred_column *counted; /* or NULL */
 };
 
 struct watch {
@@ -37,7 +37,7 @@ struct watch {
     bool is_timestamp;
     unsigned dull_kinds;  /* 1 << value_kind, for kinds of which another value can tell nothing new */
     uint32_t whole_bytes; /* and nor can a whole number of up to this size */
-    struct sightings *sightings;
+    struct value_stats *value_stats;
 };
 
 struct layout {
@@ -46,9 +46,9 @@ struct layout {
     struct slot *slots;
     json_t *index; /* a name, to its slot */
 
-    /* Under VERB_RENAME are the moves. Every key, watermark and Hop field has a step;
+    /* Under RULE_RENAME are the moves. Every key, watermark and Hop field has a step;
      * any other rule only if it has work to do in each row. */
-    struct steps steps[VERB_COUNT];
+    struct steps steps[RULE_COUNT];
     bool edits_values;
 
     uint32_t *compared; /* slots, in order of their names */
@@ -58,15 +58,15 @@ struct layout {
 
     struct convert_options convert;
     bool declared, padded;
-    uint64_t rows; /* not yet in the census */
+    uint64_t rows; /* not yet in the schema inference */
     struct arena arena;
 };
 
-/* Notes the shape's columns in the census, if there is one, as first met at `address`. */
-struct layout *layout_new(const struct scheme *scheme, const struct shape *shape, struct census *census,
-                          uint64_t address);
+/* Notes the shape's columns in the schema inference, if there is one, as first met at `address`. */
+struct layout *layout_new(const struct compiled_rules *compiled, const struct shape *shape,
+                          struct schema_inference *inference, uint64_t address);
 
-/* Adds its rows to the census. */
-void layout_free(struct layout *layout, struct census *census);
+/* Adds its rows to the schema inference. */
+void layout_free(struct layout *layout, struct schema_inference *inference);
 
 int layout_find(const struct layout *layout, struct bytes name);

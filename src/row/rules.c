@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "row/scheme.h"
+#include "row/compiled_rules.h"
 
 #define SOURCE_TABLE "source-table"
 
@@ -25,18 +25,19 @@ bool rules_read_timestamps(const struct rules *rules)
 
 bool rules_check(const struct rules *rules, struct error *err)
 {
-    struct scheme scheme;
-    bool ok = scheme_compile(rules, NULL, &scheme, err), compares = !rules->compare.count;
-    for (size_t i = scheme.start[VERB_COMPARE]; ok && i < scheme.start[VERB_COMPARE + 1]; i++) {
-        struct bytes name = scheme.rules[i].name.whole;
-        compares |= !scheme_names(&scheme, VERB_KEY, name) && !scheme_names(&scheme, VERB_IGNORE, name);
+    struct compiled_rules compiled;
+    bool ok = compiled_rules_compile(rules, NULL, &compiled, err), compares = !rules->compare.count;
+    for (size_t i = compiled.start[RULE_COMPARE]; ok && i < compiled.start[RULE_COMPARE + 1]; i++) {
+        struct bytes name = compiled.rules[i].name.whole;
+        compares |= !compiled_rules_names(&compiled, RULE_KEY, name) &&
+                    !compiled_rules_names(&compiled, RULE_IGNORE, name);
     }
     if (ok && !compares)
         log_warning(
             "every column of --compare is ignored or in the key, so no row will ever count as changed");
     if (ok && rules->time_zone && !rules_read_timestamps(rules))
         log_warning("--time-zone has no effect, since no column has --type timestamp");
-    scheme_free(&scheme);
+    compiled_rules_free(&compiled);
     return ok;
 }
 
@@ -48,7 +49,7 @@ static int compare_strings(const void *a, const void *b)
 static void add_list(json_t *settings, const char *option, const struct strings *list)
 {
     if (list->count)
-        json_object_set_new(settings, option, cold_strings(list));
+        json_object_set_new(settings, option, json_doc_strings(list));
 }
 
 /* For a list whose order means nothing. */
@@ -66,7 +67,7 @@ json_t *rules_to_json(const struct rules *rules)
     json_t *settings = json_object();
     add_list(settings, "key", &rules->key);
     if (rules->watermark)
-        json_object_set_new(settings, "watermark", cold_string(rules->watermark));
+        json_object_set_new(settings, "watermark", json_doc_string(rules->watermark));
     add_set(settings, "rename", &rules->rename);
     add_set(settings, "select", &rules->select);
     add_set(settings, "drop", &rules->drop);
@@ -74,24 +75,24 @@ json_t *rules_to_json(const struct rules *rules)
     add_set(settings, "ignore", &rules->ignore);
     add_set(settings, "type", &rules->types);
     if (rules->time_zone && rules_read_timestamps(rules))
-        json_object_set_new(settings, "time-zone", cold_string(rules->time_zone));
+        json_object_set_new(settings, "time-zone", json_doc_string(rules->time_zone));
     add_list(settings, "normalize", &rules->normalize);
     json_object_set_new(settings, "hash", json_string(digest_names[rules->hash]));
     json_object_set_new(settings, "keep", json_string(rules->keep == KEEP_ROWS ? "rows" : "hash"));
     if (rules->source_table)
-        json_object_set_new(settings, SOURCE_TABLE, cold_string(rules->source_table));
+        json_object_set_new(settings, SOURCE_TABLE, json_doc_string(rules->source_table));
     return settings;
 }
 
 const char *rules_source_table(const json_t *settings)
 {
-    return cold_get_string(settings, SOURCE_TABLE);
+    return json_doc_get_string(settings, SOURCE_TABLE);
 }
 
 void rules_key_names(const json_t *settings, struct strings *out)
 {
     struct strings key = {0};
-    cold_get_strings(settings, "key", &key);
+    json_doc_get_strings(settings, "key", &key);
     name_unescape_all(&key, out);
     strings_free(&key);
 }

@@ -8,8 +8,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "format/arrow/rows.h"
-#include "format/packed_codec.h"
+#include "codec/arrow/rows.h"
+#include "codec/packed/codec.h"
 
 #define MAGIC "PAR1"
 #define ENCRYPTED_MAGIC "PARE"
@@ -50,13 +50,13 @@ bool parquet_file_detect(const char *name, struct bytes start)
     return starts_with(start, MAGIC THRIFT_START) || fnmatch("*.parquet", name, FNM_CASEFOLD) == 0;
 }
 
-static bool copy_stream(struct stream *stream, int *fd, struct error *err)
+static bool copy_stream(struct byte_stream *stream, int *fd, struct error *err)
 {
     struct buffer chunk = {0};
     bool ok = file_temporary(file_scratch_directory(), fd, err);
     for (bool goes_on = ok; goes_on; goes_on = ok && chunk.size) {
         chunk.size = 0;
-        ok = stream_read(stream, BATCH_BYTES, &chunk, err) &&
+        ok = byte_stream_read(stream, BATCH_BYTES, &chunk, err) &&
              (file_write(*fd, "a temporary copy of the Parquet file", buffer_bytes(&chunk), err) ||
               error_hint(err, "set TMPDIR to a folder that has room for %s", stream->name));
     }
@@ -188,7 +188,7 @@ static void source_close(struct source *source)
     free(self);
 }
 
-bool parquet_file_open(struct stream *stream, struct source **out, struct error *err)
+bool parquet_file_open(struct byte_stream *stream, struct source **out, struct error *err)
 {
     struct parquet_file *self = memory_new(1, sizeof *self);
     self->source = (struct source){.next = source_next, .close = source_close};

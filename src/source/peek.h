@@ -1,7 +1,7 @@
 /* A look at a source's header or schema before its rows are read. */
 #pragma once
 
-#include "format/source.h"
+#include "codec/source.h"
 
 /* Reads the first batch, and replaces *source by one that gives that batch again and closes the original.
  * *shape is NULL if none is declared. */

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "codec/packed/codec.h"
 #include "database/catalog.h"
-#include "format/packed_codec.h"
 #include "source/copy_codec.h"
 #include "source/db_thread.h"
 

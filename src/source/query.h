@@ -1,8 +1,8 @@
 /* A database's table or query as one snapshot. */
 #pragma once
 
+#include "codec/source.h"
 #include "database/scan.h"
-#include "format/source.h"
 
 struct query_options {
     const char *url;

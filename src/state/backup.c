@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/stop.h"
-#include "state/layer.h"
+#include "state/sorted_run.h"
 
 enum { FRAME_BYTES = 1024 * 1024 };
 
@@ -25,25 +25,25 @@ static bool add_entry(void *context, const struct entry *entry, struct error *er
     return writing->frame.size < FRAME_BYTES || flush(writing, err);
 }
 
-bool backup_write(struct frames *frames, const char *stream, const struct ledger *ledger, struct store *store,
-                  struct error *err)
+bool backup_write(struct frames *frames, const char *stream, const struct stream_meta *meta,
+                  struct store *store, struct error *err)
 {
     struct writing writing = {.frames = frames};
-    cold_write(&writing.frame,
-               json_pack("{s:o,s:o}", "stream", cold_string(stream), "ledger", ledger_to_json(ledger)));
+    json_doc_write(&writing.frame, json_pack("{s:o,s:o}", "stream", json_doc_string(stream), "ledger",
+                                             stream_meta_to_json(meta)));
     bool ok = flush(&writing, err) && store_each(store, add_entry, &writing, err) && flush(&writing, err) &&
               frames_write(frames, (struct bytes){0}, err);
     buffer_free(&writing.frame);
     return ok;
 }
 
-bool backup_read_head(struct frames *frames, char **stream, struct ledger *ledger, struct error *err)
+bool backup_read_head(struct frames *frames, char **stream, struct stream_meta *meta, struct error *err)
 {
     struct bytes frame;
     json_t *head = NULL;
-    bool ok = frames_read(frames, &frame, err) && cold_parse(frame, ERROR_STATE, &head, err) &&
-              ledger_from_json(json_object_get(head, "ledger"), ledger, err);
-    *stream = memory_string(cold_get_string(head, "stream"));
+    bool ok = frames_read(frames, &frame, err) && json_doc_parse(frame, ERROR_STATE, &head, err) &&
+              stream_meta_from_json(json_object_get(head, "ledger"), meta, err);
+    *stream = memory_string(json_doc_get_string(head, "stream"));
     json_decref(head);
     return ok;
 }

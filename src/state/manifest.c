@@ -5,13 +5,13 @@
 
 #include "base/memory.h"
 
-/* Sorts before every block, since layer ids start at 1. */
+/* Sorts before every block, since sorted run ids start at 1. */
 #define MANIFEST_KEY BYTES("\0\0\0\0\0\0\0\0manifest")
 
-void manifest_add_layer(struct manifest *manifest, struct layer layer)
+void manifest_add_run(struct manifest *manifest, struct sorted_run run)
 {
-    manifest->layers = memory_grow(manifest->layers, &manifest->capacity, manifest->count + 1, sizeof layer);
-    manifest->layers[manifest->count++] = layer;
+    manifest->runs = memory_grow(manifest->runs, &manifest->capacity, manifest->count + 1, sizeof run);
+    manifest->runs[manifest->count++] = run;
 }
 
 /* A checksum of the rest, then varints, of which the version is the first in every format. */
@@ -20,11 +20,10 @@ void manifest_pack(const struct manifest *manifest, struct buffer *records)
     struct buffer body = {0};
     buffer_add_varint(&body, STORE_FORMAT_VERSION);
     buffer_add_varint(&body, manifest->generation);
-    buffer_add_varint(&body, manifest->last_layer_id);
+    buffer_add_varint(&body, manifest->last_run_id);
     buffer_add_sized(&body, buffer_bytes(&manifest->note));
-    for (const struct layer *layer = manifest->layers; layer < manifest->layers + manifest->count; layer++) {
-        const uint64_t fields[] = {layer->id, layer->blocks, layer->entries, layer->bytes,
-                                   layer->last_digest};
+    for (const struct sorted_run *run = manifest->runs; run < manifest->runs + manifest->count; run++) {
+        const uint64_t fields[] = {run->id, run->blocks, run->entries, run->bytes, run->last_digest};
         for (size_t i = 0; i < COUNT_OF(fields); i++)
             buffer_add_varint(&body, fields[i]);
     }
@@ -47,16 +46,16 @@ static bool unpack(const char *path, struct bytes rest, struct manifest *out, st
                   "the state in %s has format %" PRIu64 ", which is too new for this snapcdc", path, version);
         return error_hint(err, "use the release that wrote it, or a later one");
     }
-    bool ok = bytes_take_varint(&rest, &out->generation) && bytes_take_varint(&rest, &out->last_layer_id) &&
+    bool ok = bytes_take_varint(&rest, &out->generation) && bytes_take_varint(&rest, &out->last_run_id) &&
               bytes_take_sized(&rest, &note);
     if (ok)
         buffer_set(&out->note, note);
     while (ok && rest.size) {
-        struct layer layer = {0};
-        uint64_t *fields[] = {&layer.id, &layer.blocks, &layer.entries, &layer.bytes, &layer.last_digest};
+        struct sorted_run run = {0};
+        uint64_t *fields[] = {&run.id, &run.blocks, &run.entries, &run.bytes, &run.last_digest};
         for (size_t i = 0; ok && i < COUNT_OF(fields); i++)
             ok = bytes_take_varint(&rest, fields[i]);
-        manifest_add_layer(out, layer);
+        manifest_add_run(out, run);
     }
     return ok || datafile_damaged(path, "its list of contents is cut short", err);
 }
@@ -78,12 +77,11 @@ bool manifest_sweep(const struct manifest *manifest, struct datafile *datafile, 
     char from[BLOCK_KEY_BYTES], to[BLOCK_KEY_BYTES];
     block_key(from, 1, 0, 0);
     for (size_t i = 0; i <= manifest->count; i++) {
-        block_key(to, i < manifest->count ? manifest->layers[i].id : UINT64_MAX, 0, 0);
+        block_key(to, i < manifest->count ? manifest->runs[i].id : UINT64_MAX, 0, 0);
         if (!datafile_remove(datafile, (struct bytes){from, sizeof from}, (struct bytes){to, sizeof to}, err))
             return false;
         if (i < manifest->count)
-            block_key(from, manifest->layers[i].id, manifest->layers[i].last_digest,
-                      manifest->layers[i].blocks);
+            block_key(from, manifest->runs[i].id, manifest->runs[i].last_digest, manifest->runs[i].blocks);
     }
     return true;
 }
@@ -91,16 +89,16 @@ bool manifest_sweep(const struct manifest *manifest, struct datafile *datafile, 
 void manifest_copy(struct manifest *to, const struct manifest *from)
 {
     to->generation = from->generation;
-    to->last_layer_id = from->last_layer_id;
+    to->last_run_id = from->last_run_id;
     to->count = 0;
     for (size_t i = 0; i < from->count; i++)
-        manifest_add_layer(to, from->layers[i]);
+        manifest_add_run(to, from->runs[i]);
     buffer_set(&to->note, buffer_bytes(&from->note));
 }
 
 void manifest_free(struct manifest *manifest)
 {
-    free(manifest->layers);
+    free(manifest->runs);
     buffer_free(&manifest->note);
     *manifest = (struct manifest){0};
 }

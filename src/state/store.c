@@ -1,6 +1,6 @@
 /* A snapshot changes a few keys all over the order, and in a plain B-tree of keys that dirties
- * most of the pages. So entries are packed into sorted layers, and changes are appended as a
- * new, small layer. Once the later layers are a quarter of the first, all are folded into a new
+ * most of the pages. So entries are packed into sorted sorted runs, and changes are appended as a
+ * new, small sorted run. Once the later sorted runs are a quarter of the first, all are folded into a new
  * file. No block is ever changed, so a commit of any size is one write of the manifest. */
 #include "state/store.h"
 
@@ -17,9 +17,9 @@
 #include "diff/plan.h"
 #include "state/lock.h"
 #include "state/manifest.h"
-#include "state/stack.h"
+#include "state/merge_cursor.h"
 
-enum { PENDING_BYTES = 4 * 1024 * 1024, TIDY_LAYERS = 4, MAX_LAYERS = 24, FOLD_SHARE = 4 };
+enum { PENDING_BYTES = 4 * 1024 * 1024, TIDY_RUNS = 4, MAX_RUNS = 24, FOLD_SHARE = 4 };
 
 struct change {
     uint64_t digest;
@@ -34,38 +34,39 @@ struct store {
     struct datafile *datafile; /* NULL if a store that is only read is missing */
     struct manifest committed, draft;
 
-    struct buffer pending; /* packed entries that are in no layer yet */
+    struct buffer pending; /* packed entries that are in no sorted run yet */
     struct change *changes;
     size_t change_count, change_capacity;
-    struct layer_writer writer;
-    bool can_extend; /* the last layer takes entries past its last digest */
+    struct sorted_run_writer writer;
+    bool can_extend; /* the last sorted run takes entries past its last digest */
 };
 
 static bool open_cursor(struct reference *reference, struct cursor **out, struct error *err)
 {
     struct store *store = (struct store *)reference;
     (void)err;
-    *out = stack_open(store->datafile, store->committed.layers, store->committed.count, STACK_LIVE_ENTRIES);
+    *out =
+        merge_cursor_open(store->datafile, store->committed.runs, store->committed.count, STACK_LIVE_ENTRIES);
     return true;
 }
 
-/* The draft's layers from `first` on become one, at the end of the draft. */
-static bool merge_layers(struct store *store, size_t first, struct error *err)
+/* The draft's sorted runs from `first` on become one, at the end of the draft. */
+static bool merge_runs(struct store *store, size_t first, struct error *err)
 {
     struct manifest *draft = &store->draft;
-    struct cursor *cursor = stack_open(store->datafile, draft->layers + first, draft->count - first,
-                                       first ? STACK_WITH_REMOVALS : STACK_LIVE_ENTRIES);
-    struct layer merged = {.id = ++draft->last_layer_id};
+    struct cursor *cursor = merge_cursor_open(store->datafile, draft->runs + first, draft->count - first,
+                                              first ? STACK_WITH_REMOVALS : STACK_LIVE_ENTRIES);
+    struct sorted_run merged = {.id = ++draft->last_run_id};
     const struct entry *entry;
     bool ok = cursor->seek(cursor, 0, UINT64_MAX, err);
     while (ok && (ok = cursor->next(cursor, &entry, err)) && entry)
-        ok = layer_add(&store->writer, &merged, entry->at.digest, stack_packed(cursor), err) &&
+        ok = sorted_run_add(&store->writer, &merged, entry->at.digest, merge_cursor_packed(cursor), err) &&
              stop_check(err);
     cursor->close(cursor);
-    layer_seal(&store->writer, &merged);
+    sorted_run_seal(&store->writer, &merged);
     draft->count = first;
     if (merged.blocks)
-        manifest_add_layer(draft, merged);
+        manifest_add_run(draft, merged);
     store->can_extend = false;
     return ok;
 }
@@ -74,14 +75,14 @@ static bool write_manifest(struct store *store, struct error *err)
 {
     store->draft.generation++;
     manifest_pack(&store->draft, &store->writer.records);
-    return layer_flush(&store->writer, err);
+    return sorted_run_flush(&store->writer, err);
 }
 
 static void note_commit(struct store *store)
 {
     manifest_copy(&store->committed, &store->draft);
     lock_note_generation(store->lock_fd, store->committed.generation);
-    layer_writer_free(&store->writer);
+    sorted_run_writer_free(&store->writer);
 }
 
 static bool open_datafile(struct store *store, struct error *err)
@@ -103,7 +104,7 @@ static bool fold(struct store *store, struct error *err)
     unlink(store->draft_path);
     bool ok = datafile_open(store->draft_path, DATAFILE_UNSYNCED, &fresh, err);
     store->writer.datafile = fresh;
-    ok = ok && (!store->draft.count || merge_layers(store, 0, err)) && write_manifest(store, err) &&
+    ok = ok && (!store->draft.count || merge_runs(store, 0, err)) && write_manifest(store, err) &&
          (store->mode != STORE_DURABLE || datafile_sync(fresh, err));
     datafile_close(fresh);
     fault_point("store-fold");
@@ -181,7 +182,7 @@ void store_close(struct store *store)
     if (!store)
         return;
     drop_pending(store);
-    layer_writer_free(&store->writer);
+    sorted_run_writer_free(&store->writer);
     manifest_free(&store->committed);
     manifest_free(&store->draft);
     datafile_close(store->datafile);
@@ -255,17 +256,17 @@ static bool flush_pending(struct store *store, struct error *err)
         ascending++;
     if (ascending < count)
         qsort_r(changes, count, sizeof *changes, compare_changes, store->pending.data);
-    if (!store->can_extend || changes[0].digest <= draft->layers[draft->count - 1].last_digest)
-        manifest_add_layer(draft, (struct layer){.id = ++draft->last_layer_id});
+    if (!store->can_extend || changes[0].digest <= draft->runs[draft->count - 1].last_digest)
+        manifest_add_run(draft, (struct sorted_run){.id = ++draft->last_run_id});
     store->can_extend = true;
-    struct layer *layer = &draft->layers[draft->count - 1];
+    struct sorted_run *run = &draft->runs[draft->count - 1];
     for (size_t i = 0; i < count; i++) {
         struct bytes packed = {store->pending.data + changes[i].offset, changes[i].size};
         bool replaced = i + 1 < count && compare_keys(&changes[i], &changes[i + 1], store->pending.data) == 0;
-        if (!replaced && !layer_add(&store->writer, layer, changes[i].digest, packed, err))
+        if (!replaced && !sorted_run_add(&store->writer, run, changes[i].digest, packed, err))
             return false;
     }
-    layer_seal(&store->writer, layer);
+    sorted_run_seal(&store->writer, run);
     store->change_count = store->pending.size = 0;
     return true;
 }
@@ -286,26 +287,27 @@ bool store_remove(struct store *store, struct position at, struct error *err)
     return store_put(store, &(struct entry){.at = at}, err);
 }
 
-bool store_apply(struct store *store, const struct plan_item *item, struct tally *tally, struct error *err)
+bool store_apply(struct store *store, const struct plan_item *item, struct state_checksum *state_checksum,
+                 struct error *err)
 {
-    plan_item_tally(item, tally);
+    plan_item_checksum(item, state_checksum);
     if (item->action == ACTION_PUT)
         return store_put(store, &item->entry, err);
     return item->action == ACTION_NONE || store_remove(store, item->entry.at, err);
 }
 
-/* Merges the newest layers, back to the oldest that is no larger than all after it together. */
+/* Merges the newest sorted runs, back to the oldest that is no larger than all after it together. */
 static bool merge_newest(struct store *store, struct error *err)
 {
     const struct manifest *draft = &store->draft;
     size_t first = draft->count - 2;
     uint64_t newer_bytes = 0;
-    for (size_t i = draft->count; i-- > 0; newer_bytes += draft->layers[i].bytes)
-        if (i < first && draft->layers[i].bytes <= newer_bytes)
+    for (size_t i = draft->count; i-- > 0; newer_bytes += draft->runs[i].bytes)
+        if (i < first && draft->runs[i].bytes <= newer_bytes)
             first = i;
     if (first == 0)
         return fold(store, err);
-    if (!merge_layers(store, first, err) || !write_manifest(store, err))
+    if (!merge_runs(store, first, err) || !write_manifest(store, err))
         return false;
     note_commit(store);
     return manifest_sweep(&store->committed, store->datafile, err);
@@ -321,7 +323,7 @@ bool store_commit(struct store *store, struct bytes note, struct error *err)
         return false;
     note_commit(store);
     drop_pending(store);
-    return store->committed.count <= MAX_LAYERS || merge_newest(store, err);
+    return store->committed.count <= MAX_RUNS || merge_newest(store, err);
 }
 
 bool store_tidy(struct store *store, struct error *err)
@@ -332,15 +334,15 @@ bool store_tidy(struct store *store, struct error *err)
     if (manifest->count < 2)
         return true;
     for (size_t i = 1; i < manifest->count; i++) {
-        later_bytes += manifest->layers[i].bytes;
-        later_entries += manifest->layers[i].entries;
+        later_bytes += manifest->runs[i].bytes;
+        later_entries += manifest->runs[i].entries;
     }
     /* A store of a block or so is not worth a new file for each snapshot. */
-    bool is_small = later_bytes + manifest->layers[0].bytes < 64 * KIB;
-    if (!is_small && (later_bytes * FOLD_SHARE > manifest->layers[0].bytes ||
-                      later_entries * FOLD_SHARE > manifest->layers[0].entries))
+    bool is_small = later_bytes + manifest->runs[0].bytes < 64 * KIB;
+    if (!is_small && (later_bytes * FOLD_SHARE > manifest->runs[0].bytes ||
+                      later_entries * FOLD_SHARE > manifest->runs[0].entries))
         return fold(store, err);
-    return manifest->count <= TIDY_LAYERS || merge_newest(store, err);
+    return manifest->count <= TIDY_RUNS || merge_newest(store, err);
 }
 
 void store_rest(struct store *store)
@@ -368,15 +370,15 @@ bool store_each(struct store *store, entry_function *visit, void *context, struc
 
 static bool count_entry(void *context, const struct entry *entry, struct error *err)
 {
-    struct tally *tally = context;
+    struct state_checksum *state_checksum = context;
     (void)err;
-    tally->count++;
-    tally->checksum += entry_checksum(entry);
+    state_checksum->count++;
+    state_checksum->checksum += entry_checksum(entry);
     return true;
 }
 
-bool store_tally(struct store *store, struct tally *tally, struct error *err)
+bool store_checksum(struct store *store, struct state_checksum *state_checksum, struct error *err)
 {
-    *tally = (struct tally){0};
-    return store_each(store, count_entry, tally, err);
+    *state_checksum = (struct state_checksum){0};
+    return store_each(store, count_entry, state_checksum, err);
 }

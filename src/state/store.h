@@ -16,6 +16,9 @@ enum store_mode {
 
 struct store;
 
+/* The member of a store's note that only `run` writes, and so tells its cache from the state of `capture`. */
+#define NOTE_STATE_OFFSET "state_offset"
+
 /* Creates the directory and an empty store if need be, and locks it: ERROR_LOCKED if
  * another process has it. A newer format is ERROR_STATE. The caller owns *out. */
 bool store_open(const char *dir, enum store_mode mode, struct store **out, struct error *err);
@@ -41,8 +44,9 @@ bool store_remove(struct store *store, struct position at, struct error *err);
 
 struct plan_item;
 
-/* Makes the change that a plan's item calls for, if any, and moves the tally past it. */
-bool store_apply(struct store *store, const struct plan_item *item, struct tally *tally, struct error *err);
+/* Makes the change that a plan's item calls for, if any, and moves the state checksum past it. */
+bool store_apply(struct store *store, const struct plan_item *item, struct state_checksum *state_checksum,
+                 struct error *err);
 
 /* Atomically, however many changes there are. */
 bool store_commit(struct store *store, struct bytes note, struct error *err);
@@ -59,4 +63,4 @@ struct reference *store_reference(struct store *store);
 /* Each reads every committed entry, in order. */
 typedef bool entry_function(void *context, const struct entry *entry, struct error *err);
 bool store_each(struct store *store, entry_function *visit, void *context, struct error *err);
-bool store_tally(struct store *store, struct tally *tally, struct error *err);
+bool store_checksum(struct store *store, struct state_checksum *state_checksum, struct error *err);

@@ -10,9 +10,9 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
-#include "engine/remote.h"
-#include "kafka/bookmark.h"
+#include "kafka/lag_offsets.h"
 #include "kafka/names.h"
+#include "shard/remote.h"
 
 enum {
     MOST_RUNNERS = 8,
@@ -21,11 +21,11 @@ enum {
     BLIND_REST_MS = 3000,
 };
 
-/* A seat, with what the pool knows of it. Guarded by the pool's lock. */
+/* A task, with what the pool knows of it. Guarded by the pool's lock. */
 struct place {
     struct place *next;
-    struct seat *seat;
-    struct runner *holder; /* from a turn until the seat is parked */
+    struct shard_task *task;
+    struct runner *holder; /* from a turn until the task is parked */
     int64_t due_ms;
     bool woken; /* since its turn began */
 
@@ -39,7 +39,7 @@ struct place {
 struct runner {
     struct pool *pool;
     pthread_t thread;
-    struct kit kit;
+    struct thread_context thread_context;
     struct place *held;
 };
 
@@ -53,7 +53,7 @@ struct pool {
     pthread_mutex_t lock;
     pthread_cond_t work, news;
     struct place *places, **last;
-    struct bookmark *bookmark; /* or NULL */
+    struct lag_offsets *lag_offsets; /* or NULL */
     bool settled, closing, has_news;
 };
 
@@ -66,7 +66,7 @@ static void wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t
 /* INT64_MAX if it needs no turn. */
 static int64_t due_ms(const struct pool *pool, const struct place *place)
 {
-    if (!place->seat->owned)
+    if (!place->task->owned)
         return place->occupied ? 0 : INT64_MAX;
     if ((place->ended && pool->options->once) || !(place->running || pool->settled))
         return INT64_MAX;
@@ -88,37 +88,38 @@ static struct place *choose(const struct runner *runner)
 /* Copies the shard's restart offsets, and commits them for lag tools if they moved. */
 static void note_offsets(struct pool *pool, struct place *place)
 {
-    struct log_offsets restart = shard_stats(place->seat->shard)->restart;
+    struct partition_offsets restart = shard_stats(place->task->shard)->restart;
     size_t count = 0;
     bool moved = false;
     place->input =
         memory_resize(place->input, MAX_OF(restart.count, place->input_count) + 1, sizeof *place->input);
     for (size_t partition = 0; partition < restart.count; partition++) {
-        if (restart.items[partition] == LOG_UNREAD)
+        if (restart.items[partition] == OFFSET_UNREAD)
             continue;
         struct span *span = &place->input[count];
         if (count++ >= place->input_count)
-            *span = (struct span){place->seat->stream->topic, (int32_t)partition, LOG_UNREAD, LOG_UNREAD};
+            *span =
+                (struct span){place->task->stream->topic, (int32_t)partition, OFFSET_UNREAD, OFFSET_UNREAD};
         moved |= span->start != restart.items[partition];
         span->start = restart.items[partition];
     }
     place->input_count = count;
-    if (moved && pool->bookmark)
-        bookmark_set(pool->bookmark, place->input, count);
+    if (moved && pool->lag_offsets)
+        lag_offsets_set(pool->lag_offsets, place->input, count);
 }
 
 static void note_state(struct pool *pool, struct place *place)
 {
-    const struct seat *seat = place->seat;
-    place->occupied = seat->shard != NULL;
-    place->running = seat->running;
-    place->ended = seat->finished || (!pool->options->once && trouble_needs_person(&seat->trouble));
+    const struct shard_task *task = place->task;
+    place->occupied = task->shard != NULL;
+    place->running = task->running;
+    place->ended = task->finished || (!pool->options->once && backoff_needs_person(&task->backoff));
     if (place->ended) {
-        place->outcome = seat->trouble.error;
+        place->outcome = task->backoff.error;
         pool->has_news = true;
         pthread_cond_signal(&pool->news);
     }
-    if (seat->running)
+    if (task->running)
         note_offsets(pool, place);
     else
         place->input_count = 0;
@@ -130,11 +131,11 @@ static void release(struct runner *runner)
     struct pool *pool = runner->pool;
     struct place *place = runner->held;
     pthread_mutex_unlock(&pool->lock);
-    if (place->seat->finished) {
-        seat_leave(place->seat);
+    if (place->task->finished) {
+        shard_task_leave(place->task);
         malloc_trim(0);
     } else {
-        seat_park(place->seat);
+        shard_task_park(place->task);
     }
     pthread_mutex_lock(&pool->lock);
     note_state(pool, place);
@@ -146,26 +147,26 @@ static void release(struct runner *runner)
 static void give_turn(struct runner *runner, struct place *place)
 {
     struct pool *pool = runner->pool;
-    struct seat *seat = place->seat;
-    bool owned = seat->owned;
-    seat->has_news = place->woken;
+    struct shard_task *task = place->task;
+    bool owned = task->owned;
+    task->has_news = place->woken;
     place->holder = runner;
     place->woken = false;
     runner->held = place;
     pthread_mutex_unlock(&pool->lock);
-    bool was_busy = seat->busy;
+    bool was_busy = task->busy;
     int64_t rest_ms = 0;
     if (owned)
-        rest_ms = seat_turn(seat, &runner->kit);
+        rest_ms = shard_task_turn(task, &runner->thread_context);
     else
-        seat_leave(seat);
+        shard_task_leave(task);
     /* Each of the many threads may have an arena, which keeps what a snapshot freed. */
-    if (was_busy && !seat->busy && !seat->finished)
+    if (was_busy && !task->busy && !task->finished)
         malloc_trim(0);
-    if (seat->finished && seat->trouble.error.kind != ERROR_NONE && worker_has_several(pool->options))
-        log_failure(LOG_LEVEL_ERROR, &seat->trouble.error);
+    if (task->finished && task->backoff.error.kind != ERROR_NONE && worker_has_several(pool->options))
+        log_failure(LOG_LEVEL_ERROR, &task->backoff.error);
     pthread_mutex_lock(&pool->lock);
-    place->due_ms = clock_steady_ms() + (place->woken && seat->running ? 0 : rest_ms);
+    place->due_ms = clock_steady_ms() + (place->woken && task->running ? 0 : rest_ms);
     note_state(pool, place);
 }
 
@@ -176,7 +177,7 @@ static void *run(void *argument)
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing && !stop_requested()) {
         int64_t now_ms = clock_steady_ms();
-        runner->kit.alive_ms = now_ms;
+        runner->thread_context.alive_ms = now_ms;
         struct place *place = choose(runner);
         int64_t next_ms = place ? due_ms(pool, place) : INT64_MAX;
         if (next_ms > now_ms)
@@ -188,8 +189,8 @@ static void *run(void *argument)
     }
     pthread_mutex_unlock(&pool->lock);
     if (runner->held)
-        seat_leave(runner->held->seat);
-    consumer_close(runner->kit.consumer);
+        shard_task_leave(runner->held->task);
+    consumer_close(runner->thread_context.consumer);
     return NULL;
 }
 
@@ -204,7 +205,7 @@ static size_t divide_memory(struct pool *pool)
     size_t eighth = options->memory_bytes / runners / 8;
     pool->producer_bytes = eighth;
     for (size_t i = 0; i < runners; i++)
-        pool->runners[i].kit.consumer_bytes = eighth;
+        pool->runners[i].thread_context.consumer_bytes = eighth;
     for (size_t i = 0; i < options->stream_count; i++) {
         options->streams[i].pipeline.workspace.dir = options->streams[i].state_dir;
         options->streams[i].pipeline.workspace.memory_bytes = eighth * (several ? 3 : 4);
@@ -223,12 +224,13 @@ bool pool_start(const struct worker_options *options, struct pool **out, struct 
     pthread_cond_init(&pool->work, NULL);
     pthread_cond_init(&pool->news, NULL);
     char *group = names_lag_group(options->app);
-    bool ok = options->mode != SHARD_PUBLISH || bookmark_open(options->cluster, group, &pool->bookmark, err);
+    bool ok =
+        options->mode != SHARD_PUBLISH || lag_offsets_open(options->cluster, group, &pool->lag_offsets, err);
     free(group);
     for (size_t wanted = divide_memory(pool); ok && pool->runner_count < wanted;) {
         struct runner *runner = &pool->runners[pool->runner_count];
         runner->pool = pool;
-        runner->kit.alive_ms = clock_steady_ms();
+        runner->thread_context.alive_ms = clock_steady_ms();
         errno = pthread_create(&runner->thread, NULL, run, runner);
         ok = !errno || error_errno(err, "cannot start a thread");
         pool->runner_count += ok;
@@ -248,11 +250,11 @@ void pool_stop(struct pool *pool)
         pthread_join(pool->runners[i].thread, NULL);
     for (struct place *place = pool->places, *next; place; place = next) {
         next = place->next;
-        seat_free(place->seat);
+        shard_task_free(place->task);
         free(place->input);
         free(place);
     }
-    bookmark_close(pool->bookmark);
+    lag_offsets_close(pool->lag_offsets);
     pthread_cond_destroy(&pool->work);
     pthread_cond_destroy(&pool->news);
     pthread_mutex_destroy(&pool->lock);
@@ -265,8 +267,8 @@ void pool_add(struct pool *pool, const struct worker_stream *stream, int32_t sha
     pthread_mutex_lock(&pool->lock);
     for (int32_t number = 0; number < shards; number++) {
         struct place *place = memory_new(1, sizeof *place);
-        place->seat = seat_new(pool->options, stream, number, pool->producer_bytes);
-        place->seat->owned = pool->options->once;
+        place->task = shard_task_new(pool->options, stream, number, pool->producer_bytes);
+        place->task->owned = pool->options->once;
         place->due_ms = clock_steady_ms();
         *pool->last = place;
         pool->last = &place->next;
@@ -283,12 +285,12 @@ void pool_assign(struct pool *pool, bool settled,
     bool changed = settled != pool->settled;
     pool->settled = settled;
     for (struct place *place = pool->places; place; place = place->next) {
-        struct seat *seat = place->seat;
-        bool owned = owns(context, seat->stream, seat->number);
-        if (owned == seat->owned)
+        struct shard_task *task = place->task;
+        bool owned = owns(context, task->stream, task->number);
+        if (owned == task->owned)
             continue;
-        log_info("%s: %s", seat->name, owned ? "assigned to this worker" : "assigned to another worker");
-        seat->owned = owned;
+        log_info("%s: %s", task->name, owned ? "assigned to this worker" : "assigned to another worker");
+        task->owned = owned;
         place->due_ms = clock_steady_ms();
         changed = true;
     }
@@ -365,7 +367,7 @@ void pool_wait(struct pool *pool, int64_t duration_ms)
     pthread_mutex_unlock(&pool->lock);
 }
 
-void census_add(struct pool_census *census, const struct error *outcome)
+void census_add(struct pool_counts *census, const struct error *outcome)
 {
     census->ended++;
     if (outcome->kind == ERROR_NONE)
@@ -374,14 +376,14 @@ void census_add(struct pool_census *census, const struct error *outcome)
         census->gravest = *outcome;
 }
 
-void pool_count(struct pool *pool, struct pool_census *out)
+void pool_count(struct pool *pool, struct pool_counts *out)
 {
-    *out = (struct pool_census){.alive_ms = INT64_MAX};
+    *out = (struct pool_counts){.alive_ms = INT64_MAX};
     for (size_t i = 0; i < pool->runner_count; i++)
-        out->alive_ms = MIN_OF(out->alive_ms, pool->runners[i].kit.alive_ms);
+        out->alive_ms = MIN_OF(out->alive_ms, pool->runners[i].thread_context.alive_ms);
     pthread_mutex_lock(&pool->lock);
     for (const struct place *place = pool->places; place; place = place->next) {
-        out->seats++;
+        out->tasks++;
         if (place->ended)
             census_add(out, &place->outcome);
     }

@@ -7,19 +7,19 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
-#include "engine/remote.h"
 #include "kafka/group.h"
 #include "kafka/names.h"
+#include "shard/remote.h"
 #include "worker/pool.h"
 
-enum { TICK_MS = 100, TICK_MS_PER_SEAT = 3, LONGEST_TICK_MS = 1000, RUNNER_SILENCE_MS = 120000 };
+enum { TICK_MS = 100, TICK_MS_PER_TASK = 3, LONGEST_TICK_MS = 1000, RUNNER_SILENCE_MS = 120000 };
 
-/* A stream on its way to having seats. */
+/* A stream on its way to having tasks. */
 struct opening {
     char *state_topic;
     bool done;
     int64_t due_ms;
-    struct trouble trouble;
+    struct backoff backoff;
     struct series *series; /* only to say that it has failed */
 };
 
@@ -28,7 +28,7 @@ struct worker {
     struct opening *openings; /* by stream */
     struct pool *pool;
     struct membership *group;
-    struct trouble group_trouble;
+    struct backoff group_backoff;
 };
 
 bool worker_check_input(const struct worker_stream *stream, const struct topic_info *info, struct error *err)
@@ -85,25 +85,25 @@ static bool count_shards(const struct worker_options *options, const struct work
 static bool has_ended(const struct worker *worker, const struct opening *opening)
 {
     if (worker->options->once)
-        return !opening->done && opening->trouble.error.kind != ERROR_NONE;
-    return !opening->done && trouble_needs_person(&opening->trouble);
+        return !opening->done && opening->backoff.error.kind != ERROR_NONE;
+    return !opening->done && backoff_needs_person(&opening->backoff);
 }
 
 static void postpone(const struct worker_options *options, const struct worker_stream *stream,
                      struct opening *opening)
 {
-    opening->due_ms = clock_steady_ms() + opening->trouble.pause_ms;
+    opening->due_ms = clock_steady_ms() + opening->backoff.pause_ms;
     if (!options->once)
-        trouble_log(&opening->trouble);
+        backoff_log(&opening->backoff);
     else if (worker_has_several(options))
-        log_failure(LOG_LEVEL_ERROR, &opening->trouble.error);
-    if (!opening->series && !trouble_passes(&opening->trouble)) {
+        log_failure(LOG_LEVEL_ERROR, &opening->backoff.error);
+    if (!opening->series && !backoff_passes(&opening->backoff)) {
         opening->series = metrics_attach(server_metrics(options->server), stream->pipeline.stream, 0);
         series_set(opening->series, METRIC_FAILED, 1);
     }
 }
 
-/* Tries the streams that are due, and says whether any got its seats. */
+/* Tries the streams that are due, and says whether any got its tasks. */
 static bool open_streams(struct worker *worker)
 {
     const struct worker_options *options = worker->options;
@@ -124,7 +124,7 @@ static bool open_streams(struct worker *worker)
             opened = true;
         } else if (err.kind != ERROR_STOPPED) {
             error_put_place(&err, "stream %s", stream->pipeline.stream);
-            trouble_note(&opening->trouble, &err, start_ms);
+            backoff_note(&opening->backoff, &err, start_ms);
             postpone(options, stream, opening);
             /* In an outage each stream would take as long, with the group unattended. */
             if (clock_steady_ms() - start_ms > LONGEST_TICK_MS && err.kind == ERROR_RETRY)
@@ -155,25 +155,25 @@ static void follow_group(struct worker *worker)
 {
     struct error err = {0};
     if (!group_poll(worker->group, &err)) {
-        trouble_note(&worker->group_trouble, &err, 0);
-        trouble_log(&worker->group_trouble);
+        backoff_note(&worker->group_backoff, &err, 0);
+        backoff_log(&worker->group_backoff);
     }
     pool_assign(worker->pool, group_settled(worker->group), owns, worker);
     server_set_ready(worker->options->server, group_joined(worker->group));
 }
 
-static void take_census(struct worker *worker, struct pool_census *census)
+static void count_tasks(struct worker *worker, struct pool_counts *census)
 {
     pool_count(worker->pool, census);
     for (size_t i = 0; i < worker->options->stream_count; i++) {
         const struct opening *opening = &worker->openings[i];
-        census->seats += !opening->done;
+        census->tasks += !opening->done;
         if (has_ended(worker, opening))
-            census_add(census, &opening->trouble.error);
+            census_add(census, &opening->backoff.error);
     }
 }
 
-static bool conclude(const struct worker_options *options, const struct pool_census *census,
+static bool conclude(const struct worker_options *options, const struct pool_counts *census,
                      struct error *err)
 {
     if (!census->failed)
@@ -185,7 +185,7 @@ static bool conclude(const struct worker_options *options, const struct pool_cen
     /* Each cause is in the log already. */
     if (options->once)
         return error_set(err, census->gravest.kind, "%zu of %zu shards did not end well", census->failed,
-                         census->seats);
+                         census->tasks);
     return error_set(err, census->gravest.kind, "stopping, since no stream can go on");
 }
 
@@ -199,9 +199,9 @@ static bool serve(struct worker *worker, struct error *err)
             follow_group(worker);
             pool_watch(worker->pool);
         }
-        struct pool_census census;
-        take_census(worker, &census);
-        if (census.ended == census.seats)
+        struct pool_counts census;
+        count_tasks(worker, &census);
+        if (census.ended == census.tasks)
             return conclude(options, &census, err);
         /* If the whole cluster is down, the other shards need not each wait their time. */
         if (options->once && census.gravest.kind == ERROR_RETRY && !cluster_ping(options->cluster, NULL, err))
@@ -209,7 +209,7 @@ static bool serve(struct worker *worker, struct error *err)
         if (clock_steady_ms() - census.alive_ms <
             RUNNER_SILENCE_MS + (options->once ? options->timeout_ms : 0))
             server_beat(options->server);
-        int64_t tick_ms = TICK_MS + TICK_MS_PER_SEAT * (int64_t)census.seats;
+        int64_t tick_ms = TICK_MS + TICK_MS_PER_TASK * (int64_t)census.tasks;
         pool_wait(worker->pool, MIN_OF(tick_ms, LONGEST_TICK_MS));
     }
     return false;
@@ -218,12 +218,12 @@ static bool serve(struct worker *worker, struct error *err)
 /* A service outwaits brokers that are down, but not ones that refuse it. */
 static bool reach_cluster(const struct worker_options *options, struct error *err)
 {
-    struct trouble trouble = {0};
+    struct backoff backoff = {0};
     while (!cluster_ping(options->cluster, NULL, err)) {
         if (options->once || err->kind != ERROR_RETRY)
             return false;
-        trouble_note(&trouble, err, 0);
-        trouble_log(&trouble);
+        backoff_note(&backoff, err, 0);
+        backoff_log(&backoff);
         server_beat(options->server);
     }
     return true;

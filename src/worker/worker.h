@@ -2,14 +2,14 @@
  *
  *   worker.c   the calling thread: makes state topics, follows the group, watches for input
  *   pool.c     a few runner threads, which give the shards turns
- *   seat.c     one shard's turn, and what follows a failure
+ *   task.c     one shard's turn, and what follows a failure
  *
  * Only a shard that has its turn holds a consumer or much memory, so idle ones cost little. */
 #pragma once
 
-#include "engine/shard.h"
 #include "kafka/topics.h"
 #include "ops/server.h"
+#include "shard/shard.h"
 
 struct worker_stream {
     const char *topic;

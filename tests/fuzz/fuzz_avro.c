@@ -2,11 +2,11 @@
  * Besides the sanitizers, it checks that whatever is accepted keeps the promises of json/value.h. */
 #include <stdlib.h>
 
-#include "format/avro/container.h"
-#include "format/avro/datum.h"
-#include "format/avro/source.h"
-#include "format/event.h"
-#include "format/records.h"
+#include "codec/avro/container.h"
+#include "codec/avro/datum.h"
+#include "codec/avro/source.h"
+#include "event/event.h"
+#include "source/records.h"
 #include "json/write.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -66,7 +66,7 @@ static void check_batch(struct json_parser *parser, const struct batch *batch)
 
 static void try_file(struct json_parser *parser, struct bytes input)
 {
-    struct stream *stream = stream_of_bytes("input", input);
+    struct byte_stream *stream = byte_stream_of_bytes("input", input);
     struct source *source;
     struct error err;
     if (avro_source_open(stream, "input", &(struct input_options){0}, &source, &err)) {
@@ -78,7 +78,7 @@ static void try_file(struct json_parser *parser, struct bytes input)
         buffer_free(&batch.data);
         source->close(source);
     }
-    stream_close(stream);
+    byte_stream_close(stream);
 }
 
 /* Twice, since the second record meets a known schema; then as a whole table. */

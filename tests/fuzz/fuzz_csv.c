@@ -1,7 +1,7 @@
 /* The CSV reader must give one result wherever batches are cut, and whichever scanner runs. */
 #include "../unit/transcript.h"
 #include "base/log.h"
-#include "format/csv/dialect.h"
+#include "codec/csv/dialect.h"
 
 enum { WANTED_ENDS = 40 };
 

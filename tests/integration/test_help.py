@@ -10,8 +10,8 @@ import pytest
 
 from support import ROOT, wait_until
 
-COMMANDS = re.findall(r'^COMMAND\(\w+, "(\w+)"', (ROOT / "src/cli/command_list.h").read_text(), re.M)
-OPTIONS = re.findall(r'^OPTION\(\w+, \w+, "([\w-]+)"', (ROOT / "src/cli/option_list.h").read_text(), re.M)
+COMMANDS = re.findall(r'^COMMAND\(\w+, "(\w+)"', (ROOT / "src/cli/options/command_list.h").read_text(), re.M)
+OPTIONS = re.findall(r'^OPTION\(\w+, \w+, "([\w-]+)"', (ROOT / "src/cli/options/option_list.h").read_text(), re.M)
 
 # What is typed, and the one way to finish it.
 COMPLETIONS = [

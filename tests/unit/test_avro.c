@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "format/avro/datum.h"
-#include "format/connect.h"
+#include "codec/avro/datum.h"
+#include "codec/connect/envelope.h"
 #include "support.h"
 #include "json/write.h"
 

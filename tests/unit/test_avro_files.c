@@ -3,8 +3,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "format/avro/block.h"
-#include "format/avro/container.h"
+#include "codec/avro/block.h"
+#include "codec/avro/container.h"
 #include "support.h"
 
 #define SYNC "0123456789abcdef"
@@ -13,7 +13,7 @@ enum { SYNC_BYTES = 16, SAMPLE_ROWS = 6, REFUSED = -1 };
 
 static int count_rows(struct bytes file, const struct schema *bare, struct error *err)
 {
-    struct stream *stream = stream_of_bytes("sample", file);
+    struct byte_stream *stream = byte_stream_of_bytes("sample", file);
     struct container *container = NULL;
     struct bytes datum;
     int rows = 0;
@@ -21,7 +21,7 @@ static int count_rows(struct bytes file, const struct schema *bare, struct error
     while (ok && (ok = container_next(container, &datum, err)) && datum.data)
         rows++;
     container_close(container);
-    stream_close(stream);
+    byte_stream_close(stream);
     if (!ok)
         assert_error(err, ERROR_INPUT, "sample");
     return ok ? rows : REFUSED;

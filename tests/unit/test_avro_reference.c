@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "format/avro/datum.h"
+#include "codec/avro/datum.h"
 #include "support.h"
 #include "json/number.h"
 #include "json/write.h"

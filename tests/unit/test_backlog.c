@@ -33,16 +33,16 @@ static void note_partition(struct boundary *boundary, const struct backlog *back
     for (int64_t offset = 0; offset < 2 * (int64_t)SNAPSHOTS; offset++) {
         int number = (int)(offset / 2);
         char id[16];
-        struct sighting sighting = {.origin = {.partition = partition, .offset = offset}};
-        sighting.origin.timestamp_ms = backlog->tied ? 1 : 1 + (int64_t)number * 3 * GAP_MS + partition;
+        struct observation observation = {.origin = {.partition = partition, .offset = offset}};
+        observation.origin.timestamp_ms = backlog->tied ? 1 : 1 + (int64_t)number * 3 * GAP_MS + partition;
         if (backlog->kind == BOUNDARY_COUNT) {
             (void)snprintf(id, sizeof id, "%d", backlog->one_id ? 0 : number);
-            sighting.id = bytes_of(id);
-            sighting.name = snapshot_name(sighting.id, BYTES(""));
-            sighting.marker = offset % 2 && (number || !backlog->after_unfinished);
-            sighting.rows = sighting.marker ? BYTES("3") : (struct bytes){0};
+            observation.id = bytes_of(id);
+            observation.name = snapshot_name(observation.id, BYTES(""));
+            observation.marker = offset % 2 && (number || !backlog->after_unfinished);
+            observation.rows = observation.marker ? BYTES("3") : (struct bytes){0};
         }
-        assert_non_null(boundary_note(boundary, &sighting));
+        assert_non_null(boundary_note(boundary, &observation));
         boundary_advance(boundary, partition, offset + 1);
     }
 }

@@ -63,22 +63,22 @@ struct run {
 static void note(struct run *run, char *word)
 {
     char *rest = word + 2;
-    struct sighting sighting = {.origin.partition = (int32_t)strtol(rest, &rest, 10)};
+    struct observation observation = {.origin.partition = (int32_t)strtol(rest, &rest, 10)};
 
-    sighting.origin.timestamp_ms = strtol(rest + 1, &rest, 10);
-    sighting.origin.offset = boundary_position(run->boundary, sighting.origin.partition);
+    observation.origin.timestamp_ms = strtol(rest + 1, &rest, 10);
+    observation.origin.offset = boundary_position(run->boundary, observation.origin.partition);
     if (*word != '-') {
-        sighting.id = (struct bytes){word, 1};
-        sighting.name = snapshot_name(sighting.id, BYTES(""));
+        observation.id = (struct bytes){word, 1};
+        observation.name = snapshot_name(observation.id, BYTES(""));
     }
     if (*rest == '=') {
         rest++;
-        sighting.marker = true;
-        sighting.rows = bytes_of(strsep(&rest, ","));
-        sighting.partition_rows = bytes_of(rest);
+        observation.marker = true;
+        observation.rows = bytes_of(strsep(&rest, ","));
+        observation.partition_rows = bytes_of(rest);
     }
-    assert_non_null(boundary_note(run->boundary, &sighting));
-    boundary_advance(run->boundary, sighting.origin.partition, sighting.origin.offset + 1);
+    assert_non_null(boundary_note(run->boundary, &observation));
+    boundary_advance(run->boundary, observation.origin.partition, observation.origin.offset + 1);
 }
 
 static void decide(struct run *run, const struct ruling *ruling)

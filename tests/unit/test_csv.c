@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "base/memory.h"
-#include "format/csv/dialect.h"
+#include "codec/csv/dialect.h"
 #include "transcript.h"
 
 struct reading {

@@ -6,8 +6,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "format/event_reader.h"
-#include "format/output/typed.h"
+#include "event/formats/typed.h"
+#include "event/reader.h"
 #include "json/number.h"
 #include "json/write.h"
 

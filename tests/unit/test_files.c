@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "format/files.h"
+#include "source/files.h"
 
 #define ROW "{\"id\":1}\n"
 

@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "base/memory.h"
-#include "format/json_rows.h"
+#include "codec/json/rows.h"
 #include "transcript.h"
 
 /* Apostrophes stand for quotes. A `want` that starts with "rejected" is the start of the result. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "format/event.h"
+#include "event/event.h"
 #include "ops/server.h"
 
 static bool shows(struct metrics *metrics, const char *text)

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "format/packed.h"
-#include "format/packed_codec.h"
+#include "codec/packed/codec.h"
+#include "codec/packed/writer.h"
 #include "transcript.h"
 
 struct fixture {

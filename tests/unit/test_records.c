@@ -3,8 +3,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "format/records.h"
-#include "format/registry.h"
+#include "codec/registry/client.h"
+#include "source/records.h"
 #include "support.h"
 #include "json/write.h"
 

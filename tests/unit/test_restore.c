@@ -1,5 +1,5 @@
 /* Restoring from a state topic in the stored format, sound and spoilt. */
-#include "engine/restore.h"
+#include "shard/restore.h"
 
 #include <stdlib.h>
 
@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "boundary/boundary.h"
-#include "engine/remote.h"
+#include "shard/remote.h"
 #include "sim/cluster.h"
 #include "support.h"
 
@@ -23,7 +23,7 @@ struct site {
     struct error err;
 };
 
-static bool carry_on(void *context, struct log *client, bool waiting)
+static bool carry_on(void *context, struct topic_log *client, bool waiting)
 {
     (void)context, (void)client, (void)waiting;
     return true;
@@ -65,7 +65,7 @@ static bool restore(struct site *site)
     struct scan source = {.log = &site->client.log, .topic = sim_topic_names[SIM_STATE]};
     store_close(site->store);
     return restore_open(site->dir, &site->store, &site->err) &&
-           restore_run(&source, LOG_END, site->dir, &site->store, &site->checkpoint, &site->err);
+           restore_run(&source, EDGE_END, site->dir, &site->store, &site->checkpoint, &site->err);
 }
 
 static void assert_marked_entry(struct site *site)
@@ -94,14 +94,14 @@ static void version_1_still_opens(void **state)
     site_open(&site, *state);
     load(&site, "monday", "monday");
     assert_ok(restore(&site), site.err);
-    assert_int_equal(site.checkpoint.ledger.seq, 3);
-    assert_int_equal(site.checkpoint.ledger.state.count, 3);
+    assert_int_equal(site.checkpoint.meta.seq, 3);
+    assert_int_equal(site.checkpoint.meta.state.count, 3);
     assert_marked_entry(&site);
 
     struct boundary *boundary = boundary_new(&(struct boundary_options){0}, (struct lanes){0, 2},
                                              site.checkpoint.input, (int64_t[2]){0}, free);
     assert_int_equal(boundary_position(boundary, 1), 7);
-    struct sighting again = {.origin.offset = 10, .name = 0x6bbfd0a0bc98e4b0, .id = BYTES("monday")};
+    struct observation again = {.origin.offset = 10, .name = 0x6bbfd0a0bc98e4b0, .id = BYTES("monday")};
     assert_true(boundary_note(boundary, &again)->repeat);
     boundary_free(boundary);
     assert_int_equal(snapshot_name(BYTES("monday"), BYTES("1")), 0x6f1377113fb4dd5c);
@@ -109,7 +109,7 @@ static void version_1_still_opens(void **state)
     assert_ok(
         remote_status(&site.client.log, &(struct remote_shard){"app", "t", NULL, 0}, &status, &site.err),
         site.err);
-    assert_string_equal(cold_get_string(json_object_get(status, "held"), "snapshot"), "thursday");
+    assert_string_equal(json_doc_get_string(json_object_get(status, "held"), "snapshot"), "thursday");
     json_decref(status);
     site_close(&site);
 }
@@ -150,11 +150,11 @@ static void a_store_that_differs_from_the_checkpoint_is_rebuilt(void **state)
 }
 
 /* Once the reading has begun, another owner writes every record again, and the old ones are compacted. */
-static bool overwrite(void *context, struct log *client, bool waiting)
+static bool overwrite(void *context, struct topic_log *client, bool waiting)
 {
     struct site *site = context;
     (void)client, (void)waiting;
-    if (site->client.positions[0] != LOG_UNREAD) {
+    if (site->client.positions[0] != OFFSET_UNREAD) {
         load(site, "monday", "monday");
         sim_compact(&site->cluster, false);
         site->cluster.on_call = carry_on;
@@ -186,12 +186,12 @@ static void a_checkpoint_past_the_size_limit_is_packed(void **state)
     for (int i = 0; i < 16384; i++) {
         name.size = 0;
         buffer_format(&name, "a column with a rather long name, number %d", i);
-        columns_add(&wide.ledger.columns, &(struct column){.name = buffer_bytes(&name)});
+        columns_add(&wide.meta.columns, &(struct column){.name = buffer_bytes(&name)});
     }
     checkpoint_encode(&wide, 1000000, &value);
     assert_true(value.size < 1000000);
     assert_ok(checkpoint_decode(buffer_bytes(&value), &read, &err), err);
-    assert_int_equal(read.ledger.columns.count, 16384);
+    assert_int_equal(read.meta.columns.count, 16384);
     checkpoint_free(&read);
     value.size--;
     assert_false(checkpoint_decode(buffer_bytes(&value), &read, &err));

@@ -24,22 +24,22 @@ static const struct sort_case cases[] = {
     {"one digest, too large for memory", 20000, 1, 1, 100 * KIB, 7000},
 };
 
-static uint64_t fill(const struct sort_case *test, struct shelf *const *shelves, uint64_t *seed)
+static uint64_t fill(const struct sort_case *test, struct bin_set *const *bin_sets, uint64_t *seed)
 {
     static char key[8192];
     struct error err;
     uint64_t sum = 0;
     for (uint64_t i = 0; i < test->items; i++) {
-        struct shelf *shelf = shelves[random_below(seed, 2)];
+        struct bin_set *bin_set = bin_sets[random_below(seed, 2)];
         key[0] = (char)random_below(seed, 256);
         size_t size = random_below(seed, 2000) ? 1 + random_below(seed, 3) : sizeof key;
         struct position at = {random_below(seed, test->digests) * test->spread, {key, size}};
-        assert_ok(shelf_add(shelf, ITEM_ROW, at, BYTES("thirty-two bytes, as of SHA-256."),
-                            (struct whereabouts){.address = i}, &err),
+        assert_ok(bin_set_add(bin_set, ITEM_ROW, at, BYTES("thirty-two bytes, as of SHA-256."),
+                              (struct row_ref){.address = i}, &err),
                   err);
         sum += digest_quick(at.key, at.digest + i);
         if (test->park_every && i % test->park_every == 0)
-            assert_ok(shelf_park(shelf, &err), err);
+            assert_ok(bin_set_park(bin_set, &err), err);
     }
     return sum;
 }
@@ -74,19 +74,19 @@ static void check_order(const struct sort_case *test, struct sorted *sorted, uin
 static void sorts(void **state)
 {
     for (uint64_t i = 0; i < COUNT_OF(cases); i++) {
-        static struct shelf first, second;
-        struct shelf *shelves[] = {&first, &second};
+        static struct bin_set first, second;
+        struct bin_set *bin_sets[] = {&first, &second};
         uint64_t seed = i;
         print_message("%s, seed %d\n", cases[i].name, (int)seed);
-        shelf_init(&first, *state, 0);
-        shelf_init(&second, *state, 0);
-        uint64_t sum = fill(&cases[i], shelves, &seed);
+        bin_set_init(&first, *state, 0);
+        bin_set_init(&second, *state, 0);
+        uint64_t sum = fill(&cases[i], bin_sets, &seed);
         assert_true(cases[i].items < 100000 || first.run_count > 0);
-        struct sorted *sorted = sorted_new(shelves, 2, *state, cases[i].sort_bytes);
+        struct sorted *sorted = sorted_new(bin_sets, 2, *state, cases[i].sort_bytes);
         check_order(&cases[i], sorted, sum);
         sorted_free(sorted);
-        shelf_free(&first);
-        shelf_free(&second);
+        bin_set_free(&first);
+        bin_set_free(&second);
     }
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "base/memory.h"
-#include "format/writer.h"
+#include "event/writer.h"
 #include "json/write.h"
 
 struct change_text {

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#include "format/detect.h"
+#include "source/detect.h"
 #include "json/parse.h"
 #include "json/write.h"
 
@@ -77,7 +77,7 @@ static inline bool transcribe_batch(const struct batch *batch, struct buffer *ou
 static inline struct buffer transcribe(struct bytes file, const struct input_options *options,
                                        size_t batch_bytes)
 {
-    struct stream *stream = stream_of_bytes("in", file);
+    struct byte_stream *stream = byte_stream_of_bytes("in", file);
     struct source *source = NULL;
     struct buffer out = {0};
     struct batch batch = {0};
@@ -96,7 +96,7 @@ static inline struct buffer transcribe(struct bytes file, const struct input_opt
     }
     if (source)
         source->close(source);
-    stream_close(stream);
+    byte_stream_close(stream);
     buffer_free(&batch.data);
     return out;
 }

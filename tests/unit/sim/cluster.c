@@ -47,7 +47,7 @@ static struct sim_record *append(struct sim_cluster *cluster, enum sim_topic top
     *record = (struct sim_record){topic,
                                   fate,
                                   0,
-                                  {LOG_RECORD, origin, keep(cluster, message->key),
+                                  {POLLED_RECORD, origin, keep(cluster, message->key),
                                    keep(cluster, message->value), headers, message->header_count}};
     push(records, record);
     return record;
@@ -146,8 +146,8 @@ static bool owns(struct sim_client *client, struct error *err)
 }
 
 /* The partitions are asked one by one, while the world moves on. */
-static bool client_edges(struct log *log, const char *name, enum log_edge edge, struct log_offsets *out,
-                         struct error *err)
+static bool client_edges(struct topic_log *log, const char *name, enum offset_edge edge,
+                         struct partition_offsets *out, struct error *err)
 {
     struct sim_client *client = (struct sim_client *)log;
     struct sim_cluster *cluster = client->cluster;
@@ -157,37 +157,38 @@ static bool client_edges(struct log *log, const char *name, enum log_edge edge, 
         const struct sim_partition *partition = &cluster->partitions[topic][p];
         if (!survives(client, false, err))
             return false;
-        client->edges[p] = edge == LOG_START ? partition->start
-                           : edge == LOG_END ? (int64_t)partition->records.count
-                                             : stable_end(partition);
+        client->edges[p] = edge == EDGE_START ? partition->start
+                           : edge == EDGE_END ? (int64_t)partition->records.count
+                                              : stable_end(partition);
         if (cluster->flaw == SIM_STALE_ENDS && topic == SIM_INPUT && client->topic == topic &&
-            edge == LOG_END && client->positions[p] != LOG_UNREAD && p && roll(cluster, 2))
+            edge == EDGE_END && client->positions[p] != OFFSET_UNREAD && p && roll(cluster, 2))
             client->edges[p] = MAX_OF(client->positions[p], client->edges[p] - 2);
     }
-    *out = (struct log_offsets){client->edges, cluster->widths[topic]};
+    *out = (struct partition_offsets){client->edges, cluster->widths[topic]};
     return true;
 }
 
-static bool client_read(struct log *log, const char *name, struct log_offsets from, struct error *err)
+static bool client_read(struct topic_log *log, const char *name, struct partition_offsets from,
+                        struct error *err)
 {
     struct sim_client *client = (struct sim_client *)log;
     client->topic = topic_of(name);
     for (size_t p = 0; p < SIM_PARTITIONS; p++)
-        client->positions[p] = p < from.count ? from.items[p] : LOG_UNREAD;
+        client->positions[p] = p < from.count ? from.items[p] : OFFSET_UNREAD;
     return survives(client, false, err);
 }
 
-static bool fetch(struct sim_client *client, size_t p, struct log_item *item)
+static bool fetch(struct sim_client *client, size_t p, struct topic_item *item)
 {
     const struct sim_partition *partition = &client->cluster->partitions[client->topic][p];
     int64_t *position = &client->positions[p], before = *position;
 
-    *item = (struct log_item){.kind = LOG_POSITION, .origin.partition = (int32_t)p};
-    if (before == LOG_UNREAD)
+    *item = (struct topic_item){.kind = POLLED_POSITION, .origin.partition = (int32_t)p};
+    if (before == OFFSET_UNREAD)
         return false;
     if (before < partition->start || before > (int64_t)partition->records.count) {
-        item->kind = LOG_LOST;
-        *position = LOG_UNREAD;
+        item->kind = POLLED_LOST;
+        *position = OFFSET_UNREAD;
         return true;
     }
     for (int64_t end = stable_end(partition); *position < end;) {
@@ -201,7 +202,7 @@ static bool fetch(struct sim_client *client, size_t p, struct log_item *item)
     return *position > before;
 }
 
-static bool client_poll(struct log *log, int64_t wait_ms, struct log_item *item, struct error *err)
+static bool client_poll(struct topic_log *log, int64_t wait_ms, struct topic_item *item, struct error *err)
 {
     struct sim_client *client = (struct sim_client *)log;
     (void)wait_ms;
@@ -219,19 +220,19 @@ static bool client_poll(struct log *log, int64_t wait_ms, struct log_item *item,
         end_transaction(client->cluster, client->shard, 0);
         client->cluster->epochs[client->shard]++;
     }
-    *item = (struct log_item){.kind = LOG_NOTHING};
+    *item = (struct topic_item){.kind = POLLED_NOTHING};
     return survives(client, true, err);
 }
 
-static bool client_prepare(struct log *log, const char *name, enum log_topic kind, size_t *limit_bytes,
+static bool client_prepare(struct topic_log *log, const char *name, enum topic_kind kind, size_t *limit_bytes,
                            struct error *err)
 {
-    assert_int_equal(topic_of(name) == SIM_STATE, kind == LOG_TOPIC_STATE);
+    assert_int_equal(topic_of(name) == SIM_STATE, kind == TOPIC_KIND_STATE);
     *limit_bytes = 1000000;
     return survives((struct sim_client *)log, false, err);
 }
 
-static bool client_fence(struct log *log, struct error *err)
+static bool client_fence(struct topic_log *log, struct error *err)
 {
     struct sim_client *client = (struct sim_client *)log;
     if (!survives(client, false, err))
@@ -250,7 +251,8 @@ static void blot(struct bytes value, const char *member)
         at[1] = '_';
 }
 
-static bool client_send(struct log *log, const struct message *message, int32_t partition, struct error *err)
+static bool client_send(struct topic_log *log, const struct message *message, int32_t partition,
+                        struct error *err)
 {
     struct sim_client *client = (struct sim_client *)log;
     struct sim_cluster *cluster = client->cluster;
@@ -258,7 +260,7 @@ static bool client_send(struct log *log, const struct message *message, int32_t 
 
     if (!survives(client, false, err) || !owns(client, err))
         return false;
-    if (partition == LOG_BY_KEY)
+    if (partition == SEND_BY_KEY)
         partition = sim_partition_of(message->key, (int32_t)cluster->widths[topic]);
     struct sim_record *record = append(cluster, topic, partition, message, SIM_OPEN);
     record->writer = client->shard;
@@ -273,18 +275,18 @@ static bool client_send(struct log *log, const struct message *message, int32_t 
            (client->written[i].topic != sim_topic_names[topic] || client->written[i].partition != partition))
         i++;
     client->written[i] =
-        (struct log_written){sim_topic_names[topic], partition, record->item.origin.offset + 1, false};
+        (struct written_offset){sim_topic_names[topic], partition, record->item.origin.offset + 1, false};
     client->written_count += i == client->written_count;
     return true;
 }
 
-static bool client_flush(struct log *log, struct error *err)
+static bool client_flush(struct topic_log *log, struct error *err)
 {
     return survives((struct sim_client *)log, false, err) && owns((struct sim_client *)log, err);
 }
 
 /* A client can die before its commit arrives, with it on the way, or after it has taken effect. */
-static bool client_commit(struct log *log, struct error *err)
+static bool client_commit(struct topic_log *log, struct error *err)
 {
     struct sim_client *client = (struct sim_client *)log;
     struct sim_cluster *cluster = client->cluster;
@@ -304,14 +306,14 @@ static bool client_commit(struct log *log, struct error *err)
     return survives(client, false, err);
 }
 
-static void client_abort(struct log *log)
+static void client_abort(struct topic_log *log)
 {
     struct sim_client *client = (struct sim_client *)log;
     if (!client->dead && client->epoch == client->cluster->epochs[client->shard])
         end_transaction(client->cluster, client->shard, 0);
 }
 
-static const struct log_written *client_written(struct log *log, size_t *count)
+static const struct written_offset *client_written(struct topic_log *log, size_t *count)
 {
     *count = ((struct sim_client *)log)->written_count;
     return ((struct sim_client *)log)->written;
@@ -325,7 +327,7 @@ int32_t sim_partition_of(struct bytes key, int32_t partition_count)
     return sum % partition_count;
 }
 
-static int64_t client_now(struct log *log)
+static int64_t client_now(struct topic_log *log)
 {
     return ((struct sim_client *)log)->cluster->now_ms;
 }
@@ -347,5 +349,5 @@ void sim_client_init(struct sim_client *client, struct sim_cluster *cluster, int
                                           .steady_ms = client_now},
                                   .cluster = cluster,
                                   .shard = shard,
-                                  .positions = {LOG_UNREAD, LOG_UNREAD, LOG_UNREAD}};
+                                  .positions = {OFFSET_UNREAD, OFFSET_UNREAD, OFFSET_UNREAD}};
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "engine/log.h"
+#include "shard/topic_log.h"
 
 enum { SIM_PARTITIONS = 3 };
 
@@ -28,7 +28,7 @@ struct sim_record {
     enum sim_topic topic;
     enum sim_fate fate; /* hidden: aborted, compacted away, or a transaction marker */
     int32_t writer;     /* the shard whose transaction it is in */
-    struct log_item item;
+    struct topic_item item;
 };
 
 struct sim_records {
@@ -56,12 +56,12 @@ struct sim_cluster {
     bool commit_delayed[SIM_PARTITIONS];
 
     /* The rest of the world, which moves at each call that a client makes. False kills the client. */
-    bool (*on_call)(void *context, struct log *client, bool waiting);
+    bool (*on_call)(void *context, struct topic_log *client, bool waiting);
     void *context;
 };
 
 struct sim_client {
-    struct log log; /* first, to be cast */
+    struct topic_log log; /* first, to be cast */
     struct sim_cluster *cluster;
     int32_t shard;
     uint64_t epoch;
@@ -71,7 +71,7 @@ struct sim_client {
     int64_t positions[SIM_PARTITIONS];
     size_t favourite; /* the partition being fetched, while the others lag */
     int64_t edges[SIM_PARTITIONS];
-    struct log_written written[SIM_TOPIC_COUNT * SIM_PARTITIONS];
+    struct written_offset written[SIM_TOPIC_COUNT * SIM_PARTITIONS];
     size_t written_count;
 };
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "json/cold.h"
+#include "json/doc.h"
 
 #define wrong(model, ...) error_set((model)->err, ERROR_DIFFERENT, __VA_ARGS__)
 
@@ -45,17 +45,18 @@ static bool is(const char *text, const char *wanted)
 
 static bool take_event(struct model *model, const json_t *event, const struct origin *origin)
 {
-    const char *op = cold_get_string(event, "op"), *id = cold_get_string(event, "snapshot");
+    const char *op = json_doc_get_string(event, "op"), *id = json_doc_get_string(event, "snapshot");
     const json_t *after = json_object_get(event, "after"), *before = json_object_get(event, "before");
-    int key = (int)cold_get_int64(is(op, "deleted") ? json_object_get(event, "key") : after, "id");
+    int key = (int)json_doc_get_int64(is(op, "deleted") ? json_object_get(event, "key") : after, "id");
     struct seen *seen = &model->seen[key];
 
-    if ((*model->publishing && !is(id, model->publishing)) || cold_get_int64(event, "seq") != model->seq + 1)
+    if ((*model->publishing && !is(id, model->publishing)) ||
+        json_doc_get_int64(event, "seq") != model->seq + 1)
         return wrong(model, "an event of %s is out of its place", id);
     if (is(op, "deleted") && model->upserting)
         return wrong(model, "%s deletes key %d after an upsert", id, key);
     if (model->story->settings.keep_rows && !is(op, "new") &&
-        cold_get_int64(before, "v") != model->table[key])
+        json_doc_get_int64(before, "v") != model->table[key])
         return wrong(model, "%s has the wrong `before` for key %d", id, key);
     (void)snprintf(model->publishing, sizeof model->publishing, "%s", id);
     model->upserting = !is(op, "deleted");
@@ -64,7 +65,7 @@ static bool take_event(struct model *model, const json_t *event, const struct or
     seen->deleted += is(op, "deleted");
     seen->created += is(op, "new");
     seen->changed += is(op, "changed");
-    seen->value = (int)cold_get_int64(after, "v");
+    seen->value = (int)json_doc_get_int64(after, "v");
     return true;
 }
 
@@ -75,8 +76,8 @@ static void take_checkpoint(struct model *model, const json_t *checkpoint)
         const json_t *outcome = json_array_get(outcomes, i);
         for (size_t r = 0; r < model->orders->reset_count; r++) {
             if (model->reset_done[r] ||
-                cold_get_hex64(outcome, "ticket") != model->orders->resets[r].ticket ||
-                cold_get_string(outcome, "refusal"))
+                json_doc_get_hex64(outcome, "ticket") != model->orders->resets[r].ticket ||
+                json_doc_get_string(outcome, "refusal"))
                 continue;
             model->reset_done[r] = true;
             model->reset = model->orders->resets[r].reset;
@@ -160,7 +161,7 @@ static bool settle(struct model *model, int index, const json_t *report, bool wh
         return wrong(model, "events of %s came before the report of %s", model->publishing, snapshot->id);
     if (approved ? !model->orders->approved[model->shard] : !*model->reset && breaks_guard(model, snapshot))
         return wrong(model, "%s passed the guard with no approval", snapshot->id);
-    if (cold_get_int64(report, "seq") != ++model->seq)
+    if (json_doc_get_int64(report, "seq") != ++model->seq)
         return wrong(model, "%s does not have seq %" PRId64, snapshot->id, model->seq);
     for (int key = 0; key < SIM_KEYS; key++) {
         bad_rows += value_of_key(model, snapshot, key) == SIM_UNREADABLE;
@@ -172,7 +173,7 @@ static bool settle(struct model *model, int index, const json_t *report, bool wh
                      bad_rows);
     for (int32_t p = 0; p < SIM_PARTITIONS && !model->story->lost_output; p++) {
         const char name[] = {(char)('0' + p), 0};
-        if (cold_get_int64(json_object_get(json_object_get(report, "end_offsets"), "out"), name) !=
+        if (json_doc_get_int64(json_object_get(json_object_get(report, "end_offsets"), "out"), name) !=
             model->ends[p])
             return wrong(model, "%s has the wrong end for partition %d", snapshot->id, p);
     }
@@ -230,7 +231,7 @@ static int find_subject(const struct model *model, const char *id, const char *s
 static bool take_report(struct model *model, const json_t *report)
 {
     const struct sim_story *story = model->story;
-    const char *id = cold_get_string(report, "snapshot"), *status = cold_get_string(report, "status");
+    const char *id = json_doc_get_string(report, "snapshot"), *status = json_doc_get_string(report, "status");
     int index = find_subject(model, id, status);
 
     model->coverage->applied += is(status, "applied");
@@ -242,11 +243,11 @@ static bool take_report(struct model *model, const json_t *report)
     /* A scan that lost its first records goes by another name. */
     if (index == NOBODY)
         return (story->expired && story->settings.marking >= SIM_GAP && is(status, "incomplete")) ||
-               wrong(model, "%s cannot be %s: %s", id, status, cold_get_string(report, "reason"));
+               wrong(model, "%s cannot be %s: %s", id, status, json_doc_get_string(report, "reason"));
     model->reported[index] = true;
     if (is(status, "applied"))
         return settle(model, index, report, true);
-    if (is(status, "incomplete") && strstr(cold_get_string(report, "reason"), "interrupted"))
+    if (is(status, "incomplete") && strstr(json_doc_get_string(report, "reason"), "interrupted"))
         return settle(model, index, report, false);
     if (is(status, "held") && !breaks_guard(model, &story->snapshots[index]))
         return wrong(model, "%s is held for no reason", id);
@@ -264,7 +265,7 @@ static bool take(struct model *model, const struct sim_record *record)
     if (record->topic != SIM_OUTPUT && record->topic != SIM_REPORTS &&
         !(checkpoint && model->orders->reset_count))
         return true;
-    if (!cold_parse(record->item.value, ERROR_DIFFERENT, &json, model->err))
+    if (!json_doc_parse(record->item.value, ERROR_DIFFERENT, &json, model->err))
         return false;
     if (checkpoint)
         take_checkpoint(model, json);
@@ -297,10 +298,10 @@ static bool check_surviving_events(struct model *model)
         json_t *event;
         if ((size_t)origin->offset >= now->count || now->items[origin->offset] != record)
             continue;
-        if (!cold_parse(record->item.value, ERROR_DIFFERENT, &event, model->err))
+        if (!json_doc_parse(record->item.value, ERROR_DIFFERENT, &event, model->err))
             return false;
-        table[cold_get_int64(json_object_get(event, "key"), "id")] =
-            (int)cold_get_int64(json_object_get(event, "after"), "v");
+        table[json_doc_get_int64(json_object_get(event, "key"), "id")] =
+            (int)json_doc_get_int64(json_object_get(event, "after"), "v");
         json_decref(event);
     }
     for (int key = 0; key < SIM_KEYS; key++)

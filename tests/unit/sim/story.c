@@ -48,7 +48,7 @@ static void choose_settings(struct sim_story *story)
     settings->loses_output =
         !settings->no_key && !settings->skip_bad_rows && settings->shards == 1 && roll(story, 2);
     settings->transaction_keys = 1 + (size_t)roll(story, 8);
-    settings->stash_bytes = roll(story, 3) ? (size_t)1 << roll(story, 13) : 0;
+    settings->buffer_bytes = roll(story, 3) ? (size_t)1 << roll(story, 13) : 0;
 }
 
 int32_t sim_shard_of(const struct sim_story *story, int key)

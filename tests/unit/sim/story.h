@@ -32,7 +32,7 @@ struct sim_settings {
     bool latest, keep_rows, no_key, skip_bad_rows;
     bool retention, repeats, resets;
     bool loses_input, loses_output; /* with their topics */
-    size_t transaction_keys, stash_bytes;
+    size_t transaction_keys, buffer_bytes;
 };
 
 /* Of a snapshot, as one shard gets it. */

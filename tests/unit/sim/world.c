@@ -4,8 +4,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "engine/remote.h"
-#include "engine/shard.h"
+#include "shard/remote.h"
+#include "shard/shard.h"
 #include "support.h"
 
 enum {
@@ -94,7 +94,7 @@ static void start(struct world *world, struct worker *worker, int32_t shard, boo
                                                  .by_partition = marking == SIM_BY_PARTITION,
                                                  .once = once || marking == SIM_DRAIN},
                                     .transaction_keys = settings->transaction_keys,
-                                    .stash_bytes = settings->stash_bytes};
+                                    .buffer_bytes = settings->buffer_bytes};
     struct error err;
 
     assert_ok(shard_check(&world->pipeline, &options.boundary, &err), err);
@@ -275,7 +275,7 @@ static void operate(struct world *world, int32_t shard)
     json_decref(status);
 }
 
-static bool on_call(void *context, struct log *client, bool waiting)
+static bool on_call(void *context, struct topic_log *client, bool waiting)
 {
     struct world *world = context;
     const struct sim_settings *settings = &world->story.settings;

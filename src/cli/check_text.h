@@ -1,7 +1,0 @@
-/* What `check` found, for people. */
-#pragma once
-
-#include "json/cold.h"
-
-/* Appends the settings, topics, groups and ACLs of the object that `check --json` prints. */
-void check_describe(const json_t *result, struct buffer *out);

@@ -1,0 +1,185 @@
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "apply/feed.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/stop.h"
+#include "capture/change_log.h"
+#include "cli/commands/commands.h"
+#include "cli/options/connection.h"
+#include "cli/options/settings.h"
+#include "kafka/names.h"
+
+/* One stream's work. */
+struct job {
+    const struct options *options;
+    const struct strings *files; /* NULL for a topic */
+    size_t memory_bytes;
+    pthread_t thread;
+    bool started, ok;
+    struct error err;
+};
+
+static bool reads_topic(const struct options *options)
+{
+    return options_given(options, OPTION_TOPIC) || options_given(options, OPTION_BROKERS) ||
+           options_list(options, OPTION_KAFKA_PROPERTY)->count;
+}
+
+/* A service waits for its database for ever. So does a pipe, which cannot be read again. */
+static int64_t retry_limit_ms(const struct job *job)
+{
+    bool ends =
+        job->files || options_flag(job->options, OPTION_ONCE) || options_flag(job->options, OPTION_FAILED);
+    bool piped = job->files && strcmp(job->files->items[0], "-") == 0;
+    if (!ends || (piped && !options_given(job->options, OPTION_BROKER_TIMEOUT)))
+        return -1;
+    return options_number(job->options, OPTION_BROKER_TIMEOUT);
+}
+
+static struct apply_options apply_options_of(const struct job *job)
+{
+    const struct options *options = job->options;
+    return (struct apply_options){
+        .url = options_text(options, OPTION_TO),
+        .table = options_text(options, OPTION_TABLE),
+        .stream = options_given(options, OPTION_STREAM) ? options_stream(options) : NULL,
+        .topic = job->files ? NULL : options_text(options, OPTION_TOPIC),
+        .hash_column = options_text(options, OPTION_HASH_COLUMN),
+        .time_column = options_text(options, OPTION_TIME_COLUMN),
+        .history = options_flag(options, OPTION_HISTORY),
+        .memory_bytes = job->memory_bytes,
+        .retry_limit_ms = retry_limit_ms(job),
+    };
+}
+
+static bool print_failed(const struct job *job, struct error *err)
+{
+    struct apply_options options = apply_options_of(job);
+    struct applier *applier = NULL;
+    bool ok = applier_open(&options, DATABASE_READ, &applier, err) && applier_print_failed(applier, err);
+    applier_close(applier);
+    return ok;
+}
+
+static bool apply_files(const struct job *job, const struct event_reader_options *input, struct error *err)
+{
+    struct apply_options options = apply_options_of(job);
+    struct event_reader *reader = NULL;
+    struct applier *applier = NULL;
+    bool ok = event_reader_open_files(job->files, input, &reader, err) &&
+              applier_open(&options, DATABASE_WRITE, &applier, err) && feed_files(applier, reader, err);
+    applier_close(applier);
+    event_reader_close(reader);
+    return ok;
+}
+
+static bool apply_topic(const struct job *job, const struct event_reader_options *input, struct error *err)
+{
+    struct apply_options options = apply_options_of(job);
+    if (!options_flag(job->options, OPTION_ONCE))
+        stop_declare_service();
+    char *group = names_apply_group(options_text(job->options, OPTION_APP));
+    struct feed_topic feed = {.topic = options.topic,
+                              .lag_group = group,
+                              .memory_bytes = job->memory_bytes / 8,
+                              .once = options_flag(job->options, OPTION_ONCE),
+                              .retry_limit_ms = options.retry_limit_ms};
+    struct event_reader *reader = NULL;
+    struct applier *applier = NULL;
+    bool ok = options_require(job->options, OPTION_TOPIC, err) &&
+              connection_cluster(job->options, &feed.cluster, err) &&
+              event_reader_open_topic(feed.topic, input, &reader, err) &&
+              applier_open(&options, DATABASE_WRITE, &applier, err) &&
+              feed_topic(applier, reader, &feed, err);
+    applier_close(applier);
+    event_reader_close(reader);
+    cluster_close(feed.cluster);
+    free(group);
+    return ok;
+}
+
+static bool apply_stream(const struct job *job, struct error *err)
+{
+    if (!options_require(job->options, OPTION_TO, err) || !options_require(job->options, OPTION_TABLE, err))
+        return false;
+    if (options_flag(job->options, OPTION_FAILED))
+        return print_failed(job, err);
+    struct registry *registry = settings_registry(job->options);
+    struct output_options output = {0};
+    struct event_reader_options input = {0};
+    bool ok = settings_output(job->options, registry, TO_FILE, &output, err) &&
+              settings_input(job->options, registry, &input.input, err);
+    memcpy((void *)input.op_names, (const void *)output.op_names, sizeof input.op_names);
+    ok = ok && (job->files ? apply_files : apply_topic)(job, &input, err);
+    registry_free(registry);
+    return ok;
+}
+
+static void *run_job(void *context)
+{
+    struct job *job = context;
+    job->ok = apply_stream(job, &job->err);
+    if (!job->ok && job->err.kind != ERROR_STOPPED) {
+        error_put_place(&job->err, "stream %s", options_stream(job->options));
+        log_failure(LOG_LEVEL_ERROR, &job->err);
+    }
+    return NULL;
+}
+
+/* Each stream has a thread, so that one's failure or wait holds up no other. */
+static bool apply_streams(const struct invocation *invocation, size_t memory_bytes, struct error *err)
+{
+    struct job *jobs = memory_new(invocation->stream_count, sizeof *jobs);
+    for (size_t i = 0; i < invocation->stream_count; i++) {
+        struct job *job = &jobs[i];
+        *job = (struct job){.options = invocation->streams[i],
+                            .memory_bytes = memory_bytes / invocation->stream_count};
+        if (options_flag(job->options, OPTION_FAILED)) {
+            run_job(job);
+            continue;
+        }
+        job->started = pthread_create(&job->thread, NULL, run_job, job) == 0;
+        if (!job->started) {
+            job->err.kind = ERROR_SYSTEM;
+            log_error("stream %s: cannot start a thread", options_stream(job->options));
+        }
+    }
+    bool ok = true, all_finished = true;
+    for (size_t i = 0; i < invocation->stream_count; i++) {
+        if (jobs[i].started)
+            pthread_join(jobs[i].thread, NULL);
+        all_finished &= jobs[i].ok;
+        if (!jobs[i].ok && jobs[i].err.kind != ERROR_STOPPED)
+            ok = error_set(err, jobs[i].err.kind, "not every stream was applied");
+    }
+    free(jobs);
+    return ok && (all_finished || stop_check(err));
+}
+
+bool command_apply(const struct invocation *invocation, struct error *err)
+{
+    struct job job = {.options = invocation->streams[0],
+                      .memory_bytes = (size_t)options_number(invocation->shared, OPTION_MEMORY)};
+    struct strings standard_input = {(char *[]){"-"}, 1}, files = {0};
+    if (invocation->operands.count) {
+        /* So that all the files of a --log-dir can be named at once. */
+        for (size_t i = 0; i < invocation->operands.count; i++)
+            if (!change_log_is_report(invocation->operands.items[i]))
+                strings_add(&files, bytes_of(invocation->operands.items[i]));
+        job.files = files.count ? &files : &invocation->operands;
+    } else if (!reads_topic(job.options) && !options_flag(job.options, OPTION_FAILED)) {
+        job.files = &standard_input;
+        if (isatty(STDIN_FILENO)) {
+            error_put(err, ERROR_USAGE, "there are no events to apply");
+            return error_hint(err, "name files, pipe events in, or pass --brokers and --topic");
+        }
+    } else if (invocation->stream_count > 1) {
+        return apply_streams(invocation, job.memory_bytes, err);
+    }
+    bool ok = invocation_one_stream(invocation, &job.options, err) && apply_stream(&job, err);
+    strings_free(&files);
+    return ok;
+}

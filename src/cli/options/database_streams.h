@@ -1,0 +1,48 @@
+/* From --source and the options beside it to streams, each with its table, name and key. */
+#pragma once
+
+#include "cli/options/options.h"
+#include "codec/source.h"
+#include "source/source_tables.h"
+
+/* A zeroed struct is empty. */
+struct database_streams {
+    struct options **items;
+    size_t count;
+    struct source_tables *found; /* what the items point into */
+    size_t found_count;
+    struct strings missing; /* tables that --tables names, or chose before, and that the database lacks */
+};
+
+/* Asks the database, unless there is only a --query. With --tables there is a stream for each table, with
+ * its [stream] section, and one for each section that has a --source-table or --query of its own. `known`
+ * is as in struct table_request. The caller frees *out, even on failure. */
+bool database_streams_find(const struct invocation *invocation, const struct strings *known,
+                           struct database_streams *out, struct error *err);
+void database_streams_free(struct database_streams *streams);
+
+/* Looks up the --source-table of options that options_derive() made, and gives them its name and key if
+ * they have none. *found, which the caller frees, must outlive them. */
+bool database_stream_resolve(struct options *options, const char *url, struct source_tables *found,
+                             struct error *err);
+
+/* ERROR_USAGE for a stream that needs a key and has none. */
+bool database_stream_lacks_key(const struct options *options, struct error *err);
+
+/* The rows of a stream that one of the above has resolved. */
+bool database_stream_open(const struct options *options, const char *url, struct source **out,
+                          struct error *err);
+
+/* Warns of database options where there is no database to read. */
+void database_warn_if_unused(const struct options *options);
+
+/* Appends a column's name as options would give it: escaped, and after any --rename. */
+void database_add_column_name(const struct options *options, struct bytes column, struct strings *out);
+
+/* Its invocation has one stream. */
+typedef bool stream_command(const struct invocation *invocation, struct error *err);
+
+/* Runs a command for its one stream or, with --tables, for each in turn. One that fails is logged, the
+ * others go on, and the gravest failure decides the exit status. */
+bool database_streams_each(const struct invocation *invocation, const struct strings *known,
+                           stream_command *command, struct error *err);

@@ -1,0 +1,22 @@
+/* The two sides of `diff`: each a file or a database, with the options that --old or --new gives it. */
+#pragma once
+
+#include "cli/options/settings.h"
+#include "source/source_tables.h"
+
+enum { SIDE_OLD, SIDE_NEW, SIDE_COUNT };
+
+struct diff_side {
+    struct options *options;
+    struct strings path; /* the operand; borrowed */
+    const char *url;     /* the same, if it names a database; or NULL */
+    struct source_tables table;
+    struct pipeline pipeline;
+    struct source *source;
+};
+
+/* Fills zeroed sides, and gives both one key and one stream name: the user's, or else a table's. The
+ * caller frees them, even on failure. */
+bool diff_sides_open(const struct invocation *invocation, const struct options *options,
+                     enum destination destination, struct diff_side sides[SIDE_COUNT], struct error *err);
+void diff_sides_free(struct diff_side sides[SIDE_COUNT]);

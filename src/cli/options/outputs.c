@@ -1,0 +1,76 @@
+#include "cli/options/outputs.h"
+
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "cli/options/connection.h"
+
+static const char *output_file(const struct options *options)
+{
+    const char *file = options_text(options, OPTION_OUTPUT);
+    return file && strcmp(file, "-") != 0 ? file : NULL;
+}
+
+static bool check_apart(const char *output, const struct strings *inputs, struct error *err)
+{
+    struct stat ours, theirs;
+    if (!output || stat(output, &ours) != 0 || !S_ISREG(ours.st_mode))
+        return true;
+    for (size_t i = 0; i < inputs->count; i++)
+        if (stat(inputs->items[i], &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+            ours.st_ino == theirs.st_ino)
+            return error_set(err, ERROR_USAGE, "--output would replace %s, which is an input",
+                             inputs->items[i]);
+    return true;
+}
+
+bool outputs_destination(const struct invocation *invocation, enum destination *out, struct error *err)
+{
+    const struct options *options = invocation->streams[0];
+    if (!check_apart(output_file(options), &invocation->operands, err))
+        return false;
+    bool to_topic = options_given(options, OPTION_OUTPUT_TOPIC);
+    int count = to_topic + (output_file(options) != NULL) + options_given(options, OPTION_OUTPUT_EXEC) +
+                options_given(options, OPTION_LOG_DIR);
+    *out = to_topic ? TO_TOPIC : count ? TO_FILE : TO_STANDARD_OUTPUT;
+    return count <= 1 || error_set(err, ERROR_USAGE,
+                                   "give only one of --output, --output-topic, --output-exec and --log-dir");
+}
+
+/* A path may be spelled in many ways and a command may hold a secret, so those are only named. */
+static void describe(const struct options *options, struct delivery *delivery)
+{
+    static const enum option details[] = {OPTION_OUTPUT_TOPIC, OPTION_OUTPUT_FORMAT, OPTION_KEY_FORMAT,
+                                          OPTION_OP_NAMES,     OPTION_OP_FIELD,      OPTION_DIFF_FIELD,
+                                          OPTION_TOMBSTONES};
+    const char *named = delivery->file           ? " --output FILE"
+                        : delivery->command.text ? " --output-exec COMMAND"
+                                                 : " --log-dir DIR";
+    if (delivery->file || delivery->command.text || delivery->log_dir)
+        buffer_format(&delivery->description, "%s", named);
+    else if (!delivery->output->topic)
+        return;
+    for (size_t i = 0; i < COUNT_OF(details); i++) {
+        const struct strings *values = options_list(options, details[i]);
+        for (size_t n = 0; options_given(options, details[i]) && n < values->count; n++)
+            buffer_format(&delivery->description, " --%s=%s", option_specs[details[i]].name,
+                          values->items[n]);
+    }
+}
+
+bool outputs_open(const struct options *options, const struct output_options *output, struct delivery *out,
+                  struct error *err)
+{
+    *out = (struct delivery){.output = output,
+                             .file = output_file(options),
+                             .command = options_command(options, OPTION_OUTPUT_EXEC),
+                             .log_dir = options_text(options, OPTION_LOG_DIR),
+                             .dead_letter_file = options_text(options, OPTION_DEAD_LETTER)};
+    describe(options, out);
+    /* Found only after the events, this failure would have every run send them again. */
+    const char *report = options_text(options, OPTION_REPORT);
+    if (report && !file_exists(report) && !file_append(report, (struct bytes){0}, err))
+        return false;
+    return !output->topic || connection_sink(options, &out->sink, err);
+}

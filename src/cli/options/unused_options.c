@@ -1,0 +1,333 @@
+#include "cli/options/unused_options.h"
+
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "cli/commands/commands.h"
+#include "codec/input.h"
+#include "event/writer.h"
+#include "row/name.h"
+
+/* What a condition looks at: the command line, and one stream's options. */
+struct use {
+    const struct invocation *invocation;
+    const struct options *options;
+};
+
+static bool is_given(struct use use, enum option option)
+{
+    return options_given(use.options, option);
+}
+
+static bool is_choice(struct use use, enum option option, const char *word)
+{
+    return text_equal_caseless(bytes_of(options_text(use.options, option)), bytes_of(word));
+}
+
+static bool is_command(struct use use, unsigned commands)
+{
+    return commands & 1U << use.invocation->command;
+}
+
+static bool lacks_topic(struct use use)
+{
+    return !is_given(use, OPTION_OUTPUT_TOPIC);
+}
+
+static bool lacks_key(struct use use)
+{
+    return !options_list(use.options, OPTION_KEY)->count;
+}
+
+static bool is_keyless(struct use use)
+{
+    return options_flag(use.options, OPTION_NO_KEY);
+}
+
+static bool lacks_key_and_type(struct use use)
+{
+    return lacks_key(use) && !is_given(use, OPTION_TYPE);
+}
+
+/* A watermark is read as a number or a time. */
+static bool has_type(struct use use, const char *type)
+{
+    const struct strings *types = options_list(use.options, OPTION_TYPE);
+    struct bytes column, name;
+    for (size_t i = 0; i < types->count; i++)
+        if (name_split_pair(bytes_of(types->items[i]), &column, &name) &&
+            text_equal_caseless(name, bytes_of(type)))
+            return true;
+    return is_given(use, OPTION_WATERMARK);
+}
+
+static bool lacks_dates(struct use use)
+{
+    return !has_type(use, "date") && !has_type(use, "timestamp");
+}
+
+static bool lacks_numbers(struct use use)
+{
+    return !has_type(use, "number");
+}
+
+#define FORMAT(name) (1U << (name))
+
+static bool input_is(struct use use, unsigned formats)
+{
+    return formats & FORMAT(options_number(use.options, OPTION_INPUT_FORMAT));
+}
+
+static bool reads_no_csv(struct use use)
+{
+    return !input_is(use, FORMAT(INPUT_AUTO) | FORMAT(INPUT_CSV) | FORMAT(INPUT_TSV));
+}
+
+static bool reads_no_json(struct use use)
+{
+    return input_is(use, FORMAT(INPUT_CSV) | FORMAT(INPUT_TSV) | FORMAT(INPUT_AVRO));
+}
+
+static bool reads_no_avro(struct use use)
+{
+    return !input_is(use, FORMAT(INPUT_AUTO) | FORMAT(INPUT_AVRO));
+}
+
+static bool reads_no_text(struct use use)
+{
+    return input_is(use, FORMAT(INPUT_AVRO));
+}
+
+static bool is_dry_run(struct use use)
+{
+    return options_flag(use.options, OPTION_DRY_RUN);
+}
+
+static bool may_print(struct use use)
+{
+    if (is_dry_run(use))
+        return true;
+    return !is_command(use, FOR(RUN) | FOR(CHECK)) && lacks_topic(use) &&
+           !is_given(use, OPTION_OUTPUT_EXEC) && !is_given(use, OPTION_LOG_DIR) &&
+           (!is_given(use, OPTION_OUTPUT) || is_choice(use, OPTION_OUTPUT, "-"));
+}
+
+static bool output_is(struct use use, unsigned formats)
+{
+    int64_t format = options_number(use.options, OPTION_OUTPUT_FORMAT);
+    if (format < 0)
+        format = may_print(use) && isatty(STDOUT_FILENO) ? OUTPUT_TABLE : OUTPUT_JSON;
+    return formats & FORMAT(format);
+}
+
+static bool writes_no_columns(struct use use)
+{
+    return !output_is(use, FORMAT(OUTPUT_FLAT) | FORMAT(OUTPUT_CSV));
+}
+
+static bool writes_no_schema(struct use use)
+{
+    return !output_is(use, FORMAT(OUTPUT_AVRO) | FORMAT(OUTPUT_DEBEZIUM_CONNECT)) &&
+           !is_choice(use, OPTION_KEY_FORMAT, "avro");
+}
+
+static bool writes_nothing_to_disarm(struct use use)
+{
+    return !output_is(use, FORMAT(OUTPUT_TABLE) | FORMAT(OUTPUT_CSV));
+}
+
+static bool writes_table(struct use use)
+{
+    return output_is(use, FORMAT(OUTPUT_TABLE));
+}
+
+static bool forces_colour_in_vain(struct use use)
+{
+    return is_choice(use, OPTION_COLOR, "always") && !writes_table(use);
+}
+
+static bool prints_debezium(struct use use)
+{
+    return lacks_topic(use) && output_is(use, FORMAT(OUTPUT_DEBEZIUM) | FORMAT(OUTPUT_DEBEZIUM_CONNECT));
+}
+
+static bool sends_no_deletes(struct use use)
+{
+    const struct strings *ops = options_list(use.options, OPTION_EMIT);
+    bool emits = false;
+    for (size_t i = 0; i < ops->count; i++)
+        emits |= strcmp(ops->items[i], op_names[OP_DELETED]) == 0;
+    return !emits || is_keyless(use);
+}
+
+static bool registers_nothing(struct use use)
+{
+    return lacks_topic(use) ||
+           !(output_is(use, FORMAT(OUTPUT_AVRO)) || is_choice(use, OPTION_KEY_FORMAT, "avro"));
+}
+
+static bool lacks_registry(struct use use)
+{
+    return !is_given(use, OPTION_REGISTRY);
+}
+
+static bool lacks_command(struct use use)
+{
+    return !is_given(use, OPTION_EXEC) && !is_given(use, OPTION_OUTPUT_EXEC) &&
+           !is_given(use, OPTION_TOKEN_EXEC);
+}
+
+static bool creates_no_topics(struct use use)
+{
+    return options_flag(use.options, OPTION_NO_CREATE_TOPICS);
+}
+
+static bool ends_by_gap(struct use use)
+{
+    return is_choice(use, OPTION_BOUNDARY, "gap");
+}
+
+static bool names_stream(struct use use)
+{
+    return is_given(use, OPTION_STREAM);
+}
+
+static bool has_operands(struct use use)
+{
+    return use.invocation->operands.count > 0;
+}
+
+static bool prints_events(struct use use)
+{
+    return options_flag(use.options, OPTION_EVENTS);
+}
+
+static bool is_local(struct use use)
+{
+    return local_is_meant(use.invocation);
+}
+
+static bool is_local_without_topic(struct use use)
+{
+    return is_local(use) && lacks_topic(use);
+}
+
+static bool is_in_kafka(struct use use)
+{
+    return !is_local(use);
+}
+
+static bool is_action(struct use use, const char *action)
+{
+    return has_operands(use) && strcmp(use.invocation->operands.items[0], action) == 0;
+}
+
+static bool is_not_restore(struct use use)
+{
+    return !is_action(use, "restore");
+}
+
+static bool handles_no_backup(struct use use)
+{
+    return !is_action(use, "backup") && !is_action(use, "restore");
+}
+
+static bool prints_no_state(struct use use)
+{
+    return !is_action(use, "backup") && !is_action(use, "export");
+}
+
+#define OPTIONS(...)                                                                                         \
+    (const enum option[])                                                                                    \
+    {                                                                                                        \
+        __VA_ARGS__, OPTION_COUNT                                                                            \
+    }
+#define CONNECTION OPTION_BROKERS, OPTION_KAFKA_PROPERTY, OPTION_KAFKA_CONFIG, OPTION_TOKEN_EXEC
+#define WRITERS (FOR(RUN) | FOR(CHECK) | FOR(CAPTURE) | FOR(DIFF))
+
+/* In these commands, and under this condition, these options are unused; no condition means always. The first
+ * row that holds gives the reason. `status`, `held`, `approve` and `reset` take all of a stream's settings so
+ * that one command line serves for each, so they have no rows for settings that they merely pass over. */
+static const struct rule {
+    const enum option *options;
+    unsigned commands;
+    bool (*condition)(struct use);
+    const char *reason; /* follows "--option has no effect " */
+} rules[] = {
+    // clang-format off
+    {OPTIONS(OPTION_TOPIC), FOR(CAPTURE) | FOR(STATE), names_stream,
+     "with --stream, since here it only names the stream"},
+
+    {OPTIONS(OPTION_DELIMITER, OPTION_SKIP_LINES, OPTION_COLUMNS, OPTION_NULL_TEXT, OPTION_QUOTED_EMPTY), FOR_ALL,
+     reads_no_csv, "with this --input-format; it is for CSV"},
+    {OPTIONS(OPTION_ROWS_AT), FOR_ALL, reads_no_json, "with this --input-format; it is for JSON"},
+    {OPTIONS(OPTION_INPUT_SCHEMA), FOR_FILES, reads_no_avro, "with this --input-format; it is for Avro"},
+    {OPTIONS(OPTION_ENCODING), FOR_ALL, reads_no_text, "with this --input-format; it is for text"},
+    {OPTIONS(OPTION_DATE_FORMAT), FOR_ALL, lacks_dates, "without --type COL=date or COL=timestamp"},
+    {OPTIONS(OPTION_DECIMAL_MARK), FOR_ALL, lacks_numbers, "without --type COL=number"},
+
+    {OPTIONS(OPTION_RENAME), FOR(SEND), lacks_key_and_type, "on send without --key or --type; give it to run"},
+    {OPTIONS(OPTION_DUPLICATES), FOR(SEND), lacks_key, "without --key"},
+    {OPTIONS(OPTION_DUPLICATES, OPTION_MAX_DELETES, OPTION_DELETE_AFTER), WRITERS, is_keyless, "with --no-key"},
+    {OPTIONS(OPTION_SNAPSHOT_TIMEOUT), FOR_ALL, ends_by_gap, "with --boundary gap"},
+
+    {OPTIONS(OPTION_OUTPUT, OPTION_OUTPUT_EXEC, OPTION_LOG_DIR, OPTION_REPORT, OPTION_DEAD_LETTER), FOR_ALL,
+     is_dry_run, "with --dry-run, which only prints the events"},
+    {OPTIONS(OPTION_TOMBSTONES, OPTION_KEY_FORMAT, CONNECTION, OPTION_BROKER_TIMEOUT, OPTION_PARTITIONS,
+             OPTION_NO_CREATE_TOPICS), FOR(CAPTURE), lacks_topic, "without --output-topic"},
+    {OPTIONS(OPTION_TOMBSTONES), WRITERS, sends_no_deletes, "with --no-key, or an --emit that lacks deleted"},
+    {OPTIONS(OPTION_OP_FIELD, OPTION_DIFF_FIELD), WRITERS | FOR(HELD) | FOR(APPROVE), writes_no_columns,
+     "without --output-format flat or csv"},
+    {OPTIONS(OPTION_OUTPUT_SCHEMA), FOR_ALL, writes_no_schema, "without --output-format avro or debezium-connect"},
+    {OPTIONS(OPTION_EXACT_BYTES), FOR_ALL, writes_nothing_to_disarm, "without --output-format table or csv"},
+    {OPTIONS(OPTION_COLOR), FOR_ALL & ~FOR(DEMO), forces_colour_in_vain, "without --output-format table"},
+    {OPTIONS(OPTION_HOP_HASH), WRITERS, writes_table, "on table output"},
+    {OPTIONS(OPTION_OP_NAMES), FOR(CAPTURE) | FOR(DIFF), prints_debezium,
+     "on the debezium formats, whose ops have fixed names"},
+
+    {OPTIONS(OPTION_JSON), FOR(HELD), prints_events, "with --events; use --output-format"},
+    {OPTIONS(CONNECTION), FOR(STATUS) | FOR(HELD) | FOR(RESET), is_local_without_topic,
+     "on a stream of capture, which --state holds"},
+    {OPTIONS(OPTION_TOMBSTONES, OPTION_KEY_FORMAT, CONNECTION, OPTION_PARTITIONS, OPTION_NO_CREATE_TOPICS),
+     FOR(APPROVE), is_local_without_topic, "on a stream of capture without --output-topic"},
+    {OPTIONS(OPTION_WAIT), FOR_ALL, is_local, "on a stream of capture, which has no worker"},
+    {OPTIONS(OPTION_OUTPUT, OPTION_OUTPUT_EXEC, OPTION_LOG_DIR, OPTION_REPORT), FOR(APPROVE), is_in_kafka,
+     "on a stream of run, whose worker publishes the events"},
+    {OPTIONS(OPTION_OUTPUT), FOR(STATE), prints_no_state, "but on state export and state backup"},
+    {OPTIONS(OPTION_ENCRYPTION_KEY_FILE), FOR(STATE), handles_no_backup, "but on state backup and state restore"},
+    {OPTIONS(OPTION_YES, OPTION_NO_RESYNC), FOR(STATE), is_not_restore, "but on state restore"},
+
+    {OPTIONS(OPTION_TOPIC, OPTION_APP, OPTION_ONCE, CONNECTION), FOR(APPLY), has_operands, "when files are named"},
+
+    {OPTIONS(OPTION_PARTITIONS), FOR_ALL & ~FOR(CHECK), creates_no_topics, "with --no-create-topics"},
+    {OPTIONS(OPTION_REGISTRY), FOR(SEND) | FOR(DIFF), NULL, "on files, which need no registry"},
+    {OPTIONS(OPTION_REGISTRY), FOR(CAPTURE), registers_nothing, "unless Avro goes to an --output-topic"},
+    {OPTIONS(OPTION_REGISTRY_AUTH, OPTION_REGISTRY_TOKEN, OPTION_REGISTRY_CA), FOR_ALL, lacks_registry,
+     "without --registry"},
+    {OPTIONS(OPTION_PIPEFAIL), FOR_FILES | FOR_READERS | FOR(RUN), lacks_command,
+     "without --exec, --output-exec or --token-exec"},
+    // clang-format on
+};
+
+static bool holds_for_every_stream(const struct rule *rule, const struct invocation *invocation)
+{
+    bool holds = rule->commands & 1U << invocation->command;
+    for (size_t i = 0; holds && rule->condition && i < invocation->stream_count; i++)
+        holds = rule->condition((struct use){invocation, invocation->streams[i]});
+    return holds;
+}
+
+void unused_options_warn(const struct invocation *invocation)
+{
+    bool warned[OPTION_COUNT] = {0};
+    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
+        for (const enum option *option = rule->options; *option != OPTION_COUNT; option++) {
+            if (warned[*option] || !invocation_has_flag(invocation, *option) ||
+                !holds_for_every_stream(rule, invocation))
+                continue;
+            log_warning("--%s has no effect %s", option_specs[*option].name, rule->reason);
+            warned[*option] = true;
+        }
+    }
+}

@@ -1,0 +1,11 @@
+/* One CSV or TSV file's rows. */
+#pragma once
+
+#include "codec/input.h"
+#include "codec/source.h"
+#include "io/byte_stream.h"
+
+/* Reads the header. The stream is UTF-8 with no byte-order mark, and is borrowed until next()
+ * has given the end; `options` for as long as the source lives. */
+bool csv_source_open(struct byte_stream *stream, const struct input_options *options, size_t batch_bytes,
+                     struct source **out, struct error *err);

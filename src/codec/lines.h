@@ -1,0 +1,48 @@
+/* Cuts a text stream into batches of whole rows, for formats whose rows end with a line. */
+#pragma once
+
+#include "codec/source.h"
+#include "io/byte_stream.h"
+
+/* The whole rows at the start of some text. */
+struct cut {
+    size_t size;
+    uint64_t lines;
+};
+
+struct lines {
+    struct byte_stream *stream;
+    size_t batch_bytes;
+    uint64_t number;           /* of the next line */
+    const char *long_row_hint; /* the likely cause of a row with no end in sight */
+
+    struct cut (*find_cut)(const struct lines *lines, struct bytes text);
+
+    /* Judges what follows the last row end. The caller adds the place. */
+    bool (*check_tail)(struct lines *lines, struct bytes tail, struct error *err);
+};
+
+/* As a source's next(), giving each batch that codec. */
+bool lines_next(struct lines *lines, const struct codec *codec, struct batch *batch, struct error *err);
+
+/* Text that ends an input, without the Ctrl-Z that DOS programs put last. */
+struct bytes lines_without_end_mark(struct bytes text);
+
+/* The text from its first line that does not start with `comment`, which may be NULL. */
+struct bytes lines_without_comments(struct bytes text, const char *comment);
+
+/* Both set an ERROR_INPUT with no place, and return false. */
+bool lines_refuse_long_row(struct error *err);
+bool lines_refuse_cut(const char *sign, struct error *err);
+
+/* Works out line numbers within a batch when they are asked for, in linear time overall. */
+struct line_counter {
+    const char *at;
+    uint64_t number;
+};
+
+/* A line feed ends a line; for LINE_ENDS_ANY, so does a lone carriage return. */
+enum line_ends { LINE_ENDS_FEED, LINE_ENDS_ANY };
+
+/* The number of the line that `at` is in. It never goes back. */
+uint64_t line_counter_advance(struct line_counter *counter, const char *at, enum line_ends ends);

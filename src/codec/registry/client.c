@@ -1,0 +1,232 @@
+#include "codec/registry/client.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "codec/avro/logical.h"
+#include "codec/registry/http.h"
+
+enum { REFERENCES_LIMIT = 1000 };
+
+/* A missing schema is remembered for a moment, or each of its rows would cost a call. */
+enum { MISSES = 16, MISS_LIFE_MS = 5000 };
+
+struct schema_id {
+    char bytes[REGISTRY_GUID_BYTES];
+};
+
+struct known {
+    struct schema_id id;
+    struct schema *schema;
+};
+
+struct miss {
+    struct schema_id id;
+    int64_t until_ms;
+    struct error error;
+};
+
+struct registry {
+    struct registry_http *http;
+    pthread_mutex_t lock; /* guards the rest, and is never held during a call */
+    struct known *known;
+    size_t known_count, known_capacity;
+    struct miss misses[MISSES];
+    size_t miss_count;
+};
+
+struct registry *registry_new(const struct registry_options *options)
+{
+    struct registry *registry = memory_new(1, sizeof *registry);
+    registry->http = registry_http_new(options);
+    pthread_mutex_init(&registry->lock, NULL);
+    return registry;
+}
+
+void registry_free(struct registry *registry)
+{
+    if (!registry)
+        return;
+    for (size_t i = 0; i < registry->known_count; i++)
+        schema_free(registry->known[i].schema);
+    free(registry->known);
+    pthread_mutex_destroy(&registry->lock);
+    registry_http_free(registry->http);
+    free(registry);
+}
+
+static bool lacks(const char *what, struct error *err)
+{
+    error_put(err, ERROR_SYSTEM, "the registry's reply has no %s", what);
+    return error_hint(err, "check that --registry names a schema registry");
+}
+
+bool registry_ping(struct registry *registry, struct error *err)
+{
+    json_t *reply;
+    bool ok = registry_http_call(registry->http, "/subjects?limit=1", NULL, &reply, err) &&
+              (json_is_array(reply) || lacks("list of subjects", err));
+    json_decref(reply);
+    return ok;
+}
+
+static bool is_id(const json_t *id)
+{
+    return json_is_integer(id) && json_integer_value(id) >= 0 && json_integer_value(id) <= INT32_MAX;
+}
+
+bool registry_register(struct registry *registry, const char *subject, struct bytes schema, int32_t *id,
+                       struct error *err)
+{
+    struct buffer path = {0}, body = {0};
+    registry_http_add_versions_path(&path, subject);
+    json_doc_write(&body, json_pack("{ss%}", "schema", schema.data, schema.size));
+    json_t *reply;
+    bool ok = registry_http_call(registry->http, buffer_string(&path), buffer_string(&body), &reply, err) &&
+              (is_id(json_object_get(reply, "id")) || lacks("id", err));
+    *id = (int32_t)json_doc_get_int64(reply, "id");
+    json_decref(reply);
+    buffer_free(&path);
+    buffer_free(&body);
+    return ok || error_wrap(err, "subject %s", subject);
+}
+
+bool registry_latest(struct registry *registry, const char *subject, json_t **schema, struct error *err)
+{
+    struct buffer path = {0};
+    registry_http_add_versions_path(&path, subject);
+    buffer_add_string(&path, "/latest");
+    json_t *reply;
+    bool answered = registry_http_call(registry->http, buffer_string(&path), NULL, &reply, err);
+    const char *text = json_doc_get_string(reply, "schema");
+    *schema = text ? json_loads(text, JSON_ALLOW_NUL, NULL) : NULL;
+    json_decref(reply);
+    buffer_free(&path);
+    return answered || err->kind == ERROR_INPUT || err->kind == ERROR_SYSTEM ||
+           error_wrap(err, "subject %s", subject);
+}
+
+static bool get_schema(const struct registry *registry, const char *path, json_t **reply, struct error *err)
+{
+    return registry_http_call(registry->http, path, NULL, reply, err) &&
+           (json_doc_get_string(*reply, "schema") || lacks("schema", err));
+}
+
+/* Appends each schema once, after those that it uses. `seen` holds their paths. */
+static bool get_references(const struct registry *registry, const json_t *user, json_t *seen,
+                           struct strings *out, struct error *err)
+{
+    const json_t *references = json_object_get(user, "references");
+    struct buffer path = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < json_array_size(references); i++) {
+        const json_t *reference = json_array_get(references, i);
+        const char *subject = json_doc_get_string(reference, "subject");
+        path.size = 0;
+        registry_http_add_versions_path(&path, subject ? subject : "");
+        buffer_format(&path, "/%" PRId64, json_doc_get_int64(reference, "version"));
+        if (json_object_get(seen, buffer_string(&path)))
+            continue;
+        json_object_set_new(seen, path.data, json_true());
+        json_t *reply = NULL;
+        ok = (json_object_size(seen) <= REFERENCES_LIMIT ||
+              error_set(err, ERROR_INPUT, "it is past the limit of %d references", REFERENCES_LIMIT)) &&
+             get_schema(registry, path.data, &reply, err) && get_references(registry, reply, seen, out, err);
+        if (ok)
+            strings_add(out, bytes_of(json_doc_get_string(reply, "schema")));
+        json_decref(reply);
+    }
+    buffer_free(&path);
+    return ok;
+}
+
+static bool compile_reply(const struct registry *registry, const json_t *reply, struct schema **schema,
+                          struct error *err)
+{
+    const char *type = json_doc_get_string(reply, "schemaType");
+    if (type && strcmp(type, "AVRO") != 0)
+        return strcmp(type, "JSON") == 0 ||
+               error_set(err, ERROR_INPUT, "its type is %.20s, and only Avro and JSON can be read", type);
+    struct strings references = {0};
+    json_t *seen = json_object();
+    bool ok = get_references(registry, reply, seen, &references, err) &&
+              schema_compile(bytes_of(json_doc_get_string(reply, "schema")), &references, schema, err);
+    json_decref(seen);
+    strings_free(&references);
+    return ok;
+}
+
+static bool fetch(const struct registry *registry, struct bytes id, struct schema **schema, struct error *err)
+{
+    struct buffer name = {0};
+    if (id.size == REGISTRY_GUID_BYTES) {
+        logical_add_uuid(&name, bytes_from(id, 1));
+    } else {
+        uint32_t number;
+        memcpy(&number, id.data + 1, sizeof number);
+        text_add_int64(&name, (int32_t)be32toh(number));
+    }
+    char *path = memory_format("/schemas/%s/%s", id.size == REGISTRY_GUID_BYTES ? "guids" : "ids",
+                               buffer_string(&name));
+    json_t *reply;
+    bool ok = (get_schema(registry, path, &reply, err) && compile_reply(registry, reply, schema, err)) ||
+              error_wrap(err, "schema %s", name.data);
+    json_decref(reply);
+    free(path);
+    buffer_free(&name);
+    return ok;
+}
+
+static bool recall(const struct registry *registry, const struct schema_id *id, const struct schema **schema)
+{
+    for (size_t i = 0; i < registry->known_count; i++)
+        if (memcmp(&registry->known[i].id, id, sizeof *id) == 0) {
+            *schema = registry->known[i].schema;
+            return true;
+        }
+    return false;
+}
+
+static bool recall_miss(const struct registry *registry, const struct schema_id *id, struct error *err)
+{
+    int64_t now_ms = clock_steady_ms();
+    for (const struct miss *miss = registry->misses; miss < registry->misses + MISSES; miss++)
+        if (miss->until_ms > now_ms && memcmp(&miss->id, id, sizeof *id) == 0) {
+            *err = miss->error;
+            return true;
+        }
+    return false;
+}
+
+bool registry_find(struct registry *registry, struct bytes id, const struct schema **schema,
+                   struct error *err)
+{
+    struct known entry = {0};
+    memcpy(entry.id.bytes, id.data, MIN_OF(id.size, sizeof entry.id.bytes));
+    pthread_mutex_lock(&registry->lock);
+    bool found = recall(registry, &entry.id, schema);
+    bool missed = !found && recall_miss(registry, &entry.id, err);
+    pthread_mutex_unlock(&registry->lock);
+    if (found || missed)
+        return found;
+
+    bool ok = fetch(registry, id, &entry.schema, err);
+    pthread_mutex_lock(&registry->lock);
+    if (recall(registry, &entry.id, schema)) {
+        schema_free(entry.schema); /* another thread was quicker */
+        ok = true;
+    } else if (ok) {
+        registry->known =
+            memory_grow(registry->known, &registry->known_capacity, registry->known_count + 1, sizeof entry);
+        registry->known[registry->known_count++] = entry;
+        *schema = entry.schema;
+    } else if (err->kind == ERROR_INPUT) {
+        registry->misses[registry->miss_count++ % MISSES] =
+            (struct miss){.id = entry.id, .until_ms = clock_steady_ms() + MISS_LIFE_MS, .error = *err};
+    }
+    pthread_mutex_unlock(&registry->lock);
+    return ok;
+}

@@ -1,0 +1,144 @@
+/* Where one thread puts the items of a snapshot.
+ *
+ * Items go into bins by the first byte of their digest, so sorting is later done a
+ * bin at a time, within a core's cache, and bins are compared side by side. When the
+ * bin set's memory is full, all bins are written to disk as one run. */
+#pragma once
+
+#include "base/hints.h"
+#include "diff/entry.h"
+#include "diff/spool.h"
+#include "json/value.h"
+
+enum {
+    BIN_COUNT = 256,
+    BIN_SHIFT = 56,
+    ITEM_MAX_EXTRA_BYTES = 2000,
+    ITEM_MAX_CARRIED_BYTES = 4000, /* a longer row is worth a read of its own */
+    ITEM_MAX_BYTES = 12 * 1024,
+};
+
+_Static_assert(24 + LIMIT_KEY_BYTES + DIGEST_MAX_BYTES + ITEM_MAX_CARRIED_BYTES <= ITEM_MAX_BYTES,
+               "an item fits");
+
+enum item_kind {
+    ITEM_ROW,         /* `extra` is the row's hash */
+    ITEM_SKIPPED_KEY, /* the key of a bad row, which keeps its state */
+    ITEM_BAD_ROW,     /* for the dead letters; `extra` is its place, a NUL, and the cause */
+};
+
+struct item {
+    uint64_t digest;
+    uint64_t address; /* of the row's raw bytes in the archive */
+    uint32_t span_bytes;
+    uint16_t key_bytes;
+    uint16_t extra_and_kind;
+    char data[]; /* the key, the extra, and the row's raw bytes if it carries them */
+};
+
+/* The parts of `extra_and_kind`. */
+enum { ITEM_KIND_MASK = 3, ITEM_CARRIES = 4, ITEM_EXTRA_SHIFT = 3 };
+
+/* Where a row's raw bytes are. */
+struct row_ref {
+    uint64_t address;
+    struct bytes span; /* with NULL data, they are only in the archive */
+};
+
+static inline enum item_kind item_kind(const struct item *item)
+{
+    return (enum item_kind)(item->extra_and_kind & ITEM_KIND_MASK);
+}
+
+static inline struct position item_position(const struct item *item)
+{
+    return (struct position){item->digest, {item->data, item->key_bytes}};
+}
+
+static inline struct bytes item_extra(const struct item *item)
+{
+    return (struct bytes){item->data + item->key_bytes, item->extra_and_kind >> ITEM_EXTRA_SHIFT};
+}
+
+/* No bytes if it does not carry its row. */
+static inline struct bytes item_carried(const struct item *item)
+{
+    struct bytes extra = item_extra(item);
+    return (struct bytes){extra.data + extra.size,
+                          item->extra_and_kind & ITEM_CARRIES ? item->span_bytes : 0};
+}
+
+static inline size_t item_size_for(size_t data_bytes)
+{
+    return (sizeof(struct item) + data_bytes + 7) & ~(size_t)7;
+}
+
+static inline size_t item_size(const struct item *item)
+{
+    return item_size_for(item->key_bytes + item_extra(item).size + item_carried(item).size);
+}
+
+struct bin {
+    char *free, *end; /* of its newest page */
+    struct page *newest;
+    uint64_t count; /* on disk too */
+};
+
+struct page {
+    struct page *older;
+    size_t size; /* set once it is not the newest */
+    char items[];
+};
+
+struct bin_set {
+    struct bin bins[BIN_COUNT];
+    char *memory;
+    size_t memory_bytes, used_bytes;
+    struct spool disk;
+    uint64_t (*runs)[BIN_COUNT + 1]; /* where each bin starts on disk */
+    size_t run_count, run_capacity;
+};
+
+void bin_set_init(struct bin_set *bin_set, const char *dir, size_t memory_bytes);
+void bin_set_free(struct bin_set *bin_set);
+
+bool bin_set_add_page(struct bin_set *bin_set, struct bin *bin, struct error *err);
+
+/* Starts to fetch the memory that an item with this digest will go to. */
+static inline void bin_set_expect(const struct bin_set *bin_set, uint64_t digest)
+{
+    uintptr_t free = (uintptr_t)bin_set->bins[digest >> BIN_SHIFT].free;
+    __builtin_prefetch((const void *)(free + 64), 1); // NOLINT(performance-no-int-to-ptr)
+}
+
+/* Inline, or its arguments would go through memory for each row. */
+INLINE bool bin_set_add(struct bin_set *bin_set, enum item_kind kind, struct position at, struct bytes extra,
+                        struct row_ref row, struct error *err)
+{
+    struct bin *bin = &bin_set->bins[at.digest >> BIN_SHIFT];
+    size_t size = item_size_for(at.key.size + extra.size + (row.span.data ? row.span.size : 0));
+    if (size > (size_t)(bin->end - bin->free) && !bin_set_add_page(bin_set, bin, err))
+        return false;
+    struct item *item = (struct item *)bin->free;
+    bin->free += size;
+    bin->count++;
+    memset(bin->free - 8, 0, 8); /* the padding */
+    item->digest = at.digest;
+    item->address = row.address;
+    item->span_bytes = (uint32_t)row.span.size;
+    item->key_bytes = (uint16_t)at.key.size;
+    item->extra_and_kind =
+        (uint16_t)(extra.size << ITEM_EXTRA_SHIFT | (row.span.data ? ITEM_CARRIES : 0) | kind);
+    char *end = bytes_put_short(bytes_put_short(item->data, at.key), extra);
+    if (row.span.data)
+        memcpy(end, row.span.data, row.span.size);
+    return true;
+}
+
+/* Writes everything to disk and gives the memory back. */
+bool bin_set_park(struct bin_set *bin_set, struct error *err);
+
+static inline struct bytes page_items(const struct bin *bin, const struct page *page)
+{
+    return (struct bytes){page->items, page == bin->newest ? (size_t)(bin->free - page->items) : page->size};
+}

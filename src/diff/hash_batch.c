@@ -1,0 +1,62 @@
+#include "diff/hash_batch.h"
+
+#include "base/hints.h"
+
+struct position origin_position(const struct origin *origin, enum item_kind kind, char key[ORIGIN_KEY_BYTES])
+{
+    key[0] = (char)kind;
+    bytes_put_be64(key + 1, origin->index);
+    return (struct position){(uint64_t)origin->partition << 46 | (uint64_t)origin->offset,
+                             {key, ORIGIN_KEY_BYTES}};
+}
+
+size_t item_hashes(const struct pipeline *pipeline, const struct bytes *encoded, size_t count, char *hashes)
+{
+    if (!pipeline->hash_key) {
+        digest_run_many(pipeline->rules.hash, encoded, count, hashes);
+        return digest_size(pipeline->rules.hash);
+    }
+    for (size_t i = 0; i < count; i++)
+        keyed_hash(pipeline->hash_key, encoded[i], hashes + i * KEYED_HASH_BYTES);
+    return KEYED_HASH_BYTES;
+}
+
+INLINE_CALLEES bool hash_batch_empty(struct hash_batch *hash_batch, struct error *err)
+{
+    const size_t count = hash_batch->count;
+    struct bytes encoded[TRAY_ROWS];
+    struct position positions[TRAY_ROWS];
+    char orders[TRAY_ROWS][ORIGIN_KEY_BYTES], hashes[TRAY_ROWS * DIGEST_MAX_BYTES];
+    if (!count)
+        return true;
+    hash_batch->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct hash_batch_row *row = &hash_batch->rows[i];
+        encoded[i] =
+            (struct bytes){hash_batch->text.data + row->end - row->encoded_bytes, row->encoded_bytes};
+        positions[i] = row->key_bytes
+                           ? position_of((struct bytes){encoded[i].data - row->key_bytes, row->key_bytes})
+                           : origin_position(&row->origin, ITEM_ROW, orders[i]);
+        bin_set_expect(hash_batch->bin_set, positions[i].digest);
+    }
+    const size_t hash_bytes = item_hashes(hash_batch->pipeline, encoded, count, hashes);
+    bool carries =
+        hash_batch->rows[0].is_wanted &&
+        change_sampler_expects_many(&hash_batch->sampler, positions[0], (struct bytes){hashes, hash_bytes});
+    for (size_t i = 0; i < count; i++) {
+        const struct hash_batch_row *row = &hash_batch->rows[i];
+        struct bytes hash = {hashes + i * hash_bytes, hash_bytes};
+        /* The product ties the hash to its key. */
+        hash_batch->digest += (bytes_get_be64(hash.data) | 1) * (positions[i].digest | 1);
+        if (!row->is_wanted)
+            continue;
+        struct row_ref where = row->where;
+        if (carries && where.span.size <= ITEM_MAX_CARRIED_BYTES)
+            hash_batch->carried++;
+        else
+            where.span.data = NULL;
+        if (!bin_set_add(hash_batch->bin_set, ITEM_ROW, positions[i], hash, where, err))
+            return false;
+    }
+    return true;
+}

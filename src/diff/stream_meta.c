@@ -1,0 +1,206 @@
+#include "diff/stream_meta.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "diff/plan.h"
+
+const char *const reset_names[] = {"none", "baseline", "resync", "refill", NULL};
+
+void stream_meta_free(struct stream_meta *meta)
+{
+    json_decref(meta->settings);
+    free(meta->output_topic);
+    free(meta->watermark);
+    free(meta->snapshot);
+    json_decref(meta->awaited);
+    columns_free(&meta->columns);
+    columns_free(&meta->pinned_types);
+    *meta = (struct stream_meta){0};
+}
+
+void stream_meta_copy(struct stream_meta *to, const struct stream_meta *from)
+{
+    struct stream_meta copy = *from;
+    json_incref(copy.settings);
+    json_incref(copy.awaited);
+    copy.output_topic = memory_string(from->output_topic);
+    copy.watermark = memory_string(from->watermark);
+    copy.snapshot = memory_string(from->snapshot);
+    copy.columns = copy.pinned_types = (struct columns){0};
+    columns_copy(&copy.pinned_types, &from->pinned_types);
+    columns_copy(&copy.columns, &from->columns);
+    stream_meta_free(to);
+    *to = copy;
+}
+
+json_t *stream_meta_later_reset_to_json(const struct stream_meta *meta)
+{
+    if (!meta->awaited)
+        return json_null();
+    return json_pack("{s:s,s:O}", "reset", reset_names[meta->later_reset], "settings", meta->awaited);
+}
+
+static void read_later_reset(const json_t *json, struct stream_meta *meta)
+{
+    int reset = text_find(reset_names, bytes_of(json_doc_get_string(json, "reset")));
+    if (reset <= RESET_NONE)
+        return;
+    meta->later_reset = (enum reset)reset;
+    meta->awaited = json_incref(json_object_get(json, "settings"));
+}
+
+json_t *stream_meta_to_json(const struct stream_meta *meta)
+{
+    json_t *json =
+        json_pack("{s:O?,s:o,s:I,s:I,s:o,s:o,s:o,s:s,s:I,s:o,s:o,s:o}", "settings", meta->settings,
+                  "output_topic", json_doc_string(meta->output_topic), "seq", (json_int_t)meta->seq, "keys",
+                  (json_int_t)meta->state.count, "checksum", json_doc_hex64(meta->state.checksum), "columns",
+                  columns_to_json(&meta->columns), "watermark", json_doc_string(meta->watermark), "reset",
+                  reset_names[meta->reset], "applied_ms", (json_int_t)meta->applied_ms, "snapshot",
+                  json_doc_string(meta->snapshot), "time", snapshot_time_to_json(meta->time), "later_reset",
+                  stream_meta_later_reset_to_json(meta));
+    if (meta->pinned_types.count)
+        json_object_set_new(json, "pinned_types", columns_to_json(&meta->pinned_types));
+    return json;
+}
+
+bool stream_meta_from_json(const json_t *json, struct stream_meta *out, struct error *err)
+{
+    int reset = text_find(reset_names, bytes_of(json_doc_get_string(json, "reset")));
+    json_t *settings = json_object_get(json, "settings");
+    if (reset < 0 || !json_doc_get_string(json, "checksum"))
+        return error_set(err, ERROR_DAMAGED, "the state's record of its last snapshot is not whole");
+    *out = (struct stream_meta){
+        .settings = json_is_object(settings) ? json_incref(settings) : NULL,
+        .output_topic = memory_string(json_doc_get_string(json, "output_topic")),
+        .seq = (uint64_t)json_doc_get_int64(json, "seq"),
+        .state = {(uint64_t)json_doc_get_int64(json, "keys"), json_doc_get_hex64(json, "checksum")},
+        .watermark = memory_string(json_doc_get_string(json, "watermark")),
+        .reset = (enum reset)reset,
+        .applied_ms = json_doc_get_int64(json, "applied_ms"),
+        .snapshot = memory_string(json_doc_get_string(json, "snapshot")),
+        .time = snapshot_time_from_json(json_object_get(json, "time")),
+    };
+    columns_from_json(json_object_get(json, "columns"), &out->columns);
+    read_later_reset(json_object_get(json, "later_reset"), out);
+    columns_from_json(json_object_get(json, "pinned_types"), &out->pinned_types);
+    return true;
+}
+
+/* The members of `wanted` that these settings do not have, or NULL. With no topic, any topic will do. */
+static json_t *find_unmet(json_t *wanted, const json_t *settings, const char *topic)
+{
+    json_t *unmet = NULL;
+    for (void *at = json_object_iter(wanted); at; at = json_object_iter_next(wanted, at)) {
+        const char *name = json_object_iter_key(at);
+        json_t *value = json_object_iter_value(at);
+        if (strcmp(name, "output-topic") == 0
+                ? !topic || bytes_equal(bytes_of(topic), bytes_of(json_string_value(value)))
+                : json_equal(value, json_object_get(settings, name)))
+            continue;
+        unmet = unmet ? unmet : json_object();
+        json_object_set(unmet, name, value);
+    }
+    return unmet;
+}
+
+json_t *stream_meta_new_settings(const struct stream_meta *meta, json_t *given)
+{
+    return meta->settings ? find_unmet(given, meta->settings, meta->output_topic) : NULL;
+}
+
+static bool are_awaited(const struct stream_meta *meta, const json_t *settings, const char *topic)
+{
+    json_t *unmet = find_unmet(meta->awaited, settings, topic);
+    bool met = meta->awaited && !unmet;
+    json_decref(unmet);
+    return met;
+}
+
+enum reset stream_meta_reset_for(const struct stream_meta *meta, const struct pipeline *pipeline)
+{
+    if (!meta->awaited)
+        return meta->reset;
+    json_t *settings = rules_to_json(&pipeline->rules);
+    bool is_due = are_awaited(meta, settings, pipeline->output.topic);
+    json_decref(settings);
+    return is_due ? meta->later_reset : meta->reset;
+}
+
+bool stream_meta_check(const struct stream_meta *meta, const struct pipeline *pipeline, struct error *err)
+{
+    if (!meta->settings)
+        return true;
+    struct buffer difference = {0};
+    json_t *now = rules_to_json(&pipeline->rules);
+    const char *topic = pipeline->output.topic;
+    bool same_key = rules_same_key(meta->settings, now);
+    enum reset reset = stream_meta_reset_for(meta, pipeline);
+    bool covered = same_key ? reset != RESET_NONE : reset_replaces_state(reset);
+    if (!rules_difference(meta->settings, now, &difference) && topic && meta->output_topic &&
+        strcmp(topic, meta->output_topic) != 0)
+        buffer_format(&difference, "--output-topic %s, but this run has --output-topic %s",
+                      meta->output_topic, topic);
+    bool ok = covered || !difference.size;
+    if (!ok) {
+        error_set(err, ERROR_USAGE, "the state was made with %s", buffer_string(&difference));
+        error_put_hint(
+            err,
+            "go back to those settings, or run `snapcdc reset %s or `snapcdc reset --baseline` to send "
+            "nothing",
+            same_key ? "--resync` to send every row again, `snapcdc reset --refill` to delete them first,"
+                     : "--refill` to delete every old key and send every row again,");
+    }
+    buffer_free(&difference);
+    json_decref(now);
+    return ok;
+}
+
+static void set_last_snapshot(struct stream_meta *meta, const char *snapshot, struct snapshot_time time)
+{
+    free(meta->snapshot);
+    meta->snapshot = memory_string(snapshot);
+    meta->time = time;
+}
+
+void stream_meta_reset(struct stream_meta *meta, enum reset reset, json_t *awaited)
+{
+    if (!awaited)
+        meta->reset = reset;
+    meta->later_reset = awaited ? reset : RESET_NONE;
+    json_decref(meta->awaited);
+    meta->awaited = json_incref(awaited);
+    set_last_snapshot(meta, NULL, (struct snapshot_time){0});
+}
+
+void stream_meta_abandon(struct stream_meta *meta, const struct plan_summary *summary)
+{
+    meta->seq = summary->seq;
+    set_last_snapshot(meta, summary->snapshot, summary->time);
+    if (!meta->settings) {
+        meta->settings = json_incref(summary->settings);
+        meta->output_topic = memory_string(summary->output_topic);
+        columns_copy(&meta->columns, &summary->columns);
+    }
+}
+
+void stream_meta_advance(struct stream_meta *meta, const struct plan_summary *summary, int64_t now_ms)
+{
+    bool still_awaits = !are_awaited(meta, summary->settings, summary->output_topic);
+    stream_meta_copy(meta,
+                     &(struct stream_meta){
+                         .settings = summary->settings,
+                         .output_topic = summary->output_topic ? summary->output_topic : meta->output_topic,
+                         .seq = summary->seq,
+                         .state = meta->state,
+                         .columns = summary->columns,
+                         .pinned_types = summary->pinned_types,
+                         .watermark = summary->watermark,
+                         .applied_ms = now_ms,
+                         .snapshot = summary->snapshot,
+                         .time = summary->time,
+                         .later_reset = still_awaits ? meta->later_reset : RESET_NONE,
+                         .awaited = still_awaits ? meta->awaited : NULL,
+                     });
+}

@@ -1,0 +1,70 @@
+/* What a stream remembers beside its keys. It is stored whole, as JSON, with every commit. */
+#pragma once
+
+#include "boundary/snapshot_time.h"
+#include "diff/entry.h"
+#include "diff/pipeline.h"
+
+enum reset { RESET_NONE, RESET_BASELINE, RESET_RESYNC, RESET_REFILL };
+
+/* By reset; ends in NULL. */
+extern const char *const reset_names[];
+
+/* These keep no absent key, whatever --delete-after says, and so allow a new --key. */
+static inline bool reset_replaces_state(enum reset reset)
+{
+    return reset == RESET_BASELINE || reset == RESET_REFILL;
+}
+
+/* A zeroed struct is a stream with no history. It owns what it points to. */
+struct stream_meta {
+    json_t *settings;            /* rules_to_json() of the last applied snapshot, or NULL */
+    char *output_topic;          /* its output_options.topic, or NULL */
+    uint64_t seq;                /* of the last published snapshot */
+    struct state_checksum state; /* of the stored entries; see plan_item_checksum() */
+    struct columns columns;      /* of the last snapshot that had any */
+    struct columns pinned_types; /* see writer_pin_types() */
+    char *watermark;             /* the highest so far, as JSON text; or NULL */
+    enum reset reset;            /* pending until a snapshot is applied */
+    int64_t applied_ms;          /* when the last snapshot was applied */
+
+    /* Of the last published snapshot. NULL and unknown after a reset, or if the first release wrote it. */
+    char *snapshot;
+    struct snapshot_time time;
+
+    /* A reset that only a snapshot with new settings takes. Until then, others are applied as usual. */
+    enum reset later_reset;
+    json_t *awaited; /* those settings, by option; NULL if there is no such reset */
+};
+
+struct plan_summary;
+
+void stream_meta_free(struct stream_meta *meta);
+void stream_meta_copy(struct stream_meta *to, const struct stream_meta *from); /* frees *to first */
+
+json_t *stream_meta_to_json(const struct stream_meta *meta);
+bool stream_meta_from_json(const json_t *json, struct stream_meta *out, struct error *err);
+
+/* ERROR_USAGE, naming the difference and the reset that resolves it, unless the
+ * settings and the output topic are the stream metadata's or a pending reset covers them. */
+bool stream_meta_check(const struct stream_meta *meta, const struct pipeline *pipeline, struct error *err);
+
+/* Those of the given settings that differ from the stream metadata's, or NULL if none does. `given` may be
+ * NULL, and has members of rules_to_json() and "output-topic". The caller owns the result. */
+json_t *stream_meta_new_settings(const struct stream_meta *meta, json_t *given);
+
+/* Makes a reset pending, and forgets the last snapshot's time. Unless `awaited` is NULL, it is for the first
+ * snapshot that has those settings, so that one which comes before the restart does not use it up. */
+void stream_meta_reset(struct stream_meta *meta, enum reset reset, json_t *awaited);
+
+/* The reset that a snapshot with these settings takes. */
+enum reset stream_meta_reset_for(const struct stream_meta *meta, const struct pipeline *pipeline);
+
+/* {"reset","settings"} for a reset that awaits new settings, or null. */
+json_t *stream_meta_later_reset_to_json(const struct stream_meta *meta);
+
+/* Notes a plan as given up when some of its events may have gone out. It keeps its seq, which they carry. */
+void stream_meta_abandon(struct stream_meta *meta, const struct plan_summary *summary);
+
+/* Notes a plan as applied. It leaves `state`, which follows item by item. */
+void stream_meta_advance(struct stream_meta *meta, const struct plan_summary *summary, int64_t now_ms);

@@ -1,0 +1,3 @@
+#include "event/event.h"
+
+const char *const op_names[] = {"new", "changed", "deleted", "identical", NULL};

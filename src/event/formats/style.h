@@ -1,0 +1,95 @@
+/* What writer.c and the output formats know of each other. */
+#pragma once
+
+#include "event/formats/grid.h"
+#include "event/writer.h"
+#include "json/parse.h"
+
+/* One format. What it does not need is NULL. */
+struct style {
+    const char *extension;
+    bool typed; /* it has a schema, which an event may not fit */
+
+    /* Works out what a snapshot's events share. */
+    bool (*open)(struct writer *writer, struct error *err);
+
+    /* A renderer's own state. */
+    void (*start)(struct renderer *renderer);
+    void (*stop)(struct renderer *renderer);
+
+    /* Append a record's key, in place of the key object, and its value. */
+    bool (*key)(struct renderer *renderer, const struct event *event, struct buffer *out, struct error *err);
+    bool (*value)(struct renderer *renderer, const struct event *event, struct buffer *out,
+                  struct error *err);
+
+    /* For a byte stream, in place of the value and a line end. */
+    bool (*append)(struct renderer *renderer, const struct event *event, struct buffer *out,
+                   struct error *err);
+    void (*finish)(struct renderer *renderer, struct buffer *out);
+};
+
+extern const struct style style_json, style_avro, style_debezium, style_connect, style_upsert, style_flat,
+    style_csv, style_table;
+
+struct writer {
+    const struct style *style;
+    struct output_options options;
+    struct envelope envelope;
+    struct bytes op_names[OP_COUNT];
+    struct buffer topics[OP_COUNT];
+
+    /* Filled by the style, as far as it needs them. */
+    struct buffer header;          /* what starts a byte stream */
+    struct buffer heads[OP_COUNT]; /* the parts that all events of an op share */
+    struct buffer tail;            /* and that all events share */
+    struct grid grid;
+
+    /* For values or keys with a schema; see typed.h. */
+    struct typed_grids {
+        struct grid row, key;
+        struct grid earlier; /* the last snapshot's rows */
+    } typed;
+    struct buffer opening, key_opening; /* Connect's schemas, up to the payload */
+    struct avro_part {
+        struct buffer schema;
+        struct avro_form *form; /* NULL if this part of a record is not Avro */
+        int32_t ids[OP_COUNT];  /* once it is registered */
+    } avro_value, avro_key;
+};
+
+struct renderer {
+    const struct writer *writer;
+    bool started; /* the byte stream has its header */
+    struct buffer key, value, scratch;
+    struct message_header headers[3], tombstone_headers[5];
+    char seq_text[24], time_text[24];
+    struct json_parser *parser;
+    struct arena arena; /* reset for each event */
+    struct avro_encoder *key_encoder;
+    void *own;
+};
+
+/* Parses a member of an event into the arena. An absent one is null. */
+bool renderer_parse(struct renderer *renderer, struct bytes json, struct value *out, struct error *err);
+
+/* Null cells in the arena. */
+struct value *renderer_cells(struct renderer *renderer, const struct grid *grid);
+
+/* The most that an event tells of its row: `after`, `before` or the key. */
+static inline struct bytes event_row(const struct event *event)
+{
+    return event->after.size ? event->after : event->before.size ? event->before : event->key;
+}
+
+static inline void add_json_or_null(struct buffer *out, struct bytes json)
+{
+    buffer_add_bytes(out, json.size ? json : BYTES("null"));
+}
+
+#define add_literal(out, literal) buffer_add_bytes(out, BYTES(literal))
+
+/* A JSON string of hex digits, or null. */
+void add_json_hex(struct buffer *out, struct bytes data);
+
+/* A JSON string of a name that may not be valid UTF-8. */
+void add_json_name(struct buffer *out, const char *name);

@@ -1,3 +1,0 @@
-#include "format/event.h"
-
-const char *const op_names[] = {"new", "changed", "deleted", "identical", NULL};

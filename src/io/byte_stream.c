@@ -1,0 +1,154 @@
+#include "io/byte_stream.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/stop.h"
+#include "io/process.h"
+
+static size_t waiting(const struct byte_stream *stream)
+{
+    return stream->ahead.size - stream->ahead_at;
+}
+
+static bool fill_buffer(struct byte_stream *stream, size_t size, struct buffer *out, struct error *err)
+{
+    char *to = buffer_reserve(out, size);
+    size_t got = 0;
+    if (stream->ended || !size)
+        return true;
+    if (!stop_check(err) || !stream->fill(stream, to, size, &got, err))
+        return false;
+    out->size += got;
+    stream->ended = got < size;
+    return true;
+}
+
+bool byte_stream_read(struct byte_stream *stream, size_t size, struct buffer *out, struct error *err)
+{
+    size_t before = out->size;
+    size_t ready = MIN_OF(size, waiting(stream));
+    if (ready)
+        buffer_add(out, stream->ahead.data + stream->ahead_at, ready);
+    stream->ahead_at += ready;
+    bool ok = fill_buffer(stream, size - ready, out, err);
+    stream->offset += out->size - before;
+    return ok;
+}
+
+bool byte_stream_peek(struct byte_stream *stream, size_t size, struct bytes *out, struct error *err)
+{
+    struct buffer *ahead = &stream->ahead;
+    size_t ready = waiting(stream);
+    if (!ahead->data || (ready < size && !stream->ended)) {
+        if (ready)
+            memmove(ahead->data, ahead->data + stream->ahead_at, ready);
+        ahead->size = ready;
+        stream->ahead_at = 0;
+        if (!fill_buffer(stream, size - ready, ahead, err))
+            return false;
+    }
+    *out = (struct bytes){ahead->data + stream->ahead_at, MIN_OF(size, waiting(stream))};
+    return true;
+}
+
+void byte_stream_skip(struct byte_stream *stream, size_t size)
+{
+    stream->ahead_at += size;
+    stream->offset += size;
+}
+
+void byte_stream_unread(struct byte_stream *stream, struct bytes tail)
+{
+    stream->offset -= tail.size;
+    if (waiting(stream)) {
+        /* The read took nothing but bytes that were ahead, and they are still there. */
+        stream->ahead_at -= tail.size;
+        return;
+    }
+    buffer_set(&stream->ahead, tail);
+    stream->ahead_at = 0;
+}
+
+void byte_stream_close(struct byte_stream *stream)
+{
+    if (!stream)
+        return;
+    if (stream->close)
+        stream->close(stream);
+    buffer_free(&stream->ahead);
+    free(stream);
+}
+
+struct byte_stream *byte_stream_of_bytes(const char *name, struct bytes data)
+{
+    struct byte_stream *stream = memory_new(1, sizeof *stream);
+    *stream = (struct byte_stream){.name = name, .fd = -1, .ended = true};
+    buffer_set(&stream->ahead, data);
+    return stream;
+}
+
+struct fd_stream {
+    struct byte_stream stream;
+    int fd;
+};
+
+static bool fd_fill(struct byte_stream *stream, char *to, size_t size, size_t *got, struct error *err)
+{
+    return file_read(((struct fd_stream *)stream)->fd, stream->name, to, size, got, err);
+}
+
+struct byte_stream *byte_stream_of_fd(const char *name, int fd)
+{
+    struct fd_stream *self = memory_new(1, sizeof *self);
+    *self = (struct fd_stream){.stream = {.name = name, .fd = -1, .fill = fd_fill}, .fd = fd};
+    struct stat status;
+    off_t offset = lseek(fd, 0, SEEK_CUR);
+    /* Files under /proc claim to be regular and empty, and differ from one reading to the next. */
+    if (offset >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
+        self->stream.fd = fd;
+        self->stream.offset = (uint64_t)offset;
+    }
+    return &self->stream;
+}
+
+struct command_stream {
+    struct byte_stream stream;
+    struct process process;
+};
+
+/* The exit status is judged before the last bytes are handed on, as it explains why they may be cut. */
+static bool command_fill(struct byte_stream *stream, char *to, size_t size, size_t *got, struct error *err)
+{
+    struct process *process = &((struct command_stream *)stream)->process;
+    if (!file_read(process->fd, stream->name, to, size, got, err))
+        return false;
+    if (*got == size || process_finish(process, err))
+        return true;
+    if (err->kind == ERROR_STOPPED || !stop_check(err))
+        return false;
+    err->kind = ERROR_INPUT;
+    error_put_hint(err, "its output may be incomplete, so none of it was used");
+    return error_wrap(err, "--exec");
+}
+
+static void command_close(struct byte_stream *stream)
+{
+    process_abandon(&((struct command_stream *)stream)->process);
+}
+
+bool byte_stream_of_command(struct shell_command command, struct byte_stream **out, struct error *err)
+{
+    struct command_stream *self = memory_new(1, sizeof *self);
+    self->stream =
+        (struct byte_stream){.name = "--exec output", .fd = -1, .fill = command_fill, .close = command_close};
+    if (!process_start(command, PROCESS_READ_OUTPUT, &self->process, err)) {
+        free(self);
+        return false;
+    }
+    *out = &self->stream;
+    return true;
+}

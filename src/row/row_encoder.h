@@ -1,0 +1,43 @@
+/* From a decoded row to its key and the bytes to hash, and for the few rows that need it, to JSON. */
+#pragma once
+
+#include "row/compiled_rules.h"
+#include "row/row.h"
+#include "row/schema_inference.h"
+
+/* Borrowed until the next row, or until the caller's buffer grows. */
+struct encoded_row {
+    struct bytes key;     /* no bytes with --no-key, or if a bad row's cannot be read */
+    struct bytes encoded; /* what the row's hash is taken over */
+    bool lacks_key;       /* every part of it is null */
+    struct value watermark;
+};
+
+/* For one thread. */
+struct row_encoder;
+
+/* The compiled rules and the schema inference, which may be NULL, outlive it. The schema inference is whole
+ * once it is freed. */
+struct row_encoder *row_encoder_new(const struct compiled_rules *compiled,
+                                    struct schema_inference *inference);
+void row_encoder_free(struct row_encoder *self); /* accepts NULL */
+
+/* Notes a header or schema, which may have no rows. */
+void row_encoder_meet(struct row_encoder *self, const struct shape *shape, uint64_t address);
+
+/* Appends the key and then the encoding to `text`, so that the caller can hash many rows at once.
+ * `address` orders the rows of a snapshot. A bad row is ERROR_INPUT, and *out may still have its key. */
+bool row_encoder_encode(struct row_encoder *self, const struct row *row, uint64_t address,
+                        struct buffer *text, struct encoded_row *out, struct error *err);
+
+/* Reads only the key of a row that its decoder found bad. */
+void row_encoder_bad_row(struct row_encoder *self, const struct row *row, uint64_t address,
+                         struct buffer *text, struct encoded_row *out);
+
+/* These append something of the last good row, while its decoder still has it. */
+void row_encoder_write_row(struct row_encoder *self, struct buffer *out);
+void row_encoder_write_hop_hash(struct row_encoder *self, struct buffer *out);
+
+/* The compared columns that differ from `before`, which row_encoder_write_row() once wrote. */
+bool row_encoder_write_diff(struct row_encoder *self, struct bytes before, struct buffer *out,
+                            struct error *err);

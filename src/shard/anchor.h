@@ -1,0 +1,50 @@
+/* Whether a topic is still the one that a position was taken in.
+ *
+ * A topic that is deleted and made again reuses its name and its offsets, and librdkafka 2.0 gives no topic
+ * ids. So a position is kept with an anchor: the offset and digest of a committed record that was read.
+ * Arrays of anchors are by partition. */
+#pragma once
+
+#include "shard/scan.h"
+#include "json/doc.h"
+
+struct anchor {
+    int64_t end; /* the offset after the record, or 0 for no anchor */
+    uint64_t digest;
+};
+
+/* Stored formats depend on its values. */
+struct anchor anchor_of(const struct topic_item *record);
+
+/* [{"partition","offset","digest"}], which the caller owns. */
+json_t *anchors_to_json(const struct anchor *anchors, size_t count);
+
+/* Sets *remade if none of the anchors is in the topic, although retention has not passed them all.
+ * Compaction can cause that too. It takes over the log's reading. `hooks` and `anchors` may be NULL. */
+bool anchors_check(struct topic_log *log, const struct shard_hooks *hooks, const char *topic,
+                   const json_t *anchors, bool *remade, struct error *err);
+
+/* For positions that were stored at `stored_ms` with no anchors; 0 is none. Sets *remade if one is past its
+ * partition's end, or if the oldest records are all younger than the positions that claim to follow them.
+ * Otherwise it makes those records the anchors. It takes over the log's reading. */
+bool anchors_infer(struct topic_log *log, const struct shard_hooks *hooks, const char *topic,
+                   struct partition_offsets positions, int64_t stored_ms, struct anchor *anchors,
+                   bool *remade, struct error *err);
+
+/* The anchors of a reading that goes on. If a record that was read earlier is still there, the topic has
+ * been the same ever since, and the newest records become the anchors. */
+struct anchor_tracker {
+    struct anchor *newest, *confirmed;
+    size_t count;
+    bool anchored; /* some partition has a confirmed anchor */
+};
+
+/* `saved` is anchors_to_json() of `confirmed`, or NULL. */
+void anchor_tracker_init(struct anchor_tracker *tracker, size_t partitions, const json_t *saved);
+void anchor_tracker_free(struct anchor_tracker *tracker);
+void anchor_tracker_note(struct anchor_tracker *tracker, const struct topic_item *record);
+
+/* As anchors_check(), for all that was noted so far. */
+bool anchor_tracker_confirm(struct anchor_tracker *tracker, struct topic_log *log,
+                            const struct shard_hooks *hooks, const char *topic, bool *remade,
+                            struct error *err);

@@ -1,0 +1,90 @@
+#include "shard/classify.h"
+
+#include "boundary/marks.h"
+
+static struct bytes *slot_for(const char *name, struct record_info *info, struct bytes *attempt)
+{
+    if (strcmp(name, MARK_SNAPSHOT) == 0)
+        return &info->observation.id;
+    if (strcmp(name, MARK_ATTEMPT) == 0)
+        return attempt;
+    if (strcmp(name, MARK_CASELESS) == 0) {
+        info->record.caseless = true;
+        return NULL;
+    }
+    if (strcmp(name, "__value_schema_id") == 0)
+        return &info->record.value_schema_id;
+    if (strcmp(name, "__key_schema_id") == 0)
+        return &info->record.key_schema_id;
+    if (strcmp(name, MARK_AS_OF) == 0)
+        return &info->as_of;
+    if (strcmp(name, MARK_READ_AT) == 0)
+        return &info->read_at;
+    if (info->record.value.size)
+        return NULL;
+    if (strcmp(name, MARK_ROWS) == 0)
+        return &info->observation.rows;
+    if (strcmp(name, MARK_PARTITION_ROWS) == 0)
+        return &info->observation.partition_rows;
+    if (strcmp(name, MARK_COLUMNS) == 0)
+        return &info->columns;
+    return strcmp(name, MARK_OLDER) == 0 ? &info->older : NULL;
+}
+
+static void read_time(const struct boundary_options *options, struct record_info *info)
+{
+    struct snapshot_time *time = &info->observation.time;
+    time->apply_older = info->older.data ? bytes_equal(info->older, BYTES("apply")) : options->apply_older;
+    if (info->as_of.data && text_to_int64(info->as_of, &time->ms))
+        time->source = TIME_AS_OF;
+    else if (!info->as_of.data && info->read_at.data && text_to_int64(info->read_at, &time->ms))
+        time->source = TIME_READ;
+}
+
+static bool is_scalar(const struct value *value)
+{
+    return value->kind == VALUE_TEXT || value->kind == VALUE_NUMBER;
+}
+
+/* A record that cannot be read still counts, if a header says whose it is. */
+static bool read_fields(const struct boundary_options *options, const struct strings *fields,
+                        struct records *records, struct record_info *info, struct error *err)
+{
+    struct value values[2] = {0};
+    bool readable = records_peek(records, &info->record, fields, values, err);
+    const struct value *id = &values[0], *rows = &values[fields->count - 1];
+
+    if (!readable && err->kind != ERROR_INPUT)
+        return false;
+    if (options->id_field)
+        info->observation.id = readable && is_scalar(id) ? value_bytes(id) : (struct bytes){0};
+    if (options->rows_field && readable)
+        info->observation.rows = is_scalar(rows) ? value_bytes(rows) : BYTES("");
+    return true;
+}
+
+bool classify_record(const struct boundary_options *options, const struct strings *fields,
+                     struct records *records, const struct topic_item *item, struct record_info *out,
+                     struct error *err)
+{
+    struct bytes attempt = {0};
+
+    *out = (struct record_info){.observation.origin = item->origin,
+                                .record = {.origin = item->origin, .key = item->key, .value = item->value}};
+    for (size_t i = 0; i < item->header_count; i++) {
+        struct bytes *slot = slot_for(item->headers[i].name, out, &attempt);
+        if (slot)
+            *slot = item->headers[i].value;
+    }
+    out->observation.marker = out->observation.rows.data != NULL;
+    if (options->kind != BOUNDARY_COUNT) {
+        out->ignored = out->observation.marker || !item->value.data;
+        return true;
+    }
+    if (fields->count && !out->observation.marker && !read_fields(options, fields, records, out, err))
+        return false;
+    read_time(options, out);
+    if (out->observation.id.data)
+        out->observation.name = snapshot_name(out->observation.id, attempt);
+    return true;
+}

@@ -1,0 +1,39 @@
+/* Reading a stretch of one partition to its end. */
+#pragma once
+
+#include "shard/shard.h"
+
+struct scan {
+    struct topic_log *log;
+    const struct shard_hooks *hooks; /* for its pulse; or NULL */
+    const char *topic;
+    int32_t partition;
+    bool (*visit)(void *context, const struct topic_item *record, struct error *err);
+    void *context;
+};
+
+/* One edge of the partition, or 0 if it does not exist. For EDGE_STABLE it gives an open transaction
+ * a second to end, and may end the log's reading. */
+bool scan_edge(const struct scan *scan, enum offset_edge edge, int64_t *offset, struct error *err);
+
+/* Visits what retention has left from `from` up to `end`. It takes over the log's reading. */
+bool scan_run(const struct scan *scan, int64_t from, int64_t end, struct error *err);
+
+/* For a reader that has got nothing at `position` since `since_ms`, though the partition goes on. It warns
+ * once, after a few seconds, and past the log's limit it is ERROR_SYSTEM. */
+bool scan_bear_block(const struct scan *scan, int64_t position, int64_t since_ms, bool *warned,
+                     struct error *err);
+
+/* For a reader that stops at EDGE_STABLE: warns if that leaves something out. */
+bool scan_warn_if_open(const struct scan *scan, struct error *err);
+
+/* Ends the log's reading, and waits by the log's own clock. */
+bool scan_rest(struct topic_log *log, const char *topic, int64_t wait_ms, struct error *err);
+
+/* What any long loop does now and then: checks for a stop request, and calls the pulse hook. */
+bool scan_pulse(const struct shard_hooks *hooks, struct error *err);
+
+enum {
+    SCAN_PULSE_RECORDS = 1024,
+    SCAN_WAIT_MS = 100, /* for a record that is known to be coming */
+};

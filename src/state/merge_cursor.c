@@ -1,0 +1,89 @@
+#include "state/merge_cursor.h"
+
+#include <stdlib.h>
+
+#include "base/hints.h"
+#include "base/memory.h"
+
+/* One sorted run nearly always holds the next entry too. So the lowest digest waiting in the
+ * others is kept, and below it an entry costs one comparison however many sorted runs there are. */
+struct merge_cursor {
+    struct cursor cursor;
+    enum run_list view;
+    uint64_t high;
+    struct sorted_run_reader *current; /* whose entry was given out last, or NULL */
+    uint64_t others_lowest;
+    size_t count;
+    struct sorted_run_reader readers[];
+};
+
+static bool seek(struct cursor *cursor, uint64_t low, uint64_t high, struct error *err)
+{
+    struct merge_cursor *merged = (struct merge_cursor *)cursor;
+    merged->high = high;
+    merged->current = NULL;
+    for (size_t i = 0; i < merged->count; i++)
+        if (!sorted_run_seek(&merged->readers[i], low, err))
+            return false;
+    return true;
+}
+
+/* Picks the reader with the lowest entry, and moves the others past what it hides. */
+OUT_OF_LINE static bool choose(struct merge_cursor *merged, struct error *err)
+{
+    struct sorted_run_reader *lowest = NULL, *end = merged->readers + merged->count;
+    for (struct sorted_run_reader *reader = merged->readers; reader < end; reader++)
+        if (!reader->ended && (!lowest || position_compare(reader->entry.at, lowest->entry.at) <= 0))
+            lowest = reader;
+    merged->current = lowest;
+    merged->others_lowest = UINT64_MAX;
+    for (struct sorted_run_reader *reader = merged->readers; lowest && reader < end; reader++) {
+        if (reader == lowest || reader->ended)
+            continue;
+        if (position_compare(reader->entry.at, lowest->entry.at) == 0 && !sorted_run_next(reader, err))
+            return false;
+        if (!reader->ended)
+            merged->others_lowest = MIN_OF(merged->others_lowest, reader->entry.at.digest);
+    }
+    return true;
+}
+
+INLINE_CALLEES static bool next(struct cursor *cursor, const struct entry **entry, struct error *err)
+{
+    struct merge_cursor *merged = (struct merge_cursor *)cursor;
+    do {
+        struct sorted_run_reader *last = merged->current;
+        if (last && !sorted_run_next(last, err))
+            return false;
+        if ((!last || last->ended || last->entry.at.digest >= merged->others_lowest) && !choose(merged, err))
+            return false;
+        *entry = merged->current && merged->current->entry.at.digest <= merged->high ? &merged->current->entry
+                                                                                     : NULL;
+    } while (*entry && !(*entry)->hash.size && merged->view == STACK_LIVE_ENTRIES);
+    return true;
+}
+
+static void close_merge_cursor(struct cursor *cursor)
+{
+    struct merge_cursor *merged = (struct merge_cursor *)cursor;
+    for (size_t i = 0; i < merged->count; i++)
+        sorted_run_reader_free(&merged->readers[i]);
+    free(merged);
+}
+
+struct cursor *merge_cursor_open(struct datafile *datafile, const struct sorted_run *runs, size_t count,
+                                 enum run_list view)
+{
+    struct merge_cursor *merged = memory_new(1, sizeof *merged + count * sizeof *merged->readers);
+    merged->cursor = (struct cursor){.seek = seek, .next = next, .close = close_merge_cursor};
+    merged->view = view;
+    merged->count = count;
+    for (size_t i = 0; i < count; i++)
+        merged->readers[i] = (struct sorted_run_reader){.datafile = datafile, .run = runs[i], .ended = true};
+    return &merged->cursor;
+}
+
+struct bytes merge_cursor_packed(const struct cursor *cursor)
+{
+    return ((const struct merge_cursor *)cursor)->current->packed;
+}
