@@ -9,11 +9,16 @@ struct peeked {
     struct source *inner;
     struct batch first;
     bool has_first;
+    struct error failure; /* of the first batch */
 };
 
 static bool peeked_next(struct source *source, struct batch *batch, struct error *err)
 {
     struct peeked *self = (struct peeked *)source;
+    if (self->failure.kind != ERROR_NONE) {
+        *err = self->failure;
+        return false;
+    }
     if (!self->has_first)
         return self->inner->next(self->inner, batch, err);
     struct batch empty = *batch;
@@ -31,12 +36,15 @@ static void peeked_close(struct source *source)
     free(self);
 }
 
-bool source_peek(struct source **source, const struct shape **shape, struct error *err)
+const struct shape *source_peek(struct source **source)
 {
     struct peeked *self = memory_new(1, sizeof *self);
-    *self = (struct peeked){.source = {.next = peeked_next, .close = peeked_close}, *source, {.fd = -1}};
+    struct error err;
+    *self = (struct peeked){
+        .source = {.next = peeked_next, .close = peeked_close}, .inner = *source, .first.fd = -1};
     *source = &self->source;
-    self->has_first = self->inner->next(self->inner, &self->first, err);
-    *shape = self->has_first && self->first.codec ? self->first.codec->shape : NULL;
-    return self->has_first;
+    self->has_first = self->inner->next(self->inner, &self->first, &err);
+    if (!self->has_first)
+        self->failure = err;
+    return self->has_first && self->first.codec ? self->first.codec->shape : NULL;
 }

@@ -4,5 +4,5 @@
 #include "codec/source.h"
 
 /* Reads the first batch, and replaces *source by one that gives that batch again and closes the original.
- * *shape is NULL if none is declared. */
-bool source_peek(struct source **source, const struct shape **shape, struct error *err);
+ * Returns NULL if no shape is declared, or if the reading failed; the new source then fails likewise. */
+const struct shape *source_peek(struct source **source);

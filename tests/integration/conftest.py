@@ -7,11 +7,13 @@ import psycopg
 import pytest
 
 from services.kafka import Cluster
+from services.mysql import Mysql as MysqlServer
 from services.postgres import Postgres
 from services.registry import Registry
 from support import ROOT, unique
 from support.binary import Snapcdc
 from support.databases import Database
+from support.sources import ENGINES, Mysql, Source
 from support.topics import Kafka
 
 
@@ -66,6 +68,30 @@ def postgres(postgres_server):
         server.execute(f"CREATE DATABASE {database}")
         yield f"{postgres_server.rpartition('/')[0]}/{database}"
         server.execute(f"DROP DATABASE {database} WITH (FORCE)")
+
+
+@pytest.fixture(scope="session")
+def mysql_server(tmp_path_factory):
+    server = MysqlServer(tmp_path_factory.mktemp("mysql") / "home")
+    yield os.environ.get("TEST_MYSQL") or server.start().url
+    server.stop()
+
+
+@pytest.fixture
+def mysql(mysql_server):
+    """The URL of a new, empty database."""
+    database = unique("db")
+    Mysql(mysql_server).run(f"CREATE DATABASE {database}")
+    yield f"{mysql_server.rpartition('/')[0]}/{database}"
+    Mysql(mysql_server).run(f"DROP DATABASE {database}")
+
+
+@pytest.fixture(params=ENGINES)
+def source(request, tmp_path):
+    """An empty database to read from, of each engine in turn. `support.sources.on` narrows them."""
+    engine = request.param.removeprefix("odbc-")
+    url = f"sqlite:{tmp_path}/source.db" if engine == "sqlite" else request.getfixturevalue(engine)
+    return Source(engine, url, by_odbc=engine != request.param)
 
 
 @pytest.fixture

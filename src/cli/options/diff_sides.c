@@ -134,17 +134,12 @@ static void copy_types(struct diff_side *file, const struct shape *header, const
     strings_free(&types);
 }
 
-static bool type_file(struct diff_side *file, struct diff_side *database, struct error *err)
+static void type_file(struct diff_side *file, struct diff_side *database)
 {
-    const struct shape *header, *table;
-    if (!source_peek(&file->source, &header, err))
-        return false;
-    if (!header || !header->caseless)
-        return true;
-    if (!source_peek(&database->source, &table, err))
-        return false;
-    copy_types(file, header, database, table);
-    return true;
+    const struct shape *header = source_peek(&file->source);
+    const struct shape *table = header && header->caseless ? source_peek(&database->source) : NULL;
+    if (table)
+        copy_types(file, header, database, table);
 }
 
 static bool open_side(struct diff_side *side, enum destination destination, struct error *err)
@@ -162,11 +157,13 @@ bool diff_sides_open(const struct invocation *invocation, const struct options *
         !prepare(invocation, options, SIDE_NEW, newer, err) || !agree(invocation, sides, err) ||
         !open_side(older, destination, err) || !open_side(newer, destination, err))
         return false;
+    older->pipeline.workspace.memory_bytes = settings_memory_alone(options) / 2;
+    newer->pipeline.workspace.memory_bytes = settings_memory_alone(options) / 2;
     *older->pipeline.hash_key = *newer->pipeline.hash_key;
     older->pipeline.policy.dead_letter = NULL;
-    if (!older->url == !newer->url)
-        return true;
-    return older->url ? type_file(newer, older, err) : type_file(older, newer, err);
+    if (!older->url != !newer->url)
+        type_file(older->url ? newer : older, older->url ? older : newer);
+    return true;
 }
 
 void diff_sides_free(struct diff_side sides[SIDE_COUNT])

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "cli/options/settings.h"
+#include "compare/comparison.h"
 #include "source/source_tables.h"
-
-enum { SIDE_OLD, SIDE_NEW, SIDE_COUNT };
 
 struct diff_side {
     struct options *options;

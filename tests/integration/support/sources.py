@@ -7,9 +7,19 @@ import subprocess
 import threading
 from urllib.parse import urlsplit
 
+import pytest
+
 from services.process import HOST
 
 from .databases import Database
+
+NATIVE = ["postgres", "mysql", "sqlite"]
+ENGINES = [*NATIVE, *(f"odbc-{engine}" for engine in NATIVE)]
+
+
+def on(*engines):
+    """Marks a test whose `source` is only of these."""
+    return pytest.mark.parametrize("source", engines, indirect=True)
 
 
 class Mysql:
