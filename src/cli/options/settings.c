@@ -330,6 +330,8 @@ bool settings_source(const struct options *options, const struct strings *files,
                      const struct input_options *input, struct source **out, struct error *err)
 {
     struct shell_command command = options_command(options, OPTION_EXEC);
+    if (options_given(options, OPTION_SOURCE))
+        return database_stream_open(options, options_text(options, OPTION_SOURCE), out, err);
     if (command.text && files->count)
         return error_set(err, ERROR_USAGE, "give files or --exec, not both");
     if (command.text)
