@@ -14,7 +14,7 @@ struct hash_key *hash_key_new(void)
     return key;
 }
 
-static wide weigh_pair(const char *data, const uint64_t *key, const uint64_t keep[2])
+static wide multiply_pair(const char *data, const uint64_t *key, const uint64_t keep[2])
 {
     uint64_t pair[2];
     memcpy(pair, data, sizeof pair);
@@ -33,9 +33,9 @@ void keyed_hash(const struct hash_key *key, struct bytes data, char hash[KEYED_H
     size_t pairs = data.size / PAIR_BYTES;
 #pragma GCC unroll 2
     for (size_t i = 0; i < pairs; i++)
-        sum += weigh_pair(data.data + i * PAIR_BYTES, key->words + 2 * i, ones_then_zeros);
+        sum += multiply_pair(data.data + i * PAIR_BYTES, key->words + 2 * i, ones_then_zeros);
     uint64_t keep[2];
     memcpy(keep, (const char *)ones_then_zeros + PAIR_BYTES - data.size % PAIR_BYTES, sizeof keep);
-    sum += weigh_pair(data.data + pairs * PAIR_BYTES, key->words + 2 * pairs, keep);
+    sum += multiply_pair(data.data + pairs * PAIR_BYTES, key->words + 2 * pairs, keep);
     memcpy(hash, &sum, KEYED_HASH_BYTES);
 }

@@ -1,5 +1,5 @@
 /* Threads take turns to read a batch, each into its own buffer, and then work side by side. */
-#include "diff/collected.h"
+#include "diff/collect_internal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "base/stop.h"
 #include "base/threads.h"
-#include "diff/unique.h"
+#include "diff/dedup.h"
 
 enum { THREAD_MIN_BYTES = 12 * 1024 * 1024, BIN_SET_PERCENT = 75, SORT_PERCENT = 20 };
 
@@ -27,7 +27,7 @@ struct reading {
     uint64_t turn;     /* the batch whose rows the tap takes next */
     uint64_t finished; /* batches */
     uint64_t rows;
-    struct earliest failure;
+    struct first_failure failure;
     bool lacked_key;
 };
 
@@ -53,7 +53,7 @@ bool collector_open(const struct pipeline *pipeline, const struct stream_meta *m
         .pipeline = pipeline,
         .store = pipeline->rules.key.count ? store : NULL, /* rows with no key are read in their own order */
         .ops_read_again = ops_read_again(pipeline, stream_meta_reset_for(meta, pipeline)),
-        .archive.copy = spool_new(workspace->dir, NULL),
+        .raw_input.copy = spool_new(workspace->dir, NULL),
         .watermark =
             stream_meta_reset_for(meta, pipeline) == RESET_NONE ? memory_string(meta->watermark) : NULL,
         .names_must_exist = !same_settings || !meta->columns.count,
@@ -64,14 +64,14 @@ bool collector_open(const struct pipeline *pipeline, const struct stream_meta *m
         MAX_OF(collector->huge_row_bytes / collector->thread_count, LARGE_ROW_MIN_BYTES);
     collector->large_row_lock = memory_new(1, sizeof(pthread_mutex_t));
     pthread_mutex_init(collector->large_row_lock, NULL);
-    collector->gatherers = memory_new(collector->thread_count, sizeof(void *));
+    collector->threads = memory_new(collector->thread_count, sizeof(void *));
     collector->bin_sets = memory_new(collector->thread_count, sizeof(void *));
     for (size_t i = 0; i < collector->thread_count; i++) {
-        struct gatherer *gatherer = collector->gatherers[i] = memory_new(1, sizeof *gatherer);
-        gatherer->collector = collector;
-        gatherer->hash_batch = (struct hash_batch){.bin_set = &gatherer->bin_set, .pipeline = pipeline};
-        collector->bin_sets[i] = &gatherer->bin_set;
-        bin_set_init(&gatherer->bin_set, workspace->dir,
+        struct collect_thread *thread = collector->threads[i] = memory_new(1, sizeof *thread);
+        thread->collector = collector;
+        thread->hash_batch = (struct hash_batch){.bin_set = &thread->bin_set, .pipeline = pipeline};
+        collector->bin_sets[i] = &thread->bin_set;
+        bin_set_init(&thread->bin_set, workspace->dir,
                      workspace->memory_bytes / 100 * BIN_SET_PERCENT / collector->thread_count);
     }
     if (!compiled_rules_compile(&pipeline->rules, &meta->columns, &collector->compiled, err)) {
@@ -98,20 +98,20 @@ void collector_close(struct collector *collector)
     if (!collector)
         return;
     for (size_t i = 0; i < collector->thread_count; i++) {
-        struct gatherer *gatherer = collector->gatherers[i];
-        gatherer_rest(gatherer);
-        bin_set_free(&gatherer->bin_set);
-        inference_free(&gatherer->inference);
-        collect_stats_free(&gatherer->stats);
-        free(gatherer);
+        struct collect_thread *thread = collector->threads[i];
+        collect_thread_release(thread);
+        bin_set_free(&thread->bin_set);
+        inference_free(&thread->inference);
+        collect_stats_free(&thread->stats);
+        free(thread);
     }
-    free(collector->gatherers);
+    free(collector->threads);
     free(collector->bin_sets);
     free(collector->large_row_lock);
     inference_free(&collector->inference);
     inference_free(&collector->declared);
     collect_stats_free(&collector->stats);
-    archive_free(&collector->archive);
+    raw_input_free(&collector->raw_input);
     compiled_rules_free(&collector->compiled);
     free(collector->watermark);
     free(collector);
@@ -143,18 +143,19 @@ bool collector_follow(struct collector *collector, struct collector *older, stru
     }
     collector->names_must_exist = true;
     collector->older = older;
-    collector->met_huge_row = older->met_huge_row;
-    return survey_names(older, RULE_COUNT, err);
+    collector->has_huge_row = older->has_huge_row;
+    return collector_check_names(older, RULE_COUNT, err);
 }
 
-/* Of several failures the one earliest in the input is kept, so that the threads' timing does not show. */
-static void fail(struct reading *reading, const struct gatherer *gatherer, uint64_t address,
+/* Of several failures the one earliest in the input is kept, so that the error does not depend on the
+ * threads' timing. */
+static void fail(struct reading *reading, const struct collect_thread *thread, uint64_t address,
                  const struct error *err)
 {
     pthread_mutex_lock(&reading->lock);
     if (!reading->failure.count || address < reading->failure.address) {
-        reading->failure = (struct earliest){1, address, *err};
-        reading->lacked_key = gatherer->lacked_key;
+        reading->failure = (struct first_failure){1, address, *err};
+        reading->lacked_key = thread->lacked_key;
     }
     pthread_cond_broadcast(&reading->turn_changed);
     pthread_mutex_unlock(&reading->lock);
@@ -174,7 +175,7 @@ static bool finish_batch(struct reading *reading, uint64_t rows)
     return !failed;
 }
 
-static void meet_codec(struct collector *collector, const struct codec *codec)
+static void learn_spellings(struct collector *collector, const struct codec *codec)
 {
     if (codec != collector->last_codec && codec->shape && codec->shape->caseless) {
         if (!collector->last_codec)
@@ -185,41 +186,40 @@ static void meet_codec(struct collector *collector, const struct codec *codec)
 }
 
 /* With the source's lock. */
-static bool take_batch(struct reading *reading, struct gatherer *gatherer, struct archived *archived,
+static bool take_batch(struct reading *reading, struct collect_thread *thread, struct batch_ref *ref,
                        uint64_t *number)
 {
-    struct archive *archive = &reading->collector->archive;
-    struct batch *batch = &gatherer->batch;
+    struct raw_input *raw_input = &reading->collector->raw_input;
+    struct batch *batch = &thread->batch;
     struct error err;
     *batch = (struct batch){.data = batch->data, .fd = -1};
     batch->data.size = 0;
     if (reading->ended)
         return false;
     bool ok = stop_check(&err) && reading->source->next(reading->source, batch, &err) &&
-              (!batch->codec || archive_add(archive, batch, archived, &err));
+              (!batch->codec || raw_input_add(raw_input, batch, ref, &err));
     if (!ok)
-        fail(reading, gatherer, archive->size, &err);
+        fail(reading, thread, raw_input->size, &err);
     reading->ended = !ok || !batch->codec;
     if (!reading->ended)
-        meet_codec(reading->collector, batch->codec);
+        learn_spellings(reading->collector, batch->codec);
     *number = reading->batches++;
     return !reading->ended;
 }
 
-static bool pass_to_tap(struct reading *reading, struct gatherer *gatherer, uint64_t number,
+static bool pass_to_tap(struct reading *reading, struct collect_thread *thread, uint64_t number,
                         struct error *err)
 {
     const struct collect_tap *tap = &reading->collector->tap;
-    const struct shape *shape = gatherer->batch.codec->shape;
+    const struct shape *shape = thread->batch.codec->shape;
     pthread_mutex_lock(&reading->lock);
     while (reading->turn != number && !reading->failure.count)
         pthread_cond_wait(&reading->turn_changed, &reading->lock);
-    bool wanted = !reading->failure.count && gatherer->tapped.size;
+    bool wanted = !reading->failure.count && thread->tapped.size;
     pthread_mutex_unlock(&reading->lock);
-    if (wanted &&
-        !tap->take_rows(tap->context, buffer_bytes(&gatherer->tapped), shape && shape->caseless, err))
+    if (wanted && !tap->take_rows(tap->context, buffer_bytes(&thread->tapped), shape && shape->caseless, err))
         return false;
-    gatherer->tapped.size = 0;
+    thread->tapped.size = 0;
     pthread_mutex_lock(&reading->lock);
     reading->turn++;
     pthread_cond_broadcast(&reading->turn_changed);
@@ -228,24 +228,22 @@ static bool pass_to_tap(struct reading *reading, struct gatherer *gatherer, uint
 }
 
 /* Returns false once there is nothing more to do. */
-static bool read_batch(struct reading *reading, struct gatherer *gatherer, const struct archived *archived,
+static bool read_batch(struct reading *reading, struct collect_thread *thread, const struct batch_ref *ref,
                        uint64_t number)
 {
     struct collector *collector = reading->collector;
     struct error err;
-    uint64_t at = archived->address, rows_before = gatherer->stats.rows,
-             carried = gatherer->hash_batch.carried;
-    bool ok = gather_batch(gatherer, archived->address, &at, &err);
-    uint64_t rows = gatherer->stats.rows - rows_before;
-    bool needs_archive =
-        gatherer->hash_batch.carried - carried < rows || !gatherer->batch.codec->rows_know_place;
-    if (!ok || (needs_archive && !archive_fill(&collector->archive, archived, &err)) ||
-        (collector->tap.take_rows && !pass_to_tap(reading, gatherer, number, &err)))
-        fail(reading, gatherer, at, &err);
+    uint64_t at = ref->address, rows_before = thread->stats.rows, carried = thread->hash_batch.carried;
+    bool ok = collect_batch(thread, ref->address, &at, &err);
+    uint64_t rows = thread->stats.rows - rows_before;
+    bool needs_copy = thread->hash_batch.carried - carried < rows || !thread->batch.codec->rows_know_place;
+    if (!ok || (needs_copy && !raw_input_fill(&collector->raw_input, ref, &err)) ||
+        (collector->tap.take_rows && !pass_to_tap(reading, thread, number, &err)))
+        fail(reading, thread, at, &err);
     return finish_batch(reading, rows);
 }
 
-/* Of both sides, while no thread is using them. One that holds little is not worth a run on disk. */
+/* Spills the bins of both sides of a comparison, while no thread uses them. Small ones stay in memory. */
 static bool spill_bin_sets(struct collector *collector, struct error *err)
 {
     for (; collector; collector = collector->older)
@@ -256,48 +254,48 @@ static bool spill_bin_sets(struct collector *collector, struct error *err)
 }
 
 /* With the source's lock, so that no later batch is read meanwhile. */
-static bool read_large_batch(struct reading *reading, struct gatherer *gatherer,
-                             const struct archived *archived, uint64_t number)
+static bool read_large_batch(struct reading *reading, struct collect_thread *thread,
+                             const struct batch_ref *ref, uint64_t number)
 {
     struct collector *collector = reading->collector;
     struct error err;
     memory_return_large_blocks();
-    if (gatherer->batch.data.size > collector->huge_row_bytes) {
-        collector->met_huge_row = true;
+    if (thread->batch.data.size > collector->huge_row_bytes) {
+        collector->has_huge_row = true;
         pthread_mutex_lock(&reading->lock);
         while (reading->finished < number)
             pthread_cond_wait(&reading->turn_changed, &reading->lock);
         pthread_mutex_unlock(&reading->lock);
         if (!spill_bin_sets(collector, &err)) {
-            fail(reading, gatherer, archived->address, &err);
+            fail(reading, thread, ref->address, &err);
             return finish_batch(reading, 0);
         }
     }
-    bool goes_on = read_batch(reading, gatherer, archived, number);
-    gatherer_rest(gatherer);
+    bool goes_on = read_batch(reading, thread, ref, number);
+    collect_thread_release(thread);
     return goes_on;
 }
 
-static void read_batches(void *context, size_t thread)
+static void read_batches(void *context, size_t index)
 {
     struct reading *reading = context;
     struct collector *collector = reading->collector;
-    struct gatherer *gatherer = collector->gatherers[thread];
-    struct archived archived = {0};
+    struct collect_thread *thread = collector->threads[index];
+    struct batch_ref ref = {0};
     uint64_t number = 0;
-    change_sampler_begin(&gatherer->hash_batch.sampler, collector->store, collector->ops_read_again);
+    change_sampler_begin(&thread->hash_batch.sampler, collector->store, collector->ops_read_again);
     for (bool goes_on = true; goes_on;) {
         pthread_mutex_lock(&reading->source_lock);
-        goes_on = take_batch(reading, gatherer, &archived, &number);
+        goes_on = take_batch(reading, thread, &ref, &number);
         bool is_large =
-            goes_on && gatherer->batch.data.size > MAX_OF(collector->large_row_bytes, LARGE_BATCH_MIN_BYTES);
+            goes_on && thread->batch.data.size > MAX_OF(collector->large_row_bytes, LARGE_BATCH_MIN_BYTES);
         if (is_large)
-            goes_on = read_large_batch(reading, gatherer, &archived, number);
+            goes_on = read_large_batch(reading, thread, &ref, number);
         pthread_mutex_unlock(&reading->source_lock);
         if (goes_on && !is_large)
-            goes_on = read_batch(reading, gatherer, &archived, number);
+            goes_on = read_batch(reading, thread, &ref, number);
     }
-    change_sampler_end(&gatherer->hash_batch.sampler);
+    change_sampler_end(&thread->hash_batch.sampler);
 }
 
 bool collector_read(struct collector *collector, struct source *source, struct error *err)
@@ -311,10 +309,10 @@ bool collector_read(struct collector *collector, struct source *source, struct e
     threads_run(collector->thread_count, read_batches, &reading);
     log_progress_end();
     if (!reading.failure.count)
-        return !collector->met_huge_row || spill_bin_sets(collector, err);
+        return !collector->has_huge_row || spill_bin_sets(collector, err);
     if (reading.lacked_key && collector->names_must_exist) {
-        survey_end(collector);
-        if (!survey_names(collector, RULE_KEY, err))
+        collector_end(collector);
+        if (!collector_check_names(collector, RULE_KEY, err))
             return false;
     }
     *err = reading.failure.err;
@@ -335,18 +333,18 @@ bool collector_declare(struct collector *collector, const struct shape *shape, s
 bool collector_park(struct collector *collector, struct error *err)
 {
     for (size_t i = 0; i < collector->thread_count; i++) {
-        gatherer_rest(collector->gatherers[i]);
+        collect_thread_release(collector->threads[i]);
         if (!bin_set_park(collector->bin_sets[i], err))
             return false;
     }
-    return !collector->archive.copy.size || spool_to_disk(&collector->archive.copy, err);
+    return !collector->raw_input.copy.size || spool_to_disk(&collector->raw_input.copy, err);
 }
 
 uint64_t collector_rows(const struct collector *collector)
 {
     uint64_t rows = 0;
     for (size_t i = 0; i < collector->thread_count; i++)
-        rows += collector->gatherers[i]->stats.rows;
+        rows += collector->threads[i]->stats.rows;
     return rows;
 }
 
@@ -354,15 +352,15 @@ uint64_t collector_digest(const struct collector *collector)
 {
     uint64_t digest = 0;
     for (size_t i = 0; i < collector->thread_count; i++)
-        digest += collector->gatherers[i]->stats.digest + collector->gatherers[i]->hash_batch.digest;
+        digest += collector->threads[i]->stats.digest + collector->threads[i]->hash_batch.digest;
     return digest;
 }
 
 bool collector_check(struct collector *collector, struct columns *columns, struct error *err)
 {
-    survey_end(collector);
-    if (!survey_names(collector, RULE_COUNT, err) || !survey_rows(collector, err) ||
-        (collector->pipeline->policy.duplicates == DUPLICATES_REJECT && !unique_check(collector, err)))
+    collector_end(collector);
+    if (!collector_check_names(collector, RULE_COUNT, err) || !collector_check_rows(collector, err) ||
+        (collector->pipeline->policy.duplicates == DUPLICATES_REJECT && !dedup_check(collector, err)))
         return false;
     inference_columns(&collector->inference, columns);
     return true;
@@ -371,10 +369,10 @@ bool collector_check(struct collector *collector, struct columns *columns, struc
 bool collector_reference(struct collector *collector, struct reference **out, struct stream_meta *meta,
                          struct error *err)
 {
-    survey_end(collector);
+    collector_end(collector);
     *meta = (struct stream_meta){.settings = rules_to_json(&collector->pipeline->rules),
                                  .state.count = collector->stats.rows};
     inference_columns(&collector->inference, &meta->columns);
     *out = &collector->reference;
-    return survey_rows(collector, err);
+    return collector_check_rows(collector, err);
 }

@@ -1,4 +1,4 @@
-/* One snapshot, gathered as small entries: key, hash, and where the row is.
+/* One snapshot, collected as small items: key, hash, and where the row is.
  *
  * Decoding and hashing run on every core. What does not fit in the workspace's
  * memory spills to disk, and a small snapshot touches no file at all. */
@@ -9,9 +9,8 @@
 
 struct collector;
 
-/* Takes the spelling of names and the watermark from the stream metadata, which it does not
- * keep. The pipeline outlives the collector, and so does the store that the snapshot will
- * be compared with, which may be NULL. */
+/* Copies the spelling of names and the watermark from `meta`. The pipeline outlives the collector, and so
+ * does the store that the snapshot will be compared with, which may be NULL. */
 bool collector_open(const struct pipeline *pipeline, const struct stream_meta *meta, struct reference *store,
                     struct collector **out, struct error *err);
 void collector_close(struct collector *collector); /* accepts NULL */
@@ -30,7 +29,7 @@ bool collector_park(struct collector *collector, struct error *err);
 /* Rows read so far, good and bad. */
 uint64_t collector_rows(const struct collector *collector);
 
-/* Of those rows, whatever their order: equal for two readings of one snapshot. */
+/* A digest of those rows that ignores their order, so it is equal for two readings of one snapshot. */
 uint64_t collector_digest(const struct collector *collector);
 
 /* Once the reading has ended: how many rows were skipped as bad, and a checksum of their bytes. */
@@ -56,7 +55,7 @@ void collector_tap(struct collector *collector, const struct collect_tap *tap);
  * --expect-rows. Then appends the columns that take_rows() saw to *columns. */
 bool collector_check(struct collector *collector, struct columns *columns, struct error *err);
 
-/* Ends the reading, and gives the snapshot as the old side of a comparison. *stream metadata, which the
+/* Ends the reading, and gives the snapshot as the old side of a comparison. *meta, which the
  * caller frees, describes it. The reference lives as long as the collector. */
 bool collector_reference(struct collector *collector, struct reference **out, struct stream_meta *meta,
                          struct error *err);

@@ -1,4 +1,4 @@
-/* What is known of one key, and the cursor that the merge reads such entries from. */
+/* What is known of one key, and the cursor that the join reads such entries from. */
 #pragma once
 
 #include "base/digest.h"
@@ -16,7 +16,8 @@ struct entry {
     struct bytes row; /* as last sent, in JSON; no bytes unless rows are kept */
 
     /* For --delete-after: absent from `absent_run` snapshots running, the last being
-     * `absent_seq`. A mark goes stale by itself, so a key that returns needs no write. */
+     * `absent_seq`. A mark counts only in the snapshot after `absent_seq`, so a key that returns needs no
+     * write. */
     uint64_t absent_seq;
     uint64_t absent_run;
 };

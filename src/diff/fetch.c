@@ -2,14 +2,14 @@
 
 #include "base/memory.h"
 
-void fetcher_rest(struct fetcher *fetcher)
+void fetcher_release(struct fetcher *fetcher)
 {
     row_encoder_free(fetcher->encoder);
     fetcher->encoder = NULL;
     fetcher->decoder = NULL;
     decoders_free(&fetcher->decoders);
     buffer_free(&fetcher->data);
-    buffer_free(&fetcher->print);
+    buffer_free(&fetcher->encoded);
 }
 
 void fetcher_begin(struct fetcher *fetcher, size_t row_bytes)
@@ -25,7 +25,7 @@ void fetcher_end(struct fetcher *fetcher)
 {
     if (!fetcher->has_large_row)
         return;
-    fetcher_rest(fetcher);
+    fetcher_release(fetcher);
     fetcher->has_large_row = false;
     pthread_mutex_unlock(fetcher->collector->large_row_lock);
 }
@@ -40,13 +40,13 @@ static bool refuse_changed(struct error *err)
 static enum decoded decode(struct fetcher *fetcher, const struct item *item, bool from_segment_start,
                            struct row *row, struct error *err)
 {
-    const struct archive *archive = &fetcher->collector->archive;
-    const struct segment *segment = archive_find(archive, item->address);
+    const struct raw_input *raw_input = &fetcher->collector->raw_input;
+    const struct segment *segment = raw_input_find(raw_input, item->address);
     size_t lead = from_segment_start ? item->address - segment->address : 0;
     if (!lead && item_carried(item).size)
         buffer_set(&fetcher->data, item_carried(item));
-    else if (!archive_read(archive, segment, item->address - lead, lead + item->span_bytes, &fetcher->data,
-                           err))
+    else if (!raw_input_read(raw_input, segment, item->address - lead, lead + item->span_bytes,
+                             &fetcher->data, err))
         return DECODED_FAILED;
     struct decoder *decoder = fetcher->decoder = decoders_get(&fetcher->decoders, segment->codec);
     enum decoded outcome;
@@ -62,28 +62,28 @@ static enum decoded decode(struct fetcher *fetcher, const struct item *item, boo
 bool fetch_row(struct fetcher *fetcher, const struct item *item, struct error *err)
 {
     struct row row = {0};
-    struct encoded_row print;
+    struct encoded_row encoded;
     if (!fetcher->encoder)
         fetcher->encoder = row_encoder_new(&fetcher->collector->compiled, NULL);
     enum decoded outcome = decode(fetcher, item, false, &row, err);
     if (outcome == DECODED_FAILED)
         return false;
-    fetcher->print.size = 0;
+    fetcher->encoded.size = 0;
     if (outcome != DECODED_ROW ||
-        !row_encoder_encode(fetcher->encoder, &row, item->address, &fetcher->print, &print, err))
+        !row_encoder_encode(fetcher->encoder, &row, item->address, &fetcher->encoded, &encoded, err))
         return refuse_changed(err);
     const struct pipeline *pipeline = fetcher->collector->pipeline;
     fetcher->hash = item_extra(item);
     if (pipeline->hash_key) {
-        digest_run(pipeline->rules.hash, print.encoded, fetcher->hash_room);
+        digest_run(pipeline->rules.hash, encoded.encoded, fetcher->hash_room);
         fetcher->hash = (struct bytes){fetcher->hash_room, digest_size(pipeline->rules.hash)};
     }
     if (item_carried(item).size)
         return true;
     char hash[DIGEST_MAX_BYTES];
-    item_hashes(pipeline, &print.encoded, 1, hash);
+    item_hashes(pipeline, &encoded.encoded, 1, hash);
     return (memcmp(hash, item_extra(item).data, item_extra(item).size) == 0 &&
-            (!print.key.size || bytes_equal(print.key, item_position(item).key))) ||
+            (!encoded.key.size || bytes_equal(encoded.key, item_position(item).key))) ||
            refuse_changed(err);
 }
 
@@ -94,7 +94,7 @@ bool fetch_raw(struct fetcher *fetcher, const struct item *item, struct error *e
 
 bool fetch_place(struct fetcher *fetcher, const struct item *item, struct buffer *out, struct error *err)
 {
-    bool is_counted = !archive_find(&fetcher->collector->archive, item->address)->codec->rows_know_place;
+    bool is_counted = !raw_input_find(&fetcher->collector->raw_input, item->address)->codec->rows_know_place;
     if (decode(fetcher, item, is_counted, &(struct row){0}, err) >= DECODED_END)
         return false;
     fetcher->decoder->place(fetcher->decoder, out);

@@ -1,7 +1,7 @@
 /* Decoding a collected row again, from its item. */
 #pragma once
 
-#include "diff/collected.h"
+#include "diff/collect_internal.h"
 
 /* For one thread. Zero it, and set the collector. */
 struct fetcher {
@@ -11,12 +11,12 @@ struct fetcher {
     struct decoder *decoder;     /* has its raw bytes and origin, after any fetch */
     struct bytes hash;           /* the one for its event, after fetch_row() */
     char hash_room[DIGEST_MAX_BYTES];
-    struct buffer data, print;
+    struct buffer data, encoded;
     bool has_large_row;
 };
 
-/* Frees all that can be made again. `hash` stays. */
-void fetcher_rest(struct fetcher *fetcher);
+/* Frees its buffers and decoders, which are allocated again when needed. `hash` stays. */
+void fetcher_release(struct fetcher *fetcher);
 
 /* Work on rows of this size goes between these two, which let one thread at a time have a large row. */
 void fetcher_begin(struct fetcher *fetcher, size_t row_bytes);

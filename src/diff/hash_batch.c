@@ -21,12 +21,12 @@ size_t item_hashes(const struct pipeline *pipeline, const struct bytes *encoded,
     return KEYED_HASH_BYTES;
 }
 
-INLINE_CALLEES bool hash_batch_empty(struct hash_batch *hash_batch, struct error *err)
+INLINE_CALLEES bool hash_batch_flush(struct hash_batch *hash_batch, struct error *err)
 {
     const size_t count = hash_batch->count;
-    struct bytes encoded[TRAY_ROWS];
-    struct position positions[TRAY_ROWS];
-    char orders[TRAY_ROWS][ORIGIN_KEY_BYTES], hashes[TRAY_ROWS * DIGEST_MAX_BYTES];
+    struct bytes encoded[HASH_BATCH_ROWS];
+    struct position positions[HASH_BATCH_ROWS];
+    char orders[HASH_BATCH_ROWS][ORIGIN_KEY_BYTES], hashes[HASH_BATCH_ROWS * DIGEST_MAX_BYTES];
     if (!count)
         return true;
     hash_batch->count = 0;
@@ -46,7 +46,7 @@ INLINE_CALLEES bool hash_batch_empty(struct hash_batch *hash_batch, struct error
     for (size_t i = 0; i < count; i++) {
         const struct hash_batch_row *row = &hash_batch->rows[i];
         struct bytes hash = {hashes + i * hash_bytes, hash_bytes};
-        /* The product ties the hash to its key. */
+        /* With a product, the digest changes when two keys swap their rows. */
         hash_batch->digest += (bytes_get_be64(hash.data) | 1) * (positions[i].digest | 1);
         if (!row->is_wanted)
             continue;

@@ -1,4 +1,4 @@
-/* Rows on their way to a bin set. A few wait here, to be hashed together: that lets SHA-256 run in lanes,
+/* Buffers a few rows, to hash them together before they go to their bins: that lets SHA-256 run in lanes,
  * and keeps any hash from reading bytes that the processor is still writing. */
 #pragma once
 
@@ -8,7 +8,7 @@
 #include "diff/pipeline.h"
 #include "row/row_encoder.h"
 
-enum { TRAY_ROWS = 32, TRAY_BYTES = 128 * 1024, ORIGIN_KEY_BYTES = 1 + sizeof(uint64_t) };
+enum { HASH_BATCH_ROWS = 32, HASH_BATCH_BYTES = 128 * 1024, ORIGIN_KEY_BYTES = 1 + sizeof(uint64_t) };
 
 struct hash_batch_row {
     struct row_ref where;
@@ -27,7 +27,7 @@ struct hash_batch {
     uint64_t carried; /* how many of them are in their items */
 
     struct buffer text;
-    struct hash_batch_row rows[TRAY_ROWS];
+    struct hash_batch_row rows[HASH_BATCH_ROWS];
     size_t count;
 };
 
@@ -38,29 +38,29 @@ struct position origin_position(const struct origin *origin, enum item_kind kind
 /* Writes the hashes that items hold, end to end, and returns the size of one. */
 size_t item_hashes(const struct pipeline *pipeline, const struct bytes *encoded, size_t count, char *hashes);
 
-/* Where the next row's fingerprint goes, over that of any row that was not added. */
+/* Where the next row's key and encoding go, over those of any row that was not added. */
 static inline struct buffer *hash_batch_next(struct hash_batch *hash_batch)
 {
     hash_batch->text.size = hash_batch->count ? hash_batch->rows[hash_batch->count - 1].end : 0;
     return &hash_batch->text;
 }
 
-/* Hashes the rows, and bin sets those that are wanted. Call it before their batch goes. */
-bool hash_batch_empty(struct hash_batch *hash_batch, struct error *err);
+/* Hashes the rows, and adds the wanted ones to the bins. Call it before their batch's buffer is reused. */
+bool hash_batch_flush(struct hash_batch *hash_batch, struct error *err);
 
 /* Adds the decoder's last row. One that is not wanted counts only towards `digest`. */
-static inline bool hash_batch_add(struct hash_batch *hash_batch, const struct encoded_row *print,
+static inline bool hash_batch_add(struct hash_batch *hash_batch, const struct encoded_row *encoded,
                                   const struct decoder *decoder, uint64_t address, bool is_wanted,
                                   struct error *err)
 {
     struct hash_batch_row *row = &hash_batch->rows[hash_batch->count++];
     row->where = (struct row_ref){address, decoder->span};
     row->end = hash_batch->text.size;
-    row->key_bytes = (uint32_t)print->key.size;
-    row->encoded_bytes = (uint32_t)print->encoded.size;
+    row->key_bytes = (uint32_t)encoded->key.size;
+    row->encoded_bytes = (uint32_t)encoded->encoded.size;
     row->is_wanted = is_wanted;
-    if (!print->key.size)
+    if (!encoded->key.size)
         row->origin = decoder->origin;
-    return (hash_batch->count < TRAY_ROWS && hash_batch->text.size < TRAY_BYTES) ||
-           hash_batch_empty(hash_batch, err);
+    return (hash_batch->count < HASH_BATCH_ROWS && hash_batch->text.size < HASH_BATCH_BYTES) ||
+           hash_batch_flush(hash_batch, err);
 }

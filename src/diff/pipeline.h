@@ -1,10 +1,10 @@
 /* Everything that the user decides about one stream's way from rows to events.
  *
- *   collector_read      decode, fingerprint and collect a snapshot      collect.h
- *   plan_build          merge it with the state, into a plan            plan.h
+ *   collector_read      decode, hash and collect a snapshot      collect.h
+ *   plan_build          compare it with the state, into a plan            plan.h
  *   guard_check         hold it, or let it through                      guard.h
  *   plan_next           publish and store each item                     plan.h
- *   stream_meta_advance      note that it is applied                         stream metadata.h
+ *   stream_meta_advance note that it is applied                         stream_meta.h
  *
  * `run`, `capture` and `diff` all take these steps. The struct only borrows. */
 #pragma once

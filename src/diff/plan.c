@@ -1,4 +1,5 @@
-/* Builds a plan: threads take bins in turn and merge them, and their totals become the summary. */
+/* Builds a plan: threads take bins in turn and join them with the reference, and their totals become the
+ * summary. */
 #include "diff/plan.h"
 
 #include <inttypes.h>
@@ -8,17 +9,17 @@
 #include "base/stop.h"
 #include "base/threads.h"
 #include "diff/guard.h"
-#include "diff/merge.h"
+#include "diff/merge_join.h"
 
 enum { FEW_KEYS = 8192 };
 
 struct job {
-    struct merge_terms terms;
+    struct join_settings settings;
     size_t range_count;
     pthread_mutex_t lock; /* over the rest */
     size_t next_range;
-    struct merge_totals totals;
-    struct earliest failure;
+    struct join_totals totals;
+    struct first_failure failure;
 };
 
 static bool take_range(struct job *job, size_t *range)
@@ -32,7 +33,7 @@ static bool take_range(struct job *job, size_t *range)
     return taken;
 }
 
-static void add_totals(struct merge_totals *into, const struct merge_totals *from)
+static void add_totals(struct join_totals *into, const struct join_totals *from)
 {
     for (size_t op = 0; op < OP_COUNT; op++)
         into->counts.ops[op] += from->counts.ops[op];
@@ -48,23 +49,23 @@ static void add_totals(struct merge_totals *into, const struct merge_totals *fro
     into->marks += from->marks;
 }
 
-static void merge_ranges(void *context, size_t thread)
+static void join_ranges(void *context, size_t thread)
 {
     struct job *job = context;
-    struct merge merge;
+    struct merge_join join;
     struct error err;
     size_t range = 0, bins = BIN_COUNT / job->range_count;
     (void)thread;
-    bool ok = merge_open(&merge, &job->terms, &err);
+    bool ok = merge_join_open(&join, &job->settings, &err);
     while (ok && take_range(job, &range))
-        ok = stop_check(&err) && merge_bins(&merge, range, range * bins, range * bins + bins - 1, &err);
-    merge.totals.counts.duplicates = merge.unique.duplicates;
+        ok = stop_check(&err) && merge_join_bins(&join, range, range * bins, range * bins + bins - 1, &err);
+    join.totals.counts.duplicates = join.dedup.duplicates;
     pthread_mutex_lock(&job->lock);
-    add_totals(&job->totals, &merge.totals);
+    add_totals(&job->totals, &join.totals);
     if (!ok && (!job->failure.count || range < job->failure.address))
-        job->failure = (struct earliest){1, range, err};
+        job->failure = (struct first_failure){1, range, err};
     pthread_mutex_unlock(&job->lock);
-    merge_close(&merge);
+    merge_join_close(&join);
 }
 
 static bool pin_types(const struct output_options *output, const struct stream_meta *meta,
@@ -90,7 +91,7 @@ static bool begin_summary(const struct collector *collector, const struct plan_r
         .seq = request->meta->seq + 1,
         .ts_ms = request->ts_ms,
         .time = request->time,
-        .digest = pipeline->hash_key ? 0 : collector_digest(collector), /* or it would give the key away */
+        .digest = pipeline->hash_key ? 0 : collector_digest(collector), /* it would reveal the key */
         .reset = stream_meta_reset_for(request->meta, pipeline),
         .settings = rules_to_json(&pipeline->rules),
         .output_topic = memory_string(pipeline->output.topic),
@@ -98,7 +99,7 @@ static bool begin_summary(const struct collector *collector, const struct plan_r
         .hop_hash = pipeline->rules.hop.enabled,
     };
     rules_key_names(summary->settings, &summary->key);
-    return survey_summarize(collector, request->meta, summary, err);
+    return collector_summarize(collector, request->meta, summary, err);
 }
 
 static bool changes_key(const struct stream_meta *meta, const struct plan_summary *summary)
@@ -108,9 +109,9 @@ static bool changes_key(const struct stream_meta *meta, const struct plan_summar
 
 static void end_summary(const struct job *job, struct plan_summary *summary)
 {
-    const struct collect_stats *stats = &job->terms.collector->stats;
-    const struct stream_meta *meta = job->terms.request->meta;
-    const struct merge_totals *totals = &job->totals;
+    const struct collect_stats *stats = &job->settings.collector->stats;
+    const struct stream_meta *meta = job->settings.request->meta;
+    const struct join_totals *totals = &job->totals;
     summary->counts = totals->counts;
     summary->counts.rows = stats->rows;
     summary->counts.bad_rows += stats->bad.count;
@@ -121,20 +122,20 @@ static void end_summary(const struct job *job, struct plan_summary *summary)
     summary->absent = totals->absent;
     summary->absent_digest = totals->absent_digest;
     summary->marks = totals->marks;
-    summary->emits_deletes = job->terms.emit & 1U << OP_DELETED;
+    summary->emits_deletes = job->settings.emit & 1U << OP_DELETED;
     if (changes_key(meta, summary))
         summary->absent = summary->stored - MIN_OF(summary->stored, stats->rows - totals->counts.duplicates -
                                                                         summary->counts.bad_rows);
     for (size_t i = 0; i < summary->columns_lost.count; i++)
         summary->absent_digest += digest_quick(bytes_of(summary->columns_lost.items[i]), 2);
     /* Approving one flood must not let another through. */
-    if (guard_sees_flood(&job->terms.collector->pipeline->policy, summary))
+    if (guard_sees_flood(&job->settings.collector->pipeline->policy, summary))
         summary->absent_digest += summary->digest;
 }
 
 static bool check_reference(const struct job *job, struct error *err)
 {
-    const struct plan_request *request = job->terms.request;
+    const struct plan_request *request = job->settings.request;
     struct state_checksum found = job->totals.stored, expected = request->meta->state;
     if (request->reference->open == collector_open_cursor ||
         (found.count == expected.count && found.checksum == expected.checksum))
@@ -147,12 +148,12 @@ static bool check_reference(const struct job *job, struct error *err)
                       "nothing was published; put a backup in its place with `snapcdc state restore --yes`");
 }
 
-static bool run_merge(struct job *job, struct error *err)
+static bool run_join(struct job *job, struct error *err)
 {
-    const struct collector *collector = job->terms.collector;
-    bool is_small = collector->stats.rows + job->terms.request->meta->state.count < FEW_KEYS;
+    const struct collector *collector = job->settings.collector;
+    bool is_small = collector->stats.rows + job->settings.request->meta->state.count < FEW_KEYS;
     job->range_count = is_small ? 1 : BIN_COUNT;
-    threads_run(is_small ? 1 : collector->thread_count, merge_ranges, job);
+    threads_run(is_small ? 1 : collector->thread_count, join_ranges, job);
     log_progress_end();
     if (job->failure.count)
         *err = job->failure.err;
@@ -166,25 +167,26 @@ bool plan_build(struct collector *collector, const struct plan_request *request,
     struct plan_summary *summary;
     struct plan *plan = plan_new(pipeline->workspace.dir, request->draft_path, &summary);
     struct writer *writer = NULL;
-    survey_end(collector);
-    bool ok = survey_names(collector, RULE_COUNT, err) && survey_rows(collector, err) &&
+    collector_end(collector);
+    bool ok = collector_check_names(collector, RULE_COUNT, err) && collector_check_rows(collector, err) &&
               begin_summary(collector, request, summary, err) &&
               pin_types(&pipeline->output, request->meta, summary, err) &&
               plan_writer(plan, &pipeline->output, &writer, err);
     struct job job = {
-        .terms = {.collector = collector,
-                  .request = request,
-                  .plan = plan,
-                  .writer = ok && (request->message_limit_bytes || writer_may_refuse(writer)) ? writer : NULL,
-                  .seq = summary->seq,
-                  .reset = summary->reset,
-                  .emit = summary->reset == RESET_BASELINE ? 0 : pipeline->policy.emit,
-                  .deletes_at_once = reset_replaces_state(summary->reset) &&
-                                     (!collector->stats.lost_keys || changes_key(request->meta, summary)),
-                  .delete_after = collector->stats.lost_keys ? 0 : pipeline->policy.delete_after},
+        .settings = {.collector = collector,
+                     .request = request,
+                     .plan = plan,
+                     .writer =
+                         ok && (request->message_limit_bytes || writer_may_refuse(writer)) ? writer : NULL,
+                     .seq = summary->seq,
+                     .reset = summary->reset,
+                     .emit = summary->reset == RESET_BASELINE ? 0 : pipeline->policy.emit,
+                     .deletes_at_once = reset_replaces_state(summary->reset) &&
+                                        (!collector->stats.lost_keys || changes_key(request->meta, summary)),
+                     .delete_after = collector->stats.lost_keys ? 0 : pipeline->policy.delete_after},
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    ok = ok && run_merge(&job, err);
+    ok = ok && run_join(&job, err);
     writer_close(writer);
     if (!ok) {
         plan_free(plan);

@@ -74,7 +74,7 @@ struct plan_request {
     const char *snapshot;
     int64_t ts_ms;
     struct snapshot_time time;
-    const struct stream_meta *meta; /* with the state's state checksum as it is now */
+    const struct stream_meta *meta; /* with the state's checksum as it is now */
     struct reference *reference;
 
     /* The largest message_size() of an event, and the most bytes of key and row in an entry.
@@ -82,10 +82,12 @@ struct plan_request {
     size_t message_limit_bytes;
     size_t entry_limit_bytes;
 
-    /* Leaves out the items up to here, and their counts. NULL for all. The stream metadata is
-     * the one from before the snapshot, but for its state checksum. */
-    bool forgets_spared; /* consumers lack the stored rows, so one that is not sent now is sent when it
-                            returns */
+    /* Consumers have lost the stored rows. A stored key that this snapshot does not send gets a hash of
+     * zeros, so that it is sent when it returns. */
+    bool forgets_spared;
+
+    /* Leaves out the items up to here, and their counts. NULL for all. `meta` is then from before the
+     * snapshot, except for its checksum. */
     const struct plan_resume *resume;
 
     const char *destination; /* for the summary */
@@ -94,8 +96,8 @@ struct plan_request {
 
 struct plan;
 
-/* Ends the reading and merges. A rejected snapshot is ERROR_INPUT, a misspelt column ERROR_USAGE,
- * and a reference that does not add up to the stream metadata's state checksum ERROR_DAMAGED. The plan needs
+/* Ends the reading and compares. A rejected snapshot is ERROR_INPUT, a misspelt column ERROR_USAGE,
+ * and a reference that does not add up to the checksum in `meta` ERROR_DAMAGED. The plan needs
  * neither collector nor reference afterwards. */
 bool plan_build(struct collector *collector, const struct plan_request *request, struct plan **out,
                 struct error *err);
@@ -117,7 +119,7 @@ bool plan_writer(const struct plan *plan, const struct output_options *options, 
 bool plan_next(struct plan *plan, const struct plan_item **item, struct error *err);
 void plan_rewind(struct plan *plan);
 
-/* Moves the state's state checksum past an item. */
+/* Updates the state's checksum for an item's change. */
 void plan_item_checksum(const struct plan_item *item, struct state_checksum *state_checksum);
 
 /* Makes a plan with a draft path durable under `path`, and reads such a plan, verifying all of it. */

@@ -46,10 +46,10 @@ json_t *stream_meta_to_json(const struct stream_meta *meta);
 bool stream_meta_from_json(const json_t *json, struct stream_meta *out, struct error *err);
 
 /* ERROR_USAGE, naming the difference and the reset that resolves it, unless the
- * settings and the output topic are the stream metadata's or a pending reset covers them. */
+ * settings and the output topic are those in `meta` or a pending reset covers them. */
 bool stream_meta_check(const struct stream_meta *meta, const struct pipeline *pipeline, struct error *err);
 
-/* Those of the given settings that differ from the stream metadata's, or NULL if none does. `given` may be
+/* Those of the given settings that differ from those in `meta`, or NULL if none does. `given` may be
  * NULL, and has members of rules_to_json() and "output-topic". The caller owns the result. */
 json_t *stream_meta_new_settings(const struct stream_meta *meta, json_t *given);
 

@@ -1,5 +1,5 @@
-/* A whole state as one stream of bytes: a frame of JSON with the stream's name and its
- * stream metadata, then frames of entries, packed as in the store. */
+/* A whole state as one stream of bytes: a frame of JSON with the stream's name and its metadata, then frames
+ * of entries, packed as in the store. */
 #pragma once
 
 #include "diff/stream_meta.h"

@@ -1,4 +1,4 @@
-/* The outside of a backup: a header, then frames that are each checksummed or encrypted.
+/* The container format of a backup: a header, then frames that are each checksummed or encrypted.
  *
  * Encryption is AES-256-GCM, with a key drawn from the secret and a fresh salt by PBKDF2. A frame's
  * tag covers the header, its number and its size, and an empty frame comes last, so a cut or reordered backup

@@ -1,7 +1,7 @@
 /* The file that keeps a second process out of a state folder.
  *
  * It also holds the number of the last commit, which the datafile must have reached.
- * LMDB falls back on its previous commit, or starts afresh, without a word. */
+ * A damaged LMDB file can silently open at its previous commit, or as empty. */
 #pragma once
 
 #include <stdint.h>

@@ -9,7 +9,7 @@
  * others is kept, and below it an entry costs one comparison however many sorted runs there are. */
 struct merge_cursor {
     struct cursor cursor;
-    enum run_list view;
+    enum merge_view view;
     uint64_t high;
     struct sorted_run_reader *current; /* whose entry was given out last, or NULL */
     uint64_t others_lowest;
@@ -59,7 +59,7 @@ INLINE_CALLEES static bool next(struct cursor *cursor, const struct entry **entr
             return false;
         *entry = merged->current && merged->current->entry.at.digest <= merged->high ? &merged->current->entry
                                                                                      : NULL;
-    } while (*entry && !(*entry)->hash.size && merged->view == STACK_LIVE_ENTRIES);
+    } while (*entry && !(*entry)->hash.size && merged->view == MERGE_LIVE_ENTRIES);
     return true;
 }
 
@@ -72,7 +72,7 @@ static void close_merge_cursor(struct cursor *cursor)
 }
 
 struct cursor *merge_cursor_open(struct datafile *datafile, const struct sorted_run *runs, size_t count,
-                                 enum run_list view)
+                                 enum merge_view view)
 {
     struct merge_cursor *merged = memory_new(1, sizeof *merged + count * sizeof *merged->readers);
     merged->cursor = (struct cursor){.seek = seek, .next = next, .close = close_merge_cursor};

@@ -24,7 +24,7 @@ bool entry_unpack(struct bytes *rest, struct entry *entry);
 
 void block_key(char key[BLOCK_KEY_BYTES], uint64_t run_id, uint64_t digest, uint64_t number);
 
-/* Zero it and set the datafile. Blocks gather in `records` for one transaction. */
+/* Zero it and set the datafile. Blocks are buffered in `records` for one transaction. */
 struct sorted_run_writer {
     struct datafile *datafile;
     struct buffer block, records;
@@ -37,7 +37,7 @@ bool sorted_run_add(struct sorted_run_writer *writer, struct sorted_run *run, ui
 /* Ends the open block, which is that sorted run's. */
 void sorted_run_seal(struct sorted_run_writer *writer, struct sorted_run *run);
 
-/* Writes the records that have gathered. */
+/* Writes the records that are buffered. */
 bool sorted_run_flush(struct sorted_run_writer *writer, struct error *err);
 void sorted_run_writer_free(struct sorted_run_writer *writer);
 

@@ -1,6 +1,6 @@
 /* A snapshot changes a few keys all over the order, and in a plain B-tree of keys that dirties
- * most of the pages. So entries are packed into sorted sorted runs, and changes are appended as a
- * new, small sorted run. Once the later sorted runs are a quarter of the first, all are folded into a new
+ * most of the pages. So entries are packed into sorted runs, and changes are appended as a
+ * new, small sorted run. Once the later sorted runs are a quarter of the first, all are compacted into a new
  * file. No block is ever changed, so a commit of any size is one write of the manifest. */
 #include "state/store.h"
 
@@ -19,7 +19,7 @@
 #include "state/manifest.h"
 #include "state/merge_cursor.h"
 
-enum { PENDING_BYTES = 4 * 1024 * 1024, TIDY_RUNS = 4, MAX_RUNS = 24, FOLD_SHARE = 4 };
+enum { PENDING_BYTES = 4 * 1024 * 1024, COMPACT_RUNS = 4, MAX_RUNS = 24, COMPACT_ALL_SHARE = 4 };
 
 struct change {
     uint64_t digest;
@@ -46,16 +46,16 @@ static bool open_cursor(struct reference *reference, struct cursor **out, struct
     struct store *store = (struct store *)reference;
     (void)err;
     *out =
-        merge_cursor_open(store->datafile, store->committed.runs, store->committed.count, STACK_LIVE_ENTRIES);
+        merge_cursor_open(store->datafile, store->committed.runs, store->committed.count, MERGE_LIVE_ENTRIES);
     return true;
 }
 
 /* The draft's sorted runs from `first` on become one, at the end of the draft. */
-static bool merge_runs(struct store *store, size_t first, struct error *err)
+static bool compact_runs(struct store *store, size_t first, struct error *err)
 {
     struct manifest *draft = &store->draft;
     struct cursor *cursor = merge_cursor_open(store->datafile, draft->runs + first, draft->count - first,
-                                              first ? STACK_WITH_REMOVALS : STACK_LIVE_ENTRIES);
+                                              first ? MERGE_WITH_REMOVALS : MERGE_LIVE_ENTRIES);
     struct sorted_run merged = {.id = ++draft->last_run_id};
     const struct entry *entry;
     bool ok = cursor->seek(cursor, 0, UINT64_MAX, err);
@@ -98,16 +98,16 @@ static bool open_datafile(struct store *store, struct error *err)
 }
 
 /* Writes all entries to a new file, which then takes the old one's place, if there is one. */
-static bool fold(struct store *store, struct error *err)
+static bool compact_all(struct store *store, struct error *err)
 {
     struct datafile *fresh = NULL;
     unlink(store->draft_path);
     bool ok = datafile_open(store->draft_path, DATAFILE_UNSYNCED, &fresh, err);
     store->writer.datafile = fresh;
-    ok = ok && (!store->draft.count || merge_runs(store, 0, err)) && write_manifest(store, err) &&
+    ok = ok && (!store->draft.count || compact_runs(store, 0, err)) && write_manifest(store, err) &&
          (store->mode != STORE_DURABLE || datafile_sync(fresh, err));
     datafile_close(fresh);
-    fault_point("store-fold");
+    fault_point("store-compact");
     if (ok && store->mode == STORE_DURABLE)
         ok = file_rename(store->draft_path, store->path, err);
     else if (ok && rename(store->draft_path, store->path) != 0)
@@ -129,7 +129,7 @@ static bool load(struct store *store, struct error *err)
             return error_errno(err, "cannot use the state in %s", store->path);
         if (reached)
             return datafile_damaged(store->path, "the file is gone", err);
-        return store->mode == STORE_READ || fold(store, err);
+        return store->mode == STORE_READ || compact_all(store, err);
     }
     if (status.st_size == 0)
         return datafile_damaged(store->path, "the file is empty", err);
@@ -297,7 +297,7 @@ bool store_apply(struct store *store, const struct plan_item *item, struct state
 }
 
 /* Merges the newest sorted runs, back to the oldest that is no larger than all after it together. */
-static bool merge_newest(struct store *store, struct error *err)
+static bool compact_newest(struct store *store, struct error *err)
 {
     const struct manifest *draft = &store->draft;
     size_t first = draft->count - 2;
@@ -306,8 +306,8 @@ static bool merge_newest(struct store *store, struct error *err)
         if (i < first && draft->runs[i].bytes <= newer_bytes)
             first = i;
     if (first == 0)
-        return fold(store, err);
-    if (!merge_runs(store, first, err) || !write_manifest(store, err))
+        return compact_all(store, err);
+    if (!compact_runs(store, first, err) || !write_manifest(store, err))
         return false;
     note_commit(store);
     return manifest_sweep(&store->committed, store->datafile, err);
@@ -323,7 +323,7 @@ bool store_commit(struct store *store, struct bytes note, struct error *err)
         return false;
     note_commit(store);
     drop_pending(store);
-    return store->committed.count <= MAX_RUNS || merge_newest(store, err);
+    return store->committed.count <= MAX_RUNS || compact_newest(store, err);
 }
 
 bool store_tidy(struct store *store, struct error *err)
@@ -339,10 +339,10 @@ bool store_tidy(struct store *store, struct error *err)
     }
     /* A store of a block or so is not worth a new file for each snapshot. */
     bool is_small = later_bytes + manifest->runs[0].bytes < 64 * KIB;
-    if (!is_small && (later_bytes * FOLD_SHARE > manifest->runs[0].bytes ||
-                      later_entries * FOLD_SHARE > manifest->runs[0].entries))
-        return fold(store, err);
-    return manifest->count <= TIDY_RUNS || merge_newest(store, err);
+    if (!is_small && (later_bytes * COMPACT_ALL_SHARE > manifest->runs[0].bytes ||
+                      later_entries * COMPACT_ALL_SHARE > manifest->runs[0].entries))
+        return compact_all(store, err);
+    return manifest->count <= COMPACT_RUNS || compact_newest(store, err);
 }
 
 void store_rest(struct store *store)

@@ -44,14 +44,14 @@ bool store_remove(struct store *store, struct position at, struct error *err);
 
 struct plan_item;
 
-/* Makes the change that a plan's item calls for, if any, and moves the state checksum past it. */
+/* Makes the change that a plan's item calls for, if any, and updates the checksum. */
 bool store_apply(struct store *store, const struct plan_item *item, struct state_checksum *state_checksum,
                  struct error *err);
 
 /* Atomically, however many changes there are. */
 bool store_commit(struct store *store, struct bytes note, struct error *err);
 
-/* Folds the changes of past commits together, if enough have gathered. Call it between snapshots. */
+/* Compacts the sorted runs of past commits, if there are enough. Call it between snapshots. */
 bool store_tidy(struct store *store, struct error *err);
 
 /* Frees nearly all of its memory until it is next used. It stays locked. Close its cursors first. */

@@ -13,7 +13,7 @@ from support import json_lines, model, wait_until, write_jsonl
 from support.capture import Capture, brief, numbered
 
 KILLED = -signal.SIGKILL
-POINTS = ["capture-deliver", "deliver", "deliver:2", "capture-store", "store-commit", "capture-report", "store-fold"]
+POINTS = ["capture-deliver", "deliver", "deliver:2", "capture-store", "store-commit", "capture-report", "store-compact"]
 
 
 def replayed(events):

@@ -3,30 +3,30 @@
 
 #include <pthread.h>
 
-#include "diff/archive.h"
 #include "diff/collect.h"
 #include "diff/hash_batch.h"
+#include "diff/raw_input.h"
 #include "row/row_encoder.h"
 
-/* The earliest of some kind of trouble, whichever thread met it. */
-struct earliest {
+/* How often something went wrong, and the case that is first in the input, whichever thread found it. */
+struct first_failure {
     uint64_t count;
     uint64_t address;
     struct error err;
 };
 
-/* What threads count apart, and add up at the end. */
+/* Each thread keeps its own, and they are added up at the end. */
 struct collect_stats {
     uint64_t rows;
     uint64_t below_watermark;
     uint64_t lost_keys; /* bad rows whose key could not be read */
     uint64_t digest;    /* of bad rows */
-    struct earliest bad, padded;
+    struct first_failure bad, padded;
     struct buffer highest_number, highest_time; /* of the watermark */
 };
 
 /* One thread's part. */
-struct gatherer {
+struct collect_thread {
     struct collector *collector;
     struct bin_set bin_set;
     struct schema_inference inference;
@@ -44,8 +44,8 @@ struct collector {
     const struct pipeline *pipeline;
     struct compiled_rules compiled;
     struct collect_tap tap;
-    struct archive archive;
-    struct reference *store; /* for the scouts, or NULL */
+    struct raw_input raw_input;
+    struct reference *store; /* or NULL */
     unsigned ops_read_again; /* 1 << op */
     char *watermark;         /* as the stream metadata has it */
     bool names_must_exist;   /* rather than only draw a warning */
@@ -53,45 +53,45 @@ struct collector {
     const struct codec *last_codec;
 
     size_t thread_count;
-    struct gatherer **gatherers;
+    struct collect_thread **threads;
     struct bin_set **bin_sets;
 
     /* A row is decoded whole, into several copies. Threads handle large rows one at a time, and keep no
      * buffer that one has grown. A huge row needs the bin sets' memory too, so they go to disk. */
     size_t large_row_bytes, huge_row_bytes;
-    pthread_mutex_t *large_row_lock; /* for those that read rows again */
-    bool met_huge_row;
+    pthread_mutex_t *large_row_lock; /* for threads that decode rows again */
+    bool has_huge_row;
     struct collector *older; /* the other side of a comparison, or NULL */
 
     /* Once the reading has ended. */
     struct schema_inference inference;
     struct collect_stats stats;
-    bool met_columns;
+    bool has_columns;
 };
 
-/* Gathers one batch into the thread's part. If that fails, *at is the row's address. */
-bool gather_batch(struct gatherer *gatherer, uint64_t address, uint64_t *at, struct error *err);
+/* Collects one batch into the thread's part. If that fails, *at is the row's address. */
+bool collect_batch(struct collect_thread *thread, uint64_t address, uint64_t *at, struct error *err);
 
-/* Frees all that can be made again. */
-void gatherer_rest(struct gatherer *gatherer);
+/* Frees its buffers and decoders, which are allocated again when needed. */
+void collect_thread_release(struct collect_thread *thread);
 
 void watermark_raise(struct buffer *highest, struct value value);
 
 /* Adds up the threads' parts. */
-void survey_end(struct collector *collector);
+void collector_end(struct collector *collector);
 
 /* Then: checks that the columns that options name exist. */
-bool survey_names(const struct collector *collector, enum rule_kind only, struct error *err);
+bool collector_check_names(const struct collector *collector, enum rule_kind only, struct error *err);
 
 /* Then: checks --expect-rows, and warns of padded and skipped rows. */
-bool survey_rows(const struct collector *collector, struct error *err);
+bool collector_check_rows(const struct collector *collector, struct error *err);
 
 /* Then: fills in the summary's columns and watermark, against the stream metadata's. */
-bool survey_summarize(const struct collector *collector, const struct stream_meta *meta,
-                      struct plan_summary *summary, struct error *err);
+bool collector_summarize(const struct collector *collector, const struct stream_meta *meta,
+                         struct plan_summary *summary, struct error *err);
 
 /* What each thread may use to sort. */
 size_t collector_sort_bytes(const struct collector *collector);
 
-/* The reference's way to make a cursor. */
+/* The open() of `reference`. */
 bool collector_open_cursor(struct reference *reference, struct cursor **out, struct error *err);

@@ -1,11 +1,12 @@
-/* One thread's share of the merge of a snapshot with its reference: what becomes of each key. */
+/* One thread's part of the sort-merge join of a snapshot with its reference. It decides the event and the
+ * state change for each key. */
 #pragma once
 
+#include "diff/dedup.h"
 #include "diff/plan_file.h"
-#include "diff/unique.h"
 
 /* The same for all threads. */
-struct merge_terms {
+struct join_settings {
     const struct collector *collector;
     const struct plan_request *request;
     struct plan *plan;
@@ -17,28 +18,29 @@ struct merge_terms {
     uint64_t delete_after; /* 0 if absent keys are left alone */
 };
 
-struct merge_totals {
+struct join_totals {
     struct plan_counts counts;
     struct state_checksum stored;
     uint64_t events, absent, absent_digest, marks;
     unsigned event_ops;
 };
 
-struct merge {
+struct merge_join {
     bool writes_key; /* an item changes the entry of the key at hand */
-    const struct merge_terms *terms;
-    struct unique unique;
+    const struct join_settings *settings;
+    struct dedup dedup;
     struct cursor *cursor;
     struct renderer *renderer;
     size_t range;
     struct buffer chunks[PHASE_COUNT];
     struct buffer after, diff, hop_hash, scratch;
-    struct merge_totals totals;
+    struct join_totals totals;
 };
 
 /* Close it even if this fails. */
-bool merge_open(struct merge *merge, const struct merge_terms *terms, struct error *err);
-void merge_close(struct merge *merge);
+bool merge_join_open(struct merge_join *join, const struct join_settings *settings, struct error *err);
+void merge_join_close(struct merge_join *join);
 
 /* `range` numbers the bins' part of the plan. */
-bool merge_bins(struct merge *merge, size_t range, size_t first_bin, size_t last_bin, struct error *err);
+bool merge_join_bins(struct merge_join *join, size_t range, size_t first_bin, size_t last_bin,
+                     struct error *err);

@@ -1,5 +1,5 @@
 /* What is known of a snapshot as a whole once it has been read, before any comparison. */
-#include "diff/collected.h"
+#include "diff/collect_internal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 #include "diff/plan.h"
 #include "row/watermark.h"
 
-static void merge_trouble(struct earliest *into, const struct earliest *from)
+static void add_failures(struct first_failure *into, const struct first_failure *from)
 {
     uint64_t count = into->count + from->count;
     if (from->count && (!into->count || from->address < into->address))
@@ -17,7 +17,7 @@ static void merge_trouble(struct earliest *into, const struct earliest *from)
     into->count = count;
 }
 
-/* A marker speaks for every row, and knows types that JSON could not carry. */
+/* The columns that a marker declares apply to every row, and have types that JSON cannot carry. */
 static void apply_declared(struct collector *collector)
 {
     struct schema_inference *inference = &collector->inference, *declared = &collector->declared;
@@ -32,22 +32,22 @@ static void apply_declared(struct collector *collector)
     inference_merge(inference, declared, collector->compiled.start[RULE_COUNT]);
 }
 
-void survey_end(struct collector *collector)
+void collector_end(struct collector *collector)
 {
     struct collect_stats *total = &collector->stats;
-    collector->met_columns = collector->declared.count;
+    collector->has_columns = collector->declared.count;
     for (size_t i = 0; i < collector->thread_count; i++) {
-        struct gatherer *gatherer = collector->gatherers[i];
-        const struct collect_stats *part = &gatherer->stats;
-        gatherer_rest(gatherer);
-        collector->met_columns |= gatherer->inference.count || part->rows > part->bad.count;
-        inference_merge(&collector->inference, &gatherer->inference, collector->compiled.start[RULE_COUNT]);
+        struct collect_thread *thread = collector->threads[i];
+        const struct collect_stats *part = &thread->stats;
+        collect_thread_release(thread);
+        collector->has_columns |= thread->inference.count || part->rows > part->bad.count;
+        inference_merge(&collector->inference, &thread->inference, collector->compiled.start[RULE_COUNT]);
         total->rows += part->rows;
         total->below_watermark += part->below_watermark;
         total->digest += part->digest;
         total->lost_keys += part->lost_keys;
-        merge_trouble(&total->bad, &part->bad);
-        merge_trouble(&total->padded, &part->padded);
+        add_failures(&total->bad, &part->bad);
+        add_failures(&total->padded, &part->padded);
         watermark_raise(&total->highest_number, value_of(VALUE_NUMBER, buffer_bytes(&part->highest_number)));
         watermark_raise(&total->highest_time, value_of(VALUE_TEXT, buffer_bytes(&part->highest_time)));
     }
@@ -80,10 +80,10 @@ static bool refuse_name(const struct collector *collector, const struct rule *ru
     return false;
 }
 
-bool survey_names(const struct collector *collector, enum rule_kind only, struct error *err)
+bool collector_check_names(const struct collector *collector, enum rule_kind only, struct error *err)
 {
     const struct compiled_rules *compiled = &collector->compiled;
-    for (size_t i = 0; collector->met_columns && i < compiled->start[RULE_COUNT]; i++) {
+    for (size_t i = 0; collector->has_columns && i < compiled->start[RULE_COUNT]; i++) {
         const struct rule *rule = &compiled->rules[i];
         if (collector->inference.rule_seen[i] || (only != RULE_COUNT && rule->rule_kind != only))
             continue;
@@ -95,7 +95,7 @@ bool survey_names(const struct collector *collector, enum rule_kind only, struct
     return true;
 }
 
-bool survey_rows(const struct collector *collector, struct error *err)
+bool collector_check_rows(const struct collector *collector, struct error *err)
 {
     const struct collect_stats *stats = &collector->stats;
     int64_t expected = collector->pipeline->policy.expect_rows;
@@ -193,11 +193,12 @@ static bool summarize_watermark(const struct collector *collector, struct plan_s
     return true;
 }
 
-bool survey_summarize(const struct collector *collector, const struct stream_meta *meta,
-                      struct plan_summary *summary, struct error *err)
+bool collector_summarize(const struct collector *collector, const struct stream_meta *meta,
+                         struct plan_summary *summary, struct error *err)
 {
     columns_copy(&summary->previous_columns, &meta->columns);
-    /* With no good row, a header may be an error page, and must not become what the next one is held to. */
+    /* With no good row, a header may be an error page, and the next snapshot's columns must not be compared
+     * with it. */
     if (collector->stats.rows > collector->stats.bad.count ||
         (collector->inference.count && collector->names_must_exist)) {
         inference_columns(&collector->inference, &summary->columns);

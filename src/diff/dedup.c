@@ -1,4 +1,4 @@
-#include "diff/unique.h"
+#include "diff/dedup.h"
 
 #include <stdlib.h>
 
@@ -7,28 +7,28 @@
 
 enum { QUOTED_KEY_BYTES = 200 };
 
-void unique_init(struct unique *unique, const struct collector *collector)
+void dedup_init(struct dedup *dedup, const struct collector *collector)
 {
-    *unique = (struct unique){
-        .sorted = sorted_new(collector->bin_sets, collector->thread_count, collector->pipeline->workspace.dir,
+    *dedup = (struct dedup){
+        .sorter = sorter_new(collector->bin_sets, collector->thread_count, collector->pipeline->workspace.dir,
                              collector_sort_bytes(collector)),
         .fetcher.collector = collector,
     };
 }
 
-void unique_free(struct unique *unique)
+void dedup_free(struct dedup *dedup)
 {
-    sorted_free(unique->sorted);
-    fetcher_rest(&unique->fetcher);
-    buffer_free(&unique->winner);
+    sorter_free(dedup->sorter);
+    fetcher_release(&dedup->fetcher);
+    buffer_free(&dedup->winner);
 }
 
-static bool reject(struct unique *unique, const struct item *first, const struct item *second,
+static bool reject(struct dedup *dedup, const struct item *first, const struct item *second,
                    struct error *err)
 {
     struct buffer here = {0}, there = {0};
-    if (fetch_place(&unique->fetcher, second, &here, err) &&
-        fetch_place(&unique->fetcher, first, &there, err)) {
+    if (fetch_place(&dedup->fetcher, second, &here, err) &&
+        fetch_place(&dedup->fetcher, first, &there, err)) {
         error_set(err, ERROR_INPUT, "%s: duplicate key %.*s, also at %s", buffer_string(&here),
                   BYTES_ARGS(text_clip(item_position(first).key, QUOTED_KEY_BYTES)), buffer_string(&there));
         error_put_hint(err,
@@ -40,65 +40,65 @@ static bool reject(struct unique *unique, const struct item *first, const struct
 }
 
 /* `second` was read after `first`, which decides for files. */
-static bool is_later(struct unique *unique, const struct item *first, const struct item *second, bool *later,
+static bool is_later(struct dedup *dedup, const struct item *first, const struct item *second, bool *later,
                      struct error *err)
 {
-    if (!fetch_raw(&unique->fetcher, first, err))
+    if (!fetch_raw(&dedup->fetcher, first, err))
         return false;
-    struct origin a = unique->fetcher.decoder->origin;
-    if (!fetch_raw(&unique->fetcher, second, err))
+    struct origin a = dedup->fetcher.decoder->origin;
+    if (!fetch_raw(&dedup->fetcher, second, err))
         return false;
-    struct origin b = unique->fetcher.decoder->origin;
+    struct origin b = dedup->fetcher.decoder->origin;
     *later = a.timestamp_ms != b.timestamp_ms ? b.timestamp_ms > a.timestamp_ms
              : a.partition != b.partition     ? b.partition > a.partition
                                               : b.offset >= a.offset;
     return true;
 }
 
-bool unique_settle(struct unique *unique, const struct item **item, struct error *err)
+bool dedup_resolve(struct dedup *dedup, const struct item **item, struct error *err)
 {
-    enum duplicates policy = unique->fetcher.collector->pipeline->policy.duplicates;
-    buffer_set(&unique->winner, (struct bytes){(const char *)*item, item_size(*item)});
+    enum duplicates policy = dedup->fetcher.collector->pipeline->policy.duplicates;
+    buffer_set(&dedup->winner, (struct bytes){(const char *)*item, item_size(*item)});
     for (bool repeats = true; repeats;) {
-        const struct item *winner = (const struct item *)unique->winner.data, *rival;
-        if (!sorted_next(unique->sorted, &rival, &repeats, err) || !stop_check(err))
+        const struct item *winner = (const struct item *)dedup->winner.data, *rival;
+        if (!sorter_next(dedup->sorter, &rival, &repeats, err) || !stop_check(err))
             return false;
         bool wins = item_kind(winner) != ITEM_ROW, later = false;
         if (!wins && item_kind(rival) == ITEM_ROW) {
-            fetcher_begin(&unique->fetcher, MAX_OF(winner->span_bytes, rival->span_bytes));
-            bool ok = policy == DUPLICATES_REJECT ? reject(unique, winner, rival, err)
-                                                  : is_later(unique, winner, rival, &later, err);
-            fetcher_end(&unique->fetcher);
+            fetcher_begin(&dedup->fetcher, MAX_OF(winner->span_bytes, rival->span_bytes));
+            bool ok = policy == DUPLICATES_REJECT ? reject(dedup, winner, rival, err)
+                                                  : is_later(dedup, winner, rival, &later, err);
+            fetcher_end(&dedup->fetcher);
             if (!ok)
                 return false;
-            unique->duplicates++;
+            dedup->duplicates++;
             wins = later == (policy == DUPLICATES_LAST);
         }
         if (wins)
-            buffer_set(&unique->winner, (struct bytes){(const char *)rival, item_size(rival)});
+            buffer_set(&dedup->winner, (struct bytes){(const char *)rival, item_size(rival)});
     }
-    *item = (const struct item *)unique->winner.data;
+    *item = (const struct item *)dedup->winner.data;
     return true;
 }
 
-bool unique_check(const struct collector *collector, struct error *err)
+bool dedup_check(const struct collector *collector, struct error *err)
 {
-    struct unique unique;
+    struct dedup dedup;
     const struct item *item;
     bool ok;
-    unique_init(&unique, collector);
-    sorted_seek(unique.sorted, 0, BIN_COUNT - 1);
+    dedup_init(&dedup, collector);
+    sorter_seek(dedup.sorter, 0, BIN_COUNT - 1);
     do
-        ok = unique_next(&unique, &item, err) && stop_check(err);
+        ok = dedup_next(&dedup, &item, err) && stop_check(err);
     while (ok && item);
-    unique_free(&unique);
+    dedup_free(&dedup);
     return ok;
 }
 
 /* The snapshot as the old side of a comparison. Ranges must start and end with bins. */
 struct snapshot_cursor {
     struct cursor cursor;
-    struct unique unique;
+    struct dedup dedup;
     const struct item *item;
     struct entry entry;
     struct buffer row;
@@ -107,13 +107,13 @@ struct snapshot_cursor {
 static bool seek(struct cursor *cursor, uint64_t low, uint64_t high, struct error *err)
 {
     (void)err;
-    sorted_seek(((struct snapshot_cursor *)cursor)->unique.sorted, low >> BIN_SHIFT, high >> BIN_SHIFT);
+    sorter_seek(((struct snapshot_cursor *)cursor)->dedup.sorter, low >> BIN_SHIFT, high >> BIN_SHIFT);
     return true;
 }
 
 static bool is_large(const struct snapshot_cursor *self, size_t bytes)
 {
-    return bytes > self->unique.fetcher.collector->large_row_bytes;
+    return bytes > self->dedup.fetcher.collector->large_row_bytes;
 }
 
 static bool next(struct cursor *cursor, const struct entry **entry, struct error *err)
@@ -122,7 +122,7 @@ static bool next(struct cursor *cursor, const struct entry **entry, struct error
     if (is_large(self, self->row.size))
         buffer_free(&self->row);
     do {
-        if (!unique_next(&self->unique, &self->item, err))
+        if (!dedup_next(&self->dedup, &self->item, err))
             return false;
     } while (self->item && item_kind(self->item) != ITEM_ROW);
     *entry = self->item ? &self->entry : NULL;
@@ -137,21 +137,21 @@ static bool next(struct cursor *cursor, const struct entry **entry, struct error
 static bool load_row(struct cursor *cursor, struct bytes *row, struct error *err)
 {
     struct snapshot_cursor *self = (struct snapshot_cursor *)cursor;
-    if (!fetch_row(&self->unique.fetcher, self->item, err))
+    if (!fetch_row(&self->dedup.fetcher, self->item, err))
         return false;
-    self->entry.hash = self->unique.fetcher.hash;
+    self->entry.hash = self->dedup.fetcher.hash;
     self->row.size = 0;
-    row_encoder_write_row(self->unique.fetcher.encoder, &self->row);
+    row_encoder_write_row(self->dedup.fetcher.encoder, &self->row);
     *row = buffer_bytes(&self->row);
     if (is_large(self, self->item->span_bytes))
-        fetcher_rest(&self->unique.fetcher);
+        fetcher_release(&self->dedup.fetcher);
     return true;
 }
 
 static void close_cursor(struct cursor *cursor)
 {
     struct snapshot_cursor *self = (struct snapshot_cursor *)cursor;
-    unique_free(&self->unique);
+    dedup_free(&self->dedup);
     buffer_free(&self->row);
     free(self);
 }
@@ -161,7 +161,7 @@ bool collector_open_cursor(struct reference *reference, struct cursor **out, str
     struct snapshot_cursor *self = memory_new(1, sizeof *self);
     (void)err;
     self->cursor = (struct cursor){.seek = seek, .next = next, .load_row = load_row, .close = close_cursor};
-    unique_init(&self->unique, (struct collector *)reference);
+    dedup_init(&self->dedup, (struct collector *)reference);
     *out = &self->cursor;
     return true;
 }

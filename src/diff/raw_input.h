@@ -1,5 +1,5 @@
-/* Where the raw bytes of every row can be found again: in the user's own file if it
- * can be read twice, and otherwise in a copy. An address counts bytes of input. */
+/* Lets a row's raw bytes be read again: from the user's own file if that can be read twice, and otherwise
+ * from a copy. An address counts bytes of input. */
 #pragma once
 
 #include "codec/source.h"
@@ -13,32 +13,33 @@ struct segment {
     int fd; /* -1 for the copy */
 };
 
-struct archive {
+struct raw_input {
     struct spool copy;
     struct segment *segments;
     size_t count, capacity;
     uint64_t size;
 };
 
-/* What archive_add() leaves to be done by archive_fill(). */
-struct archived {
+/* What raw_input_add() leaves to be done by raw_input_fill(). */
+struct batch_ref {
     uint64_t address;
     uint64_t offset;
     struct bytes unwritten;
 };
 
-void archive_free(struct archive *archive);
+void raw_input_free(struct raw_input *raw_input);
 
 /* One thread at a time, in input order. */
-bool archive_add(struct archive *archive, const struct batch *batch, struct archived *out, struct error *err);
+bool raw_input_add(struct raw_input *raw_input, const struct batch *batch, struct batch_ref *out,
+                   struct error *err);
 
 /* From any thread. It can be left out for a batch that will never be read. */
-bool archive_fill(const struct archive *archive, const struct archived *archived, struct error *err);
+bool raw_input_fill(const struct raw_input *raw_input, const struct batch_ref *ref, struct error *err);
 
 /* These are for any thread, once nothing more is added. */
-const struct segment *archive_find(const struct archive *archive, uint64_t address);
-bool archive_read(const struct archive *archive, const struct segment *segment, uint64_t address, size_t size,
-                  struct buffer *out, struct error *err);
+const struct segment *raw_input_find(const struct raw_input *raw_input, uint64_t address);
+bool raw_input_read(const struct raw_input *raw_input, const struct segment *segment, uint64_t address,
+                    size_t size, struct buffer *out, struct error *err);
 
 /* One thread's decoders for the codecs that it met last. A zeroed struct has none. */
 struct decoders {

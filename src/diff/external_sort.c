@@ -1,4 +1,4 @@
-#include "diff/runs.h"
+#include "diff/external_sort.h"
 
 #include <stdlib.h>
 
@@ -12,7 +12,7 @@ struct run {
     size_t at;
 };
 
-struct runs {
+struct external_sort {
     struct spool disk;
     struct buffer out;
     uint64_t run_start;
@@ -21,14 +21,14 @@ struct runs {
     size_t window_bytes;
 };
 
-struct runs *runs_new(const char *dir)
+struct external_sort *external_sort_new(const char *dir)
 {
-    struct runs *runs = memory_new(1, sizeof *runs);
+    struct external_sort *runs = memory_new(1, sizeof *runs);
     runs->disk = spool_new(dir, NULL);
     return runs;
 }
 
-void runs_free(struct runs *runs)
+void external_sort_free(struct external_sort *runs)
 {
     if (!runs)
         return;
@@ -40,20 +40,20 @@ void runs_free(struct runs *runs)
     free(runs);
 }
 
-static bool flush(struct runs *runs, struct error *err)
+static bool flush(struct external_sort *runs, struct error *err)
 {
     bool ok = spool_append(&runs->disk, buffer_bytes(&runs->out), err);
     runs->out.size = 0;
     return ok;
 }
 
-bool runs_add(struct runs *runs, const struct item *item, struct error *err)
+bool external_sort_add(struct external_sort *runs, const struct item *item, struct error *err)
 {
     buffer_add(&runs->out, item, item_size(item));
     return runs->out.size < WRITE_BYTES || flush(runs, err);
 }
 
-bool runs_end_run(struct runs *runs, struct error *err)
+bool external_sort_end_run(struct external_sort *runs, struct error *err)
 {
     if (!flush(runs, err))
         return false;
@@ -70,7 +70,7 @@ static const struct item *first_item(const struct run *run)
 }
 
 /* Makes sure that the window holds a whole item, if the run has one. */
-static bool refill(struct runs *runs, struct run *run, struct error *err)
+static bool refill(struct external_sort *runs, struct run *run, struct error *err)
 {
     size_t left = run->window.size - run->at;
     if (left >= ITEM_MAX_BYTES || run->offset == run->end)
@@ -82,7 +82,7 @@ static bool refill(struct runs *runs, struct run *run, struct error *err)
     return spool_read(&runs->disk, run->offset - size, size, &run->window, err);
 }
 
-static void sift_down(struct runs *runs, size_t at)
+static void sift_down(struct external_sort *runs, size_t at)
 {
     for (size_t child; (child = 2 * at + 1) < runs->count; at = child) {
         struct run *heap = runs->heap;
@@ -96,7 +96,7 @@ static void sift_down(struct runs *runs, size_t at)
     }
 }
 
-bool runs_start(struct runs *runs, size_t memory_bytes, struct error *err)
+bool external_sort_start(struct external_sort *runs, size_t memory_bytes, struct error *err)
 {
     runs->window_bytes = MAX_OF(memory_bytes / (runs->count + 1), (size_t)2 * ITEM_MAX_BYTES);
     for (size_t i = 0; i < runs->count; i++)
@@ -107,12 +107,12 @@ bool runs_start(struct runs *runs, size_t memory_bytes, struct error *err)
     return true;
 }
 
-const struct item *runs_peek(const struct runs *runs)
+const struct item *external_sort_peek(const struct external_sort *runs)
 {
     return runs->count ? first_item(runs->heap) : NULL;
 }
 
-bool runs_advance(struct runs *runs, struct error *err)
+bool external_sort_advance(struct external_sort *runs, struct error *err)
 {
     struct run *top = runs->heap;
     top->at += item_size(first_item(top));

@@ -1,4 +1,4 @@
-#include "diff/archive.h"
+#include "diff/raw_input.h"
 
 #include <stdlib.h>
 
@@ -8,55 +8,57 @@
 /* Finding a row's line number means decoding its segment up to it. */
 enum { SEGMENT_BYTES = 2 * 1024 * 1024 };
 
-void archive_free(struct archive *archive)
+void raw_input_free(struct raw_input *raw_input)
 {
-    spool_free(&archive->copy);
-    free(archive->segments);
+    spool_free(&raw_input->copy);
+    free(raw_input->segments);
 }
 
-bool archive_add(struct archive *archive, const struct batch *batch, struct archived *out, struct error *err)
+bool raw_input_add(struct raw_input *raw_input, const struct batch *batch, struct batch_ref *out,
+                   struct error *err)
 {
-    *out = (struct archived){.address = archive->size, .offset = batch->offset};
+    *out = (struct batch_ref){.address = raw_input->size, .offset = batch->offset};
     if (!batch->data.size)
         return true;
     if (batch->fd < 0) {
         out->unwritten = buffer_bytes(&batch->data);
-        if (!spool_place(&archive->copy, &out->unwritten, &out->offset, err))
+        if (!spool_place(&raw_input->copy, &out->unwritten, &out->offset, err))
             return false;
     }
-    archive->size += batch->data.size;
-    struct segment *last = archive->count ? &archive->segments[archive->count - 1] : NULL;
+    raw_input->size += batch->data.size;
+    struct segment *last = raw_input->count ? &raw_input->segments[raw_input->count - 1] : NULL;
     if (last && last->codec == batch->codec && last->fd == batch->fd &&
         last->offset + last->size == out->offset && last->size + batch->data.size <= SEGMENT_BYTES) {
         last->size += (uint32_t)batch->data.size;
         return true;
     }
-    archive->segments = memory_grow(archive->segments, &archive->capacity, archive->count + 1, sizeof *last);
-    archive->segments[archive->count++] = (struct segment){
+    raw_input->segments =
+        memory_grow(raw_input->segments, &raw_input->capacity, raw_input->count + 1, sizeof *last);
+    raw_input->segments[raw_input->count++] = (struct segment){
         batch->codec, out->address, out->offset, batch->first, (uint32_t)batch->data.size, batch->fd};
     return true;
 }
 
-bool archive_fill(const struct archive *archive, const struct archived *archived, struct error *err)
+bool raw_input_fill(const struct raw_input *raw_input, const struct batch_ref *ref, struct error *err)
 {
-    return spool_fill(&archive->copy, archived->offset, archived->unwritten, err);
+    return spool_fill(&raw_input->copy, ref->offset, ref->unwritten, err);
 }
 
-const struct segment *archive_find(const struct archive *archive, uint64_t address)
+const struct segment *raw_input_find(const struct raw_input *raw_input, uint64_t address)
 {
-    const struct segment *found = archive->segments;
-    for (size_t left = archive->count; left > 1; left -= left / 2)
+    const struct segment *found = raw_input->segments;
+    for (size_t left = raw_input->count; left > 1; left -= left / 2)
         found += found[left / 2].address <= address ? left / 2 : 0;
     return found;
 }
 
-bool archive_read(const struct archive *archive, const struct segment *segment, uint64_t address, size_t size,
-                  struct buffer *out, struct error *err)
+bool raw_input_read(const struct raw_input *raw_input, const struct segment *segment, uint64_t address,
+                    size_t size, struct buffer *out, struct error *err)
 {
     uint64_t offset = segment->offset + (address - segment->address);
     out->size = 0;
     if (segment->fd < 0)
-        return spool_read(&archive->copy, offset, size, out, err);
+        return spool_read(&raw_input->copy, offset, size, out, err);
     char *to = buffer_reserve(out, size);
     out->size = size;
     return file_read_at(segment->fd, "the input", offset, to, size, err);

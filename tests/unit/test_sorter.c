@@ -2,8 +2,8 @@
 #include "support.h"
 
 #include "base/memory.h"
-#include "diff/runs.h"
-#include "diff/sorted.h"
+#include "diff/external_sort.h"
+#include "diff/sorter.h"
 
 struct sort_case {
     const char *name;
@@ -44,16 +44,16 @@ static uint64_t fill(const struct sort_case *test, struct bin_set *const *bin_se
     return sum;
 }
 
-static void check_order(const struct sort_case *test, struct sorted *sorted, uint64_t sum)
+static void check_order(const struct sort_case *test, struct sorter *sorter, uint64_t sum)
 {
     struct buffer last = {0};
     struct error err;
     uint64_t count = 0;
     bool promised = false, repeats;
     for (size_t bin = 0; bin < BIN_COUNT; bin += 64) {
-        sorted_seek(sorted, bin, bin + 63);
+        sorter_seek(sorter, bin, bin + 63);
         for (const struct item *item;;) {
-            assert_ok(sorted_next(sorted, &item, &repeats, &err), err);
+            assert_ok(sorter_next(sorter, &item, &repeats, &err), err);
             if (!item)
                 break;
             const struct item *before = (const struct item *)last.data;
@@ -82,9 +82,9 @@ static void sorts(void **state)
         bin_set_init(&second, *state, 0);
         uint64_t sum = fill(&cases[i], bin_sets, &seed);
         assert_true(cases[i].items < 100000 || first.run_count > 0);
-        struct sorted *sorted = sorted_new(bin_sets, 2, *state, cases[i].sort_bytes);
-        check_order(&cases[i], sorted, sum);
-        sorted_free(sorted);
+        struct sorter *sorter = sorter_new(bin_sets, 2, *state, cases[i].sort_bytes);
+        check_order(&cases[i], sorter, sum);
+        sorter_free(sorter);
         bin_set_free(&first);
         bin_set_free(&second);
     }

@@ -1,0 +1,186 @@
+/* The hot loop: decodes one batch, and adds its rows to the thread's bins. */
+#include "diff/collect_internal.h"
+
+#include "base/memory.h"
+#include "row/watermark.h"
+
+void watermark_raise(struct buffer *highest, struct value value)
+{
+    struct value so_far = value_of(value.kind, buffer_bytes(highest));
+    if (value.size && (!highest->size || watermark_compare(&value, &so_far) > 0))
+        buffer_set(highest, value_bytes(&value));
+}
+
+static const char *place_of(struct collect_thread *thread, struct decoder *decoder)
+{
+    thread->scratch.size = 0;
+    decoder->place(decoder, &thread->scratch);
+    return buffer_string(&thread->scratch);
+}
+
+static void note_failure(struct collect_thread *thread, struct first_failure *failures,
+                         struct decoder *decoder, uint64_t address, const struct error *cause)
+{
+    if (failures->count++)
+        return;
+    failures->address = address;
+    failures->err = *cause;
+    error_put_place(&failures->err, "%s", place_of(thread, decoder));
+}
+
+static bool skip_bad_row(struct collect_thread *thread, struct decoder *decoder, struct row *row,
+                         struct bytes key, uint64_t address, struct error *err)
+{
+    const struct pipeline *pipeline = thread->collector->pipeline;
+    struct collect_stats *stats = &thread->stats;
+    note_failure(thread, &stats->bad, decoder, address, err);
+    stats->digest += digest_quick(decoder->raw, 0);
+    stats->lost_keys += !key.size && pipeline->rules.key.count;
+    if (pipeline->policy.dead_letter) {
+        char order[ORIGIN_KEY_BYTES];
+        place_of(thread, decoder);
+        thread->scratch.size =
+            text_clip(buffer_bytes(&thread->scratch), ITEM_MAX_EXTRA_BYTES - sizeof err->message).size;
+        buffer_add_char(&thread->scratch, '\0');
+        buffer_add_string(&thread->scratch, err->message);
+        if (!bin_set_add(
+                &thread->bin_set, ITEM_BAD_ROW, origin_position(&decoder->origin, ITEM_BAD_ROW, order),
+                buffer_bytes(&thread->scratch), (struct row_ref){address, {NULL, decoder->span.size}}, err))
+            return false;
+    }
+    /* Every key that the row may have had keeps its state. */
+    for (struct encoded_row encoded = {.key = key}; key.size;) {
+        if (encoded.key.size && !bin_set_add(&thread->bin_set, ITEM_SKIPPED_KEY, position_of(encoded.key),
+                                             (struct bytes){0}, (struct row_ref){.address = address}, err))
+            return false;
+        if (!row->trusted || !decoder->reread || !decoder->reread(decoder, row))
+            break;
+        row_encoder_bad_row(thread->encoder, row, address, &thread->hash_batch.text, &encoded);
+    }
+    return true;
+}
+
+/* Sets *is_fresh to whether the row is above the stored watermark. */
+static bool compare_watermark(struct collect_thread *thread, const struct value *value, bool *is_fresh,
+                              struct error *err)
+{
+    struct value stored = watermark_from_json(thread->collector->watermark);
+    struct collect_stats *stats = &thread->stats;
+    if (stored.kind != VALUE_NULL && stored.kind != value->kind)
+        return error_set(err, ERROR_INPUT, "the watermark is a %s, unlike those of earlier snapshots",
+                         value->kind == VALUE_NUMBER ? "number" : "time");
+    watermark_raise(value->kind == VALUE_NUMBER ? &stats->highest_number : &stats->highest_time, *value);
+    *is_fresh = stored.kind == VALUE_NULL || watermark_compare(value, &stored) > 0;
+    return true;
+}
+
+static bool tap_row(struct collect_thread *thread, struct bytes key, struct error *err)
+{
+    size_t limit_bytes = thread->collector->tap.row_limit_bytes;
+    thread->scratch.size = 0;
+    row_encoder_write_row(thread->encoder, &thread->scratch);
+    if (limit_bytes && key.size + thread->scratch.size > limit_bytes) {
+        error_set(err, ERROR_INPUT, "the row takes %zu bytes as a record, past the topic's limit of %zu",
+                  key.size + thread->scratch.size, limit_bytes);
+        return error_hint(err, "raise the topic's max.message.bytes, and -X message.max.bytes");
+    }
+    buffer_add_sized(&thread->tapped, key);
+    buffer_add_sized(&thread->tapped, buffer_bytes(&thread->scratch));
+    return true;
+}
+
+static bool bin_row(struct collect_thread *thread, struct decoder *decoder, const struct encoded_row *encoded,
+                    uint64_t address, bool is_fresh, struct error *err)
+{
+    const struct collector *collector = thread->collector;
+    if (encoded->key.size && collector->tap.check_key &&
+        !collector->tap.check_key(collector->tap.context, encoded->key, &decoder->origin, err))
+        return error_wrap(err, "%s", place_of(thread, decoder));
+    thread->stats.below_watermark += !is_fresh;
+    bool is_wanted = is_fresh && (encoded->key.size || !collector->tap.take_rows);
+    return hash_batch_add(&thread->hash_batch, encoded, decoder, address, is_wanted, err);
+}
+
+/* If no later row has the key's column either, the error is a misspelt --key rather than a bad row. */
+static void infer_remaining_rows(struct collect_thread *thread, struct decoder *decoder, uint64_t address)
+{
+    struct row row = {0};
+    struct encoded_row encoded;
+    struct error unused;
+    for (enum decoded outcome; (outcome = decoder->next(decoder, &row, &unused)) < DECODED_END;) {
+        thread->scratch.size = 0;
+        if (outcome == DECODED_ROW)
+            row_encoder_encode(thread->encoder, &row, address, &thread->scratch, &encoded, &unused);
+    }
+}
+
+static bool reject_row(struct collect_thread *thread, struct decoder *decoder,
+                       const struct encoded_row *encoded, uint64_t address, struct error *err)
+{
+    error_put_place(err, "%s", place_of(thread, decoder));
+    /* `send` cannot skip a row. */
+    if (thread->collector->tap.take_rows && (!*err->hint || strstr(err->hint, "--bad-rows")))
+        error_put_hint(
+            err, "the snapshot has no marker, so it will not be applied; fix the row and send it again");
+    else if (!*err->hint)
+        error_put_hint(err, "nothing was published; fix the row, or pass --bad-rows skip");
+    thread->lacked_key = encoded->lacks_key;
+    if (encoded->lacks_key)
+        infer_remaining_rows(thread, decoder, address);
+    return false;
+}
+
+bool collect_batch(struct collect_thread *thread, uint64_t address, uint64_t *at, struct error *err)
+{
+    const struct collector *collector = thread->collector;
+    const struct pipeline *pipeline = collector->pipeline;
+    const struct batch *batch = &thread->batch;
+    if (!thread->encoder)
+        thread->encoder = row_encoder_new(&collector->compiled, &thread->inference);
+    if (batch->codec->shape)
+        row_encoder_meet(thread->encoder, batch->codec->shape, address);
+    if (!batch->data.size)
+        return true;
+    struct decoder *decoder = decoders_get(&thread->decoders, batch->codec);
+    struct row row = {0};
+    struct encoded_row encoded;
+    decoder->start(decoder, buffer_bytes(&batch->data), batch->first);
+    for (enum decoded outcome; (outcome = decoder->next(decoder, &row, err)) != DECODED_END;) {
+        if (outcome == DECODED_FAILED)
+            return error_wrap(err, "%s", place_of(thread, decoder));
+        *at = address + (uint64_t)(decoder->span.data - batch->data.data);
+        thread->stats.rows++;
+        struct buffer *text = hash_batch_next(&thread->hash_batch);
+        if (outcome == DECODED_BAD)
+            row_encoder_bad_row(thread->encoder, &row, *at, text, &encoded);
+        bool is_fresh = true;
+        bool is_good =
+            outcome == DECODED_ROW && row_encoder_encode(thread->encoder, &row, *at, text, &encoded, err) &&
+            (!pipeline->rules.watermark || compare_watermark(thread, &encoded.watermark, &is_fresh, err)) &&
+            (!collector->tap.take_rows || tap_row(thread, encoded.key, err));
+        if (!is_good && !pipeline->policy.skip_bad_rows)
+            return reject_row(thread, decoder, &encoded, *at, err);
+        if (is_good && row.was_short)
+            note_failure(thread, &thread->stats.padded, decoder, *at, &(struct error){0});
+        if (!(is_good ? bin_row(thread, decoder, &encoded, *at, is_fresh, err)
+                      : skip_bad_row(thread, decoder, &row, encoded.key, *at, err)))
+            return false;
+        if (thread->inference.count > LIMIT_COLUMNS) {
+            error_set(err, ERROR_INPUT, "the snapshot has more than %d columns, which is the limit",
+                      LIMIT_COLUMNS);
+            return error_wrap(err, "%s", place_of(thread, decoder));
+        }
+    }
+    return hash_batch_flush(&thread->hash_batch, err);
+}
+
+void collect_thread_release(struct collect_thread *thread)
+{
+    row_encoder_free(thread->encoder);
+    thread->encoder = NULL;
+    decoders_free(&thread->decoders);
+    buffer_free(&thread->batch.data);
+    buffer_free(&thread->hash_batch.text);
+    buffer_free(&thread->tapped);
+    buffer_free(&thread->scratch);
+}
