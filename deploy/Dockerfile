@@ -2,8 +2,8 @@
 # Debian 13, because SCRAM on Kafka 4 needs librdkafka 2.6.1 or newer.
 FROM debian:trixie-slim AS build
 WORKDIR /source
-COPY deploy/install-packages deploy/packages.txt deploy/
-RUN deploy/install-packages
+COPY deploy/install-packages deploy/packages.txt deploy/install-arrow deploy/
+RUN deploy/install-packages && deploy/install-arrow
 COPY CMakeLists.txt ./
 COPY deploy deploy
 COPY src src

@@ -93,8 +93,9 @@ static bool continue_stream(struct passage *passage, struct error *err)
     buffer_free(&earlier);
     if (ok)
         return true;
-    error_set(err, ERROR_SYSTEM, "%s holds an earlier snapshot's events, and snapshot %s has other columns",
-              delivery->file ? delivery->file : "standard output", passage->summary->snapshot);
+    error_set(err, ERROR_SYSTEM, "%s holds an earlier snapshot's events, and snapshot %s %s",
+              delivery->file ? delivery->file : "standard output", passage->summary->snapshot,
+ delivery->output->format == OUTPUT_PARQUET ? "needs a Parquet file of its own" : "has other columns");
     return error_hint(err, "no change is lost: load those events%s, then run again",
                       delivery->file ? " and remove the file" : "");
 }
@@ -118,6 +119,9 @@ static bool open_destination(struct passage *passage, struct error *err)
         passage->fd = ok ? passage->process.fd : -1;
         return ok;
     }
+    /* After a recovery, the Parquet file is already whole. */
+    if (delivery->output->format == OUTPUT_PARQUET && delivery->header.size && !summary->events)
+        return true;
     if (!continue_stream(passage, err))
         return false;
     if (delivery->file)

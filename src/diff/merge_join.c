@@ -73,9 +73,8 @@ static bool render_event(struct merge_join *join, const struct event *event, str
     const struct join_settings *settings = join->settings;
     size_t limit = settings->request->message_limit_bytes, count;
     struct message messages[2];
-    join->scratch.size = 0;
     if (!settings->collector->pipeline->output.topic)
-        return renderer_append(join->renderer, event, &join->scratch, err);
+        return renderer_check(join->renderer, event, err);
     if (!renderer_messages(join->renderer, event, messages, &count, err))
         return false;
     return !limit || message_size(messages) <= limit ||
@@ -93,7 +92,6 @@ static bool try_event(struct merge_join *join, const struct event *event, struct
         return true;
     bool ok = render_event(join, event, err);
     if (join->dedup.fetcher.has_large_row) {
-        buffer_free(&join->scratch);
         renderer_free(join->renderer);
         join->renderer = renderer_new(settings->writer);
     }

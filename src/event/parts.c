@@ -1,5 +1,6 @@
 #include "event/parts.h"
 
+#include "row/calendar.h"
 #include "json/parse.h"
 
 static struct value member_of(const struct value *object, struct bytes name)
@@ -82,6 +83,24 @@ bool event_from_envelope(const struct value *document, struct change *change, st
     return true;
 }
 
+/* False if the member is not one of --meta-fields. The snapshot's id is in a header too. */
+static bool take_meta_field(const struct member *member, struct change *change)
+{
+    bool is_text = member->value.kind == VALUE_TEXT || member->value.kind == VALUE_NUMBER;
+    struct bytes text = is_text ? value_bytes(&member->value) : BYTES("");
+    int64_t number;
+    if (bytes_equal(member->name, BYTES(META_FIELD_SEQ)) && text_to_int64(text, &number)) {
+        change->seq = (uint64_t)number;
+        return true;
+    }
+    if (bytes_equal(member->name, BYTES(META_FIELD_TIME)) &&
+        calendar_number((struct type){.kind = TYPE_TIMESTAMP, .scale = 3}, text, &number)) {
+        change->ts_ms = number;
+        return true;
+    }
+    return bytes_equal(member->name, BYTES(META_FIELD_SNAPSHOT));
+}
+
 void event_from_row(const struct value *document, const struct event_reader_options *options,
                     struct arena *arena, struct change *change)
 {
@@ -97,7 +116,7 @@ void event_from_row(const struct value *document, const struct event_reader_opti
         const struct member *member = &document->members[i];
         if (options->diff_field && bytes_equal(member->name, bytes_of(options->diff_field)))
             change->diff = member->value;
-        else if (!bytes_equal(member->name, bytes_of(options->op_field)))
+        else if (!bytes_equal(member->name, bytes_of(options->op_field)) && !(options->meta_fields && take_meta_field(member, change)))
             members[change->after.size++] = *member;
     }
 }

@@ -34,6 +34,7 @@ struct event_reader_options {
     const char *op_names[OP_COUNT]; /* NULL where not renamed */
     const char *op_field;           /* of flat and csv events, or NULL */
     const char *diff_field;         /* likewise */
+    bool meta_fields;               /* they were written with --meta-fields */
 };
 
 /* The headers that the formats with no envelope depend on. No bytes if absent. */

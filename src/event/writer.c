@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "codec/arrow/parquet.h"
 #include "event/formats/avro_key.h"
 #include "event/formats/pinned.h"
 #include "event/formats/typed.h"
@@ -14,6 +15,7 @@ static const struct style *const styles[] = {
     [OUTPUT_DEBEZIUM] = &style_debezium, [OUTPUT_DEBEZIUM_CONNECT] = &style_connect,
     [OUTPUT_UPSERT] = &style_upsert,     [OUTPUT_FLAT] = &style_flat,
     [OUTPUT_CSV] = &style_csv,           [OUTPUT_TABLE] = &style_table,
+    [OUTPUT_PARQUET] = &style_parquet,
 };
 
 static const char *name_of(const struct output_options *options, enum op op)
@@ -32,6 +34,9 @@ static bool check_topic(const struct output_options *options, bool keyed, struct
     if (options->format == OUTPUT_TABLE)
         return refuse(err, "--output-format table is for people, and cannot go to a topic",
                       "publish json, and read the topic with snapcdc tail");
+    if (options->format == OUTPUT_PARQUET)
+        return refuse(err, "--output-format parquet makes files, and cannot go to a topic",
+                      "use capture with --output or --log-dir, or publish avro");
     if (options->format == OUTPUT_AVRO && !options->registry)
         return refuse(err, "--output-format avro needs a schema registry for a topic", "pass --registry URL");
     if (options->avro_key && !keyed)
@@ -43,7 +48,8 @@ static bool check_topic(const struct output_options *options, bool keyed, struct
 
 bool writer_check(const struct output_options *options, bool keyed, bool rows_kept, struct error *err)
 {
-    bool flat = options->format == OUTPUT_FLAT || options->format == OUTPUT_CSV;
+    bool flat = options->format == OUTPUT_FLAT || options->format == OUTPUT_CSV || options->format == OUTPUT_PARQUET;
+    const struct parquet_calls *calls;
     if (options->format == OUTPUT_DEBEZIUM && keyed && !rows_kept)
         return refuse(err, "--output-format debezium needs each row as it was before a change",
                       "pass --keep rows, or use debezium-connect, which can do without");
@@ -51,7 +57,9 @@ bool writer_check(const struct output_options *options, bool keyed, bool rows_ke
         return refuse(err, "--diff-field needs each row as it was before a change", "pass --keep rows");
     if (flat && options->diff_field && strcmp(options->diff_field, options->op_field) == 0)
         return refuse(err, "--op-field and --diff-field name the same column", "give them different names");
-    return !options->topic || check_topic(options, keyed, err);
+    if (options->topic)
+        return check_topic(options, keyed, err);
+    return options->format != OUTPUT_PARQUET || parquet_load(&calls, err);
 }
 
 void writer_topic(const struct output_options *options, const char *stream, enum op op, struct buffer *out)
@@ -128,6 +136,7 @@ void writer_close(struct writer *writer)
     grid_free(&writer->typed.earlier);
     buffer_free(&writer->tail);
     grid_free(&writer->grid);
+    arena_free(&writer->arena);
     free(writer);
 }
 
@@ -283,16 +292,30 @@ bool renderer_append(struct renderer *renderer, const struct event *event, struc
 
 bool renderer_finish(struct renderer *renderer, struct buffer *out, struct error *err)
 {
-    (void)err;
+    const struct style *style = renderer->writer->style;
     start_stream(renderer, out);
-    if (renderer->writer->style->finish)
-        renderer->writer->style->finish(renderer, out);
-    return true;
+    return !style->finish || style->finish(renderer, out, err);
+}
+
+bool renderer_check(struct renderer *renderer, const struct event *event, struct error *err)
+{
+    const struct style *style = renderer->writer->style;
+    renderer->value.size = 0;
+    if (!style->check)
+        return renderer_append(renderer, event, &renderer->value, err);
+    arena_reset(&renderer->arena);
+    return style->check(renderer, event, err);
 }
 
 bool renderer_continue(struct renderer *renderer, struct buffer *header, struct error *err)
 {
     const struct writer *writer = renderer->writer;
+    if (writer->options.format == OUTPUT_PARQUET) {
+        if (header->size)
+            return refuse(err, "a Parquet file cannot be added to", "use --log-dir, for a file each snapshot");
+        buffer_set(header, bytes_of(writer->style->extension));
+        return true;
+    }
     renderer->started = bytes_equal(buffer_bytes(header), buffer_bytes(&writer->header));
     if (!renderer->started && header->size && writer->options.format == OUTPUT_AVRO)
         return refuse(err, "the columns or their types change here, and an Avro file has only one schema",

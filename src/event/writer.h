@@ -20,6 +20,7 @@ enum output_format {
     OUTPUT_FLAT,
     OUTPUT_CSV,
     OUTPUT_TABLE,
+    OUTPUT_PARQUET,
 };
 
 /* The record headers of an event. Only csv has the last: its header line. */
@@ -32,6 +33,11 @@ enum output_format {
 #define HEADER_EVENT_TIME "snapcdc.ts-ms"
 #define HEADER_EVENT_STREAM "snapcdc.stream"
 
+/* The columns of --meta-fields. */
+#define META_FIELD_SNAPSHOT "_snapshot"
+#define META_FIELD_SEQ "_seq"
+#define META_FIELD_TIME "_ts"
+
 /* The struct only borrows. */
 struct output_options {
     enum output_format format;
@@ -41,6 +47,7 @@ struct output_options {
     const char *diff_field;  /* or NULL */
     const char *schema_file; /* --output-schema, or NULL */
     bool avro_key;           /* --key-format avro */
+    bool meta_fields;
     bool tombstones;
     bool logged;      /* --log-dir: a byte stream is one of a series */
     bool sharded;     /* other shards of the stream write to the same topic */
@@ -109,6 +116,10 @@ bool renderer_append(struct renderer *renderer, const struct event *event, struc
                      struct error *err);
 bool renderer_finish(struct renderer *renderer, struct buffer *out, struct error *err);
 
+/* Fails if renderer_append() would. A renderer that is used for this is used for nothing else. */
+bool renderer_check(struct renderer *renderer, const struct event *event, struct error *err);
+
 /* Lets a new renderer go on with the byte stream of an earlier one, so that a header comes again only
- * when it changes. *header starts empty, and is the caller's. Avro cannot change it: ERROR_USAGE. */
+ * when it changes. *header starts empty, and is the caller's. Avro cannot change it, and
+ * Parquet cannot go on at all: ERROR_USAGE. */
 bool renderer_continue(struct renderer *renderer, struct buffer *header, struct error *err);

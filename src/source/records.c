@@ -39,6 +39,10 @@ bool records_open(const char *topic, const struct input_options *options, struct
         error_put(err, ERROR_USAGE, "records hold JSON, Connect JSON or Avro, and not CSV");
         return error_hint(err, "leave out --input-format; snapcdc send turns a CSV file into records");
     }
+    if (options->format == INPUT_PARQUET) {
+        error_put(err, ERROR_USAGE, "Parquet is a format of files, and not of records");
+        return error_hint(err, "leave out --input-format; snapcdc send turns a Parquet file into records");
+    }
     struct schema *bare = NULL;
     if (options->schema_file && !schema_load(options->schema_file, &bare, err))
         return false;

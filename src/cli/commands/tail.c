@@ -163,6 +163,11 @@ bool tail_spans(const struct options *options, struct cluster *cluster, const st
     memcpy((void *)input.op_names, (const void *)output.op_names, sizeof input.op_names);
     input.op_field = output.op_field;
     input.diff_field = output.diff_field;
+    input.meta_fields = output.meta_fields;
+    if (ok && output.format == OUTPUT_PARQUET) {
+        error_put(err, ERROR_USAGE, "tail prints events as they come, and a Parquet file is written whole");
+        ok = error_hint(err, "use --output-format flat or csv");
+    }
 
     ok = ok && event_reader_open_topic(spans[0].topic, &input, &tail.reader, err) &&
          consumer_open(cluster, &fetching, &tail.consumer, err) &&

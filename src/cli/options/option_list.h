@@ -23,7 +23,7 @@ OPTION(ID, INPUT, "id", 0, TEXT, "ID", NULL, FOR_FILES,
        "Name the snapshot. By default an id is generated.")
 OPTION(AS_OF, INPUT, "as-of", 0, TIME, "TIME", NULL, FOR_FILES,
        "The snapshot's time, as an ISO 8601 date or timestamp. It dates events and orders snapshots. Defaults to now.")
-OPTION(INPUT_FORMAT, INPUT, "input-format", 0, CHOICE, "auto|csv|tsv|json|jsonl|connect|avro", "auto", FOR_ROWS | FOR_READERS,
+OPTION(INPUT_FORMAT, INPUT, "input-format", 0, CHOICE, "auto|csv|tsv|json|jsonl|connect|avro|parquet", "auto", FOR_ROWS | FOR_READERS,
        "The format of the input, where detection is not wanted.")
 OPTION(INPUT_SCHEMA, INPUT, "input-schema", 0, TEXT, "FILE", NULL, FOR_ROWS | FOR_READERS,
        "The schema of bare Avro records.")
@@ -156,7 +156,7 @@ OPTION(OUTPUT_EXEC, OUTPUT, "output-exec", 0, SECRET, "COMMAND", NULL, FOR_DELIV
        "Pipe events to a shell command. They count as delivered only if it reads them and succeeds.")
 OPTION(LOG_DIR, OUTPUT, "log-dir", 0, TEXT, "DIR", NULL, FOR_DELIVERY,
        "Write a file of events and a report for each snapshot that has events.")
-OPTION(OUTPUT_FORMAT, OUTPUT, "output-format", 'f', CHOICE, "json|avro|debezium|debezium-connect|upsert|flat|csv|table", NULL,
+OPTION(OUTPUT_FORMAT, OUTPUT, "output-format", 'f', CHOICE, "json|avro|debezium|debezium-connect|upsert|flat|csv|table|parquet", NULL,
        FOR_COMPARE | FOR(TAIL),
        "The format of events. Defaults to table on a terminal, and otherwise to json.")
 OPTION(OUTPUT_SCHEMA, OUTPUT, "output-schema", 0, TEXT, "FILE", NULL, FOR_COMPARE | FOR(TAIL),
@@ -168,9 +168,11 @@ OPTION(EMIT, OUTPUT, "emit", 0, LIST, "OPS", "new,changed,deleted", FOR_COMPARE,
 OPTION(OP_NAMES, OUTPUT, "op-names", 0, LIST, "OP=NAME", NULL, FOR_COMPARE | FOR_READERS,
        "Rename ops, such as new=upserted,changed=upserted.")
 OPTION(OP_FIELD, OUTPUT, "op-field", 0, TEXT, "NAME", "_op", FOR_COMPARE | FOR(TAIL),
-       "The column that holds the op in flat and csv output.")
+       "The column that holds the op in flat, csv and parquet output.")
 OPTION(DIFF_FIELD, OUTPUT, "diff-field", 0, TEXT, "NAME", NULL, FOR_COMPARE | FOR(TAIL),
-       "Add a column that holds the diff to flat and csv output.")
+       "Add a column that holds the diff to flat, csv and parquet output.")
+OPTION(META_FIELDS, OUTPUT, "meta-fields", 0, FLAG, NULL, NULL, FOR_COMPARE | FOR(TAIL),
+       "Add the columns _snapshot, _seq and _ts to flat, csv and parquet output.")
 OPTION(TOMBSTONES, OUTPUT, "tombstones", 0, FLAG, NULL, NULL, FOR_SERVICE | FOR(CAPTURE),
        "Follow each delete on a topic with a tombstone.")
 OPTION(EXACT_BYTES, OUTPUT, "exact-bytes", 0, FLAG, NULL, NULL, FOR_COMPARE | FOR(TAIL),

@@ -140,6 +140,7 @@ bool settings_output(const struct options *options, struct registry *registry, e
         .diff_field = options_text(options, OPTION_DIFF_FIELD),
         .schema_file = options_text(options, OPTION_OUTPUT_SCHEMA),
         .avro_key = is_choice(options, OPTION_KEY_FORMAT, "avro"),
+        .meta_fields = options_flag(options, OPTION_META_FIELDS),
         .tombstones = options_flag(options, OPTION_TOMBSTONES),
         .logged = options_given(options, OPTION_LOG_DIR),
         .sharded = is_choice(options, OPTION_SHARDS, "partition"),

@@ -86,7 +86,7 @@ static bool reads_no_csv(struct use use)
 
 static bool reads_no_json(struct use use)
 {
-    return input_is(use, FORMAT(INPUT_CSV) | FORMAT(INPUT_TSV) | FORMAT(INPUT_AVRO));
+    return input_is(use, FORMAT(INPUT_CSV) | FORMAT(INPUT_TSV) | FORMAT(INPUT_AVRO) | FORMAT(INPUT_PARQUET));
 }
 
 static bool reads_no_avro(struct use use)
@@ -96,7 +96,7 @@ static bool reads_no_avro(struct use use)
 
 static bool reads_no_text(struct use use)
 {
-    return input_is(use, FORMAT(INPUT_AVRO));
+    return input_is(use, FORMAT(INPUT_AVRO) | FORMAT(INPUT_PARQUET));
 }
 
 static bool is_dry_run(struct use use)
@@ -123,12 +123,12 @@ static bool output_is(struct use use, unsigned formats)
 
 static bool writes_no_columns(struct use use)
 {
-    return !output_is(use, FORMAT(OUTPUT_FLAT) | FORMAT(OUTPUT_CSV));
+    return !output_is(use, FORMAT(OUTPUT_FLAT) | FORMAT(OUTPUT_CSV) | FORMAT(OUTPUT_PARQUET));
 }
 
 static bool writes_no_schema(struct use use)
 {
-    return !output_is(use, FORMAT(OUTPUT_AVRO) | FORMAT(OUTPUT_DEBEZIUM_CONNECT)) &&
+    return !output_is(use, FORMAT(OUTPUT_AVRO) | FORMAT(OUTPUT_DEBEZIUM_CONNECT) | FORMAT(OUTPUT_PARQUET)) &&
            !is_choice(use, OPTION_KEY_FORMAT, "avro");
 }
 
@@ -277,9 +277,9 @@ static const struct rule {
     {OPTIONS(OPTION_TOMBSTONES, OPTION_KEY_FORMAT, CONNECTION, OPTION_BROKER_TIMEOUT, OPTION_PARTITIONS,
              OPTION_NO_CREATE_TOPICS), FOR(CAPTURE), lacks_topic, "without --output-topic"},
     {OPTIONS(OPTION_TOMBSTONES), WRITERS, sends_no_deletes, "with --no-key, or an --emit that lacks deleted"},
-    {OPTIONS(OPTION_OP_FIELD, OPTION_DIFF_FIELD), WRITERS | FOR(HELD) | FOR(APPROVE), writes_no_columns,
-     "without --output-format flat or csv"},
-    {OPTIONS(OPTION_OUTPUT_SCHEMA), FOR_ALL, writes_no_schema, "without --output-format avro or debezium-connect"},
+    {OPTIONS(OPTION_OP_FIELD, OPTION_DIFF_FIELD, OPTION_META_FIELDS), WRITERS | FOR(HELD) | FOR(APPROVE), writes_no_columns,
+     "without --output-format flat, csv or parquet"},
+    {OPTIONS(OPTION_OUTPUT_SCHEMA), FOR_ALL, writes_no_schema, "without --output-format avro, parquet or debezium-connect"},
     {OPTIONS(OPTION_EXACT_BYTES), FOR_ALL, writes_nothing_to_disarm, "without --output-format table or csv"},
     {OPTIONS(OPTION_COLOR), FOR_ALL & ~FOR(DEMO), forces_colour_in_vain, "without --output-format table"},
     {OPTIONS(OPTION_HOP_HASH), WRITERS, writes_table, "on table output"},

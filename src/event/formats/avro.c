@@ -209,6 +209,13 @@ static bool events_append(struct renderer *renderer, const struct event *event, 
     return true;
 }
 
+static bool events_finish(struct renderer *renderer, struct buffer *out, struct error *err)
+{
+    (void)err;
+    end_block(renderer, out);
+    return true;
+}
+
 const struct style style_avro = {.extension = "avro",
                                  .typed = true,
                                  .open = events_open,
@@ -216,4 +223,4 @@ const struct style style_avro = {.extension = "avro",
                                  .stop = events_stop,
                                  .value = events_value,
                                  .append = events_append,
-                                 .finish = end_block};
+                                 .finish = events_finish};

@@ -1,20 +1,6 @@
-/* The flat and csv formats: the row, with the op and the diff as further columns. */
-#include "base/memory.h"
-#include "event/formats/style.h"
+/* The flat and csv formats: the row, followed by the added columns. */
+#include "event/formats/added_columns.h"
 #include "json/write.h"
-
-static const char *hop_field(const struct writer *writer)
-{
-    return writer->envelope.hop_hash ? "hop_hash" : NULL;
-}
-
-static bool check_added(const struct writer *writer, const char *name, const char *remedy, struct error *err)
-{
-    if (!name || !grid_find(&writer->grid, bytes_of(name)))
-        return true;
-    error_put(err, ERROR_USAGE, "the column '%s' clashes with one that this output format adds", name);
-    return error_hint(err, "%s", remedy);
-}
 
 /* Deleted rows may have the last snapshot's columns, and a key may be a path. */
 static bool lay_out(struct writer *writer, struct error *err)
@@ -22,25 +8,33 @@ static bool lay_out(struct writer *writer, struct error *err)
     grid_add_all(&writer->grid, writer->envelope.columns);
     grid_add_all(&writer->grid, writer->envelope.previous);
     grid_add_names(&writer->grid, writer->envelope.key);
-    return check_added(writer, writer->options.op_field, "give the op another column with --op-field", err) &&
-           check_added(writer, writer->options.diff_field, "give the diff another column with --diff-field",
-                       err) &&
-           check_added(writer, hop_field(writer), "give yours another name with --rename", err);
+    return added_columns_open(writer, &writer->grid, err);
 }
 
+static void add_member_name(struct buffer *out, struct bytes name)
+{
+    json_write_text(out, name);
+    buffer_add_char(out, ':');
+}
+
+/* The op is the first of the added columns, and the constants are the last. */
 static bool flat_open(struct writer *writer, struct error *err)
 {
+    if (!lay_out(writer, err))
+        return false;
     for (enum op op = 0; op < OP_COUNT; op++) {
-        add_json_name(&writer->heads[op], writer->options.op_field);
-        buffer_add_char(&writer->heads[op], ':');
-        add_json_name(&writer->heads[op], writer->op_names[op].data);
+        add_member_name(&writer->heads[op], writer->added[0].column.name);
+        json_write(&writer->heads[op], &writer->op_values[op]);
     }
-    if (writer->options.diff_field) {
+    for (size_t i = 0; i < writer->added_count; i++) {
+        if (writer->added[i].kind != ADDED_CONSTANT)
+            continue;
         buffer_add_char(&writer->tail, ',');
-        add_json_name(&writer->tail, writer->options.diff_field);
-        buffer_add_char(&writer->tail, ':');
+        add_member_name(&writer->tail, writer->added[i].column.name);
+        json_write(&writer->tail, &writer->added[i].constant);
     }
-    return lay_out(writer, err);
+    buffer_add_char(&writer->tail, '}');
+    return true;
 }
 
 static bool flat_value(struct renderer *renderer, const struct event *event, struct buffer *out,
@@ -55,15 +49,15 @@ static bool flat_value(struct renderer *renderer, const struct event *event, str
         buffer_add_char(out, ',');
     }
     buffer_add_bytes(out, buffer_bytes(&writer->heads[event->op]));
-    if (writer->options.diff_field) {
-        buffer_add_bytes(out, buffer_bytes(&writer->tail));
-        add_json_or_null(out, event->diff);
+    for (size_t i = 1; i < writer->added_count && writer->added[i].kind != ADDED_CONSTANT; i++) {
+        buffer_add_char(out, ',');
+        add_member_name(out, writer->added[i].column.name);
+        if (writer->added[i].kind == ADDED_DIFF)
+            add_json_or_null(out, event->diff);
+        else
+            add_json_hex(out, event->hop_hash);
     }
-    if (hop_field(writer)) {
-        add_literal(out, ",\"hop_hash\":");
-        add_json_hex(out, event->hop_hash);
-    }
-    buffer_add_char(out, '}');
+    buffer_add_bytes(out, buffer_bytes(&writer->tail));
     return true;
 }
 
@@ -129,15 +123,12 @@ static bool csv_open(struct writer *writer, struct error *err)
 {
     if (!lay_out(writer, err))
         return false;
-    const char *added[] = {writer->options.op_field, writer->options.diff_field, hop_field(writer)};
     for (size_t i = 0; i < writer->grid.columns.count; i++) {
         add_cell(writer, writer->grid.columns.items[i].name, &writer->header);
         buffer_add_char(&writer->header, ',');
     }
-    for (size_t i = 0; i < COUNT_OF(added); i++) {
-        if (!added[i])
-            continue;
-        add_cell(writer, bytes_of(added[i]), &writer->header);
+    for (size_t i = 0; i < writer->added_count; i++) {
+        add_cell(writer, writer->added[i].column.name, &writer->header);
         buffer_add_char(&writer->header, ',');
     }
     writer->header.data[writer->header.size - 1] = '\n';
@@ -167,15 +158,12 @@ static bool csv_value(struct renderer *renderer, const struct event *event, stru
         }
         buffer_add_char(out, ',');
     }
-    add_cell(writer, writer->op_names[event->op], out);
-    if (writer->options.diff_field) {
-        buffer_add_char(out, ',');
-        if (event->diff.size)
-            add_cell(writer, event->diff, out);
-    }
-    if (hop_field(writer)) {
-        buffer_add_char(out, ',');
-        text_add_hex(out, event->hop_hash);
+    for (size_t i = 0; i < writer->added_count; i++) {
+        struct value cell = added_column_value(renderer, event, i);
+        if (i)
+            buffer_add_char(out, ',');
+        if (cell.kind != VALUE_NULL)
+            add_cell(writer, value_bytes(&cell), out);
     }
     return true;
 }

@@ -25,11 +25,23 @@ struct style {
     /* For a byte stream, in place of the value and a line end. */
     bool (*append)(struct renderer *renderer, const struct event *event, struct buffer *out,
                    struct error *err);
-    void (*finish)(struct renderer *renderer, struct buffer *out);
+    bool (*finish)(struct renderer *renderer, struct buffer *out, struct error *err);
+
+    /* Fails as append() would, where that is cheaper than appending. */
+    bool (*check)(struct renderer *renderer, const struct event *event, struct error *err);
 };
 
 extern const struct style style_json, style_avro, style_debezium, style_connect, style_upsert, style_flat,
-    style_csv, style_table;
+    style_csv, style_table, style_parquet;
+
+enum { ADDED_COLUMNS_LIMIT = 6 };
+
+/* See added_columns.h. */
+struct added_column {
+    enum { ADDED_OP, ADDED_DIFF, ADDED_HOP_HASH, ADDED_CONSTANT } kind;
+    struct column column;
+    struct value constant;
+};
 
 struct writer {
     const struct style *style;
@@ -43,6 +55,10 @@ struct writer {
     struct buffer heads[OP_COUNT]; /* the parts that all events of an op share */
     struct buffer tail;            /* and that all events share */
     struct grid grid;
+    struct arena arena;
+    struct added_column added[ADDED_COLUMNS_LIMIT];
+    size_t added_count;
+    struct value op_values[OP_COUNT]; /* of the added column that holds the op */
 
     /* For values or keys with a schema; see typed.h. */
     struct typed_grids {

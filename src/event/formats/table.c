@@ -249,9 +249,16 @@ static bool table_append(struct renderer *renderer, const struct event *event, s
     return true;
 }
 
+static bool table_finish(struct renderer *renderer, struct buffer *out, struct error *err)
+{
+    (void)err;
+    print_page(renderer, out);
+    return true;
+}
+
 const struct style style_table = {.extension = "txt",
                                   .open = table_open,
                                   .start = table_start,
                                   .stop = table_stop,
                                   .append = table_append,
-                                  .finish = print_page};
+                                  .finish = table_finish};
