@@ -95,7 +95,8 @@ static bool continue_stream(struct passage *passage, struct error *err)
         return true;
     error_set(err, ERROR_SYSTEM, "%s holds an earlier snapshot's events, and snapshot %s %s",
               delivery->file ? delivery->file : "standard output", passage->summary->snapshot,
- delivery->output->format == OUTPUT_PARQUET ? "needs a Parquet file of its own" : "has other columns");
+              delivery->output->format == OUTPUT_PARQUET ? "needs a Parquet file of its own"
+                                                         : "has other columns");
     return error_hint(err, "no change is lost: load those events%s, then run again",
                       delivery->file ? " and remove the file" : "");
 }

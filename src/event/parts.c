@@ -116,7 +116,8 @@ void event_from_row(const struct value *document, const struct event_reader_opti
         const struct member *member = &document->members[i];
         if (options->diff_field && bytes_equal(member->name, bytes_of(options->diff_field)))
             change->diff = member->value;
-        else if (!bytes_equal(member->name, bytes_of(options->op_field)) && !(options->meta_fields && take_meta_field(member, change)))
+        else if (!bytes_equal(member->name, bytes_of(options->op_field)) &&
+                 !(options->meta_fields && take_meta_field(member, change)))
             members[change->after.size++] = *member;
     }
 }

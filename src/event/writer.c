@@ -48,7 +48,8 @@ static bool check_topic(const struct output_options *options, bool keyed, struct
 
 bool writer_check(const struct output_options *options, bool keyed, bool rows_kept, struct error *err)
 {
-    bool flat = options->format == OUTPUT_FLAT || options->format == OUTPUT_CSV || options->format == OUTPUT_PARQUET;
+    bool flat =
+        options->format == OUTPUT_FLAT || options->format == OUTPUT_CSV || options->format == OUTPUT_PARQUET;
     const struct parquet_calls *calls;
     if (options->format == OUTPUT_DEBEZIUM && keyed && !rows_kept)
         return refuse(err, "--output-format debezium needs each row as it was before a change",
@@ -312,7 +313,8 @@ bool renderer_continue(struct renderer *renderer, struct buffer *header, struct 
     const struct writer *writer = renderer->writer;
     if (writer->options.format == OUTPUT_PARQUET) {
         if (header->size)
-            return refuse(err, "a Parquet file cannot be added to", "use --log-dir, for a file each snapshot");
+            return refuse(err, "a Parquet file cannot be added to",
+                          "use --log-dir, for a file each snapshot");
         buffer_set(header, bytes_of(writer->style->extension));
         return true;
     }

@@ -55,7 +55,9 @@ def test_every_type_comes_back_as_it_went_in(snapcdc, tmp_path):
     out = pq.read_table(tmp_path / "out.parquet")
     assert out.schema.types == [*table.schema.types, pa.string()]
     assert sorted(out.to_pylist(), key=lambda row: row["id"]) == [row | {"_op": "new"} for row in table.to_pylist()]
-    query = f"SELECT pay, day, uuid, document.a, items[1].notes, by_name['a'] FROM '{tmp_path}/out.parquet' WHERE id = 1"
+    query = (
+        f"SELECT pay, day, uuid, document.a, items[1].notes, by_name['a'] FROM '{tmp_path}/out.parquet' WHERE id = 1"
+    )
     assert duckdb.sql(query).fetchall() == [
         (Decimal("-1.50"), date(2026, 3, 1), uuid.UUID(int=2**127 + 1), "[1]", ["a", None], 1)
     ]
@@ -74,7 +76,7 @@ def test_what_parquet_has_no_type_for_is_json(snapcdc, tmp_path, written):
 def test_it_is_shaped_like_flat(snapcdc, written):
     capture = Capture(snapcdc, "--key", "id", "--keep", "rows", "--op-field", "op", "--diff-field", "diff", *PARQUET)
     capture([{"id": 1, "v": 1, "gone": "x"}, {"id": 2, "v": 2}])
-    capture([{"id": 2, "v": 2.5}, {"id": 3, "v": None}], "--force")
+    capture([{"id": 2, "v": 2.5}, {"id": 3, "v": None}])
     assert written() == [
         {"id": 1, "v": 1, "gone": "x", "op": "deleted", "diff": None},
         {"id": 2, "v": Decimal("2.5"), "gone": None, "op": "changed", "diff": '{"v":{"from":2,"to":2.5}}'},
@@ -87,8 +89,11 @@ def test_it_is_shaped_like_flat(snapcdc, written):
 def test_a_deleted_key_of_an_earlier_type_is_not_lost(snapcdc, written):
     capture = Capture(snapcdc, "--key", "id", *PARQUET)
     capture([{"id": "a"}])
-    capture([{"id": 1}], "--force")
-    assert written() == [{"id": 1, "_op": "new", "_unfit": None}, {"id": None, "_op": "deleted", "_unfit": '{"id":"a"}'}]
+    capture([{"id": 1}])
+    assert written() == [
+        {"id": 1, "_op": "new", "_unfit": None},
+        {"id": None, "_op": "deleted", "_unfit": '{"id":"a"}'},
+    ]
 
 
 def test_a_value_that_does_not_fit_is_a_bad_row(snapcdc, tmp_path, written):
@@ -106,7 +111,10 @@ def test_a_log_has_a_file_for_each_snapshot(snapcdc, tmp_path):
     capture(numbered(140000), "--id", "monday")
     capture(numbered(140000, start=1), "--id", "tuesday")
     query = f"SELECT _snapshot, _seq, _op, count(*), sum(id) FROM '{tmp_path}/log/**/*.parquet' GROUP BY ALL ORDER BY 2"
-    assert duckdb.sql(query).fetchall() == [("monday", 1, "new", 140000, sum(range(140000))), ("tuesday", 2, "deleted", 1, 0)]
+    assert duckdb.sql(query).fetchall() == [
+        ("monday", 1, "new", 140000, sum(range(140000))),
+        ("tuesday", 2, "deleted", 1, 0),
+    ]
     assert pq.read_metadata(min((tmp_path / "log").rglob("*.parquet"))).num_row_groups == 2
 
 

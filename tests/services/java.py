@@ -16,7 +16,18 @@ QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 
 def jars(profile, pom=HERE / "pom.xml"):
     """The folder that holds the runtime jars of one profile of a POM, downloaded on first use."""
-    folder = CACHE / "jars" / f"{profile}-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
+    goal = ["--activate-profiles", profile, "dependency:copy-dependencies", "-DincludeScope=runtime"]
+    return _download(f"{profile}-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}", pom, goal)
+
+
+def unpacked(artifact):
+    """The folder that holds the content of an archive, named by Maven's coordinates."""
+    goal = ["dependency:unpack", f"-Dartifact={artifact}"]
+    return _download(artifact.replace(":", "-"), HERE / "pom.xml", goal)
+
+
+def _download(name, pom, goal):
+    folder = CACHE / "jars" / name
     if folder.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -25,10 +36,8 @@ def jars(profile, pom=HERE / "pom.xml"):
         if not folder.exists():
             partial = folder.with_suffix(".partial")
             shutil.rmtree(partial, ignore_errors=True)
-            run(
-                ["mvn", "--batch-mode", "--quiet", "--file", pom, "--activate-profiles", profile]
-                + ["dependency:copy-dependencies", "-DincludeScope=runtime", f"-DoutputDirectory={partial}"]
-            )
+            places = [f"-DoutputDirectory={partial}", f"-DmarkersDirectory={partial}"]
+            run(["mvn", "--batch-mode", "--quiet", "--file", pom, *goal, *places])
             partial.rename(folder)
     return folder
 

@@ -245,7 +245,8 @@ static const char *own_place(enum command command, const struct options *options
         return place;
     bool is_elsewhere = options_given(options, OPTION_OUTPUT_TOPIC) ||
                         options_given(options, OPTION_OUTPUT_EXEC) || options_given(options, OPTION_LOG_DIR);
-    bool has_header = format && (strcasecmp(format, "avro") == 0 || strcasecmp(format, "csv") == 0 || strcasecmp(format, "parquet") == 0);
+    bool has_header = format && (strcasecmp(format, "avro") == 0 || strcasecmp(format, "csv") == 0 ||
+                                 strcasecmp(format, "parquet") == 0);
     return has_header && !is_elsewhere ? "standard output" : NULL;
 }
 

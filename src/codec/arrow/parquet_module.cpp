@@ -148,6 +148,8 @@ struct parquet_reader {
         ARROW_ASSIGN_OR_RAISE(int64_t file_bytes, input->GetSize());
         parquet::arrow::FileReaderBuilder builder;
         ARROW_RETURN_NOT_OK(builder.Open(input, pages));
+        if (builder.raw_reader()->metadata()->is_encryption_algorithm_set())
+            return Status::Invalid("it has encrypted columns, which are not supported");
         ARROW_RETURN_NOT_OK(choose_int96_unit(*builder.raw_reader(), arrays));
         ARROW_RETURN_NOT_OK(describe(*builder.raw_reader()->metadata(), file_bytes, footer));
         ARROW_ASSIGN_OR_RAISE(file, builder.memory_pool(&pool)->properties(arrays)->Build());

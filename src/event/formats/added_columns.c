@@ -1,7 +1,7 @@
 #include "event/formats/added_columns.h"
 
-#include "json/number.h"
 #include "row/calendar.h"
+#include "json/number.h"
 
 static const struct type text_type = {.kind = TYPE_TEXT}, time_type = {.kind = TYPE_TIMESTAMP, .scale = 3};
 
@@ -33,18 +33,25 @@ bool added_columns_open(struct writer *writer, const struct grid *row, struct er
         const char *name, *remedy;
         struct added_column added;
     } all[ADDED_COLUMNS_LIMIT] = {
-        {options->op_field, "give the op another column with --op-field", {ADDED_OP, .column.type = text_type}},
-        {options->diff_field, "give the diff another column with --diff-field",
+        {options->op_field,
+         "give the op another column with --op-field",
+         {ADDED_OP, .column.type = text_type}},
+        {options->diff_field,
+         "give the diff another column with --diff-field",
          {ADDED_DIFF, .column.type.kind = TYPE_JSON}},
         {envelope->hop_hash ? "hop_hash" : NULL, rename, {ADDED_HOP_HASH, .column.type = text_type}},
-        {meta ? META_FIELD_SNAPSHOT : NULL, rename,
+        {meta ? META_FIELD_SNAPSHOT : NULL,
+         rename,
          {ADDED_CONSTANT, .column.type = text_type,
           .constant = value_of(VALUE_TEXT, valid_text(envelope->snapshot, arena))}},
-        {meta ? META_FIELD_SEQ : NULL, rename,
+        {meta ? META_FIELD_SEQ : NULL,
+         rename,
          {ADDED_CONSTANT, .column.type.kind = TYPE_INT64,
           .constant = number_from_int64((int64_t)envelope->seq, arena)}},
-        {meta ? META_FIELD_TIME : NULL, rename,
-         {ADDED_CONSTANT, .column.type = time_type, .constant = calendar_text(time_type, envelope->ts_ms, arena)}},
+        {meta ? META_FIELD_TIME : NULL,
+         rename,
+         {ADDED_CONSTANT, .column.type = time_type,
+          .constant = calendar_text(time_type, envelope->ts_ms, arena)}},
     };
     for (size_t i = 0; i < ADDED_COLUMNS_LIMIT; i++) {
         if (!all[i].name)

@@ -4,8 +4,8 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "codec/arrow/abi.h"
-#include "json/value.h"
 #include "row/columns.h"
+#include "json/value.h"
 
 /* One column, or one field of a nested column. For one thread at a time. */
 struct arrow_builder {

@@ -23,8 +23,8 @@ struct compiler {
 static uint32_t width_of(struct type type)
 {
     static const uint32_t widths[TYPE_JSON + 1] = {
-        [TYPE_INT32] = 4, [TYPE_INT64] = 8,     [TYPE_FLOAT] = 4,           [TYPE_DOUBLE] = 8, [TYPE_DATE] = 4,
-        [TYPE_UUID] = 16, [TYPE_TIMESTAMP] = 8, [TYPE_LOCAL_TIMESTAMP] = 8};
+        [TYPE_INT32] = 4, [TYPE_INT64] = 8, [TYPE_FLOAT] = 4,     [TYPE_DOUBLE] = 8,
+        [TYPE_DATE] = 4,  [TYPE_UUID] = 16, [TYPE_TIMESTAMP] = 8, [TYPE_LOCAL_TIMESTAMP] = 8};
     if (type.kind == TYPE_DECIMAL)
         return type.precision > DECIMAL128_DIGITS ? 32 : 16;
     if (type.kind == TYPE_TIME)

@@ -10,7 +10,8 @@
 /* A row group is built in memory. A null takes as much room there as a value. */
 enum { GROUP_ROWS = 128 * 1024, GROUP_BYTES = 32 * 1024 * 1024, CELL_BYTES = 16 };
 
-/* Holds a deleted row as JSON if its columns cannot. It is last, and left out of a file that does not need it. */
+/* Holds a deleted row as JSON if its columns cannot. It is last, and left out of a file that does not need
+ * it. */
 #define UNFIT_COLUMN "_unfit"
 
 struct parquet_events {
@@ -122,7 +123,8 @@ static bool add_event(struct renderer *renderer, const struct event *event, stru
     }
     arrow_builder_append(&added[writer->added_count], &unfit, &renderer->arena);
     events->table.length++;
-    events->group_bytes += event_row(event).size + event->diff.size + CELL_BYTES * (size_t)events->table.child_count;
+    events->group_bytes +=
+        event_row(event).size + event->diff.size + CELL_BYTES * (size_t)events->table.child_count;
     return true;
 }
 
@@ -149,9 +151,10 @@ static bool write_group(struct renderer *renderer, struct buffer *out, struct er
     events->out = out;
     arrow_builder_schema(&written, &renderer->arena, &schema);
     arrow_builder_array(&written, &renderer->arena, &rows);
-    bool ok = (events->file || (parquet_load(&events->calls, err) &&
-                                events->calls->open_writer(&schema, receive_bytes, events, &events->file, err))) &&
-              (!written.length || events->calls->write_row_group(events->file, &rows, err));
+    bool ok =
+        (events->file || (parquet_load(&events->calls, err) &&
+                          events->calls->open_writer(&schema, receive_bytes, events, &events->file, err))) &&
+        (!written.length || events->calls->write_row_group(events->file, &rows, err));
     arrow_builder_truncate(&events->table, 0);
     events->group_bytes = 0;
     return ok || error_wrap(err, "cannot write Parquet");
