@@ -1,9 +1,9 @@
 /* Offsets, ids and timestamps in; complete snapshots out, in order. No I/O.
  *
  * Partitions are fetched unevenly, so the order in which records arrive means nothing. Reading
- * therefore goes in rounds: the caller asks the broker for every partition's end, and notes records
- * until all those ends are reached. Nothing is decided during a round. A snapshot is judged only
- * after a whole round that began after its end was seen, for by then everything that was written
+ * therefore goes in passes: the caller asks the broker for every partition's end, and notes records
+ * until all those ends are reached. Nothing is decided during a pass. A snapshot is decided only
+ * after a whole pass that began after its end was seen, for by then everything that was written
  * before that end has been read. */
 #pragma once
 
@@ -21,27 +21,27 @@ struct observation {
     struct snapshot_time time;
 };
 
-enum verdict {
-    VERDICT_COMPLETE,
-    VERDICT_INCOMPLETE,
-    VERDICT_REJECTED,
-    VERDICT_SKIPPED,
-    VERDICT_ECHO, /* only the late markers of a snapshot that is decided; not worth a report */
+enum boundary_status {
+    SNAPSHOT_COMPLETE,
+    SNAPSHOT_INCOMPLETE,
+    SNAPSHOT_REJECTED,
+    SNAPSHOT_SKIPPED,
+    SNAPSHOT_LATE_MARKERS, /* only the late markers of a snapshot that is decided; not worth a report */
 };
 
-struct ruling {
+struct boundary_result {
     struct snapshot *snapshot;
-    enum verdict verdict;
+    enum boundary_status status;
     struct error cause; /* unless it is complete */
 };
 
 struct boundary;
 
 /* `saved` is from boundary_save(), or NULL; `starts` has each partition's first offset, for those that
- * it does not cover. release() is given each snapshot's snapshot buffer that is not NULL, when the snapshot
- * is forgotten, or when two turn out to be one; that one then has no snapshot buffer. */
-struct boundary *boundary_new(const struct boundary_options *options, struct lanes lanes, const json_t *saved,
-                              const int64_t *starts, void (*release)(void *buffered));
+ * it does not cover. release() frees a snapshot's `buffered`, if that is not NULL, when the snapshot is
+ * decided or freed, and when two snapshots are joined; the joined one then has none. */
+struct boundary *boundary_new(const struct boundary_options *options, struct partition_range range,
+                              const json_t *saved, const int64_t *starts, void (*release)(void *buffered));
 void boundary_free(struct boundary *boundary); /* accepts NULL */
 
 /* What a new owner needs in order to decide each undecided snapshot, and no other. */
@@ -52,31 +52,32 @@ int64_t boundary_position(const struct boundary *boundary, int32_t partition);
 int64_t boundary_restart(const struct boundary *boundary, int32_t partition);
 
 /* `ends` is by partition, and was asked for after `steady_ms` and after the last record was noted. */
-void boundary_begin_round(struct boundary *boundary, const int64_t *ends, int64_t steady_ms, int64_t wall_ms);
-bool boundary_in_round(const struct boundary *boundary);
+void boundary_begin_pass(struct boundary *boundary, const int64_t *ends, int64_t steady_ms, int64_t wall_ms);
+bool boundary_in_pass(const struct boundary *boundary);
 
-/* Whether only the lack of another round keeps something from being decided. Timeouts and gaps also
- * need rounds, so begin one now and then whatever this says. */
-bool boundary_wants_round(const struct boundary *boundary);
+/* Whether another pass would let a snapshot be decided. Timeouts and gaps also
+ * need passes, so begin one now and then whatever this says. */
+bool boundary_wants_pass(const struct boundary *boundary);
 
-/* After a time in which producers may have been unable to write: silence counts from now. */
-void boundary_stir(struct boundary *boundary);
+/* Restarts the timeouts and gaps of pending snapshots. For after an outage that may have blocked producers.
+ */
+void boundary_reset_idle_time(struct boundary *boundary);
 
 /* Returns the record's snapshot, or NULL if it is to be ignored. Then advance past the record. */
 struct snapshot *boundary_note(struct boundary *boundary, const struct observation *observation);
 
-/* Nothing below `offset` is left to note. This may end the round. */
+/* Nothing below `offset` is left to note. This may end the pass. */
 void boundary_advance(struct boundary *boundary, int32_t partition, int64_t offset);
 
-/* The position is no longer in the log, which now begins at `start`. */
-void boundary_lose(struct boundary *boundary, int32_t partition, int64_t start);
+/* Moves a position that is no longer in the log to `start`, where the log now begins. */
+void boundary_skip_lost(struct boundary *boundary, int32_t partition, int64_t start);
 
-/* The undecided snapshots. From the end of a round until the next record they are oldest first. */
+/* The undecided snapshots. From the end of a pass until the next record they are oldest first. */
 struct snapshot *const *boundary_pending(const struct boundary *boundary, size_t *count);
 
 /* Tells which snapshots the next one follows, so that one with a newer time is neither overtaken nor passed
  * over for an older one. The ids must last until the next call, or the next decision. */
-void boundary_follow(struct boundary *boundary, const struct predecessors *before);
+void boundary_set_predecessors(struct boundary *boundary, const struct predecessors *before);
 
 /* A pending snapshot that comes after this one by timestamp but before it in the log, or NULL. */
 const struct snapshot *boundary_logged_earlier(const struct boundary *boundary,
@@ -85,16 +86,17 @@ const struct snapshot *boundary_logged_earlier(const struct boundary *boundary,
 /* Whether a snapshot with later timestamps was applied or held before this one's turn. */
 bool boundary_is_late(const struct boundary *boundary, const struct snapshot *snapshot);
 
-/* The next thing to decide. False if there is none, as there never is during a round, or once a record
- * has been noted after it. Follow it with boundary_decide(). */
-bool boundary_next(struct boundary *boundary, struct ruling *ruling);
+/* The next snapshot to decide. False if there is none, which is always so during a pass, and once a record
+ * has been noted after the pass. Follow it with boundary_mark_decided(). */
+bool boundary_next(struct boundary *boundary, struct boundary_result *result);
 
-/* A complete snapshot is about to be applied or held, so none that began before it may be, unless its time
- * may prove newer. Call this until it is false, and decide each of those first. */
-bool boundary_overtake(struct boundary *boundary, const struct snapshot *winner, struct ruling *ruling);
+/* Before `winner` is applied or held: gives a snapshot that began earlier, and can no longer be applied. One
+ * whose stated time may prove newer is left pending. Call this until it is false, and decide each one. */
+bool boundary_overtake(struct boundary *boundary, const struct snapshot *winner,
+                       struct boundary_result *result);
 
-/* Frees the snapshot, and remembers enough to know its records and its name again. */
-void boundary_decide(struct boundary *boundary, struct snapshot *snapshot);
+/* Takes the snapshot from the caller. Its offsets and name are kept, so that a repeat is recognised. */
+void boundary_mark_decided(struct boundary *boundary, struct snapshot *snapshot);
 
 /* For --once, when boundary_next() has nothing: all that was in the log at the start is dealt with. */
 bool boundary_finished(const struct boundary *boundary);

@@ -3,14 +3,14 @@
 
 #include "boundary/boundary.h"
 
-struct lane {
+struct partition_state {
     int64_t position;
-    int64_t horizon;         /* this round's end */
+    int64_t end_offset;      /* this pass's end */
     int64_t decided_end;     /* no decided record is at or past it */
     struct snapshot *recent; /* of the last record, or NULL */
     int64_t high_ms;         /* gap: the highest timestamp so far, since they may go back */
     int64_t lost_from;       /* the first offset that retention took unread, or -1 */
-    int64_t survivor_ms;     /* the timestamp of the first record after that loss */
+    int64_t after_loss_ms;   /* the timestamp of the first record after that loss */
 };
 
 struct snapshots {
@@ -21,8 +21,8 @@ struct snapshots {
 
 struct boundary {
     struct boundary_options options;
-    struct lanes lanes;
-    struct lane *lane;
+    struct partition_range range;
+    struct partition_state *partitions; /* by index in the range */
     void (*release)(void *buffered);
 
     struct snapshots pending;
@@ -31,12 +31,12 @@ struct boundary {
     int64_t newest_ms;        /* of the last snapshot applied or held, or 0 */
     struct predecessors before;
 
-    uint64_t round;
-    int64_t round_steady_ms, round_wall_ms;
-    size_t lanes_behind;              /* their horizons */
-    bool settled;                     /* the round has ended, and no record has come since */
-    struct snapshot *newest_complete; /* found when first needed after a round, or NULL */
-    bool urgent;                      /* a snapshot's end was seen in or after this round */
+    uint64_t pass;
+    int64_t pass_steady_ms, pass_wall_ms;
+    size_t partitions_behind;         /* how many are short of their end offsets */
+    bool ordered;                     /* the pass has ended, and no record has come since */
+    struct snapshot *newest_complete; /* found when first needed after a pass, or NULL */
+    bool needs_pass;                  /* a snapshot's end was seen in or after this pass */
 };
 
 void snapshots_add(struct snapshots *list, struct snapshot *snapshot);
@@ -59,13 +59,13 @@ void pending_unindex(struct boundary *boundary, struct snapshot *snapshot);
 /* Sets `restart` in the parts of the first `count`. */
 void pending_find_restarts(struct boundary *boundary, size_t count);
 
-/* The lowest offset of any undecided record in the lane, or INT64_MAX. */
-int64_t pending_first_offset(const struct boundary *boundary, size_t lane);
+/* The lowest offset of any undecided record in the partition, or INT64_MAX. */
+int64_t pending_first_offset(const struct boundary *boundary, size_t index);
 
-/* order.c: at the end of a round, sorts the pending snapshots and joins those that no gap parts. */
-void boundary_settle(struct boundary *boundary);
+/* order.c: at the end of a pass, sorts the pending snapshots and joins those with no gap between them. */
+void boundary_end_pass(struct boundary *boundary);
 
-/* recall.c */
+/* decided.c */
 void boundary_load(struct boundary *boundary, const json_t *saved);
-bool boundary_recalls_record(const struct boundary *boundary, const struct observation *observation);
-bool boundary_recalls_name(const struct boundary *boundary, uint64_t name);
+bool decided_has_record(const struct boundary *boundary, const struct observation *observation);
+bool decided_has_name(const struct boundary *boundary, uint64_t name);

@@ -1,16 +1,16 @@
-/* Putting the undecided snapshots in order, once a round has shown all there is to see. */
+/* Puts the undecided snapshots in order at the end of a pass. */
 #include "boundary/internal.h"
 
 #include <stdlib.h>
 
 #include "base/memory.h"
 
-static size_t first_lane(const struct snapshot *snapshot)
+static size_t first_partition(const struct snapshot *snapshot)
 {
-    size_t lane = 0;
-    while (!snapshot->parts[lane].end)
-        lane++;
-    return lane;
+    size_t index = 0;
+    while (!snapshot->spans[index].end)
+        index++;
+    return index;
 }
 
 /* Nothing in it depends on the order of arrival. */
@@ -19,26 +19,26 @@ static int compare_starts(const void *left, const void *right)
     const struct snapshot *a = *(struct snapshot *const *)left, *b = *(struct snapshot *const *)right;
     if (a->first_ms != b->first_ms)
         return a->first_ms < b->first_ms ? -1 : 1;
-    size_t lane = first_lane(a), other = first_lane(b);
-    if (lane != other)
-        return lane < other ? -1 : 1;
-    return (a->parts[lane].first > b->parts[lane].first) - (a->parts[lane].first < b->parts[lane].first);
+    size_t index = first_partition(a), other = first_partition(b);
+    if (index != other)
+        return index < other ? -1 : 1;
+    return (a->spans[index].first > b->spans[index].first) - (a->spans[index].first < b->spans[index].first);
 }
 
 /* Snapshots with the same timestamp that have records in one partition, in the order of those. */
-struct lane_order {
+struct partition_order {
     struct snapshot **items;
     size_t count, at;
 };
 
-static int compare_offsets(const void *left, const void *right, void *lane)
+static int compare_offsets(const void *left, const void *right, void *index)
 {
-    int64_t a = (*(struct snapshot *const *)left)->parts[*(size_t *)lane].first;
-    int64_t b = (*(struct snapshot *const *)right)->parts[*(size_t *)lane].first;
+    int64_t a = (*(struct snapshot *const *)left)->spans[*(size_t *)index].first;
+    int64_t b = (*(struct snapshot *const *)right)->spans[*(size_t *)index].first;
     return (a > b) - (a < b);
 }
 
-static struct snapshot *first_unplaced(struct lane_order *order)
+static struct snapshot *first_unplaced(struct partition_order *order)
 {
     while (order->items[order->at]->placed)
         order->at++;
@@ -47,16 +47,16 @@ static struct snapshot *first_unplaced(struct lane_order *order)
 
 /* Walks back to a snapshot that is first in all its partitions. The bound on steps ends a cycle, which
  * interleaved producers can make. */
-static struct snapshot *walk_back(struct snapshot *from, struct lane_order *orders)
+static struct snapshot *walk_back(struct snapshot *from, struct partition_order *orders)
 {
-    for (size_t lane = 0, steps = 0; lane < from->lanes.count && steps < from->lanes.count;) {
-        struct snapshot *first = from->parts[lane].end ? first_unplaced(&orders[lane]) : from;
+    for (size_t index = 0, steps = 0; index < from->range.count && steps < from->range.count;) {
+        struct snapshot *first = from->spans[index].end ? first_unplaced(&orders[index]) : from;
         if (snapshot_precedes(first, from)) {
             from = first;
             steps++;
-            lane = 0;
+            index = 0;
         } else {
-            lane++;
+            index++;
         }
     }
     return from;
@@ -65,18 +65,18 @@ static struct snapshot *walk_back(struct snapshot *from, struct lane_order *orde
 /* Log order is only partial, so qsort() cannot give it. */
 static void order_ties(struct snapshot **tied, size_t count)
 {
-    size_t lanes = tied[0]->lanes.count;
-    struct lane_order *orders = memory_new(lanes, sizeof *orders);
-    struct snapshot **room = memory_new((lanes + 1) * count, sizeof(struct snapshot *));
-    struct lane_order all = {memcpy(room, tied, count * sizeof(struct snapshot *)), count, 0};
+    size_t partitions = tied[0]->range.count;
+    struct partition_order *orders = memory_new(partitions, sizeof *orders);
+    struct snapshot **room = memory_new((partitions + 1) * count, sizeof(struct snapshot *));
+    struct partition_order all = {memcpy(room, tied, count * sizeof(struct snapshot *)), count, 0};
 
-    for (size_t lane = 0; lane < lanes; lane++) {
-        struct lane_order *order = &orders[lane];
-        order->items = room + (lane + 1) * count;
+    for (size_t index = 0; index < partitions; index++) {
+        struct partition_order *order = &orders[index];
+        order->items = room + (index + 1) * count;
         for (size_t i = 0; i < count; i++)
-            if (tied[i]->parts[lane].end)
+            if (tied[i]->spans[index].end)
                 order->items[order->count++] = tied[i];
-        qsort_r(order->items, order->count, sizeof(struct snapshot *), compare_offsets, &lane);
+        qsort_r(order->items, order->count, sizeof(struct snapshot *), compare_offsets, &index);
     }
     for (size_t i = 0; i < count; i++) {
         tied[i] = walk_back(first_unplaced(&all), orders);
@@ -105,9 +105,9 @@ static void join(struct boundary *boundary, struct snapshot *into, struct snapsh
     snapshot_absorb(into, from);
     boundary_drop_buffer(boundary, into);
     boundary_drop_buffer(boundary, from);
-    for (size_t i = 0; i < boundary->lanes.count; i++)
-        if (boundary->lane[i].recent == from)
-            boundary->lane[i].recent = into;
+    for (size_t i = 0; i < boundary->range.count; i++)
+        if (boundary->partitions[i].recent == from)
+            boundary->partitions[i].recent = into;
     pending_unindex(boundary, from);
     snapshot_free(from);
 }
@@ -128,40 +128,40 @@ static void find_gaps(struct boundary *boundary)
     pending->count = kept;
     for (size_t i = 0; i < kept; i++) {
         struct snapshot *snapshot = pending->items[i];
-        snapshot->closed_round = i + 1 < kept ? pending->items[i + 1]->born_round : 0;
-        boundary->urgent |= snapshot->closed_round == boundary->round;
+        snapshot->end_pass = i + 1 < kept ? pending->items[i + 1]->first_pass : 0;
+        boundary->needs_pass |= snapshot->end_pass == boundary->pass;
     }
 }
 
-/* With no count to tell, any snapshot that began before the first surviving record may lack rows. Its
+/* Without a row count, any snapshot that began before the first surviving record may lack rows. Its
  * range is stretched over the hole, so that a new owner finds the loss too. */
 static void mark_losses(struct boundary *boundary, size_t index)
 {
-    struct lane *lane = &boundary->lane[index];
+    struct partition_state *state = &boundary->partitions[index];
     bool uncounted = boundary->options.kind == BOUNDARY_GAP || boundary->options.kind == BOUNDARY_DRAIN;
 
     for (size_t i = 0; uncounted && i < boundary->pending.count; i++) {
         struct snapshot *snapshot = boundary->pending.items[i];
-        struct part *part = &snapshot->parts[index];
-        if (snapshot->first_ms > lane->survivor_ms)
+        struct partition_span *span = &snapshot->spans[index];
+        if (snapshot->first_ms > state->after_loss_ms)
             continue;
-        snapshot->flaw = "retention removed records that may have been part of it";
-        part->first = part->end ? MIN_OF(part->first, lane->lost_from) : lane->lost_from;
-        part->end = MAX_OF(part->end, lane->lost_from + 1);
+        snapshot->defect = "retention removed records that may have been part of it";
+        span->first = span->end ? MIN_OF(span->first, state->lost_from) : state->lost_from;
+        span->end = MAX_OF(span->end, state->lost_from + 1);
     }
-    lane->lost_from = -1;
-    lane->survivor_ms = 0;
+    state->lost_from = -1;
+    state->after_loss_ms = 0;
 }
 
-void boundary_settle(struct boundary *boundary)
+void boundary_end_pass(struct boundary *boundary)
 {
     sort_pending(&boundary->pending);
     if (boundary->options.kind == BOUNDARY_GAP)
         find_gaps(boundary);
-    for (size_t i = 0; i < boundary->lanes.count; i++)
-        if (boundary->lane[i].lost_from >= 0)
+    for (size_t i = 0; i < boundary->range.count; i++)
+        if (boundary->partitions[i].lost_from >= 0)
             mark_losses(boundary, i);
     pending_find_restarts(boundary, boundary->pending.count);
     boundary->newest_complete = NULL;
-    boundary->settled = true;
+    boundary->ordered = true;
 }

@@ -48,10 +48,10 @@ void pending_find_restarts(struct boundary *boundary, size_t count)
 {
     const struct snapshots *pending = &boundary->pending;
     for (size_t i = count; i-- > 0;)
-        for (size_t lane = 0; lane < boundary->lanes.count; lane++) {
-            struct part *part = &pending->items[i]->parts[lane];
-            int64_t later = i + 1 < pending->count ? pending->items[i + 1]->parts[lane].restart : INT64_MAX;
-            part->restart = part->end ? MIN_OF(part->first, later) : later;
+        for (size_t index = 0; index < boundary->range.count; index++) {
+            struct partition_span *span = &pending->items[i]->spans[index];
+            int64_t later = i + 1 < pending->count ? pending->items[i + 1]->spans[index].restart : INT64_MAX;
+            span->restart = span->end ? MIN_OF(span->first, later) : later;
         }
 }
 
@@ -59,20 +59,20 @@ void pending_remove(struct boundary *boundary, struct snapshot *snapshot)
 {
     size_t index = 0;
     while (boundary->pending.items[index] != snapshot)
-        boundary->pending.items[index++]->passed_by++;
+        boundary->pending.items[index++]->later_decided++;
     snapshots_remove(&boundary->pending, index);
     pending_unindex(boundary, snapshot);
     pending_find_restarts(boundary, index);
 }
 
-int64_t pending_first_offset(const struct boundary *boundary, size_t lane)
+int64_t pending_first_offset(const struct boundary *boundary, size_t index)
 {
     const struct snapshots *pending = &boundary->pending;
-    if (boundary->settled && pending->count)
-        return pending->items[0]->parts[lane].restart;
+    if (boundary->ordered && pending->count)
+        return pending->items[0]->spans[index].restart;
     int64_t first = INT64_MAX;
     for (size_t i = 0; i < pending->count; i++)
-        if (pending->items[i]->parts[lane].end)
-            first = MIN_OF(first, pending->items[i]->parts[lane].first);
+        if (pending->items[i]->spans[index].end)
+            first = MIN_OF(first, pending->items[i]->spans[index].first);
     return first;
 }

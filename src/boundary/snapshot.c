@@ -14,9 +14,9 @@ uint64_t snapshot_name(struct bytes id, struct bytes attempt)
     return name == SNAPSHOT_UNNAMED ? 1 : name;
 }
 
-struct snapshot *snapshot_new(struct lanes lanes, uint64_t name, struct bytes id)
+struct snapshot *snapshot_new(struct partition_range range, uint64_t name, struct bytes id)
 {
-    struct snapshot *snapshot = memory_new(1, sizeof *snapshot + lanes.count * sizeof(struct part));
+    struct snapshot *snapshot = memory_new(1, sizeof *snapshot + range.count * sizeof(struct partition_span));
     struct buffer text = {0};
 
     text_add_printable(&text, text_clip(id, ID_LIMIT_BYTES));
@@ -25,9 +25,9 @@ struct snapshot *snapshot_new(struct lanes lanes, uint64_t name, struct bytes id
     snapshot->name = name;
     snapshot->first_ms = INT64_MAX;
     snapshot->declared = -1;
-    snapshot->lanes = lanes;
-    for (size_t i = 0; i < lanes.count; i++)
-        snapshot->parts[i].declared = -1;
+    snapshot->range = range;
+    for (size_t i = 0; i < range.count; i++)
+        snapshot->spans[i].declared = -1;
     return snapshot;
 }
 
@@ -40,8 +40,8 @@ void snapshot_free(struct snapshot *snapshot)
 
 bool snapshot_has(const struct snapshot *snapshot, uint64_t name, const struct origin *origin)
 {
-    const struct part *part = &snapshot->parts[origin->partition - snapshot->lanes.first];
-    return snapshot->name == name && origin->offset >= part->first && origin->offset < part->end;
+    const struct partition_span *span = &snapshot->spans[origin->partition - snapshot->range.first];
+    return snapshot->name == name && origin->offset >= span->first && origin->offset < span->end;
 }
 
 void snapshot_absorb(struct snapshot *into, const struct snapshot *from)
@@ -49,36 +49,36 @@ void snapshot_absorb(struct snapshot *into, const struct snapshot *from)
     into->first_ms = MIN_OF(into->first_ms, from->first_ms);
     into->last_ms = MAX_OF(into->last_ms, from->last_ms);
     into->rows += from->rows;
-    into->born_round = MIN_OF(into->born_round, from->born_round);
-    into->flaw = into->flaw ? into->flaw : from->flaw;
-    into->stirred = true;
-    for (size_t i = 0; i < into->lanes.count; i++) {
-        struct part *part = &into->parts[i];
-        const struct part *other = &from->parts[i];
+    into->first_pass = MIN_OF(into->first_pass, from->first_pass);
+    into->defect = into->defect ? into->defect : from->defect;
+    into->active = true;
+    for (size_t i = 0; i < into->range.count; i++) {
+        struct partition_span *span = &into->spans[i];
+        const struct partition_span *other = &from->spans[i];
         if (!other->end)
             continue;
-        part->first = part->end ? MIN_OF(part->first, other->first) : other->first;
-        part->end = MAX_OF(part->end, other->end);
-        part->rows += other->rows;
+        span->first = span->end ? MIN_OF(span->first, other->first) : other->first;
+        span->end = MAX_OF(span->end, other->end);
+        span->rows += other->rows;
     }
 }
 
 bool snapshot_precedes(const struct snapshot *a, const struct snapshot *b)
 {
-    for (size_t i = 0; i < a->lanes.count; i++)
-        if (a->parts[i].end && b->parts[i].end)
-            return a->parts[i].first < b->parts[i].first;
+    for (size_t i = 0; i < a->range.count; i++)
+        if (a->spans[i].end && b->spans[i].end)
+            return a->spans[i].first < b->spans[i].first;
     return false;
 }
 
 json_t *snapshot_to_json(const struct snapshot *snapshot)
 {
     json_t *ranges = json_array();
-    for (size_t i = 0; i < snapshot->lanes.count; i++) {
-        const struct part *part = &snapshot->parts[i];
-        if (part->end)
-            json_array_append_new(ranges, json_pack("[iII]", snapshot->lanes.first + (int)i,
-                                                    (json_int_t)part->first, (json_int_t)part->end));
+    for (size_t i = 0; i < snapshot->range.count; i++) {
+        const struct partition_span *span = &snapshot->spans[i];
+        if (span->end)
+            json_array_append_new(ranges, json_pack("[iII]", snapshot->range.first + (int)i,
+                                                    (json_int_t)span->first, (json_int_t)span->end));
     }
     return json_pack("{so so sI so sI so}", "id", json_doc_string(snapshot->id), "name",
                      json_doc_hex64(snapshot->name), "first_ms", (json_int_t)snapshot->first_ms, "time",
@@ -86,9 +86,9 @@ json_t *snapshot_to_json(const struct snapshot *snapshot)
                      ranges);
 }
 
-struct snapshot *snapshot_from_json(const json_t *json, struct lanes lanes)
+struct snapshot *snapshot_from_json(const json_t *json, struct partition_range range)
 {
-    struct snapshot *snapshot = snapshot_new(lanes, json_doc_get_hex64(json, "name"), BYTES(""));
+    struct snapshot *snapshot = snapshot_new(range, json_doc_get_hex64(json, "name"), BYTES(""));
     const json_t *ranges = json_object_get(json, "ranges");
     const char *id = json_doc_get_string(json, "id");
 
@@ -98,12 +98,12 @@ struct snapshot *snapshot_from_json(const json_t *json, struct lanes lanes)
     snapshot->time = snapshot_time_from_json(json_object_get(json, "time"));
     snapshot->rows = (uint64_t)json_doc_get_int64(json, "rows");
     for (size_t i = 0; i < json_array_size(ranges); i++) {
-        const json_t *range = json_array_get(ranges, i);
-        uint64_t lane = (uint64_t)json_integer_value(json_array_get(range, 0)) - (uint64_t)lanes.first;
-        if (lane >= lanes.count)
+        const json_t *item = json_array_get(ranges, i);
+        uint64_t index = (uint64_t)json_integer_value(json_array_get(item, 0)) - (uint64_t)range.first;
+        if (index >= range.count)
             continue;
-        snapshot->parts[lane].first = json_integer_value(json_array_get(range, 1));
-        snapshot->parts[lane].end = json_integer_value(json_array_get(range, 2));
+        snapshot->spans[index].first = json_integer_value(json_array_get(item, 1));
+        snapshot->spans[index].end = json_integer_value(json_array_get(item, 2));
     }
     return snapshot;
 }

@@ -16,7 +16,7 @@ enum { RECORD_OVERHEAD_BYTES = 400 };
 
 enum { AHEAD_RECORDS = 4, AHEAD_BYTES = 1024, CACHE_LINE_BYTES = 64 };
 
-struct reading {
+struct assignment {
     rd_kafka_topic_t *topic;
     int32_t partition;
     int64_t position, end;
@@ -28,9 +28,9 @@ struct consumer {
     struct client *client;
     struct consumer_options options;
     rd_kafka_queue_t *queue;
-    struct reading *readings;
+    struct assignment *assignments;
     size_t count, unfinished;
-    size_t latest; /* the reading that gave the last record */
+    size_t latest; /* the assignment that gave the last record */
 
     rd_kafka_message_t *message;
     rd_kafka_message_t *ahead[AHEAD_RECORDS]; /* a ring of those that come next */
@@ -63,7 +63,7 @@ bool consumer_open(struct cluster *cluster, const struct consumer_options *optio
     client_set_number(conf, "message.max.bytes", 64 * KIB);
     client_suggest(cluster, conf, "max.partition.fetch.bytes", MIB);
     client_suggest(cluster, conf, "fetch.max.bytes", MAX_OF(queue_bytes / 4, (int64_t)MIB));
-    /* A partition's end is reported only by a fetch that has waited this long in vain. */
+    /* A partition's end is reported only by a fetch that has waited this long for records. */
     client_suggest(cluster, conf, "fetch.wait.max.ms", options->follows ? 200 : 5);
     client_suggest(cluster, conf, "fetch.error.backoff.ms", 50);
     if (!client_suggest(cluster, conf, "fetch.queue.backoff.ms", 2))
@@ -85,9 +85,9 @@ static void drop_message(struct consumer *consumer)
     consumer->message = NULL;
 }
 
-/* Another thread fetched the records, so each is asked of the memory a little before its turn. The call
+/* Another thread fetched the records, so prefetch each into the CPU cache before it is used. The call
  * for a batch is no use here: before 2.1 it loses other partitions' records when one starts or stops. */
-static void look_ahead(struct consumer *consumer)
+static void prefetch_records(struct consumer *consumer)
 {
     for (rd_kafka_message_t *message;
          consumer->ahead_count < AHEAD_RECORDS && (message = rd_kafka_consume_queue(consumer->queue, 0));) {
@@ -98,7 +98,7 @@ static void look_ahead(struct consumer *consumer)
 }
 
 /* False if there is none ahead. */
-static bool step_ahead(struct consumer *consumer)
+static bool take_prefetched(struct consumer *consumer)
 {
     drop_message(consumer);
     if (!consumer->ahead_count)
@@ -108,27 +108,27 @@ static bool step_ahead(struct consumer *consumer)
     return true;
 }
 
-static void stop_fetching(struct reading *reading)
+static void stop_fetching(struct assignment *assigned)
 {
-    if (reading->fetching)
-        rd_kafka_consume_stop(reading->topic, reading->partition);
-    reading->fetching = false;
+    if (assigned->fetching)
+        rd_kafka_consume_stop(assigned->topic, assigned->partition);
+    assigned->fetching = false;
 }
 
 static void unassign(struct consumer *consumer)
 {
-    while (step_ahead(consumer))
+    while (take_prefetched(consumer))
         continue;
     for (size_t i = 0; i < consumer->count; i++)
-        stop_fetching(&consumer->readings[i]);
+        stop_fetching(&consumer->assignments[i]);
     if (consumer->queue)
         rd_kafka_queue_destroy(consumer->queue);
     for (size_t i = 0; i < consumer->count; i++)
-        if (consumer->readings[i].topic)
-            rd_kafka_topic_destroy(consumer->readings[i].topic);
-    free(consumer->readings);
+        if (consumer->assignments[i].topic)
+            rd_kafka_topic_destroy(consumer->assignments[i].topic);
+    free(consumer->assignments);
     consumer->queue = NULL;
-    consumer->readings = NULL;
+    consumer->assignments = NULL;
     consumer->count = consumer->unfinished = consumer->latest = 0;
     consumer->silent_since_ms = 0;
 }
@@ -143,18 +143,19 @@ void consumer_close(struct consumer *consumer)
     free(consumer);
 }
 
-static bool start_fetching(struct consumer *consumer, struct reading *reading, const char *topic,
+static bool start_fetching(struct consumer *consumer, struct assignment *assigned, const char *topic,
                            struct error *err)
 {
-    reading->topic = rd_kafka_topic_new(consumer->client->handle, topic, NULL);
-    if (!reading->topic)
+    assigned->topic = rd_kafka_topic_new(consumer->client->handle, topic, NULL);
+    if (!assigned->topic)
         return client_fail(rd_kafka_last_error(), NULL, err);
-    bool first_of_topic = reading == consumer->readings || reading[-1].topic != reading->topic;
-    if (first_of_topic && !client_refresh(consumer->client, reading->topic, err))
+    bool first_of_topic = assigned == consumer->assignments || assigned[-1].topic != assigned->topic;
+    if (first_of_topic && !client_refresh(consumer->client, assigned->topic, err))
         return false;
-    if (rd_kafka_consume_start_queue(reading->topic, reading->partition, reading->position, consumer->queue))
+    if (rd_kafka_consume_start_queue(assigned->topic, assigned->partition, assigned->position,
+                                     consumer->queue))
         return client_fail(rd_kafka_last_error(), NULL, err);
-    reading->fetching = true;
+    assigned->fetching = true;
     consumer->unfinished++;
     return true;
 }
@@ -166,13 +167,13 @@ bool consumer_assign(struct consumer *consumer, const struct span *spans, size_t
         return true;
     /* A queue of its own keeps out whatever is still on its way for the last assignment. */
     consumer->queue = rd_kafka_queue_new(consumer->client->handle);
-    consumer->readings = memory_new(count, sizeof *consumer->readings);
+    consumer->assignments = memory_new(count, sizeof *consumer->assignments);
     consumer->count = count;
     for (size_t i = 0; i < count; i++) {
-        struct reading *reading = &consumer->readings[i];
-        *reading = (struct reading){
+        struct assignment *assigned = &consumer->assignments[i];
+        *assigned = (struct assignment){
             .partition = spans[i].partition, .position = spans[i].start, .end = spans[i].end};
-        if (spans[i].start < spans[i].end && !start_fetching(consumer, reading, spans[i].topic, err))
+        if (spans[i].start < spans[i].end && !start_fetching(consumer, assigned, spans[i].topic, err))
             return error_wrap(err, "topic %s", spans[i].topic);
     }
     return true;
@@ -183,7 +184,7 @@ static void wake_fetchers(struct consumer *consumer)
 {
     consumer->taken_bytes = 0;
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)consumer->count);
-    for (const struct reading *r = consumer->readings; r < consumer->readings + consumer->count; r++)
+    for (const struct assignment *r = consumer->assignments; r < consumer->assignments + consumer->count; r++)
         if (r->fetching)
             rd_kafka_topic_partition_list_add(list, rd_kafka_topic_name(r->topic), r->partition)->offset =
                 RD_KAFKA_OFFSET_END;
@@ -192,59 +193,59 @@ static void wake_fetchers(struct consumer *consumer)
     rd_kafka_topic_partition_list_destroy(list);
 }
 
-static struct reading *find_reading(struct consumer *consumer, const rd_kafka_message_t *message)
+static struct assignment *find_assignment(struct consumer *consumer, const rd_kafka_message_t *message)
 {
     for (size_t tried = 0; tried < consumer->count; tried++) {
-        struct reading *reading = &consumer->readings[consumer->latest];
-        if (reading->topic == message->rkt && reading->partition == message->partition)
-            return reading->fetching ? reading : NULL;
+        struct assignment *assigned = &consumer->assignments[consumer->latest];
+        if (assigned->topic == message->rkt && assigned->partition == message->partition)
+            return assigned->fetching ? assigned : NULL;
         consumer->latest = (consumer->latest + 1) % consumer->count;
     }
     return NULL;
 }
 
-static void advance(struct consumer *consumer, struct reading *reading, int64_t position)
+static void advance(struct consumer *consumer, struct assignment *assigned, int64_t position)
 {
-    reading->position = MIN_OF(MAX_OF(reading->position, position), reading->end);
-    if (reading->position == reading->end) {
-        stop_fetching(reading);
+    assigned->position = MIN_OF(MAX_OF(assigned->position, position), assigned->end);
+    if (assigned->position == assigned->end) {
+        stop_fetching(assigned);
         consumer->unfinished--;
     }
 }
 
-static bool take_notice(struct consumer *consumer, struct reading *reading, struct topic_item *item,
-                        struct error *err)
+static bool take_error_event(struct consumer *consumer, struct assignment *assigned, struct topic_item *item,
+                             struct error *err)
 {
     const rd_kafka_message_t *message = consumer->message;
     if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
-        item->kind = POLLED_POSITION;
-        advance(consumer, reading, message->offset);
+        item->kind = TOPIC_ITEM_POSITION;
+        advance(consumer, assigned, message->offset);
     } else if (message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
                message->err == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE) {
-        item->kind = POLLED_LOST;
-        stop_fetching(reading);
+        item->kind = TOPIC_ITEM_LOST;
+        stop_fetching(assigned);
         consumer->unfinished--;
     } else {
         client_fail(message->err, rd_kafka_message_errstr(message), err);
-        return error_wrap(err, "topic %s partition %" PRId32, rd_kafka_topic_name(reading->topic),
-                          reading->partition);
+        return error_wrap(err, "topic %s partition %" PRId32, rd_kafka_topic_name(assigned->topic),
+                          assigned->partition);
     }
-    reading->caught_up = true;
-    item->origin = (struct origin){.offset = reading->position, .partition = reading->partition};
+    assigned->caught_up = true;
+    item->origin = (struct origin){.offset = assigned->position, .partition = assigned->partition};
     return true;
 }
 
-static void take_record(struct consumer *consumer, struct reading *reading, struct topic_item *item)
+static void take_record(struct consumer *consumer, struct assignment *assigned, struct topic_item *item)
 {
     rd_kafka_message_t *message = consumer->message;
-    bool inside = message->offset >= reading->position && message->offset < reading->end;
-    reading->caught_up = false;
-    advance(consumer, reading, message->offset + 1);
+    bool inside = message->offset >= assigned->position && message->offset < assigned->end;
+    assigned->caught_up = false;
+    advance(consumer, assigned, message->offset + 1);
     if (!inside)
         return;
     headers_take(&consumer->headers, message);
     *item = (struct topic_item){
-        .kind = POLLED_RECORD,
+        .kind = TOPIC_ITEM_RECORD,
         .origin = {.timestamp_ms = rd_kafka_message_timestamp(message, NULL),
                    .offset = message->offset,
                    .partition = message->partition},
@@ -259,9 +260,9 @@ static void take_record(struct consumer *consumer, struct reading *reading, stru
 }
 
 /* A span that has caught up short of its end is behind an open transaction. */
-static bool bear_block(struct consumer *consumer, int64_t waited_ms, struct error *err)
+static bool wait_for_transaction(struct consumer *consumer, int64_t waited_ms, struct error *err)
 {
-    for (const struct reading *r = consumer->readings; r < consumer->readings + consumer->count; r++)
+    for (const struct assignment *r = consumer->assignments; r < consumer->assignments + consumer->count; r++)
         if (r->fetching && r->caught_up && r->end != SPAN_ENDLESS)
             return blocked_wait(&(struct blocked){rd_kafka_topic_name(r->topic), r->partition, r->position},
                                 waited_ms, consumer->client->cluster->options.timeout_ms,
@@ -269,18 +270,18 @@ static bool bear_block(struct consumer *consumer, int64_t waited_ms, struct erro
     return true;
 }
 
-static bool bear_silence(struct consumer *consumer, struct error *err)
+static bool check_silence(struct consumer *consumer, struct error *err)
 {
     int64_t now_ms = clock_steady_ms();
     if (!consumer->silent_since_ms)
         consumer->silent_since_ms = now_ms;
     if (consumer->options.follows || consumer_caught_up(consumer))
         return client_check_refusal(consumer->client, consumer->silent_since_ms, err) && stop_check(err) &&
-               bear_block(consumer, now_ms - consumer->silent_since_ms, err);
+               wait_for_transaction(consumer, now_ms - consumer->silent_since_ms, err);
     struct retry_deadline deadline = {consumer->client, consumer->silent_since_ms, 0};
     if (retry_deadline_left(&deadline, RD_KAFKA_RESP_ERR__TIMED_OUT, err))
         return true;
-    const struct reading *silent = consumer->readings;
+    const struct assignment *silent = consumer->assignments;
     while (!silent->fetching || silent->caught_up)
         silent++;
     return error_wrap(err, "topic %s partition %" PRId32 " offset %" PRId64,
@@ -290,8 +291,8 @@ static bool bear_silence(struct consumer *consumer, struct error *err)
 /* Leaves no message if none comes in time. */
 static bool await_message(struct consumer *consumer, int timeout_ms, struct error *err)
 {
-    look_ahead(consumer);
-    if (step_ahead(consumer))
+    prefetch_records(consumer);
+    if (take_prefetched(consumer))
         return true;
     if (consumer->wake_every_bytes && consumer->taken_bytes && !consumer_caught_up(consumer))
         wake_fetchers(consumer);
@@ -299,7 +300,7 @@ static bool await_message(struct consumer *consumer, int timeout_ms, struct erro
         if ((consumer->message =
                  rd_kafka_consume_queue(consumer->queue, MIN_OF(timeout_ms, CLIENT_SLICE_MS))))
             return true;
-        if (!bear_silence(consumer, err))
+        if (!check_silence(consumer, err))
             return false;
     } while ((timeout_ms -= CLIENT_SLICE_MS) > 0);
     return true;
@@ -307,17 +308,17 @@ static bool await_message(struct consumer *consumer, int timeout_ms, struct erro
 
 bool consumer_poll(struct consumer *consumer, int timeout_ms, struct topic_item *item, struct error *err)
 {
-    *item = (struct topic_item){.kind = POLLED_NOTHING};
-    while (item->kind == POLLED_NOTHING && consumer->unfinished) {
+    *item = (struct topic_item){.kind = TOPIC_ITEM_NOTHING};
+    while (item->kind == TOPIC_ITEM_NOTHING && consumer->unfinished) {
         if (!await_message(consumer, timeout_ms, err))
             return false;
         if (!consumer->message)
             break;
         consumer->silent_since_ms = 0;
-        struct reading *reading = find_reading(consumer, consumer->message);
-        if (reading && !consumer->message->err)
-            take_record(consumer, reading, item);
-        else if (reading && !take_notice(consumer, reading, item, err))
+        struct assignment *assigned = find_assignment(consumer, consumer->message);
+        if (assigned && !consumer->message->err)
+            take_record(consumer, assigned, item);
+        else if (assigned && !take_error_event(consumer, assigned, item, err))
             return false;
     }
     return true;
@@ -330,11 +331,11 @@ bool consumer_next(struct consumer *consumer, int timeout_ms, const struct fetch
     do {
         if (!consumer_poll(consumer, timeout_ms, &item, err))
             return false;
-    } while (item.kind == POLLED_POSITION);
-    if (item.kind == POLLED_NOTHING)
+    } while (item.kind == TOPIC_ITEM_POSITION);
+    if (item.kind == TOPIC_ITEM_NOTHING)
         return true;
-    const char *topic = rd_kafka_topic_name(consumer->readings[consumer->latest].topic);
-    if (item.kind == POLLED_LOST)
+    const char *topic = rd_kafka_topic_name(consumer->assignments[consumer->latest].topic);
+    if (item.kind == TOPIC_ITEM_LOST)
         return error_set(err, ERROR_STATE, "topic %s partition %" PRId32 " no longer has offset %" PRId64,
                          topic, item.origin.partition, item.origin.offset);
     consumer->fetched = (struct fetched){
@@ -353,7 +354,7 @@ bool consumer_next(struct consumer *consumer, int timeout_ms, const struct fetch
 bool consumer_caught_up(const struct consumer *consumer)
 {
     for (size_t i = 0; i < consumer->count; i++)
-        if (consumer->readings[i].fetching && !consumer->readings[i].caught_up)
+        if (consumer->assignments[i].fetching && !consumer->assignments[i].caught_up)
             return false;
     return true;
 }
@@ -378,5 +379,5 @@ bool consumer_done(const struct consumer *consumer)
 
 int64_t consumer_position(const struct consumer *consumer, size_t span)
 {
-    return consumer->readings[span].position;
+    return consumer->assignments[span].position;
 }

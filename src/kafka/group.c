@@ -8,7 +8,7 @@
 
 enum { SESSION_MS = 10000, HEARTBEAT_MS = 1000, LEAVE_WAIT_MS = 2000, LEAVE_SLICE_MS = 10 };
 
-struct membership {
+struct group_member {
     struct client *client;
     char *name;
     rd_kafka_topic_partition_list_t *assignment;
@@ -18,7 +18,7 @@ struct membership {
 static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t code,
                          rd_kafka_topic_partition_list_t *partitions, void *opaque)
 {
-    struct membership *group = ((struct client *)opaque)->owner;
+    struct group_member *group = ((struct client *)opaque)->owner;
     if (!group || code != RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS) {
         if (group) {
             group->settled = false;
@@ -35,7 +35,7 @@ static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t code,
     rd_kafka_topic_partition_list_destroy(nothing);
 }
 
-bool group_open(struct cluster *cluster, const char *name, struct membership **out, struct error *err)
+bool group_open(struct cluster *cluster, const char *name, struct group_member **out, struct error *err)
 {
     rd_kafka_conf_t *conf = client_conf(cluster, RD_KAFKA_CONSUMER);
     client_set(conf, "group.id", name);
@@ -44,7 +44,7 @@ bool group_open(struct cluster *cluster, const char *name, struct membership **o
     client_suggest(cluster, conf, "session.timeout.ms", SESSION_MS);
     client_suggest(cluster, conf, "heartbeat.interval.ms", HEARTBEAT_MS);
     rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
-    struct membership *group = memory_new(1, sizeof *group);
+    struct group_member *group = memory_new(1, sizeof *group);
     if (!client_open(cluster, RD_KAFKA_CONSUMER, conf, group, &group->client, err)) {
         free(group);
         return false;
@@ -56,7 +56,7 @@ bool group_open(struct cluster *cluster, const char *name, struct membership **o
     return true;
 }
 
-void group_close(struct membership *group)
+void group_close(struct group_member *group)
 {
     if (!group)
         return;
@@ -80,7 +80,7 @@ void group_close(struct membership *group)
     free(group);
 }
 
-bool group_subscribe(struct membership *group, const struct strings *topics, struct error *err)
+bool group_subscribe(struct group_member *group, const struct strings *topics, struct error *err)
 {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)topics->count);
     for (size_t i = 0; i < topics->count; i++)
@@ -90,7 +90,7 @@ bool group_subscribe(struct membership *group, const struct strings *topics, str
     return !code || client_fail(code, NULL, err) || error_wrap(err, "group %s", group->name);
 }
 
-bool group_poll(struct membership *group, struct error *err)
+bool group_poll(struct group_member *group, struct error *err)
 {
     bool ok = true;
     for (rd_kafka_message_t *notice; (notice = rd_kafka_consumer_poll(group->client->handle, 0));) {
@@ -102,17 +102,17 @@ bool group_poll(struct membership *group, struct error *err)
     return ok;
 }
 
-bool group_settled(const struct membership *group)
+bool group_settled(const struct group_member *group)
 {
     return group->settled;
 }
 
-bool group_joined(const struct membership *group)
+bool group_joined(const struct group_member *group)
 {
     return group->joined;
 }
 
-bool group_owns(const struct membership *group, const char *topic, int32_t partition)
+bool group_owns(const struct group_member *group, const char *topic, int32_t partition)
 {
     return rd_kafka_topic_partition_list_find(group->assignment, topic, partition) != NULL;
 }

@@ -15,10 +15,10 @@ struct kafka_log {
 
     struct consumer *consumer;
     char *topic;
-    struct span *spans; /* of the reading; each starts where it would go on */
+    struct span *spans; /* being read; each `start` is the next offset to read */
     size_t span_count;
     bool assigned;
-    bool caught_up; /* when the last loan ended */
+    bool caught_up; /* when it last had a consumer */
 
     struct producer *producer;
     size_t limit_bytes; /* the least of any topic so far */
@@ -82,7 +82,7 @@ static bool start_reading(struct topic_log *log, const char *topic, struct parti
     return true;
 }
 
-/* A reading that had caught up fetches again only if it may wait, or if there is more. */
+/* A log that had caught up assigns its partitions again only if the caller can wait, or they have grown. */
 static bool resume_fetching(struct kafka_log *kafka_log, int64_t wait_ms, struct error *err)
 {
     if (kafka_log->caught_up && !wait_ms) {
@@ -105,14 +105,14 @@ static bool resume_fetching(struct kafka_log *kafka_log, int64_t wait_ms, struct
 static bool poll_item(struct topic_log *log, int64_t wait_ms, struct topic_item *item, struct error *err)
 {
     struct kafka_log *kafka_log = (struct kafka_log *)log;
-    item->kind = POLLED_NOTHING;
+    item->kind = TOPIC_ITEM_NOTHING;
     if (!kafka_log->assigned && kafka_log->span_count && !resume_fetching(kafka_log, wait_ms, err))
         return false;
     if (!kafka_log->assigned || consumer_done(kafka_log->consumer))
         return stop_sleep(wait_ms, err);
     if (!consumer_poll(kafka_log->consumer, (int)MIN_OF(wait_ms, INT32_MAX), item, err))
         return false;
-    while (item->kind == POLLED_NOTHING && !consumer_caught_up(kafka_log->consumer))
+    while (item->kind == TOPIC_ITEM_NOTHING && !consumer_caught_up(kafka_log->consumer))
         if (!consumer_poll(kafka_log->consumer, POLL_SLICE_MS, item, err))
             return false;
     return true;

@@ -1,7 +1,7 @@
-/* The engine's log, on librdkafka: one shard's link to Kafka.
+/* A topic_log on librdkafka, for one shard.
  *
- * A link has its own producer, but only borrows a consumer, so that many idle shards cost no
- * more than their producers. Its reading keeps its place from one loan to the next. */
+ * It has its own producer, but borrows a consumer, so that an idle shard costs only its producer. It keeps
+ * its read position while it has no consumer. */
 #pragma once
 
 #include "kafka/consumer.h"
@@ -10,7 +10,7 @@
 /* The struct only borrows, but for the id, which is copied. */
 struct kafka_log_options {
     struct cluster *cluster;
-    const char *transactional_id; /* NULL for a link that only reads */
+    const char *transactional_id; /* NULL for a log that only reads */
     size_t producer_bytes;
     bool create_topics;
     int32_t partitions;     /* of an output topic that it creates; -1 for the broker's setting */
@@ -23,12 +23,12 @@ struct kafka_log;
 struct kafka_log *kafka_log_new(const struct kafka_log_options *options);
 void kafka_log_free(struct kafka_log *kafka_log); /* accepts NULL */
 
-/* Its poll() outwaits `wait_ms` while records are known to be on their way, so POLLED_NOTHING
- * always means that the reading has caught up. It needs a loan. */
+/* Its poll() waits past `wait_ms` while records are known to be on their way, so TOPIC_ITEM_NOTHING
+ * always means that it has caught up. It needs a consumer. */
 struct topic_log *kafka_log_log(struct kafka_log *kafka_log);
 
 /* A commit shows in its partitions a moment after it succeeds. This waits up to a second for that,
- * so that whatever runs after this process reads all that it wrote. It needs a loan. */
+ * so that whatever runs after this process reads all that it wrote. It needs a consumer. */
 void kafka_log_await_visible(struct kafka_log *kafka_log);
 
 /* Lends a consumer that does not follow, or with NULL takes it back and stops it fetching. */

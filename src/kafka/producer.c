@@ -17,8 +17,8 @@ enum {
     API_END_TRANSACTION = 26,
 };
 
-struct outlet {
-    struct outlet *next;
+struct topic_writer {
+    struct topic_writer *next;
     rd_kafka_topic_t *handle;
     char *topic;
     int64_t *ends; /* by partition; 0 where nothing is written */
@@ -28,7 +28,7 @@ struct outlet {
 
 struct producer {
     struct client *client;
-    struct outlet *outlets;
+    struct topic_writer *writers;
     size_t memory_bytes, queued_bytes;
     size_t batch_bytes;
     size_t burst_bytes; /* the most that may be queued, to keep batches below batch_bytes */
@@ -43,25 +43,25 @@ static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, v
 {
     (void)handle;
     struct producer *producer = ((struct client *)opaque)->owner;
-    struct outlet *outlet = rd_kafka_topic_opaque(message->rkt);
+    struct topic_writer *writer = rd_kafka_topic_opaque(message->rkt);
     producer->queued_bytes -= (uintptr_t)message->_private;
     producer->acknowledged++;
     if (message->err) {
         if (!producer->failure) {
             producer->failure = message->err;
-            producer->failed_topic = outlet->topic;
+            producer->failed_topic = writer->topic;
         }
         return;
     }
     size_t partition = (size_t)message->partition;
-    if (partition >= outlet->partitions) {
-        outlet->ends = memory_resize(outlet->ends, partition + 1, sizeof *outlet->ends);
-        while (outlet->partitions <= partition)
-            outlet->ends[outlet->partitions++] = 0;
+    if (partition >= writer->partitions) {
+        writer->ends = memory_resize(writer->ends, partition + 1, sizeof *writer->ends);
+        while (writer->partitions <= partition)
+            writer->ends[writer->partitions++] = 0;
     }
     /* Acknowledgements come in order. One for a request that was sent twice may have no offset. */
-    outlet->went_back |= message->offset >= 0 && message->offset < outlet->ends[partition];
-    outlet->ends[partition] = MAX_OF(outlet->ends[partition], message->offset + 1);
+    writer->went_back |= message->offset >= 0 && message->offset < writer->ends[partition];
+    writer->ends[partition] = MAX_OF(writer->ends[partition], message->offset + 1);
 }
 
 /* librdkafka repeats a commit that got no answer without telling, so the requests are counted. */
@@ -98,8 +98,8 @@ static bool fail_transaction(rd_kafka_error_t *error, struct error *err)
 
 /* Repeats a transactional call until its outcome is known. A call that timed out goes on in the
  * background, and repeating it only resumes the wait. */
-static bool settle(struct producer *producer, rd_kafka_error_t *(*call)(rd_kafka_t *, int),
-                   const char *purpose, struct error *err)
+static bool call_until_known(struct producer *producer, rd_kafka_error_t *(*call)(rd_kafka_t *, int),
+                             const char *purpose, struct error *err)
 {
     struct retry_deadline deadline = retry_deadline_start(producer->client);
     rd_kafka_error_t *error;
@@ -141,7 +141,7 @@ bool producer_open(struct cluster *cluster, const struct producer_options *optio
     if (!client_open(cluster, RD_KAFKA_PRODUCER, conf, producer, &producer->client, err) ||
         !client_connect(producer->client, NULL, err) ||
         (options->transactional_id &&
-         !settle(producer, rd_kafka_init_transactions, "cannot begin to write", err))) {
+         !call_until_known(producer, rd_kafka_init_transactions, "cannot begin to write", err))) {
         producer_close(producer);
         return false;
     }
@@ -163,14 +163,14 @@ void producer_close(struct producer *producer)
             rd_kafka_poll(handle, 0);
         }
     }
-    for (struct outlet *outlet = producer->outlets; outlet; outlet = outlet->next)
-        rd_kafka_topic_destroy(outlet->handle);
+    for (struct topic_writer *writer = producer->writers; writer; writer = writer->next)
+        rd_kafka_topic_destroy(writer->handle);
     client_close(producer->client);
-    for (struct outlet *outlet = producer->outlets, *next; outlet; outlet = next) {
-        next = outlet->next;
-        free(outlet->topic);
-        free(outlet->ends);
-        free(outlet);
+    for (struct topic_writer *writer = producer->writers, *next; writer; writer = next) {
+        next = writer->next;
+        free(writer->topic);
+        free(writer->ends);
+        free(writer);
     }
     free(producer);
 }
@@ -186,24 +186,25 @@ int32_t producer_partition_of(struct bytes key, int32_t partitions)
     return rd_kafka_msg_partitioner_murmur2(NULL, key.data, key.size, partitions, NULL, NULL);
 }
 
-static bool find_outlet(struct producer *producer, const char *topic, struct outlet **out, struct error *err)
+static bool find_writer(struct producer *producer, const char *topic, struct topic_writer **out,
+                        struct error *err)
 {
-    for (*out = producer->outlets; *out; *out = (*out)->next)
+    for (*out = producer->writers; *out; *out = (*out)->next)
         if (strcmp((*out)->topic, topic) == 0)
             return true;
     rd_kafka_t *handle = producer->client->handle;
-    struct outlet *outlet = memory_new(1, sizeof *outlet);
+    struct topic_writer *writer = memory_new(1, sizeof *writer);
     rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(handle);
-    rd_kafka_topic_conf_set_opaque(conf, outlet);
-    outlet->handle = rd_kafka_topic_new(handle, topic, conf);
-    if (!outlet->handle) {
-        free(outlet);
+    rd_kafka_topic_conf_set_opaque(conf, writer);
+    writer->handle = rd_kafka_topic_new(handle, topic, conf);
+    if (!writer->handle) {
+        free(writer);
         return client_fail(rd_kafka_last_error(), NULL, err);
     }
-    outlet->topic = memory_string(topic);
-    outlet->next = producer->outlets;
-    *out = producer->outlets = outlet;
-    return client_refresh(producer->client, outlet->handle, err);
+    writer->topic = memory_string(topic);
+    writer->next = producer->writers;
+    *out = producer->writers = writer;
+    return client_refresh(producer->client, writer->handle, err);
 }
 
 /* Whatever ended the producer or its transaction is the cause of all that then fails. */
@@ -230,7 +231,7 @@ static bool check_deliveries(struct producer *producer, struct error *err)
     return !producer->failure || fail_to_write(producer, producer->failure, producer->failed_topic, err);
 }
 
-/* Waits until at most this much is queued. Deadline starts afresh with every acknowledgement. */
+/* Waits until at most this much is queued. The timeout restarts with every acknowledgement. */
 static bool drain(struct producer *producer, size_t most_bytes, struct error *err)
 {
     rd_kafka_t *handle = producer->client->handle;
@@ -252,8 +253,8 @@ static bool drain(struct producer *producer, size_t most_bytes, struct error *er
 bool producer_send(struct producer *producer, const struct message *message, int32_t partition,
                    int64_t timestamp_ms, struct error *err)
 {
-    struct outlet *outlet;
-    if (!find_outlet(producer, message->topic, &outlet, err))
+    struct topic_writer *writer;
+    if (!find_writer(producer, message->topic, &writer, err))
         return false;
     size_t size = message_size(message) + RECORD_OVERHEAD_BYTES;
     if (producer->queued_bytes + size > producer->burst_bytes && !producer_flush(producer, err))
@@ -268,7 +269,7 @@ bool producer_send(struct producer *producer, const struct message *message, int
                             (ssize_t)message->headers[i].value.size);
     /* Not produceva(), which in old versions frees the headers twice when it fails. */
     rd_kafka_resp_err_t code = rd_kafka_producev(
-        producer->client->handle, RD_KAFKA_V_RKT(outlet->handle), RD_KAFKA_V_PARTITION(partition),
+        producer->client->handle, RD_KAFKA_V_RKT(writer->handle), RD_KAFKA_V_PARTITION(partition),
         RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_KEY(message->key.data, message->key.size),
         RD_KAFKA_V_VALUE((void *)message->value.data, message->value.size),
         RD_KAFKA_V_TIMESTAMP(timestamp_ms),
@@ -281,7 +282,7 @@ bool producer_send(struct producer *producer, const struct message *message, int
         rd_kafka_poll(producer->client->handle, 0);
         if (!producer->failure) {
             producer->failure = code;
-            producer->failed_topic = outlet->topic;
+            producer->failed_topic = writer->topic;
         }
         return check_deliveries(producer, err);
     }
@@ -311,7 +312,7 @@ bool producer_commit(struct producer *producer, bool *replace, struct error *err
     /* From here on the outcome may be unknown, and an abort would be wrong. */
     producer->in_transaction = false;
     producer->commit_requests = 0;
-    if (!settle(producer, rd_kafka_commit_transaction, "cannot commit", err))
+    if (!call_until_known(producer, rd_kafka_commit_transaction, "cannot commit", err))
         return false;
     *replace = producer->commit_requests > 1;
     return true;
@@ -322,8 +323,8 @@ void producer_ends(const struct producer *producer,
                                  bool went_back),
                    void *context)
 {
-    for (const struct outlet *outlet = producer->outlets; outlet; outlet = outlet->next)
-        for (size_t i = 0; i < outlet->partitions; i++)
-            if (outlet->ends[i])
-                visit(context, outlet->topic, (int32_t)i, outlet->ends[i], outlet->went_back);
+    for (const struct topic_writer *writer = producer->writers; writer; writer = writer->next)
+        for (size_t i = 0; i < writer->partitions; i++)
+            if (writer->ends[i])
+                visit(context, writer->topic, (int32_t)i, writer->ends[i], writer->went_back);
 }

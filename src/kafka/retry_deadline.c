@@ -52,7 +52,7 @@ bool client_check_refusal(struct client *client, int64_t since_ms, struct error 
     return ok;
 }
 
-static bool may_pass(rd_kafka_resp_err_t code)
+static bool is_retriable(rd_kafka_resp_err_t code)
 {
     switch (code) {
     case RD_KAFKA_RESP_ERR__TIMED_OUT:
@@ -101,7 +101,7 @@ bool client_fail(rd_kafka_resp_err_t code, const char *detail, struct error *err
     case RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH:
         return error_set(err, ERROR_FENCED, "another process took over the stream");
     default:
-        return error_set(err, may_pass(code) ? ERROR_RETRY : ERROR_SYSTEM, "%s", text);
+        return error_set(err, is_retriable(code) ? ERROR_RETRY : ERROR_SYSTEM, "%s", text);
     }
 }
 
@@ -135,7 +135,7 @@ static bool give_up(const struct retry_deadline *deadline, rd_kafka_resp_err_t c
 
 bool retry_deadline_left(struct retry_deadline *deadline, rd_kafka_resp_err_t code, struct error *err)
 {
-    if (!may_pass(code))
+    if (!is_retriable(code))
         return client_fail(code, NULL, err);
     if (!client_check_refusal(deadline->client, deadline->start_ms, err))
         return false;

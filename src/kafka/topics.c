@@ -12,7 +12,7 @@
 #define QUOTE(number) #number
 #define TEXT_OF(number) QUOTE(number)
 
-enum { DEFAULT_LIMIT_BYTES = 1048588, GLANCE_MS = 1000 };
+enum { DEFAULT_LIMIT_BYTES = 1048588, TRY_ENDS_MS = 1000 };
 
 const char *const *topic_role_configs(enum topic_role role)
 {
@@ -236,12 +236,12 @@ bool topic_ends(struct cluster *cluster, struct span *spans, size_t count, struc
     return client_admin(cluster, &admin, err) && offsets_list(admin, spans, count, RD_KAFKA_OFFSET_END, err);
 }
 
-bool topic_glance(struct cluster *cluster, struct span *spans, size_t count)
+bool topic_try_ends(struct cluster *cluster, struct span *spans, size_t count)
 {
     struct client *admin;
     struct error ignored;
     return client_admin(cluster, &admin, &ignored) &&
-           !offsets_ask(admin, spans, count, RD_KAFKA_OFFSET_END, GLANCE_MS);
+           !offsets_ask(admin, spans, count, RD_KAFKA_OFFSET_END, TRY_ENDS_MS);
 }
 
 bool topic_spans(struct cluster *cluster, const char *topic, struct span **out, size_t *count,

@@ -55,7 +55,7 @@ bool topic_starts(struct cluster *cluster, struct span *spans, size_t count, str
 bool topic_ends(struct cluster *cluster, struct span *spans, size_t count, struct error *err);
 
 /* One quick try at topic_ends(), for a caller that can do without. */
-bool topic_glance(struct cluster *cluster, struct span *spans, size_t count);
+bool topic_try_ends(struct cluster *cluster, struct span *spans, size_t count);
 
 /* All that each partition now holds; a missing topic has no spans. The spans borrow `topic`,
  * and the caller frees *out, even on failure. */

@@ -25,7 +25,7 @@ struct anchor anchor_of(const struct topic_item *record)
     uint64_t digest = (uint64_t)record->origin.timestamp_ms;
     digest = digest_quick(record->value, digest_quick(record->key, digest));
 
-    /* A marker says everything in its headers. */
+    /* A marker has no key or value, so its headers are hashed. */
     for (size_t i = 0; !record->value.size && i < record->header_count; i++)
         digest = digest_quick(record->headers[i].value, digest);
     return (struct anchor){record->origin.offset + 1, digest};
@@ -52,7 +52,7 @@ static void probe_free(struct probe *probe)
 }
 
 /* A partition that does not exist has 0 for each edge. */
-static bool ask(const struct probe *probe, enum offset_edge edge, int64_t *out, struct error *err)
+static bool get_offsets(const struct probe *probe, enum offset_edge edge, int64_t *out, struct error *err)
 {
     struct partition_offsets edges;
     if (!probe->log->edges(probe->log, probe->topic, edge, &edges, err))
@@ -62,7 +62,7 @@ static bool ask(const struct probe *probe, enum offset_edge edge, int64_t *out, 
     return true;
 }
 
-/* Every `from` is below its partition's stable end, so each partition has something to say. */
+/* Every `from` is below its partition's stable end, so each partition yields an item. */
 static bool fetch(struct probe *probe, struct error *err)
 {
     struct topic_log *log = probe->log;
@@ -75,18 +75,18 @@ static bool fetch(struct probe *probe, struct error *err)
     for (uint64_t polls = 1; wanted; polls++) {
         struct topic_item item;
         if (!log->poll(log, SCAN_WAIT_MS, &item, err) ||
-            (polls % SCAN_PULSE_RECORDS == 0 && !scan_pulse(probe->hooks, err)))
+            (polls % SCAN_HEARTBEAT_RECORDS == 0 && !scan_heartbeat(probe->hooks, err)))
             return false;
-        if (item.kind == POLLED_NOTHING)
+        if (item.kind == TOPIC_ITEM_NOTHING)
             return error_set(err, ERROR_RETRY, "topic %s was truncated while it was read", probe->topic);
         int32_t partition = item.origin.partition;
         if (probe->from[partition] == OFFSET_UNREAD)
             continue;
-        if (item.kind == POLLED_LOST)
+        if (item.kind == TOPIC_ITEM_LOST)
             return error_set(err, ERROR_RETRY, "topic %s lost records while it was read", probe->topic);
-        if (item.kind == POLLED_POSITION && item.origin.offset < probe->until[partition])
+        if (item.kind == TOPIC_ITEM_POSITION && item.origin.offset < probe->until[partition])
             continue;
-        if (item.kind == POLLED_RECORD && item.origin.offset < probe->until[partition]) {
+        if (item.kind == TOPIC_ITEM_RECORD && item.origin.offset < probe->until[partition]) {
             probe->found[partition] = anchor_of(&item);
             probe->oldest_ms = MIN_OF(probe->oldest_ms, item.origin.timestamp_ms);
         }
@@ -97,9 +97,10 @@ static bool fetch(struct probe *probe, struct error *err)
 }
 
 /* Leaves each partition's start in `from`, and its stable end in `until`. */
-static bool ask_range(struct probe *probe, struct error *err)
+static bool get_range(struct probe *probe, struct error *err)
 {
-    return ask(probe, EDGE_START, probe->from, err) && ask(probe, EDGE_STABLE, probe->until, err);
+    return get_offsets(probe, EDGE_START, probe->from, err) &&
+           get_offsets(probe, EDGE_STABLE, probe->until, err);
 }
 
 /* Returns at least `*count` anchors, and raises that to cover all in the JSON. */
@@ -131,7 +132,7 @@ static bool check(struct topic_log *log, const struct shard_hooks *hooks, const 
         return true;
 
     struct probe probe = probe_new(log, hooks, topic, count);
-    bool ok = ask_range(&probe, err);
+    bool ok = get_range(&probe, err);
     for (size_t i = 0; ok && i < count; i++) {
         bool due = anchors[i].end > probe.from[i];
         *remade |= due;
@@ -161,7 +162,7 @@ bool anchors_infer(struct topic_log *log, const struct shard_hooks *hooks, const
                    bool *remade, struct error *err)
 {
     struct probe probe = probe_new(log, hooks, topic, positions.count);
-    bool ok = ask_range(&probe, err);
+    bool ok = get_range(&probe, err);
 
     *remade = false;
     for (size_t i = 0; ok && i < positions.count; i++) {

@@ -20,18 +20,18 @@ struct anchor anchor_of(const struct topic_item *record);
 json_t *anchors_to_json(const struct anchor *anchors, size_t count);
 
 /* Sets *remade if none of the anchors is in the topic, although retention has not passed them all.
- * Compaction can cause that too. It takes over the log's reading. `hooks` and `anchors` may be NULL. */
+ * Compaction can cause that too. It replaces the log's assignment. `hooks` and `anchors` may be NULL. */
 bool anchors_check(struct topic_log *log, const struct shard_hooks *hooks, const char *topic,
                    const json_t *anchors, bool *remade, struct error *err);
 
 /* For positions that were stored at `stored_ms` with no anchors; 0 is none. Sets *remade if one is past its
  * partition's end, or if the oldest records are all younger than the positions that claim to follow them.
- * Otherwise it makes those records the anchors. It takes over the log's reading. */
+ * Otherwise it makes those records the anchors. It replaces the log's assignment. */
 bool anchors_infer(struct topic_log *log, const struct shard_hooks *hooks, const char *topic,
                    struct partition_offsets positions, int64_t stored_ms, struct anchor *anchors,
                    bool *remade, struct error *err);
 
-/* The anchors of a reading that goes on. If a record that was read earlier is still there, the topic has
+/* The anchors of a topic that is being read. If a record that was read earlier is still there, the topic has
  * been the same ever since, and the newest records become the anchors. */
 struct anchor_tracker {
     struct anchor *newest, *confirmed;

@@ -1,4 +1,4 @@
-/* Waiting behind someone's open transaction, where a read_committed reader gets nothing. */
+/* Waiting behind another producer's open transaction, where a read_committed reader gets nothing. */
 #pragma once
 
 #include <stdint.h>

@@ -105,7 +105,7 @@ static bool carry_out(struct shard *shard, const json_t *command, struct error *
         /* What was held was judged without the reset. */
         json_decref(checkpoint->held);
         checkpoint->held = NULL;
-        input_reader_recollect(shard->session->reader);
+        input_reader_discard_collected(shard->session->reader);
         commands_note_outcome(shard, ticket, NULL);
     } else if (!decide_approve(shard, ticket, err)) {
         return false;
@@ -129,7 +129,7 @@ bool commands_confirm_position(struct shard *shard, struct error *err)
 
     if (!checkpoint->commands_offset)
         return true;
-    input_reader_displace(shard->session->reader);
+    input_reader_require_seek(shard->session->reader);
     bool anchored = json_array_size(checkpoint->commands_anchors) > 0;
     if (!(anchored ? anchors_check(shard->log, hooks, shard->commands_topic, checkpoint->commands_anchors,
                                    &remade, err)
@@ -215,7 +215,7 @@ static bool read_inbox(struct shard *shard, struct inbox *inbox, int64_t *end, s
         return false;
 
     inbox->commands = json_array();
-    input_reader_displace(shard->session->reader);
+    input_reader_require_seek(shard->session->reader);
     return scan_run(&scan, *end < checkpoint->commands_offset ? 0 : checkpoint->commands_offset, *end, err) &&
            find_earlier_reports(shard, inbox, err);
 }

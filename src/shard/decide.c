@@ -39,8 +39,8 @@ static struct job job_start(struct shard *shard, struct snapshot *snapshot)
 
 static struct job job_recall(struct shard *shard, const json_t *json)
 {
-    struct lanes lanes = input_reader_lanes(shard->session->reader);
-    struct job job = job_start(shard, snapshot_from_json(json_object_get(json, "snapshot"), lanes));
+    struct partition_range range = input_reader_range(shard->session->reader);
+    struct job job = job_start(shard, snapshot_from_json(json_object_get(json, "snapshot"), range));
     job.known = true;
     job.digest = json_doc_get_hex64(json, "digest");
     job.ts_ms = json_doc_get_int64(json, "ts_ms");
@@ -140,21 +140,21 @@ static json_t *queue_report(struct shard *shard, const struct job *job, enum sta
 
 static void dismiss(struct shard *shard, struct snapshot *snapshot)
 {
-    boundary_decide(input_reader_boundary(shard->session->reader), snapshot);
+    boundary_mark_decided(input_reader_boundary(shard->session->reader), snapshot);
     shard->session->checkpoint.input_remade = false;
     shard->session->dirty = true;
 }
 
-static void pass_over(struct shard *shard, const struct ruling *ruling)
+static void pass_over(struct shard *shard, const struct boundary_result *result)
 {
-    static const enum status statuses[] = {[VERDICT_INCOMPLETE] = STATUS_INCOMPLETE,
-                                           [VERDICT_REJECTED] = STATUS_REJECTED,
-                                           [VERDICT_SKIPPED] = STATUS_SKIPPED};
-    struct job job = job_start(shard, ruling->snapshot);
+    static const enum status statuses[] = {[SNAPSHOT_INCOMPLETE] = STATUS_INCOMPLETE,
+                                           [SNAPSHOT_REJECTED] = STATUS_REJECTED,
+                                           [SNAPSHOT_SKIPPED] = STATUS_SKIPPED};
+    struct job job = job_start(shard, result->snapshot);
 
-    if (ruling->verdict != VERDICT_ECHO)
-        json_decref(queue_report(shard, &job, statuses[ruling->verdict], NULL, &ruling->cause));
-    dismiss(shard, ruling->snapshot);
+    if (result->status != SNAPSHOT_LATE_MARKERS)
+        json_decref(queue_report(shard, &job, statuses[result->status], NULL, &result->cause));
+    dismiss(shard, result->snapshot);
 }
 
 static void set_held(struct shard *shard, json_t *held)
@@ -198,7 +198,7 @@ static void end_progress(struct shard *shard, const struct error *failure)
                               failure ? failure->message : NULL);
     json_decref(checkpoint->progress);
     checkpoint->progress = NULL;
-    input_reader_recollect(shard->session->reader);
+    input_reader_discard_collected(shard->session->reader);
 }
 
 static bool preview(struct shard *shard, struct plan *plan, struct error *err)
@@ -232,14 +232,14 @@ static bool finish(struct shard *shard, struct job *job, const struct plan_summa
 static void claim(struct shard *shard, struct job *job)
 {
     struct input_reader *reader = shard->session->reader;
-    struct ruling older;
+    struct boundary_result older;
 
     while (boundary_overtake(input_reader_boundary(reader), job->snapshot, &older))
         pass_over(shard, &older);
     json_t *json = snapshot_to_json(job->snapshot);
-    boundary_decide(input_reader_boundary(reader), job->snapshot);
+    boundary_mark_decided(input_reader_boundary(reader), job->snapshot);
     shard->session->checkpoint.input_remade = false;
-    job->snapshot = snapshot_from_json(json, input_reader_lanes(reader));
+    job->snapshot = snapshot_from_json(json, input_reader_range(reader));
     job->known = true;
     json_decref(json);
 }
@@ -285,39 +285,39 @@ static bool judge(struct shard *shard, struct job *job, struct error *err)
     return true;
 }
 
-static bool next_ruling(struct shard *shard, struct ruling *ruling)
+static bool next_result(struct shard *shard, struct boundary_result *result)
 {
     struct boundary *boundary = input_reader_boundary(shard->session->reader);
     struct predecessors before = predecessors_of(&shard->session->checkpoint);
 
-    boundary_follow(boundary, &before);
-    if (!boundary_next(boundary, ruling))
+    boundary_set_predecessors(boundary, &before);
+    if (!boundary_next(boundary, result))
         return false;
     const struct snapshot *other =
-        ruling->snapshot->repeat ? NULL : boundary_logged_earlier(boundary, ruling->snapshot);
+        result->snapshot->repeat ? NULL : boundary_logged_earlier(boundary, result->snapshot);
     if (other)
         log_warning("%s: snapshot %s is before snapshot %s in the log, but after it by timestamp, and so is "
                     "taken after it; check the producers' clocks",
-                    shard->pipeline.stream, other->id, ruling->snapshot->id);
+                    shard->pipeline.stream, other->id, result->snapshot->id);
     return true;
 }
 
 bool decide_waiting(struct shard *shard, int64_t deadline_ms, bool *any, struct error *err)
 {
     struct session *session = shard->session;
-    struct ruling ruling;
+    struct boundary_result result;
 
     *any = false;
     while ((!*any || shard->log->steady_ms(shard->log) < deadline_ms) &&
-           json_array_size(session->reports) < QUEUED_REPORTS && next_ruling(shard, &ruling)) {
+           json_array_size(session->reports) < QUEUED_REPORTS && next_result(shard, &result)) {
         if (!*any && !topic_loss_confirm(shard, err))
             return false;
         *any = true;
-        if (ruling.verdict != VERDICT_COMPLETE) {
-            pass_over(shard, &ruling);
+        if (result.status != SNAPSHOT_COMPLETE) {
+            pass_over(shard, &result);
             continue;
         }
-        struct job job = job_start(shard, ruling.snapshot);
+        struct job job = job_start(shard, result.snapshot);
         bool ok = judge(shard, &job, err);
         job_end(&job);
         if (!ok)

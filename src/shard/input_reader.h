@@ -1,4 +1,4 @@
-/* A shard's input: records in, rulings and collected snapshots out.
+/* A shard's input: it reads the topic, tells the boundary of each record, and collects complete snapshots.
  *
  * A shard that keeps up fetches each record once. Under a backlog the log is read to its end first,
  * and a snapshot whose rows did not fit in memory is read again when its turn comes. */
@@ -31,15 +31,15 @@ bool input_reader_unconfirmed(const struct input_reader *reader); /* whether any
 bool input_reader_find_behind(const struct input_reader *reader, int32_t *partition, int64_t *position);
 
 struct boundary *input_reader_boundary(const struct input_reader *reader);
-struct lanes input_reader_lanes(const struct input_reader *reader);
+struct partition_range input_reader_range(const struct input_reader *reader);
 size_t input_reader_partitions(const struct input_reader *reader);
 int64_t input_reader_lag(const struct input_reader *reader);
 
-/* Asks for the ends, and begins a round; unless *resized, when the topic has other partitions than it
+/* Asks for the ends, and begins a pass; unless *resized, when the topic has other partitions than it
  * had, and the input reader must be opened again. */
-bool input_reader_begin_round(struct input_reader *reader, bool *resized, struct error *err);
+bool input_reader_begin_pass(struct input_reader *reader, bool *resized, struct error *err);
 
-/* Reads until a round ends or is wanted, or `deadline_ms` passes, or nothing comes for `wait_ms`.
+/* Reads until a pass ends or is wanted, or `deadline_ms` passes, or nothing comes for `wait_ms`.
  * Sets *got if anything came. */
 bool input_reader_read(struct input_reader *reader, int64_t wait_ms, int64_t deadline_ms, bool *got,
                        struct error *err);
@@ -54,10 +54,11 @@ struct collected {
 bool input_reader_collect(struct input_reader *reader, struct snapshot *snapshot, struct collected *out,
                           struct error *err);
 
-/* Someone else has used the log's reading. */
-void input_reader_displace(struct input_reader *reader);
+/* The consumer was repositioned, so seek before the next read. */
+void input_reader_require_seek(struct input_reader *reader);
 
 /* The stream metadata has changed, so rows that were collected under the old one must be read again. */
-void input_reader_recollect(struct input_reader *reader);
+void input_reader_discard_collected(struct input_reader *reader);
 
+/* Frees nearly all memory, while other shards have their turn. */
 bool input_reader_park(struct input_reader *reader, struct error *err);

@@ -323,9 +323,9 @@ static bool pace(struct shard *shard, const struct plan_item *item, struct batch
     size_t most_keys = shard->options.transaction_keys ? shard->options.transaction_keys : TRANSACTION_KEYS;
     bool full = ++size->keys >= most_keys || size->bytes >= TRANSACTION_BYTES;
 
-    if (!full && size->keys % SCAN_PULSE_RECORDS)
+    if (!full && size->keys % SCAN_HEARTBEAT_RECORDS)
         return true;
-    if (!scan_pulse(&shard->options.hooks, err))
+    if (!scan_heartbeat(&shard->options.hooks, err))
         return false;
     if (!full && log->steady_ms(log) < size->deadline_ms)
         return true;

@@ -10,9 +10,9 @@
 
 enum { SETTLE_TRIES = 10 };
 
-bool scan_pulse(const struct shard_hooks *hooks, struct error *err)
+bool scan_heartbeat(const struct shard_hooks *hooks, struct error *err)
 {
-    return stop_check(err) && (!hooks || !hooks->pulse || hooks->pulse(hooks->context, err));
+    return stop_check(err) && (!hooks || !hooks->heartbeat || hooks->heartbeat(hooks->context, err));
 }
 
 static bool ask(const struct scan *scan, enum offset_edge edge, int64_t *offset, struct error *err)
@@ -104,20 +104,21 @@ bool scan_run(const struct scan *scan, int64_t from, int64_t end, struct error *
         struct topic_item item;
         if (!scan->log->poll(scan->log, SCAN_WAIT_MS, &item, err))
             return false;
-        if ((item.kind == POLLED_NOTHING || polls % SCAN_PULSE_RECORDS == 0) && !scan_pulse(scan->hooks, err))
+        if ((item.kind == TOPIC_ITEM_NOTHING || polls % SCAN_HEARTBEAT_RECORDS == 0) &&
+            !scan_heartbeat(scan->hooks, err))
             return false;
-        if (item.kind != POLLED_NOTHING)
+        if (item.kind != TOPIC_ITEM_NOTHING)
             blocked_ms = 0;
         else if (!blocked_ms)
             blocked_ms = scan->log->steady_ms(scan->log);
         if (blocked_ms &&
             !(check_end(scan, end, err) && scan_bear_block(scan, from, blocked_ms, &warned, err)))
             return false;
-        if (item.kind == POLLED_LOST && !skip_loss(scan, &from, err))
+        if (item.kind == TOPIC_ITEM_LOST && !skip_loss(scan, &from, err))
             return false;
-        if (item.kind == POLLED_POSITION)
+        if (item.kind == TOPIC_ITEM_POSITION)
             from = MAX_OF(from, item.origin.offset);
-        if (item.kind != POLLED_RECORD || item.origin.offset < from)
+        if (item.kind != TOPIC_ITEM_RECORD || item.origin.offset < from)
             continue;
         from = item.origin.offset + 1;
         if (from <= end && !scan->visit(scan->context, &item, err))

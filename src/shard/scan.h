@@ -5,7 +5,7 @@
 
 struct scan {
     struct topic_log *log;
-    const struct shard_hooks *hooks; /* for its pulse; or NULL */
+    const struct shard_hooks *hooks; /* for its heartbeat; or NULL */
     const char *topic;
     int32_t partition;
     bool (*visit)(void *context, const struct topic_item *record, struct error *err);
@@ -30,10 +30,10 @@ bool scan_warn_if_open(const struct scan *scan, struct error *err);
 /* Ends the log's reading, and waits by the log's own clock. */
 bool scan_rest(struct topic_log *log, const char *topic, int64_t wait_ms, struct error *err);
 
-/* What any long loop does now and then: checks for a stop request, and calls the pulse hook. */
-bool scan_pulse(const struct shard_hooks *hooks, struct error *err);
+/* What any long loop does now and then: checks for a stop request, and calls the heartbeat hook. */
+bool scan_heartbeat(const struct shard_hooks *hooks, struct error *err);
 
 enum {
-    SCAN_PULSE_RECORDS = 1024,
+    SCAN_HEARTBEAT_RECORDS = 1024,
     SCAN_WAIT_MS = 100, /* for a record that is known to be coming */
 };

@@ -29,10 +29,10 @@ struct session {
     } outcome;
 
     uint64_t abandoned_seq; /* of a snapshot that this session gave up, or 0 */
-    int64_t round_due_ms, commands_due_ms;
+    int64_t pass_due_ms, commands_due_ms;
     int64_t confirm_due_ms; /* when to look for deleted topics, if no snapshot calls for that sooner */
-    int64_t heard_ms;       /* when a record last came, or a round began */
-    int64_t blocked_ms;     /* since when a round has got nothing, or 0 */
+    int64_t heard_ms;       /* when a record last came, or a pass began */
+    int64_t blocked_ms;     /* since when a pass has got nothing, or 0 */
     bool warned_of_block;
 };
 

@@ -12,8 +12,8 @@
 enum {
     SLICE_MS = 1500, /* of reading or deciding, before other shards have their turn */
     COMMANDS_MS = 1000,
-    ROUND_MS = 5000,
-    LEAST_ROUND_MS = 25,
+    PASS_MS = 5000,
+    LEAST_PASS_MS = 25,
     CONFIRM_MS = 5000,
 };
 
@@ -102,11 +102,11 @@ static void measure_input(struct shard *shard)
     const struct input_reader *reader = shard->session->reader;
     const struct boundary *boundary = input_reader_boundary(reader);
     size_t count = input_reader_partitions(reader), pending;
-    struct lanes lanes = input_reader_lanes(reader);
+    struct partition_range range = input_reader_range(reader);
 
     shard->offsets = memory_resize(shard->offsets, 2 * count, sizeof *shard->offsets);
     for (size_t i = 0; i < count; i++) {
-        bool ours = i - (size_t)lanes.first < lanes.count;
+        bool ours = i - (size_t)range.first < range.count;
         shard->offsets[i] = ours ? boundary_restart(boundary, (int32_t)i) : OFFSET_UNREAD;
         shard->offsets[count + i] = ours ? boundary_position(boundary, (int32_t)i) : OFFSET_UNREAD;
     }
@@ -114,7 +114,7 @@ static void measure_input(struct shard *shard)
     shard->stats.read = (struct partition_offsets){shard->offsets + count, count};
     shard->stats.lag_records = input_reader_lag(reader);
     boundary_pending(boundary, &pending);
-    shard->stats.wake_ms = pending ? shard->session->round_due_ms : INT64_MAX;
+    shard->stats.wake_ms = pending ? shard->session->pass_due_ms : INT64_MAX;
 }
 
 void shard_measure(struct shard *shard)
@@ -261,28 +261,28 @@ static bool try_session(struct shard *shard, int64_t wait_ms, struct error *err)
     return scan_rest(log, topic, wait_ms, err);
 }
 
-/* Silence is measured from round to round. */
-static int64_t round_interval_ms(const struct boundary_options *options)
+/* Silence is measured from pass to pass. */
+static int64_t pass_interval_ms(const struct boundary_options *options)
 {
     int64_t span_ms = options->kind == BOUNDARY_GAP ? options->gap_ms : options->timeout_ms;
-    return MIN_OF(MAX_OF(span_ms / 4, LEAST_ROUND_MS), ROUND_MS);
+    return MIN_OF(MAX_OF(span_ms / 4, LEAST_PASS_MS), PASS_MS);
 }
 
-/* A round in which nothing comes takes new ends, in case its own are no longer true. */
-static bool turn_round(struct shard *shard, int64_t now_ms, bool *began, struct error *err)
+/* A pass in which nothing comes takes new ends, in case its own are no longer true. */
+static bool begin_pass_if_due(struct shard *shard, int64_t now_ms, bool *began, struct error *err)
 {
     struct session *session = shard->session;
     const struct boundary *boundary = input_reader_boundary(session->reader);
     bool resized;
 
-    *began = boundary_wants_round(boundary) ||
-             (now_ms >= session->round_due_ms && shard->options.boundary.kind != BOUNDARY_DRAIN &&
-              (!boundary_in_round(boundary) || now_ms >= session->heard_ms + ROUND_MS));
+    *began = boundary_wants_pass(boundary) ||
+             (now_ms >= session->pass_due_ms && shard->options.boundary.kind != BOUNDARY_DRAIN &&
+              (!boundary_in_pass(boundary) || now_ms >= session->heard_ms + PASS_MS));
     if (!*began)
         return true;
-    session->round_due_ms = now_ms + round_interval_ms(&shard->options.boundary);
+    session->pass_due_ms = now_ms + pass_interval_ms(&shard->options.boundary);
     session->heard_ms = now_ms;
-    if (!input_reader_begin_round(session->reader, &resized, err))
+    if (!input_reader_begin_pass(session->reader, &resized, err))
         return false;
     if (resized)
         end_session(shard);
@@ -295,15 +295,15 @@ static bool confirm_topics(struct shard *shard, int64_t now_ms, struct error *er
 {
     struct session *session = shard->session;
     if (now_ms < session->confirm_due_ms ||
-        (boundary_in_round(input_reader_boundary(session->reader)) && !session->blocked_ms))
+        (boundary_in_pass(input_reader_boundary(session->reader)) && !session->blocked_ms))
         return true;
     session->confirm_due_ms = now_ms + CONFIRM_MS;
-    input_reader_displace(session->reader);
+    input_reader_require_seek(session->reader);
     return topic_loss_confirm(shard, err) && commands_confirm_position(shard, err);
 }
 
-/* Short of a round's ends, nothing comes only while a transaction is open. */
-static bool bear_block(struct shard *shard, int64_t since_ms, struct error *err)
+/* Short of a pass's ends, nothing comes only while a transaction is open. */
+static bool wait_for_transaction(struct shard *shard, int64_t since_ms, struct error *err)
 {
     struct session *session = shard->session;
     struct scan scan = {.log = shard->log, .topic = shard->options.topic};
@@ -340,14 +340,14 @@ static bool work(struct shard *shard, int64_t wait_ms, enum shard_progress *prog
         *progress = SHARD_DONE;
         return true;
     }
-    if (!turn_round(shard, now_ms, &busy, err))
+    if (!begin_pass_if_due(shard, now_ms, &busy, err))
         return false;
-    if (!shard->session || (busy && !boundary_in_round(boundary)))
+    if (!shard->session || (busy && !boundary_in_pass(boundary)))
         return true;
     if (!input_reader_read(session->reader, wait_ms, now_ms + SLICE_MS, &busy, err))
         return false;
-    if (!busy && boundary_in_round(boundary))
-        return bear_block(shard, now_ms, err);
+    if (!busy && boundary_in_pass(boundary))
+        return wait_for_transaction(shard, now_ms, err);
     session->blocked_ms = 0;
     if (busy)
         session->heard_ms = shard->log->steady_ms(shard->log);
@@ -360,14 +360,14 @@ static void warn_of_unfinished(const struct shard *shard)
 {
     size_t count;
     struct snapshot *const *pending = boundary_pending(input_reader_boundary(shard->session->reader), &count);
-    if (count && !pending[count - 1]->closed_round)
+    if (count && !pending[count - 1]->end_pass)
         log_warning("%s: snapshot %s is not complete yet, at %" PRIu64 " rows; it is left for a later run",
                     shard->pipeline.stream, pending[count - 1]->id, pending[count - 1]->rows);
 }
 
 static bool step(struct shard *shard, int64_t wait_ms, enum shard_progress *progress, struct error *err)
 {
-    if (!scan_pulse(&shard->options.hooks, err) || (!shard->session && !try_session(shard, wait_ms, err)))
+    if (!scan_heartbeat(&shard->options.hooks, err) || (!shard->session && !try_session(shard, wait_ms, err)))
         return false;
     if (!shard->session) {
         *progress = SHARD_IDLE;
@@ -405,7 +405,7 @@ bool shard_step(struct shard *shard, int64_t wait_ms, enum shard_progress *progr
 void shard_wake(struct shard *shard)
 {
     if (shard->session)
-        shard->session->round_due_ms = shard->session->commands_due_ms = 0;
+        shard->session->pass_due_ms = shard->session->commands_due_ms = 0;
 }
 
 bool shard_park(struct shard *shard, struct error *err)

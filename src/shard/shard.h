@@ -27,7 +27,7 @@ struct shard_hooks {
 
     /* Often during a long step, from any thread but one at a time: the shard is not stuck.
      * A failure, such as ERROR_FENCED for a shard that was revoked, ends the step with it. */
-    bool (*pulse)(void *context, struct error *err);
+    bool (*heartbeat)(void *context, struct error *err);
 };
 
 /* What it points to outlives the shard. */

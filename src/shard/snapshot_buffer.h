@@ -21,7 +21,7 @@ struct snapshot_buffer {
     struct batch *batches;
     size_t count, capacity, taken;
     size_t held_bytes;     /* its share of the buffer pool */
-    size_t seen_bytes;     /* about what it would take to buffer pool it whole */
+    size_t seen_bytes;     /* about what it would take to buffer all of it */
     uint64_t rows;         /* records added */
     bool dropped;          /* some are missing, so none is kept */
     struct error *failure; /* why it will be rejected, or NULL; no more rows are kept */
@@ -33,16 +33,16 @@ struct snapshot_buffer {
     int64_t as_of_ms;
 };
 
-/* Gives the snapshot an empty snapshot buffer, in place of any that it has. */
+/* Gives the snapshot an empty buffer, in place of any that it has. */
 struct snapshot_buffer *snapshot_buffer_start(struct buffer_pool *pool, struct snapshot *snapshot);
 void snapshot_buffer_release(void *buffered);
 
-/* A row of the live snapshot buffer goes to `batch`, if that is not NULL. A fault of the record's own
- * fails the snapshot buffer, and not the call. */
+/* A row of the live snapshot goes to `batch`, if that is not NULL. A bad record
+ * fails the snapshot, and not the call. */
 bool snapshot_buffer_add(struct snapshot_buffer *buffered, const struct record_info *info,
                          struct batch *batch, struct error *err);
 
-/* Moves its oldest stashed batch to *batch. False if there is none. */
+/* Moves its oldest buffered batch to *batch. False if there is none. */
 bool snapshot_buffer_take(struct snapshot_buffer *buffered, struct batch *batch);
 
 /* After either, it is no longer live. */

@@ -1,8 +1,8 @@
-/* Kafka, as one shard sees it: one reading at a time, and one transactional producer.
+/* Kafka, as one shard sees it: one consumer assignment at a time, and one transactional producer.
  *
  * Calls come from any thread, but one at a time. Any call that waits ends with ERROR_STOPPED soon
  * after a stop request, and with ERROR_RETRY if the broker stays out of reach. After any failure
- * the engine starts again from fence(), so nothing needs to be mended in between. */
+ * the shard starts again from fence(), so nothing needs to be mended in between. */
 #pragma once
 
 #include "event/message.h"
@@ -23,10 +23,10 @@ struct partition_offsets {
 enum { OFFSET_UNREAD = -1 };
 
 enum topic_item_kind {
-    POLLED_NOTHING,  /* the wait ran out */
-    POLLED_RECORD,   /* a committed record */
-    POLLED_POSITION, /* every record of origin.partition below origin.offset has been given */
-    POLLED_LOST,     /* the offset being read in origin.partition is out of range; it gives no more */
+    TOPIC_ITEM_NOTHING,  /* the wait ran out */
+    TOPIC_ITEM_RECORD,   /* a committed record */
+    TOPIC_ITEM_POSITION, /* every record of origin.partition below origin.offset has been given */
+    TOPIC_ITEM_LOST,     /* the offset being read in origin.partition is out of range; it gives no more */
 };
 
 struct topic_item {
@@ -60,16 +60,16 @@ struct topic_log {
     int64_t block_limit_ms;
 
     /* Asks the broker now, for every partition that the topic has now: none if it is missing.
-     * *out is borrowed until the next edges(). A reading goes on undisturbed. */
+     * *out is borrowed until the next edges(). It does not disturb the assignment. */
     bool (*edges)(struct topic_log *log, const char *topic, enum offset_edge edge,
                   struct partition_offsets *out, struct error *err);
 
-    /* Replaces the reading, and drops whatever was fetched for the last one. Partitions that
+    /* Replaces the assignment, and drops whatever was fetched for the last one. Partitions that
      * are OFFSET_UNREAD or past `from.count` are left out, so no offsets at all just ends it. */
     bool (*read)(struct topic_log *log, const char *topic, struct partition_offsets from, struct error *err);
 
     /* The next item, read_committed, borrowed until the next poll() or read(). A partition that
-     * has caught up with its stable end must say so with a POLLED_POSITION, unless its last record
+     * has caught up with its stable end must say so with a TOPIC_ITEM_POSITION, unless its last record
      * already shows it: transaction markers take offsets too. More of them do no harm. */
     bool (*poll)(struct topic_log *log, int64_t wait_ms, struct topic_item *item, struct error *err);
 

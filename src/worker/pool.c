@@ -346,7 +346,7 @@ void pool_watch(struct pool *pool)
     pthread_mutex_lock(&pool->lock);
     struct span *spans = list_watched(pool, &count);
     pthread_mutex_unlock(&pool->lock);
-    bool answered = count && topic_glance(pool->options->cluster, spans, count);
+    bool answered = count && topic_try_ends(pool->options->cluster, spans, count);
     pthread_mutex_lock(&pool->lock);
     if (answered)
         note_ends(pool, spans, count);

@@ -92,7 +92,7 @@ static bool on_preview(void *context, struct plan *plan, struct error *err)
     return hooks->preview(hooks->context, plan, err);
 }
 
-static bool on_pulse(void *context, struct error *err)
+static bool on_heartbeat(void *context, struct error *err)
 {
     struct shard_task *task = context;
     task->thread_context->alive_ms = clock_steady_ms();
@@ -118,7 +118,7 @@ static void sit_down(struct shard_task *task)
         .pipeline = &stream->pipeline,
         .boundary = stream->boundary,
         .mode = worker->mode,
-        .hooks = {task, on_report, stream->hooks.preview ? on_preview : NULL, on_pulse},
+        .hooks = {task, on_report, stream->hooks.preview ? on_preview : NULL, on_heartbeat},
     };
     task->shard = shard_new(&options, kafka_log_log(task->kafka_log));
     task->series = metrics_attach(server_metrics(worker->server), stream->pipeline.stream, task->number);

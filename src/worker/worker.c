@@ -27,7 +27,7 @@ struct worker {
     const struct worker_options *options;
     struct opening *openings; /* by stream */
     struct pool *pool;
-    struct membership *group;
+    struct group_member *group;
     struct backoff group_backoff;
 };
 

@@ -55,7 +55,7 @@ static void check_checkpoint(struct boundary *boundary)
     assert_in_range(json_array_size(json_object_get(saved, "decided_ahead")), 0, MOST_AHEAD);
     for (size_t i = 0; i < PARTITIONS; i++)
         assert_int_equal(json_integer_value(json_array_get(json_object_get(saved, "restart"), i)),
-                         count ? pending[0]->parts[i].first : 2 * (int64_t)SNAPSHOTS);
+                         count ? pending[0]->spans[i].first : 2 * (int64_t)SNAPSHOTS);
     json_decref(saved);
 }
 
@@ -65,30 +65,30 @@ static void backlogs_are_decided_in_order(void **state)
     for (const struct backlog *backlog = backlogs; backlog < backlogs + COUNT_OF(backlogs); backlog++) {
         struct boundary_options options = {
             .kind = backlog->kind, .gap_ms = GAP_MS, .timeout_ms = 1000, .latest = backlog->latest};
-        struct boundary *boundary =
-            boundary_new(&options, (struct lanes){0, PARTITIONS}, NULL, (int64_t[PARTITIONS]){0}, free);
+        struct boundary *boundary = boundary_new(&options, (struct partition_range){0, PARTITIONS}, NULL,
+                                                 (int64_t[PARTITIONS]){0}, free);
         int64_t end = 2 * (int64_t)SNAPSHOTS, ends[PARTITIONS] = {end, end, end}, last_offset = -1;
-        size_t verdicts[VERDICT_ECHO + 1] = {0}, decided = 0;
+        size_t verdicts[SNAPSHOT_LATE_MARKERS + 1] = {0}, decided = 0;
 
         print_message("%s\n", backlog->behaviour);
-        boundary_begin_round(boundary, ends, 0, 0);
+        boundary_begin_pass(boundary, ends, 0, 0);
         for (int32_t partition = PARTITIONS; partition-- > 0;)
             note_partition(boundary, backlog, partition);
-        boundary_begin_round(boundary, ends, 0, 0);
-        boundary_begin_round(boundary, ends, GAP_MS, 0);
-        for (struct ruling ruling; boundary_next(boundary, &ruling);) {
-            verdicts[ruling.verdict]++;
-            if (ruling.verdict != VERDICT_INCOMPLETE) {
-                assert_true(ruling.snapshot->parts[0].first > last_offset);
-                last_offset = ruling.snapshot->parts[0].first;
+        boundary_begin_pass(boundary, ends, 0, 0);
+        boundary_begin_pass(boundary, ends, GAP_MS, 0);
+        for (struct boundary_result result; boundary_next(boundary, &result);) {
+            verdicts[result.status]++;
+            if (result.status != SNAPSHOT_INCOMPLETE) {
+                assert_true(result.snapshot->spans[0].first > last_offset);
+                last_offset = result.snapshot->spans[0].first;
             }
-            boundary_decide(boundary, ruling.snapshot);
+            boundary_mark_decided(boundary, result.snapshot);
             if (++decided % SAVE_EVERY == 0)
                 check_checkpoint(boundary);
         }
-        assert_int_equal(verdicts[VERDICT_COMPLETE], backlog->complete);
-        assert_int_equal(verdicts[VERDICT_SKIPPED], backlog->skipped);
-        assert_int_equal(verdicts[VERDICT_INCOMPLETE], backlog->incomplete);
+        assert_int_equal(verdicts[SNAPSHOT_COMPLETE], backlog->complete);
+        assert_int_equal(verdicts[SNAPSHOT_SKIPPED], backlog->skipped);
+        assert_int_equal(verdicts[SNAPSHOT_INCOMPLETE], backlog->incomplete);
         boundary_free(boundary);
     }
 }

@@ -12,7 +12,7 @@ enum { PARTITIONS = 2, NOW_MS = 100000 };
  *
  *   a/1@5        a row of snapshot a, in partition 1, with timestamp 5
  *   a/1@5=3      a marker that declares 3 rows; =3,2 also declares 2 for its partition
- *   .            a round, and every decision that it allows
+ *   .            a pass, and every decision that it allows
  *   +500         time passes
  *   !            a restart
  */
@@ -55,7 +55,7 @@ struct run {
     struct boundary_options options;
     struct boundary *boundary;
     int64_t ends[PARTITIONS], steady_ms;
-    char *words[32]; /* the records that the next round is to read */
+    char *words[32]; /* the records that the next pass is to read */
     size_t word_count;
     struct buffer decisions;
 };
@@ -81,29 +81,29 @@ static void note(struct run *run, char *word)
     boundary_advance(run->boundary, observation.origin.partition, observation.origin.offset + 1);
 }
 
-static void decide(struct run *run, const struct ruling *ruling)
+static void decide(struct run *run, const struct boundary_result *result)
 {
     static const char *const verdicts[] = {"complete", "incomplete", "rejected", "skipped", "echo"};
-    buffer_format(&run->decisions, "%s%s %s", run->decisions.size ? ", " : "", ruling->snapshot->id,
-                  verdicts[ruling->verdict]);
-    boundary_decide(run->boundary, ruling->snapshot);
+    buffer_format(&run->decisions, "%s%s %s", run->decisions.size ? ", " : "", result->snapshot->id,
+                  verdicts[result->status]);
+    boundary_mark_decided(run->boundary, result->snapshot);
 }
 
-static void play_round(struct run *run)
+static void play_pass(struct run *run)
 {
-    struct ruling ruling, older;
+    struct boundary_result result, older;
 
-    boundary_begin_round(run->boundary, run->ends, run->steady_ms, NOW_MS);
+    boundary_begin_pass(run->boundary, run->ends, run->steady_ms, NOW_MS);
     for (size_t i = 0; i < run->word_count; i++) {
-        assert_false(boundary_next(run->boundary, &ruling));
+        assert_false(boundary_next(run->boundary, &result));
         note(run, run->words[i]);
     }
     run->word_count = 0;
-    while (boundary_next(run->boundary, &ruling)) {
-        while (ruling.verdict == VERDICT_COMPLETE &&
-               boundary_overtake(run->boundary, ruling.snapshot, &older))
+    while (boundary_next(run->boundary, &result)) {
+        while (result.status == SNAPSHOT_COMPLETE &&
+               boundary_overtake(run->boundary, result.snapshot, &older))
             decide(run, &older);
-        decide(run, &ruling);
+        decide(run, &result);
     }
 }
 
@@ -111,8 +111,8 @@ static void restart(struct run *run)
 {
     json_t *saved = run->boundary ? boundary_save(run->boundary) : NULL;
     boundary_free(run->boundary);
-    run->boundary =
-        boundary_new(&run->options, (struct lanes){0, PARTITIONS}, saved, (int64_t[PARTITIONS]){0}, free);
+    run->boundary = boundary_new(&run->options, (struct partition_range){0, PARTITIONS}, saved,
+                                 (int64_t[PARTITIONS]){0}, free);
     json_decref(saved);
 }
 
@@ -126,7 +126,7 @@ static void stories_end_as_they_should(void **state)
         restart(&run);
         for (char *word; (word = strsep(&rest, " "));) {
             if (*word == '.') {
-                play_round(&run);
+                play_pass(&run);
             } else if (*word == '!') {
                 restart(&run);
             } else if (*word == '+') {

@@ -98,7 +98,7 @@ static void version_1_still_opens(void **state)
     assert_int_equal(site.checkpoint.meta.state.count, 3);
     assert_marked_entry(&site);
 
-    struct boundary *boundary = boundary_new(&(struct boundary_options){0}, (struct lanes){0, 2},
+    struct boundary *boundary = boundary_new(&(struct boundary_options){0}, (struct partition_range){0, 2},
                                              site.checkpoint.input, (int64_t[2]){0}, free);
     assert_int_equal(boundary_position(boundary, 1), 7);
     struct observation again = {.origin.offset = 10, .name = 0x6bbfd0a0bc98e4b0, .id = BYTES("monday")};

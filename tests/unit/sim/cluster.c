@@ -47,7 +47,7 @@ static struct sim_record *append(struct sim_cluster *cluster, enum sim_topic top
     *record = (struct sim_record){topic,
                                   fate,
                                   0,
-                                  {POLLED_RECORD, origin, keep(cluster, message->key),
+                                  {TOPIC_ITEM_RECORD, origin, keep(cluster, message->key),
                                    keep(cluster, message->value), headers, message->header_count}};
     push(records, record);
     return record;
@@ -183,11 +183,11 @@ static bool fetch(struct sim_client *client, size_t p, struct topic_item *item)
     const struct sim_partition *partition = &client->cluster->partitions[client->topic][p];
     int64_t *position = &client->positions[p], before = *position;
 
-    *item = (struct topic_item){.kind = POLLED_POSITION, .origin.partition = (int32_t)p};
+    *item = (struct topic_item){.kind = TOPIC_ITEM_POSITION, .origin.partition = (int32_t)p};
     if (before == OFFSET_UNREAD)
         return false;
     if (before < partition->start || before > (int64_t)partition->records.count) {
-        item->kind = POLLED_LOST;
+        item->kind = TOPIC_ITEM_LOST;
         *position = OFFSET_UNREAD;
         return true;
     }
@@ -220,7 +220,7 @@ static bool client_poll(struct topic_log *log, int64_t wait_ms, struct topic_ite
         end_transaction(client->cluster, client->shard, 0);
         client->cluster->epochs[client->shard]++;
     }
-    *item = (struct topic_item){.kind = POLLED_NOTHING};
+    *item = (struct topic_item){.kind = TOPIC_ITEM_NOTHING};
     return survives(client, true, err);
 }
 

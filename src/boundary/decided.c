@@ -4,14 +4,14 @@
 #include "base/memory.h"
 
 /* How many names are known for repeats, beyond those whose records a restart would meet. */
-enum { RECALLED_NAMES = 100 };
+enum { KEPT_NAMES = 100 };
 
 static bool holds_name(const struct snapshot *snapshot)
 {
     return snapshot->name != SNAPSHOT_UNNAMED && !snapshot->repeat;
 }
 
-bool boundary_recalls_record(const struct boundary *boundary, const struct observation *observation)
+bool decided_has_record(const struct boundary *boundary, const struct observation *observation)
 {
     for (size_t i = boundary->decided.count; i-- > 0;)
         if (snapshot_has(boundary->decided.items[i], observation->name, &observation->origin))
@@ -19,7 +19,7 @@ bool boundary_recalls_record(const struct boundary *boundary, const struct obser
     return false;
 }
 
-bool boundary_recalls_name(const struct boundary *boundary, uint64_t name)
+bool decided_has_name(const struct boundary *boundary, uint64_t name)
 {
     for (size_t i = 0; i < boundary->decided.count; i++)
         if (boundary->decided.items[i]->name == name && holds_name(boundary->decided.items[i]))
@@ -27,40 +27,40 @@ bool boundary_recalls_name(const struct boundary *boundary, uint64_t name)
     return false;
 }
 
-static void remember(struct boundary *boundary, struct snapshot *snapshot)
+static void add_decided(struct boundary *boundary, struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < boundary->lanes.count; i++) {
-        struct lane *lane = &boundary->lane[i];
-        lane->decided_end = MAX_OF(lane->decided_end, snapshot->parts[i].end);
-        if (lane->recent == snapshot) {
-            lane->recent = NULL;
-            lane->high_ms = 0;
+    for (size_t i = 0; i < boundary->range.count; i++) {
+        struct partition_state *state = &boundary->partitions[i];
+        state->decided_end = MAX_OF(state->decided_end, snapshot->spans[i].end);
+        if (state->recent == snapshot) {
+            state->recent = NULL;
+            state->high_ms = 0;
         }
     }
     snapshots_add(&boundary->decided, snapshot);
 }
 
-void boundary_decide(struct boundary *boundary, struct snapshot *snapshot)
+void boundary_mark_decided(struct boundary *boundary, struct snapshot *snapshot)
 {
     pending_remove(boundary, snapshot);
     if (boundary->newest_complete == snapshot)
         boundary->newest_complete = NULL;
     boundary_drop_buffer(boundary, snapshot);
-    remember(boundary, snapshot);
+    add_decided(boundary, snapshot);
 }
 
 int64_t boundary_restart(const struct boundary *boundary, int32_t partition)
 {
-    size_t index = (size_t)(partition - boundary->lanes.first);
-    const struct lane *lane = &boundary->lane[index];
+    size_t index = (size_t)(partition - boundary->range.first);
+    const struct partition_state *state = &boundary->partitions[index];
     int64_t first = pending_first_offset(boundary, index);
-    return MIN_OF(first, lane->lost_from >= 0 ? lane->lost_from : lane->position);
+    return MIN_OF(first, state->lost_from >= 0 ? state->lost_from : state->position);
 }
 
 static bool has_ranges(const struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < snapshot->lanes.count; i++)
-        if (snapshot->parts[i].end)
+    for (size_t i = 0; i < snapshot->range.count; i++)
+        if (snapshot->spans[i].end)
             return true;
     return false;
 }
@@ -72,7 +72,7 @@ static void forget_old(struct snapshots *decided)
         names += holds_name(decided->items[i]);
     for (size_t i = 0; i < decided->count; i++) {
         struct snapshot *snapshot = decided->items[i];
-        if ((holds_name(snapshot) && names-- <= RECALLED_NAMES) || has_ranges(snapshot))
+        if ((holds_name(snapshot) && names-- <= KEPT_NAMES) || has_ranges(snapshot))
             decided->items[kept++] = snapshot;
         else
             snapshot_free(snapshot);
@@ -84,12 +84,12 @@ json_t *boundary_save(struct boundary *boundary)
 {
     json_t *restart = json_array(), *names = json_array(), *ahead = json_array();
 
-    for (size_t lane = 0; lane < boundary->lanes.count; lane++) {
-        int64_t offset = boundary_restart(boundary, boundary->lanes.first + (int32_t)lane);
+    for (size_t index = 0; index < boundary->range.count; index++) {
+        int64_t offset = boundary_restart(boundary, boundary->range.first + (int32_t)index);
         json_array_append_new(restart, json_integer(offset));
         for (size_t i = 0; i < boundary->decided.count; i++)
-            if (boundary->decided.items[i]->parts[lane].end <= offset)
-                boundary->decided.items[i]->parts[lane].end = 0;
+            if (boundary->decided.items[i]->spans[index].end <= offset)
+                boundary->decided.items[i]->spans[index].end = 0;
     }
     forget_old(&boundary->decided);
     for (size_t i = 0; i < boundary->decided.count; i++) {
@@ -112,17 +112,17 @@ void boundary_load(struct boundary *boundary, const json_t *saved)
     const json_t *ahead = json_object_get(saved, "decided_ahead");
 
     boundary->newest_ms = json_doc_get_int64(saved, "newest_ms");
-    for (size_t i = 0; i < json_array_size(restart) && i < boundary->lanes.count; i++)
-        boundary->lane[i].position = json_integer_value(json_array_get(restart, i));
+    for (size_t i = 0; i < json_array_size(restart) && i < boundary->range.count; i++)
+        boundary->partitions[i].position = json_integer_value(json_array_get(restart, i));
     for (size_t i = 0; i < json_array_size(names); i++) {
         json_t *json = json_pack("{sO}", "name", json_array_get(names, i));
-        remember(boundary, snapshot_from_json(json, boundary->lanes));
+        add_decided(boundary, snapshot_from_json(json, boundary->range));
         json_decref(json);
     }
     for (size_t i = 0; i < json_array_size(ahead); i++) {
         const json_t *json = json_array_get(ahead, i);
-        struct snapshot *snapshot = snapshot_from_json(json, boundary->lanes);
+        struct snapshot *snapshot = snapshot_from_json(json, boundary->range);
         snapshot->repeat = json_is_true(json_object_get(json, "repeat"));
-        remember(boundary, snapshot);
+        add_decided(boundary, snapshot);
     }
 }
