@@ -45,18 +45,18 @@ void backoff_log(struct backoff *backoff)
         return;
     }
     backoff->quiet_until_ms = now_ms + QUIET_MS;
-    if (backoff_passes(backoff))
+    if (backoff_is_transient(backoff))
         log_warning("%s; trying again", backoff->error.message);
     else
         log_failure(LOG_LEVEL_ERROR, &backoff->error);
 }
 
-bool backoff_passes(const struct backoff *backoff)
+bool backoff_is_transient(const struct backoff *backoff)
 {
     return backoff->error.kind == ERROR_RETRY || backoff->error.kind == ERROR_FENCED;
 }
 
-bool backoff_needs_person(const struct backoff *backoff)
+bool backoff_needs_operator(const struct backoff *backoff)
 {
     return backoff->error.kind == ERROR_USAGE || backoff->error.kind == ERROR_STATE;
 }

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-/* A zeroed struct is no trouble. */
+/* A zeroed struct means no failure. */
 struct backoff {
     struct error error; /* the latest */
     int64_t since_ms;
@@ -20,7 +20,7 @@ void backoff_note(struct backoff *backoff, const struct error *error, int64_t si
 void backoff_log(struct backoff *backoff);
 
 /* Whether it is an outage or a takeover, which passes by itself. */
-bool backoff_passes(const struct backoff *backoff);
+bool backoff_is_transient(const struct backoff *backoff);
 
 /* Whether trying again is pointless until someone changes the settings or the state. */
-bool backoff_needs_person(const struct backoff *backoff);
+bool backoff_needs_operator(const struct backoff *backoff);

@@ -10,51 +10,40 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
-#include "kafka/lag_offsets.h"
-#include "kafka/names.h"
-#include "shard/remote.h"
+#include "kafka/consumer.h"
 
-enum {
-    MOST_RUNNERS = 8,
-    RUNNER_MIB = 128,
-    IDLE_WAIT_MS = 1000,
-    BLIND_REST_MS = 3000,
-};
+enum { IDLE_WAIT_MS = 1000 };
 
 /* A task, with what the pool knows of it. Guarded by the pool's lock. */
-struct place {
-    struct place *next;
-    struct shard_task *task;
-    struct runner *holder; /* from a turn until the task is parked */
+struct slot {
+    struct slot *next;
+    struct task *task;
+    struct pool_thread *holder; /* from a step until the task is parked */
     int64_t due_ms;
-    bool woken; /* since its turn began */
+    bool woken; /* since its step began */
 
-    /* As of the end of its last turn. */
-    bool occupied, running, ended;
+    /* Copied from the task after its last step. */
+    bool is_open, running, ended;
     struct error outcome;
-    struct span *input; /* `start` is where a new owner would read from, and `end` the last seen */
-    size_t input_count;
 };
 
-struct runner {
+struct pool_thread {
     struct pool *pool;
-    pthread_t thread;
-    struct thread_context thread_context;
-    struct place *held;
+    pthread_t id;
+    struct thread_context context;
+    struct slot *held;
 };
 
 struct pool {
-    const struct worker_options *options;
-    size_t producer_bytes;
-    struct runner runners[MOST_RUNNERS];
-    size_t runner_count;
-    struct span commands;
+    struct pool_options options;
+    struct pool_thread threads[POOL_MOST_THREADS];
+    size_t thread_count;
 
     pthread_mutex_t lock;
-    pthread_cond_t work, news;
-    struct place *places, **last;
-    struct lag_offsets *lag_offsets; /* or NULL */
-    bool settled, closing, has_news;
+    pthread_cond_t work, task_ended;
+    struct slot *slots, **last;
+    size_t source_steps; /* under way, of tasks with `reads_source` */
+    bool settled, closing, has_ended_task;
 };
 
 static void wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t steady_ms)
@@ -63,179 +52,134 @@ static void wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t
     pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &when);
 }
 
-/* INT64_MAX if it needs no turn. */
-static int64_t due_ms(const struct pool *pool, const struct place *place)
+/* INT64_MAX if it needs no step, or may not have one now. */
+static int64_t due_ms(const struct pool *pool, const struct slot *slot)
 {
-    if (!place->task->owned)
-        return place->occupied ? 0 : INT64_MAX;
-    if ((place->ended && pool->options->once) || !(place->running || pool->settled))
+    const struct task *task = slot->task;
+    if (!task->owned)
+        return slot->is_open ? 0 : INT64_MAX;
+    if ((slot->ended && pool->options.once) || (task->group_topic && !slot->running && !pool->settled) ||
+        (task->reads_source && pool->source_steps >= pool->options.source_connections))
         return INT64_MAX;
-    return place->due_ms;
+    return slot->due_ms;
 }
 
-/* The place that has waited longest, or will be due first. */
-static struct place *choose(const struct runner *runner)
+/* The slot that has waited longest, or will be due first. */
+static struct slot *choose(const struct pool_thread *thread)
 {
-    const struct pool *pool = runner->pool;
-    struct place *first = NULL;
-    for (struct place *place = pool->places; place; place = place->next)
-        if ((!place->holder || place->holder == runner) &&
-            (!first || due_ms(pool, place) < due_ms(pool, first)))
-            first = place;
+    const struct pool *pool = thread->pool;
+    struct slot *first = NULL;
+    for (struct slot *slot = pool->slots; slot; slot = slot->next)
+        if ((!slot->holder || slot->holder == thread) && (!first || due_ms(pool, slot) < due_ms(pool, first)))
+            first = slot;
     return first;
 }
 
-/* Copies the shard's restart offsets, and commits them for lag tools if they moved. */
-static void note_offsets(struct pool *pool, struct place *place)
+static void copy_state(struct pool *pool, struct slot *slot)
 {
-    struct partition_offsets restart = shard_stats(place->task->shard)->restart;
-    size_t count = 0;
-    bool moved = false;
-    place->input =
-        memory_resize(place->input, MAX_OF(restart.count, place->input_count) + 1, sizeof *place->input);
-    for (size_t partition = 0; partition < restart.count; partition++) {
-        if (restart.items[partition] == OFFSET_UNREAD)
-            continue;
-        struct span *span = &place->input[count];
-        if (count++ >= place->input_count)
-            *span =
-                (struct span){place->task->stream->topic, (int32_t)partition, OFFSET_UNREAD, OFFSET_UNREAD};
-        moved |= span->start != restart.items[partition];
-        span->start = restart.items[partition];
+    const struct task *task = slot->task;
+    slot->is_open = task->is_open;
+    slot->running = task->running;
+    slot->ended = task->finished || (!pool->options.once && backoff_needs_operator(&task->backoff));
+    if (slot->ended) {
+        slot->outcome = task->backoff.error;
+        pool->has_ended_task = true;
+        pthread_cond_signal(&pool->task_ended);
     }
-    place->input_count = count;
-    if (moved && pool->lag_offsets)
-        lag_offsets_set(pool->lag_offsets, place->input, count);
 }
 
-static void note_state(struct pool *pool, struct place *place)
+/* This and step() are called with the lock, and release it while the task works. */
+static void park(struct pool_thread *thread)
 {
-    const struct shard_task *task = place->task;
-    place->occupied = task->shard != NULL;
-    place->running = task->running;
-    place->ended = task->finished || (!pool->options->once && backoff_needs_person(&task->backoff));
-    if (place->ended) {
-        place->outcome = task->backoff.error;
-        pool->has_news = true;
-        pthread_cond_signal(&pool->news);
-    }
-    if (task->running)
-        note_offsets(pool, place);
-    else
-        place->input_count = 0;
-}
-
-/* These two are called with the lock, and let go of it meanwhile. */
-static void release(struct runner *runner)
-{
-    struct pool *pool = runner->pool;
-    struct place *place = runner->held;
+    struct pool *pool = thread->pool;
+    struct slot *slot = thread->held;
     pthread_mutex_unlock(&pool->lock);
-    if (place->task->finished) {
-        shard_task_leave(place->task);
+    if (slot->task->finished) {
+        slot->task->close(slot->task);
         malloc_trim(0);
     } else {
-        shard_task_park(place->task);
+        slot->task->park(slot->task);
     }
     pthread_mutex_lock(&pool->lock);
-    note_state(pool, place);
-    place->holder = NULL;
-    runner->held = NULL;
+    copy_state(pool, slot);
+    slot->holder = NULL;
+    thread->held = NULL;
     pthread_cond_broadcast(&pool->work);
 }
 
-static void give_turn(struct runner *runner, struct place *place)
+static void step(struct pool_thread *thread, struct slot *slot)
 {
-    struct pool *pool = runner->pool;
-    struct shard_task *task = place->task;
-    bool owned = task->owned;
-    task->has_news = place->woken;
-    place->holder = runner;
-    place->woken = false;
-    runner->held = place;
+    struct pool *pool = thread->pool;
+    struct task *task = slot->task;
+    bool owned = task->owned, woken = slot->woken, counted = owned && task->reads_source;
+    slot->holder = thread;
+    slot->woken = false;
+    thread->held = slot;
+    pool->source_steps += counted;
     pthread_mutex_unlock(&pool->lock);
+
     bool was_busy = task->busy;
     int64_t rest_ms = 0;
     if (owned)
-        rest_ms = shard_task_turn(task, &runner->thread_context);
+        rest_ms = task->step(task, &thread->context, woken);
     else
-        shard_task_leave(task);
-    /* Each of the many threads may have an arena, which keeps what a snapshot freed. */
-    if (was_busy && !task->busy && !task->finished)
+        task->close(task);
+    /* Each of the many threads may have a malloc arena, which keeps what a snapshot freed. */
+    if ((was_busy || counted) && !task->busy && !task->finished)
         malloc_trim(0);
-    if (task->finished && task->backoff.error.kind != ERROR_NONE && worker_has_several(pool->options))
+    if (task->finished && task->backoff.error.kind != ERROR_NONE && pool->options.logs_outcomes)
         log_failure(LOG_LEVEL_ERROR, &task->backoff.error);
+
     pthread_mutex_lock(&pool->lock);
-    place->due_ms = clock_steady_ms() + (place->woken && task->running ? 0 : rest_ms);
-    note_state(pool, place);
+    slot->due_ms = clock_steady_ms() + (slot->woken && task->running ? 0 : rest_ms);
+    copy_state(pool, slot);
+    pool->source_steps -= counted;
+    if (counted)
+        pthread_cond_broadcast(&pool->work);
 }
 
 static void *run(void *argument)
 {
-    struct runner *runner = argument;
-    struct pool *pool = runner->pool;
+    struct pool_thread *thread = argument;
+    struct pool *pool = thread->pool;
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing && !stop_requested()) {
         int64_t now_ms = clock_steady_ms();
-        runner->thread_context.alive_ms = now_ms;
-        struct place *place = choose(runner);
-        int64_t next_ms = place ? due_ms(pool, place) : INT64_MAX;
+        thread->context.alive_ms = now_ms;
+        struct slot *slot = choose(thread);
+        int64_t next_ms = slot ? due_ms(pool, slot) : INT64_MAX;
         if (next_ms > now_ms)
             wait_until(&pool->work, &pool->lock, MIN_OF(next_ms, now_ms + IDLE_WAIT_MS));
-        else if (runner->held && runner->held != place)
-            release(runner);
+        else if (thread->held && thread->held != slot)
+            park(thread);
         else
-            give_turn(runner, place);
+            step(thread, slot);
     }
     pthread_mutex_unlock(&pool->lock);
-    if (runner->held)
-        shard_task_leave(runner->held->task);
-    consumer_close(runner->thread_context.consumer);
+    if (thread->held)
+        thread->held->task->close(thread->held->task);
+    consumer_close(thread->context.consumer);
     return NULL;
 }
 
-/* A runner gets an eighth of its share for its consumer, and as much for its producer. With
- * several shards, more is left over for the parked ones and their producers. */
-static size_t divide_memory(struct pool *pool)
-{
-    const struct worker_options *options = pool->options;
-    bool several = options->mode == SHARD_PUBLISH && worker_has_several(options);
-    size_t runners = several ? options->memory_bytes / (RUNNER_MIB * MIB) : 1;
-    runners = MIN_OF(MAX_OF(runners, 1), MOST_RUNNERS);
-    size_t eighth = options->memory_bytes / runners / 8;
-    pool->producer_bytes = eighth;
-    for (size_t i = 0; i < runners; i++)
-        pool->runners[i].thread_context.consumer_bytes = eighth;
-    for (size_t i = 0; i < options->stream_count; i++) {
-        options->streams[i].pipeline.workspace.dir = options->streams[i].state_dir;
-        options->streams[i].pipeline.workspace.memory_bytes = eighth * (several ? 3 : 4);
-    }
-    return runners;
-}
-
-bool pool_start(const struct worker_options *options, struct pool **out, struct error *err)
+bool pool_start(const struct pool_options *options, struct pool **out, struct error *err)
 {
     struct pool *pool = *out = memory_new(1, sizeof *pool);
-    pool->options = options;
-    pool->last = &pool->places;
+    pool->options = *options;
+    pool->last = &pool->slots;
     pool->settled = options->once;
-    pool->commands = (struct span){.topic = remote_commands_topic(options->app)};
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->work, NULL);
-    pthread_cond_init(&pool->news, NULL);
-    char *group = names_lag_group(options->app);
-    bool ok =
-        options->mode != SHARD_PUBLISH || lag_offsets_open(options->cluster, group, &pool->lag_offsets, err);
-    free(group);
-    for (size_t wanted = divide_memory(pool); ok && pool->runner_count < wanted;) {
-        struct runner *runner = &pool->runners[pool->runner_count];
-        runner->pool = pool;
-        runner->thread_context.alive_ms = clock_steady_ms();
-        errno = pthread_create(&runner->thread, NULL, run, runner);
-        ok = !errno || error_errno(err, "cannot start a thread");
-        pool->runner_count += ok;
+    pthread_cond_init(&pool->task_ended, NULL);
+    for (; pool->thread_count < MIN_OF(options->threads, POOL_MOST_THREADS); pool->thread_count++) {
+        struct pool_thread *thread = &pool->threads[pool->thread_count];
+        thread->pool = pool;
+        thread->context.alive_ms = clock_steady_ms();
+        errno = pthread_create(&thread->id, NULL, run, thread);
+        if (errno)
+            return error_errno(err, "cannot start a thread");
     }
-    return ok;
+    return true;
 }
 
 void pool_stop(struct pool *pool)
@@ -246,52 +190,46 @@ void pool_stop(struct pool *pool)
     pool->closing = true;
     pthread_cond_broadcast(&pool->work);
     pthread_mutex_unlock(&pool->lock);
-    for (size_t i = 0; i < pool->runner_count; i++)
-        pthread_join(pool->runners[i].thread, NULL);
-    for (struct place *place = pool->places, *next; place; place = next) {
-        next = place->next;
-        shard_task_free(place->task);
-        free(place->input);
-        free(place);
+    for (size_t i = 0; i < pool->thread_count; i++)
+        pthread_join(pool->threads[i].id, NULL);
+    for (struct slot *slot = pool->slots, *next; slot; slot = next) {
+        next = slot->next;
+        slot->task->free(slot->task);
+        free(slot);
     }
-    lag_offsets_close(pool->lag_offsets);
     pthread_cond_destroy(&pool->work);
-    pthread_cond_destroy(&pool->news);
+    pthread_cond_destroy(&pool->task_ended);
     pthread_mutex_destroy(&pool->lock);
-    free((char *)pool->commands.topic);
     free(pool);
 }
 
-void pool_add(struct pool *pool, const struct worker_stream *stream, int32_t shards)
+void pool_add(struct pool *pool, struct task *task)
 {
+    struct slot *slot = memory_new(1, sizeof *slot);
+    slot->task = task;
+    slot->due_ms = clock_steady_ms();
+    task->owned = pool->options.once || !task->group_topic;
     pthread_mutex_lock(&pool->lock);
-    for (int32_t number = 0; number < shards; number++) {
-        struct place *place = memory_new(1, sizeof *place);
-        place->task = shard_task_new(pool->options, stream, number, pool->producer_bytes);
-        place->task->owned = pool->options->once;
-        place->due_ms = clock_steady_ms();
-        *pool->last = place;
-        pool->last = &place->next;
-    }
+    *pool->last = slot;
+    pool->last = &slot->next;
     pthread_cond_broadcast(&pool->work);
     pthread_mutex_unlock(&pool->lock);
 }
 
 void pool_assign(struct pool *pool, bool settled,
-                 bool (*owns)(void *context, const struct worker_stream *stream, int32_t shard),
-                 void *context)
+                 bool (*owns)(void *context, const char *topic, int32_t partition), void *context)
 {
     pthread_mutex_lock(&pool->lock);
     bool changed = settled != pool->settled;
     pool->settled = settled;
-    for (struct place *place = pool->places; place; place = place->next) {
-        struct shard_task *task = place->task;
-        bool owned = owns(context, task->stream, task->number);
+    for (struct slot *slot = pool->slots; slot; slot = slot->next) {
+        struct task *task = slot->task;
+        bool owned = !task->group_topic || owns(context, task->group_topic, task->group_partition);
         if (owned == task->owned)
             continue;
         log_info("%s: %s", task->name, owned ? "assigned to this worker" : "assigned to another worker");
         task->owned = owned;
-        place->due_ms = clock_steady_ms();
+        slot->due_ms = clock_steady_ms();
         changed = true;
     }
     if (changed)
@@ -299,93 +237,61 @@ void pool_assign(struct pool *pool, bool settled,
     pthread_mutex_unlock(&pool->lock);
 }
 
-static void wake(struct pool *pool, struct place *place)
+static struct slot *find_slot(const struct pool *pool, const struct task *task)
 {
-    place->woken = true;
-    place->due_ms = MIN_OF(place->due_ms, clock_steady_ms());
+    struct slot *slot = pool->slots;
+    while (slot->task != task)
+        slot = slot->next;
+    return slot;
+}
+
+void pool_wake(struct pool *pool, const struct task *task)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct slot *slot = find_slot(pool, task);
+    slot->woken = true;
+    slot->due_ms = MIN_OF(slot->due_ms, clock_steady_ms());
     pthread_cond_broadcast(&pool->work);
-}
-
-/* The commands topic first, and then each place's input. None while no shard has started, since
- * the first to start creates the commands topic. */
-static struct span *list_watched(struct pool *pool, size_t *count)
-{
-    struct span *spans = NULL;
-    size_t capacity = 0;
-    *count = 0;
-    for (const struct place *place = pool->places; place; place = place->next) {
-        spans = memory_grow(spans, &capacity, *count + place->input_count + 1, sizeof *spans);
-        if (!*count && place->running)
-            spans[(*count)++] = pool->commands;
-        for (size_t i = 0; i < place->input_count; i++)
-            spans[(*count)++] = place->input[i];
-    }
-    return spans;
-}
-
-static void note_ends(struct pool *pool, const struct span *spans, size_t count)
-{
-    bool commanded = spans[0].end != pool->commands.end;
-    pool->commands.end = spans[0].end;
-    for (struct place *place = pool->places; place; place = place->next) {
-        if (commanded)
-            wake(pool, place);
-        for (struct span *known = place->input; known < place->input + place->input_count; known++)
-            for (const struct span *seen = spans + 1; seen < spans + count; seen++)
-                if (seen->topic == known->topic && seen->partition == known->partition &&
-                    seen->end != known->end) {
-                    known->end = seen->end;
-                    wake(pool, place);
-                }
-    }
-}
-
-void pool_watch(struct pool *pool)
-{
-    size_t count;
-    pthread_mutex_lock(&pool->lock);
-    struct span *spans = list_watched(pool, &count);
     pthread_mutex_unlock(&pool->lock);
-    bool answered = count && topic_try_ends(pool->options->cluster, spans, count);
+}
+
+void pool_hasten(struct pool *pool, const struct task *task, int64_t delay_ms)
+{
     pthread_mutex_lock(&pool->lock);
-    if (answered)
-        note_ends(pool, spans, count);
-    /* One topic that is gone spoils the answer for all, so each shard then looks for itself. */
-    for (struct place *place = pool->places; place && !answered; place = place->next)
-        if (place->running)
-            place->due_ms = MIN_OF(place->due_ms, clock_steady_ms() + BLIND_REST_MS);
+    struct slot *slot = find_slot(pool, task);
+    if (slot->running)
+        slot->due_ms = MIN_OF(slot->due_ms, clock_steady_ms() + delay_ms);
     pthread_mutex_unlock(&pool->lock);
-    free(spans);
 }
 
 void pool_wait(struct pool *pool, int64_t duration_ms)
 {
     pthread_mutex_lock(&pool->lock);
-    if (!pool->has_news)
-        wait_until(&pool->news, &pool->lock, clock_steady_ms() + duration_ms);
-    pool->has_news = false;
+    if (!pool->has_ended_task)
+        wait_until(&pool->task_ended, &pool->lock, clock_steady_ms() + duration_ms);
+    pool->has_ended_task = false;
     pthread_mutex_unlock(&pool->lock);
 }
 
-void census_add(struct pool_counts *census, const struct error *outcome)
+void pool_counts_add(struct pool_counts *counts, const struct error *outcome)
 {
-    census->ended++;
+    counts->ended++;
     if (outcome->kind == ERROR_NONE)
         return;
-    if (!census->failed++ || error_exit_status(outcome->kind) > error_exit_status(census->gravest.kind))
-        census->gravest = *outcome;
+    if (!counts->failed++ || error_exit_status(outcome->kind) > error_exit_status(counts->worst.kind))
+        counts->worst = *outcome;
 }
 
 void pool_count(struct pool *pool, struct pool_counts *out)
 {
     *out = (struct pool_counts){.alive_ms = INT64_MAX};
-    for (size_t i = 0; i < pool->runner_count; i++)
-        out->alive_ms = MIN_OF(out->alive_ms, pool->runners[i].thread_context.alive_ms);
+    for (size_t i = 0; i < pool->thread_count; i++)
+        out->alive_ms = MIN_OF(out->alive_ms, pool->threads[i].context.alive_ms);
     pthread_mutex_lock(&pool->lock);
-    for (const struct place *place = pool->places; place; place = place->next) {
+    for (const struct slot *slot = pool->slots; slot; slot = slot->next) {
         out->tasks++;
-        if (place->ended)
-            census_add(out, &place->outcome);
+        if (slot->ended)
+            pool_counts_add(out, &slot->outcome);
     }
     pthread_mutex_unlock(&pool->lock);
 }

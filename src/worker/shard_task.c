@@ -7,44 +7,56 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
+#include "kafka/kafka_log.h"
 #include "kafka/names.h"
 
 enum { INPUT_WAIT_MS = 50, LONGEST_REST_MS = 30000, NO_TOPIC_REST_MS = 1000, SHORTEST_REST_MS = 50 };
 
-struct shard_task *shard_task_new(const struct worker_options *worker, const struct worker_stream *stream,
-                                  int32_t number, size_t producer_bytes)
+struct shard_task {
+    struct task base;
+    const struct worker_options *worker;
+    const struct shard_resources *resources;
+    const struct worker_stream *stream;
+    int32_t number;
+    char *state_dir;
+
+    /* While it is open. */
+    struct kafka_log *kafka_log;
+    struct shard *shard;
+    struct series *series;
+    uint64_t counted_events[OP_COUNT];
+
+    struct thread_context *thread; /* of the latest step */
+};
+
+static void stop_running(struct shard_task *task)
 {
-    struct shard_task *task = memory_new(1, sizeof *task);
-    const char *name = stream->pipeline.stream;
-    task->worker = worker;
-    task->stream = stream;
-    task->number = number;
-    task->producer_bytes = producer_bytes;
-    task->name = stream->boundary.by_partition ? memory_format("stream %s shard %" PRId32, name, number)
-                                               : memory_format("stream %s", name);
-    /* No stream has an '@' in its name, so this is never the folder of a stream of `capture`. */
-    task->state_dir = memory_format("%s/%s@%s.%" PRId32, stream->state_dir, name, worker->app, number);
-    return task;
+    task->base.running = task->base.busy = false;
+    if (task->resources->watch)
+        offset_watch_clear(task->resources->watch, &task->base);
 }
 
-void shard_task_leave(struct shard_task *task)
+static void close_task(struct task *base)
 {
+    struct shard_task *task = (struct shard_task *)base;
     shard_free(task->shard);
     kafka_log_free(task->kafka_log);
     metrics_detach(task->series);
     task->shard = NULL;
     task->kafka_log = NULL;
     task->series = NULL;
-    task->running = task->busy = false;
+    base->is_open = false;
+    stop_running(task);
     memset(task->counted_events, 0, sizeof task->counted_events);
-    if (!task->finished)
-        task->backoff = (struct backoff){0};
+    if (!base->finished)
+        base->backoff = (struct backoff){0};
 }
 
-void shard_task_free(struct shard_task *task)
+static void free_task(struct task *base)
 {
-    shard_task_leave(task);
-    free(task->name);
+    struct shard_task *task = (struct shard_task *)base;
+    close_task(base);
+    free(base->name);
     free(task->state_dir);
     free(task);
 }
@@ -64,13 +76,13 @@ static void publish_metrics(struct shard_task *task)
 }
 
 /* A step that succeeds may only have restored, and fail again at the same place. A report, or
- * having nothing left to do, shows that the trouble is over. */
+ * having nothing left to do, shows that the failure is over. */
 static void recover(struct shard_task *task)
 {
-    if (task->backoff.error.kind == ERROR_NONE)
+    if (task->base.backoff.error.kind == ERROR_NONE)
         return;
-    log_info("%s: working again", task->name);
-    task->backoff = (struct backoff){0};
+    log_info("%s: working again", task->base.name);
+    task->base.backoff = (struct backoff){0};
     series_set(task->series, METRIC_FAILED, 0);
 }
 
@@ -95,20 +107,20 @@ static bool on_preview(void *context, struct plan *plan, struct error *err)
 static bool on_heartbeat(void *context, struct error *err)
 {
     struct shard_task *task = context;
-    task->thread_context->alive_ms = clock_steady_ms();
-    if (task->running && task->series)
+    task->thread->alive_ms = clock_steady_ms();
+    if (task->base.running && task->series)
         publish_metrics(task);
-    return stop_check(err) && (task->owned || error_set(err, ERROR_FENCED, "it went to another worker"));
+    return stop_check(err) && (task->base.owned || error_set(err, ERROR_FENCED, "it went to another worker"));
 }
 
-static void sit_down(struct shard_task *task)
+static void open_task(struct shard_task *task)
 {
     const struct worker_options *worker = task->worker;
     const struct worker_stream *stream = task->stream;
     char *id = names_transactional_id(worker->app, stream->pipeline.stream, task->number);
-    task->kafka_log = kafka_log_new(&(struct kafka_log_options){worker->cluster, id, task->producer_bytes,
-                                                                stream->create_topics, stream->partitions,
-                                                                worker->once ? worker->timeout_ms : 0});
+    task->kafka_log = kafka_log_new(
+        &(struct kafka_log_options){worker->cluster, id, task->resources->client_bytes, stream->create_topics,
+                                    stream->partitions, worker->once ? worker->timeout_ms : 0});
     free(id);
     struct shard_options options = {
         .app = worker->app,
@@ -122,36 +134,37 @@ static void sit_down(struct shard_task *task)
     };
     task->shard = shard_new(&options, kafka_log_log(task->kafka_log));
     task->series = metrics_attach(server_metrics(worker->server), stream->pipeline.stream, task->number);
+    task->base.is_open = true;
 }
 
 static void finish(struct shard_task *task)
 {
-    task->finished = true;
+    task->base.finished = true;
     kafka_log_lend(task->kafka_log, NULL);
 }
 
 static int64_t fail(struct shard_task *task, struct error *err)
 {
     kafka_log_lend(task->kafka_log, NULL);
-    task->running = task->busy = false;
-    if (!task->owned)
+    stop_running(task);
+    if (!task->base.owned)
         return 0;
     if (err->kind != ERROR_STOPPED)
-        error_put_place(err, "%s", task->name);
-    backoff_note(&task->backoff, err, task->thread_context->alive_ms);
+        error_put_place(err, "%s", task->base.name);
+    backoff_note(&task->base.backoff, err, task->thread->alive_ms);
     if (err->kind == ERROR_STOPPED)
-        return task->backoff.pause_ms;
+        return task->base.backoff.pause_ms;
     if (task->worker->once && (err->kind != ERROR_RETRY ||
-                               clock_steady_ms() - task->backoff.since_ms >= task->worker->timeout_ms)) {
+                               clock_steady_ms() - task->base.backoff.since_ms >= task->worker->timeout_ms)) {
         finish(task);
         return 0;
     }
-    backoff_log(&task->backoff);
-    if (backoff_passes(&task->backoff))
+    backoff_log(&task->base.backoff);
+    if (backoff_is_transient(&task->base.backoff))
         series_add(task->series, METRIC_RETRIES, 0, 1);
     else
         series_set(task->series, METRIC_FAILED, 1);
-    return task->backoff.pause_ms;
+    return task->base.backoff.pause_ms;
 }
 
 /* New input wakes a shard, but a new topic or partition does not. */
@@ -163,34 +176,37 @@ static int64_t rest_ms(const struct shard_task *task)
     return task->worker->once ? SHORTEST_REST_MS : MAX_OF(wanted_ms, SHORTEST_REST_MS);
 }
 
-int64_t shard_task_turn(struct shard_task *task, struct thread_context *thread_context)
+static int64_t step(struct task *base, struct thread_context *thread, bool woken)
 {
+    struct shard_task *task = (struct shard_task *)base;
     struct error err = {0};
-    task->thread_context = thread_context;
+    task->thread = thread;
     if (!task->shard)
-        sit_down(task);
-    struct consumer_options options = {.memory_bytes = thread_context->consumer_bytes};
-    if (!thread_context->consumer &&
-        !consumer_open(task->worker->cluster, &options, &thread_context->consumer, &err))
+        open_task(task);
+    struct consumer_options options = {.memory_bytes = task->resources->client_bytes};
+    if (!thread->consumer && !consumer_open(task->worker->cluster, &options, &thread->consumer, &err))
         return fail(task, &err);
-    kafka_log_lend(task->kafka_log, thread_context->consumer);
+    kafka_log_lend(task->kafka_log, thread->consumer);
 
-    if (task->has_news)
+    if (woken)
         shard_wake(task->shard);
     enum shard_progress progress;
-    if (!shard_step(task->shard, task->busy ? INPUT_WAIT_MS : 0, &progress, &err)) {
+    if (!shard_step(task->shard, task->base.busy ? INPUT_WAIT_MS : 0, &progress, &err)) {
         int64_t pause_ms = fail(task, &err);
         /* A consumer can stay connected and fetch nothing, so the next try gets a new one. */
         if (err.kind == ERROR_RETRY) {
-            consumer_close(thread_context->consumer);
-            thread_context->consumer = NULL;
+            consumer_close(thread->consumer);
+            thread->consumer = NULL;
         }
         return pause_ms;
     }
-    task->running = true;
-    task->busy = progress == SHARD_BUSY;
+    task->base.running = true;
+    task->base.busy = progress == SHARD_BUSY;
+    if (task->resources->watch)
+        offset_watch_set(task->resources->watch, base, task->stream->topic,
+                         shard_stats(task->shard)->restart);
     publish_metrics(task);
-    if (task->busy)
+    if (task->base.busy)
         return 0;
     recover(task);
     if (progress == SHARD_DONE)
@@ -198,16 +214,41 @@ int64_t shard_task_turn(struct shard_task *task, struct thread_context *thread_c
     kafka_log_lend(task->kafka_log, NULL);
     if (progress == SHARD_IDLE)
         return rest_ms(task);
-    shard_outcome(task->shard, &task->backoff.error);
+    shard_outcome(task->shard, &task->base.backoff.error);
     finish(task);
     return 0;
 }
 
-void shard_task_park(struct shard_task *task)
+static void park(struct task *base)
 {
+    struct shard_task *task = (struct shard_task *)base;
     struct error err = {0};
-    if (task->running && !shard_park(task->shard, &err))
+    if (task->base.running && !shard_park(task->shard, &err))
         fail(task, &err);
     if (task->kafka_log)
         kafka_log_lend(task->kafka_log, NULL);
+}
+
+struct task *shard_task_new(const struct shard_resources *resources, const struct worker_stream *stream,
+                            const char *state_topic, int32_t number)
+{
+    struct shard_task *task = memory_new(1, sizeof *task);
+    const char *name = stream->pipeline.stream;
+    task->base = (struct task){
+        .step = step,
+        .park = park,
+        .close = close_task,
+        .free = free_task,
+        .name = stream->boundary.by_partition ? memory_format("stream %s shard %" PRId32, name, number)
+                                              : memory_format("stream %s", name),
+        .group_topic = state_topic,
+        .group_partition = number,
+    };
+    task->worker = resources->worker;
+    task->resources = resources;
+    task->stream = stream;
+    task->number = number;
+    /* No stream has an '@' in its name, so this is never the folder of a stream of `capture`. */
+    task->state_dir = memory_format("%s/%s@%s.%" PRId32, stream->state_dir, name, task->worker->app, number);
+    return &task->base;
 }

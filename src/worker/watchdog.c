@@ -18,7 +18,7 @@ static void *watch(void *argument)
             end_ms = now_ms + GRACE_MS;
         int64_t next_ms = now_ms + LOOK_EVERY_MS;
         struct timespec when = {next_ms / 1000, next_ms % 1000 * 1000000};
-        if (sem_clockwait(&watchdog->dismissed, CLOCK_MONOTONIC, &when) == 0)
+        if (sem_clockwait(&watchdog->stopped, CLOCK_MONOTONIC, &when) == 0)
             return NULL;
     }
     log_warning("stopped without waiting any longer; the next run goes on from the last commit");
@@ -27,14 +27,14 @@ static void *watch(void *argument)
 
 void watchdog_start(struct watchdog *watchdog)
 {
-    sem_init(&watchdog->dismissed, 0, 0);
+    sem_init(&watchdog->stopped, 0, 0);
     watchdog->started = pthread_create(&watchdog->thread, NULL, watch, watchdog) == 0;
 }
 
 void watchdog_stop(struct watchdog *watchdog)
 {
-    sem_post(&watchdog->dismissed);
+    sem_post(&watchdog->stopped);
     if (watchdog->started)
         pthread_join(watchdog->thread, NULL);
-    sem_destroy(&watchdog->dismissed);
+    sem_destroy(&watchdog->stopped);
 }

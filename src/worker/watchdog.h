@@ -10,7 +10,7 @@
 
 struct watchdog {
     pthread_t thread;
-    sem_t dismissed;
+    sem_t stopped;
     bool started;
 };
 

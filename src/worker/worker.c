@@ -10,12 +10,13 @@
 #include "kafka/group.h"
 #include "kafka/names.h"
 #include "shard/remote.h"
-#include "worker/pool.h"
+#include "worker/shard_task.h"
 
-enum { TICK_MS = 100, TICK_MS_PER_TASK = 3, LONGEST_TICK_MS = 1000, RUNNER_SILENCE_MS = 120000 };
+enum { TICK_MS = 100, TICK_MS_PER_TASK = 3, LONGEST_TICK_MS = 1000, THREAD_SILENCE_MS = 120000 };
+enum { MOST_THREADS = 8, THREAD_MIB = 128 };
 
-/* A stream on its way to having tasks. */
-struct opening {
+/* A stream gets its tasks once its topics are checked, which may take several tries. */
+struct stream_setup {
     char *state_topic;
     bool done;
     int64_t due_ms;
@@ -25,7 +26,8 @@ struct opening {
 
 struct worker {
     const struct worker_options *options;
-    struct opening *openings; /* by stream */
+    struct stream_setup *setups; /* by stream */
+    struct shard_resources resources;
     struct pool *pool;
     struct group_member *group;
     struct backoff group_backoff;
@@ -41,7 +43,8 @@ bool worker_check_input(const struct worker_stream *stream, const struct topic_i
                       "set cleanup.policy=delete on it: compaction removes rows of a snapshot that waits");
 }
 
-/* A count shows the rows that compaction took, so only a stream with none could publish them as deleted. */
+/* With a row count, a snapshot that compaction has thinned is found incomplete, so that needs only a warning.
+ */
 static bool describe_input(const struct worker_options *options, const struct worker_stream *stream,
                            int32_t *partitions, struct error *err)
 {
@@ -77,29 +80,29 @@ static bool count_shards(const struct worker_options *options, const struct work
     struct topic_info info;
     if (!topic_ensure(options->cluster, &request, &info, err))
         return false;
-    /* The group deals in the state topic's partitions. The shards refuse a count that has changed. */
+    /* The group assigns the state topic's partitions. The shards refuse a count that has changed. */
     *shards = MIN_OF(*shards, info.partitions);
     return true;
 }
 
-static bool has_ended(const struct worker *worker, const struct opening *opening)
+static bool has_ended(const struct worker *worker, const struct stream_setup *setup)
 {
     if (worker->options->once)
-        return !opening->done && opening->backoff.error.kind != ERROR_NONE;
-    return !opening->done && backoff_needs_person(&opening->backoff);
+        return !setup->done && setup->backoff.error.kind != ERROR_NONE;
+    return !setup->done && backoff_needs_operator(&setup->backoff);
 }
 
 static void postpone(const struct worker_options *options, const struct worker_stream *stream,
-                     struct opening *opening)
+                     struct stream_setup *setup)
 {
-    opening->due_ms = clock_steady_ms() + opening->backoff.pause_ms;
+    setup->due_ms = clock_steady_ms() + setup->backoff.pause_ms;
     if (!options->once)
-        backoff_log(&opening->backoff);
+        backoff_log(&setup->backoff);
     else if (worker_has_several(options))
-        log_failure(LOG_LEVEL_ERROR, &opening->backoff.error);
-    if (!opening->series && !backoff_passes(&opening->backoff)) {
-        opening->series = metrics_attach(server_metrics(options->server), stream->pipeline.stream, 0);
-        series_set(opening->series, METRIC_FAILED, 1);
+        log_failure(LOG_LEVEL_ERROR, &setup->backoff.error);
+    if (!setup->series && !backoff_is_transient(&setup->backoff)) {
+        setup->series = metrics_attach(server_metrics(options->server), stream->pipeline.stream, 0);
+        series_set(setup->series, METRIC_FAILED, 1);
     }
 }
 
@@ -110,22 +113,24 @@ static bool open_streams(struct worker *worker)
     bool opened = false;
     int64_t start_ms = clock_steady_ms();
     for (size_t i = 0; i < options->stream_count && !stop_requested(); i++) {
-        struct opening *opening = &worker->openings[i];
+        struct stream_setup *setup = &worker->setups[i];
         const struct worker_stream *stream = &options->streams[i];
-        if (opening->done || start_ms < opening->due_ms || (options->once && has_ended(worker, opening)))
+        if (setup->done || start_ms < setup->due_ms || (options->once && has_ended(worker, setup)))
             continue;
         struct error err = {0};
         int32_t shards;
         server_beat(options->server);
-        opening->done = count_shards(options, stream, opening->state_topic, &shards, &err);
-        if (opening->done) {
-            metrics_detach(opening->series);
-            pool_add(worker->pool, stream, shards);
+        setup->done = count_shards(options, stream, setup->state_topic, &shards, &err);
+        if (setup->done) {
+            metrics_detach(setup->series);
+            for (int32_t number = 0; number < shards; number++)
+                pool_add(worker->pool,
+                         shard_task_new(&worker->resources, stream, setup->state_topic, number));
             opened = true;
         } else if (err.kind != ERROR_STOPPED) {
             error_put_place(&err, "stream %s", stream->pipeline.stream);
-            backoff_note(&opening->backoff, &err, start_ms);
-            postpone(options, stream, opening);
+            backoff_note(&setup->backoff, &err, start_ms);
+            postpone(options, stream, setup);
             /* In an outage each stream would take as long, with the group unattended. */
             if (clock_steady_ms() - start_ms > LONGEST_TICK_MS && err.kind == ERROR_RETRY)
                 break;
@@ -138,17 +143,16 @@ static bool subscribe(struct worker *worker, struct error *err)
 {
     struct strings topics = {0};
     for (size_t i = 0; i < worker->options->stream_count; i++)
-        if (worker->openings[i].done)
-            strings_add(&topics, bytes_of(worker->openings[i].state_topic));
+        if (worker->setups[i].done)
+            strings_add(&topics, bytes_of(worker->setups[i].state_topic));
     bool ok = group_subscribe(worker->group, &topics, err);
     strings_free(&topics);
     return ok;
 }
 
-static bool owns(void *context, const struct worker_stream *stream, int32_t shard)
+static bool owns(void *group, const char *topic, int32_t partition)
 {
-    const struct worker *worker = context;
-    return group_owns(worker->group, worker->openings[stream - worker->options->streams].state_topic, shard);
+    return group_owns(group, topic, partition);
 }
 
 static void follow_group(struct worker *worker)
@@ -158,35 +162,35 @@ static void follow_group(struct worker *worker)
         backoff_note(&worker->group_backoff, &err, 0);
         backoff_log(&worker->group_backoff);
     }
-    pool_assign(worker->pool, group_settled(worker->group), owns, worker);
+    pool_assign(worker->pool, group_settled(worker->group), owns, worker->group);
     server_set_ready(worker->options->server, group_joined(worker->group));
 }
 
-static void count_tasks(struct worker *worker, struct pool_counts *census)
+static void count_tasks(struct worker *worker, struct pool_counts *counts)
 {
-    pool_count(worker->pool, census);
+    pool_count(worker->pool, counts);
     for (size_t i = 0; i < worker->options->stream_count; i++) {
-        const struct opening *opening = &worker->openings[i];
-        census->tasks += !opening->done;
-        if (has_ended(worker, opening))
-            census_add(census, &opening->backoff.error);
+        const struct stream_setup *setup = &worker->setups[i];
+        counts->tasks += !setup->done;
+        if (has_ended(worker, setup))
+            pool_counts_add(counts, &setup->backoff.error);
     }
 }
 
-static bool conclude(const struct worker_options *options, const struct pool_counts *census,
+static bool conclude(const struct worker_options *options, const struct pool_counts *counts,
                      struct error *err)
 {
-    if (!census->failed)
+    if (!counts->failed)
         return true;
     if (options->once && !worker_has_several(options)) {
-        *err = census->gravest;
+        *err = counts->worst;
         return false;
     }
     /* Each cause is in the log already. */
     if (options->once)
-        return error_set(err, census->gravest.kind, "%zu of %zu shards did not end well", census->failed,
-                         census->tasks);
-    return error_set(err, census->gravest.kind, "stopping, since no stream can go on");
+        return error_set(err, counts->worst.kind, "%zu of %zu shards did not end well", counts->failed,
+                         counts->tasks);
+    return error_set(err, counts->worst.kind, "stopping, since no stream can go on");
 }
 
 static bool serve(struct worker *worker, struct error *err)
@@ -197,25 +201,25 @@ static bool serve(struct worker *worker, struct error *err)
             return false;
         if (worker->group) {
             follow_group(worker);
-            pool_watch(worker->pool);
+            offset_watch_poll(worker->resources.watch, worker->pool);
         }
-        struct pool_counts census;
-        count_tasks(worker, &census);
-        if (census.ended == census.tasks)
-            return conclude(options, &census, err);
+        struct pool_counts counts;
+        count_tasks(worker, &counts);
+        if (counts.ended == counts.tasks)
+            return conclude(options, &counts, err);
         /* If the whole cluster is down, the other shards need not each wait their time. */
-        if (options->once && census.gravest.kind == ERROR_RETRY && !cluster_ping(options->cluster, NULL, err))
+        if (options->once && counts.worst.kind == ERROR_RETRY && !cluster_ping(options->cluster, NULL, err))
             return false;
-        if (clock_steady_ms() - census.alive_ms <
-            RUNNER_SILENCE_MS + (options->once ? options->timeout_ms : 0))
+        if (clock_steady_ms() - counts.alive_ms <
+            THREAD_SILENCE_MS + (options->once ? options->timeout_ms : 0))
             server_beat(options->server);
-        int64_t tick_ms = TICK_MS + TICK_MS_PER_TASK * (int64_t)census.tasks;
+        int64_t tick_ms = TICK_MS + TICK_MS_PER_TASK * (int64_t)counts.tasks;
         pool_wait(worker->pool, MIN_OF(tick_ms, LONGEST_TICK_MS));
     }
     return false;
 }
 
-/* A service outwaits brokers that are down, but not ones that refuse it. */
+/* A service waits for brokers that are down, but not for ones that refuse it. */
 static bool reach_cluster(const struct worker_options *options, struct error *err)
 {
     struct backoff backoff = {0};
@@ -229,26 +233,47 @@ static bool reach_cluster(const struct worker_options *options, struct error *er
     return true;
 }
 
+/* A thread gets an eighth of its share of the memory for its consumer, and as much for its producer. With
+ * several shards, more is left over for the parked ones and their producers. */
+static bool start_pool(struct worker *worker, struct error *err)
+{
+    const struct worker_options *options = worker->options;
+    bool publishes = options->mode == SHARD_PUBLISH, several = publishes && worker_has_several(options);
+    size_t threads = several ? options->memory_bytes / (THREAD_MIB * MIB) : 1;
+    threads = MIN_OF(MAX_OF(threads, 1), MOST_THREADS);
+    size_t eighth = options->memory_bytes / threads / 8;
+
+    worker->resources = (struct shard_resources){.worker = options, .client_bytes = eighth};
+    for (size_t i = 0; i < options->stream_count; i++) {
+        options->streams[i].pipeline.workspace.dir = options->streams[i].state_dir;
+        options->streams[i].pipeline.workspace.memory_bytes = eighth * (several ? 3 : 4);
+    }
+    struct pool_options chosen = {
+        .threads = threads, .once = options->once, .logs_outcomes = worker_has_several(options)};
+    return (!publishes || offset_watch_open(options->cluster, options->app, &worker->resources.watch, err)) &&
+           pool_start(&chosen, &worker->pool, err);
+}
+
 bool worker_run(const struct worker_options *options, struct error *err)
 {
     struct worker worker = {.options = options,
-                            .openings = memory_new(options->stream_count, sizeof *worker.openings)};
+                            .setups = memory_new(options->stream_count, sizeof *worker.setups)};
     for (size_t i = 0; i < options->stream_count; i++)
-        worker.openings[i].state_topic =
-            remote_state_topic(options->app, options->streams[i].pipeline.stream);
+        worker.setups[i].state_topic = remote_state_topic(options->app, options->streams[i].pipeline.stream);
     char *group = names_worker_group(options->app);
     server_set_ready(options->server, options->once);
-    bool ok = reach_cluster(options, err) && pool_start(options, &worker.pool, err) &&
+    bool ok = reach_cluster(options, err) && start_pool(&worker, err) &&
               (options->once || group_open(options->cluster, group, &worker.group, err)) &&
               serve(&worker, err);
 
     server_set_ready(options->server, false);
     /* The stores are unlocked before another worker is told to take them. */
     pool_stop(worker.pool);
+    offset_watch_close(worker.resources.watch);
     group_close(worker.group);
     for (size_t i = 0; i < options->stream_count; i++)
-        free(worker.openings[i].state_topic);
-    free(worker.openings);
+        free(worker.setups[i].state_topic);
+    free(worker.setups);
     free(group);
     return ok;
 }

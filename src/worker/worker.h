@@ -1,10 +1,11 @@
 /* The service: it finds out which shards are this process's, and steps them until it is stopped.
  *
- *   worker.c   the calling thread: makes state topics, follows the group, watches for input
- *   pool.c     a few runner threads, which give the shards turns
- *   task.c     one shard's turn, and what follows a failure
+ *   worker.c         the calling thread: creates state topics and follows the group
+ *   pool.c           a few threads, which step tasks when they are due
+ *   shard_task.c     a shard as a task, and what follows a failure
+ *   offset_watch.c   wakes shards when their input or the commands grow
  *
- * Only a shard that has its turn holds a consumer or much memory, so idle ones cost little. */
+ * Only a shard that is being stepped holds a consumer or much memory, so idle ones cost little. */
 #pragma once
 
 #include "kafka/topics.h"
@@ -39,8 +40,8 @@ static inline bool worker_has_several(const struct worker_options *options)
     return options->stream_count > 1 || options->streams[0].boundary.by_partition;
 }
 
-/* With `once` it gives the gravest outcome of any shard. Otherwise it ends with ERROR_STOPPED, or
- * fails when it is refused at the start or when every stream needs a person to go on. */
+/* With `once` it gives the worst outcome of any shard. Otherwise it ends with ERROR_STOPPED, or
+ * fails when it is refused at the start or when every stream needs an operator to go on. */
 bool worker_run(const struct worker_options *options, struct error *err);
 
 /* ERROR_USAGE if the stream's input is compacted, unless each of its records is a whole snapshot. */

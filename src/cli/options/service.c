@@ -138,7 +138,7 @@ bool service_open(const struct invocation *invocation, enum shard_mode mode, str
 }
 
 /* Streams with no folder of their own get one that goes when the service closes. */
-static bool lend_scratch(struct service *service, struct error *err)
+static bool make_scratch_dir(struct service *service, struct error *err)
 {
     for (size_t i = 0; i < service->worker.stream_count; i++) {
         struct worker_stream *stream = &service->worker.streams[i];
@@ -169,7 +169,7 @@ bool service_run(const struct invocation *invocation, struct service *service, s
         if (service->worker.streams[i].hooks.report &&
             !file_append(service->extras[i].report_file, BYTES(""), err))
             return false;
-    return lend_scratch(service, err) && worker_run(&service->worker, err);
+    return make_scratch_dir(service, err) && worker_run(&service->worker, err);
 }
 
 void service_close(struct service *service)
