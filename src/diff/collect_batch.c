@@ -1,6 +1,8 @@
 /* The hot loop: decodes one batch, and adds its rows to the thread's bins. */
 #include "diff/collect_internal.h"
 
+#include <stdio.h>
+
 #include "base/memory.h"
 #include "row/watermark.h"
 
@@ -118,12 +120,14 @@ static bool reject_row(struct collect_thread *thread, struct decoder *decoder,
                        const struct encoded_row *encoded, uint64_t address, struct error *err)
 {
     error_put_place(err, "%s", place_of(thread, decoder));
+    char remedy[sizeof err->hint];
+    (void)snprintf(remedy, sizeof remedy, "%s", *err->hint ? err->hint : "fix the row");
     /* `send` cannot skip a row. */
-    if (thread->collector->tap.take_rows && (!*err->hint || strstr(err->hint, "--bad-rows")))
-        error_put_hint(
-            err, "the snapshot has no marker, so it will not be applied; fix the row and send it again");
-    else if (!*err->hint)
-        error_put_hint(err, "nothing was published; fix the row, or pass --bad-rows skip");
+    if (thread->collector->tap.take_rows)
+        error_put_hint(err, "the snapshot has no marker, so it will not be applied; %s, and send it again",
+                       remedy);
+    else
+        error_put_hint(err, "nothing was published; %s, or pass --bad-rows skip", remedy);
     thread->lacked_key = encoded->lacks_key;
     if (encoded->lacks_key)
         infer_remaining_rows(thread, decoder, address);

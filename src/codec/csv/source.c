@@ -54,13 +54,13 @@ static bool check_width(const struct csv_decoder *self, struct error *err)
         error_put(err, ERROR_INPUT, "%zu cells, but %s has %zu", count, names, header->width);
         if (csv_seems_escaped(header->syntax, self->decoder.raw, header->syntax.delimiter))
             return error_hint(err, "if a backslash escapes the separator in this file, pass --escape '\\'");
-        return error_hint(err, "quote a cell that holds the separator, or pass --bad-rows skip; if the "
+        return error_hint(err, "quote a cell that holds the separator; if the "
                                "separator or header was misread, pass --delimiter or --skip-lines");
     }
     for (size_t i = named; i < count; i++) {
         if (text_trim(value_bytes(&self->cells.values[i])).size) {
             error_put(err, ERROR_INPUT, "cell %zu has a value, but the header names only %zu", i + 1, named);
-            return error_hint(err, "name that column in the header, or pass --bad-rows skip");
+            return error_hint(err, "name that column in the header");
         }
     }
     return true;
@@ -113,7 +113,7 @@ static bool check_row(struct csv_decoder *self, struct row *row, struct error *e
     if (repeats_header(&self->file->header, self->decoder.raw)) {
         row->trusted = named;
         error_put(err, ERROR_INPUT, "the header is repeated");
-        return error_hint(err, "name the files that were joined one by one, or pass --bad-rows skip");
+        return error_hint(err, "name the files that were joined one by one");
     }
 
     bool fits = check_width(self, err);
