@@ -6,7 +6,7 @@
 #include "row/time_format.h"
 #include "json/write.h"
 
-const char *const rule_options[] = {"rename", "hop-fields", "type",    "key",    "watermark",
+const char *const rule_options[] = {"flatten", "rename", "hop-fields", "type", "where", "duplicates", "mask", "key", "watermark",
                                     "select", "drop",       "compare", "ignore", "normalize"};
 
 static bool parse_type(struct bytes word, enum type_kind *out)
@@ -34,6 +34,17 @@ static bool parse_type_and_format(struct bytes text, struct arena *arena, struct
            time_format_is_valid(rule->date_format);
 }
 
+/* `a_` for the column a, and `a_b_` for the path a.b. */
+static struct bytes flattened_prefix(const struct name *name, struct arena *arena)
+{
+    char *prefix = arena_alloc(arena, name->whole.size + name->depth), *end = prefix;
+    for (size_t i = 0; i < name->depth; i++) {
+        end = mempcpy(end, name->parts[i].data, name->parts[i].size);
+        *end++ = '_';
+    }
+    return (struct bytes){prefix, (size_t)(end - prefix)};
+}
+
 static bool parse_rule(struct compiled_rules *compiled, const char *text, struct rule *rule,
                        struct error *err)
 {
@@ -50,13 +61,18 @@ static bool parse_rule(struct compiled_rules *compiled, const char *text, struct
             "the fields of strptime and \\, for a comma";
     else if (rule->rule_kind == RULE_NORMALIZE &&
              !(name_split_pair(name, &name, &argument) && normalize_parse(argument, &rule->normalizer)))
-        form = "COL=trim, lower, nfc or round:N";
+        form = "COL=trim, lower, nfc, sort or round:N";
+    else if (rule->rule_kind == RULE_MASK &&
+             !(name_split_pair(name, &name, &argument) && mask_parse_method(argument, &rule->mask)))
+        form = "COL=hash, redact or null";
     if (form)
         return error_set(err, ERROR_USAGE, "--%s takes %s, not '%s'", rule_options[rule->rule_kind], form,
                          text);
     rule->name = name_parse(name, &compiled->arena);
     if (rule->rule_kind == RULE_RENAME)
         rule->new_name = name_parse(argument, &compiled->arena).whole;
+    if (rule->rule_kind == RULE_FLATTEN)
+        rule->new_name = flattened_prefix(&rule->name, &compiled->arena);
     if (rule->rule_kind == RULE_KEY) {
         struct buffer label = {0};
         buffer_add_char(&label, rule == &compiled->rules[compiled->start[RULE_KEY]] ? '{' : ',');
@@ -68,9 +84,46 @@ static bool parse_rule(struct compiled_rules *compiled, const char *text, struct
     return true;
 }
 
+/* For a --key or --watermark, whose values the state holds. */
+static bool check_against_masks(const struct compiled_rules *compiled, const struct rule *rule, struct error *err)
+{
+    FOR_EACH_RULE (mask, compiled, RULE_MASK) {
+        const char *name = mask->name.whole.data;
+        if (!name_overlaps(mask->name.whole, rule->name.whole))
+            continue;
+        if (rule->rule_kind == RULE_WATERMARK)
+            return error_set(err, ERROR_USAGE, "--mask names %s, whose highest value --watermark would store", name);
+        if (!name_contains(rule->name.whole, mask->name.whole))
+            return error_set(err, ERROR_USAGE, "--mask names %s, which holds the key %s; mask its members", name,
+                             rule->name.whole.data);
+        if (mask->mask != MASK_HASH)
+            return error_set(err, ERROR_USAGE, "--mask names %s, which is part of the key and so takes only hash", name);
+    }
+    return true;
+}
+
+static bool check_mask(const struct compiled_rules *compiled, const struct rule *rule, struct error *err)
+{
+    if (rule->mask == MASK_HASH && !compiled->given->mask_key.size) {
+        error_set(err, ERROR_USAGE, "--mask %s=hash needs --mask-key-file", rule->name.whole.data);
+        return error_hint(err, "make a key with `openssl rand -out FILE 32`, and keep it secret");
+    }
+    for (const struct rule *other = &compiled->rules[compiled->start[RULE_MASK]]; other < rule; other++)
+        if (name_overlaps(other->name.whole, rule->name.whole))
+            return error_set(err, ERROR_USAGE, "--mask names %s and %s, which would mask a value twice",
+                             other->name.whole.data, rule->name.whole.data);
+    return true;
+}
+
 static bool check_rule(const struct compiled_rules *compiled, const struct rule *rule, struct error *err)
 {
     const char *option = rule_options[rule->rule_kind], *name = rule->name.whole.data;
+    if (rule->rule_kind == RULE_MASK)
+        return check_mask(compiled, rule, err);
+    if (rule->rule_kind == RULE_FLATTEN && rule->name.is_repeated)
+        return error_set(err, ERROR_USAGE, "--flatten takes an object, and %s is the items of an array", name);
+    if ((rule->rule_kind == RULE_KEY || rule->rule_kind == RULE_WATERMARK) && !check_against_masks(compiled, rule, err))
+        return false;
     if (rule->rule_kind == RULE_DROP && compiled_rules_names(compiled, RULE_KEY, rule->name.whole))
         return error_set(err, ERROR_USAGE, "--drop names %s, which is part of the key", name);
     if (rule->rule_kind == RULE_COMPARE && !compiled_rules_publishes(compiled, rule->name.whole) &&
@@ -123,12 +176,15 @@ bool compiled_rules_compile(const struct rules *rules, const struct columns *kno
                             struct compiled_rules *out, struct error *err)
 {
     const struct strings watermark = {(char **)&rules->watermark, rules->watermark != NULL};
+    const struct strings duplicates = {(char **)&rules->duplicates_by, rules->duplicates_by != NULL};
     const struct strings *lists[RULE_COUNT] = {
-        &rules->rename, &rules->hop.fields, &rules->types,   &rules->key,    &watermark,
+        &rules->flatten, &rules->rename, &rules->hop.fields, &rules->types, &out->filter.columns, &duplicates, &rules->mask,  &rules->key,    &watermark,
         &rules->select, &rules->drop,       &rules->compare, &rules->ignore, &rules->normalize};
     *out = (struct compiled_rules){.given = rules, .spellings = json_object()};
     out->spellings_lock = arena_alloc(&out->arena, sizeof(pthread_mutex_t));
     pthread_mutex_init(out->spellings_lock, NULL);
+    if (rules->where && !filter_compile(rules->where, &out->filter, err))
+        return false;
     for (enum rule_kind rule_kind = 0; rule_kind < RULE_COUNT; rule_kind++)
         out->start[rule_kind + 1] = out->start[rule_kind] + lists[rule_kind]->count;
     out->rules = memory_new(out->start[RULE_COUNT], sizeof *out->rules);
@@ -147,7 +203,8 @@ bool compiled_rules_compile(const struct rules *rules, const struct columns *kno
     for (size_t i = out->start[RULE_RENAME]; i < out->start[RULE_RENAME + 1]; i++)
         add_spelling(out, out->rules[i].new_name);
     for (enum rule_kind rule_kind = RULE_TYPE; rule_kind < RULE_COUNT; rule_kind++)
-        add_spellings(out, rule_kind);
+        if (!rule_takes_any_case(rule_kind))
+            add_spellings(out, rule_kind);
     for (size_t i = 0; known && i < known->count; i++)
         add_spelling(out, known->items[i].name);
     return true;
@@ -156,6 +213,7 @@ bool compiled_rules_compile(const struct rules *rules, const struct columns *kno
 void compiled_rules_free(struct compiled_rules *compiled)
 {
     free(compiled->rules);
+    filter_program_free(&compiled->filter);
     json_decref(compiled->spellings);
     arena_free(&compiled->arena);
     *compiled = (struct compiled_rules){0};
@@ -183,6 +241,8 @@ void compiled_rules_learn(struct compiled_rules *compiled, const struct shape *h
 void compiled_rules_respell(struct compiled_rules *compiled)
 {
     for (struct rule *rule = compiled->rules; rule < compiled->rules + compiled->start[RULE_COUNT]; rule++) {
+        if (rule->rule_kind == RULE_FLATTEN)
+            continue;
         if (rule->rule_kind == RULE_RENAME) {
             rule->new_name = compiled_rules_spelling(compiled, rule->new_name);
             continue;

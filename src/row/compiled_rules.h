@@ -3,6 +3,8 @@
 
 #include <pthread.h>
 
+#include "row/filter.h"
+#include "row/mask.h"
 #include "row/name.h"
 #include "row/normalize.h"
 #include "row/row.h"
@@ -10,9 +12,13 @@
 
 /* In the order in which they act on a row. */
 enum rule_kind {
+    RULE_FLATTEN,
     RULE_RENAME,
     RULE_HOP,
     RULE_TYPE,
+    RULE_WHERE, /* one for each column that the expression reads */
+    RULE_DUPLICATES,
+    RULE_MASK,
     RULE_KEY,
     RULE_WATERMARK,
     RULE_SELECT,
@@ -26,10 +32,17 @@ enum rule_kind {
 /* The option behind each rule kind, without its dashes. */
 extern const char *const rule_options[RULE_COUNT];
 
+/* These only read a column: they find it in any letter case, and do not change how it is spelled. */
+static inline bool rule_takes_any_case(enum rule_kind rule_kind)
+{
+    return rule_kind == RULE_WHERE || rule_kind == RULE_DUPLICATES;
+}
+
 struct rule {
     enum rule_kind rule_kind;
     struct name name;
-    struct bytes new_name;        /* RULE_RENAME */
+    struct bytes new_name;        /* RULE_RENAME; for RULE_FLATTEN, what the new columns' names start with */
+    enum mask_method mask;        /* RULE_MASK */
     enum type_kind type;          /* RULE_TYPE */
     const char *date_format;      /* RULE_TYPE: this column's own, or NULL */
     struct normalizer normalizer; /* RULE_NORMALIZE */
@@ -38,16 +51,20 @@ struct rule {
 
 struct compiled_rules {
     const struct rules *given;
-    struct rule
-        *rules; /* those of a rule kind are rules[start[rule kind]] up to rules[start[rule kind + 1]] */
-    size_t start[RULE_COUNT + 1];
+    struct rule *rules;           /* in order of their kinds */
+    size_t start[RULE_COUNT + 1]; /* by kind: the index of its first rule */
+    struct filter_program filter; /* zeroed without --where */
     bool as_input; /* write rows under their input names, for `send` */
     pthread_mutex_t *spellings_lock;
     json_t *spellings; /* a name in lower case, to the spelling of the options or the last snapshot */
     struct arena arena;
 };
 
-/* `known` may be NULL. The caller frees *out, even on failure, which is ERROR_USAGE. */
+#define FOR_EACH_RULE(item, compiled, kind)                                                                  \
+    for (const struct rule *item = (compiled)->rules + (compiled)->start[kind];                              \
+         (item) < (compiled)->rules + (compiled)->start[(kind) + 1]; (item)++)
+
+/* `known` is the last snapshot's columns, and may be NULL. The caller frees *out, even on failure, which is ERROR_USAGE. */
 bool compiled_rules_compile(const struct rules *rules, const struct columns *known,
                             struct compiled_rules *out, struct error *err);
 void compiled_rules_free(struct compiled_rules *compiled);
@@ -70,7 +87,7 @@ struct bytes compiled_rules_spelling(const struct compiled_rules *compiled, stru
 bool compiled_rules_publishes(const struct compiled_rules *compiled, struct bytes column);
 bool compiled_rules_compares(const struct compiled_rules *compiled, struct bytes column);
 
-/* Whether a rule of this rule kind names the very column. */
+/* Whether a rule of this kind names the very column. */
 bool compiled_rules_names(const struct compiled_rules *compiled, enum rule_kind rule_kind,
                           struct bytes column);
 

@@ -5,6 +5,7 @@
 void editor_free(struct editor *editor)
 {
     json_parser_free(editor->parser);
+    masker_free(editor->masker);
     arena_free(&editor->arena);
     buffer_free(&editor->scratch);
 }
@@ -27,7 +28,7 @@ const struct value *editor_pick_path(struct editor *editor, const struct step *s
     static const struct value null;
     if (!is_nested(step, slots))
         return step->exact == NO_SLOT ? &null : &slots[step->exact];
-    const struct value *found = name_get(&step->rule->name, &slots[step->head]);
+    const struct value *found = name_get(&step->rule->name, &slots[step->head], &editor->arena);
     if (found && editor->inference)
         editor->inference->rule_seen[step->rule - editor->compiled->rules] = true;
     return found ? found : &null;
@@ -68,46 +69,96 @@ static bool move(struct editor *editor, const struct layout *layout, const struc
     return true;
 }
 
-static bool feeds_key(const struct layout *layout, const struct step *step)
+/* Whether a rule of this kind reads the value that the step changes. */
+static bool is_read_by(const struct layout *layout, const struct step *step, enum rule_kind rule_kind)
 {
-    const struct steps *key = &layout->steps[RULE_KEY];
-    for (const struct step *part = key->items; part < key->items + key->count; part++)
-        if (bytes_equal(part->rule->name.whole, step->rule->name.whole) ||
-            (part->head != NO_SLOT && part->head == step->exact))
+    const struct steps *readers = &layout->steps[rule_kind];
+    for (size_t i = 0; i < readers->count; i++)
+        if (name_overlaps(readers->items[i].rule->name.whole, step->rule->name.whole))
             return true;
     return false;
 }
 
+/* The values that a step changes one by one: *picked itself, or all that a repeated path leads to. */
+static struct value *own_values(struct editor *editor, const struct step *step, const struct value *slots,
+                                struct value *picked, size_t *count)
+{
+    bool is_many = picked->kind == VALUE_ARRAY && step->rule->name.is_repeated && is_nested(step, slots);
+    *count = is_many ? picked->size : 1;
+    return is_many ? value_own_items(picked, &editor->arena) : picked;
+}
+
+static bool convert(struct editor *editor, const struct layout *layout, const struct step *step,
+                    struct value *slots, struct error *err)
+{
+    struct value picked = *editor_pick(editor, step, slots);
+    if (picked.kind == VALUE_NULL)
+        return true;
+    struct convert_options options = layout->convert;
+    if (step->rule->date_format)
+        options.date_format = step->rule->date_format;
+    size_t count;
+    struct value *values = own_values(editor, step, slots, &picked, &count);
+    for (size_t i = 0; i < count; i++)
+        if (!convert_value(&values[i], step->rule->type, &options, editor_parser(editor), &editor->arena, err))
+            return error_wrap(err, "column %s", step->rule->name.whole.data);
+    replace(editor, step, slots, &picked);
+    return true;
+}
+
 bool editor_read(struct editor *editor, const struct layout *layout, const struct value *cells, size_t count,
-                 const struct value **out, struct error *err)
+                 struct typed_row *out, struct error *err)
 {
     struct value *slots = copy_slots(editor, layout, cells, count);
     const struct steps *moves = &layout->steps[RULE_RENAME], *types = &layout->steps[RULE_TYPE];
     struct error later;
     bool ok = true;
-    *out = NULL;
+    *out = (struct typed_row){0};
     for (size_t i = 0; i < moves->count; i++)
         if (!move(editor, layout, &moves->items[i], slots, err))
             return false;
     for (size_t i = 0; i < types->count; i++) {
-        const struct step *step = &types->items[i];
-        struct value value = *editor_pick(editor, step, slots);
-        if (value.kind == VALUE_NULL)
+        if (convert(editor, layout, &types->items[i], slots, ok ? err : &later))
             continue;
-        struct convert_options options = layout->convert;
-        if (step->rule->date_format)
-            options.date_format = step->rule->date_format;
-        if (convert_value(&value, step->rule->type, &options, editor_parser(editor), &editor->arena,
-                          ok ? err : &later)) {
-            replace(editor, step, slots, &value);
-            continue;
-        }
-        ok = ok && error_wrap(err, "column %s", step->rule->name.whole.data);
-        if (feeds_key(layout, step))
-            return false;
+        ok = false;
+        out->key_is_bad |= is_read_by(layout, &types->items[i], RULE_KEY);
+        out->filter_is_bad |= is_read_by(layout, &types->items[i], RULE_WHERE);
     }
-    *out = slots;
+    out->slots = slots;
     return ok;
+}
+
+/* `send` writes each value where the input had it, so a masked one goes back to the place it was moved from. */
+static void move_masked_back(struct editor *editor, const struct layout *layout, struct value *slots)
+{
+    const struct steps *moves = &layout->steps[RULE_RENAME];
+    for (size_t i = moves->count; i-- > 0;) {
+        const struct step *step = &moves->items[i];
+        if (!layout->slots[step->to].masked || editor_pick(editor, step, slots)->kind == VALUE_NULL)
+            continue;
+        bool is_many = is_nested(step, slots) && step->rule->name.is_repeated;
+        replace(editor, step, slots, is_many && slots[step->to].kind != VALUE_ARRAY ? NULL : &slots[step->to]);
+    }
+}
+
+const struct value *editor_mask(struct editor *editor, const struct layout *layout, const struct value *slots)
+{
+    const struct steps *masks = &layout->steps[RULE_MASK];
+    if (!masks->count)
+        return slots;
+    if (!editor->masker)
+        editor->masker = masker_new(editor->compiled->given->mask_key);
+    struct value *masked = copy_slots(editor, layout, slots, layout->slot_count);
+    for (const struct step *step = masks->items; step < masks->items + masks->count; step++) {
+        const struct rule *rule = step->rule;
+        if (step->exact != NO_SLOT)
+            mask_value(editor->masker, rule->mask, &masked[step->exact], &editor->arena);
+        else if (mask_path(editor->masker, rule->mask, &rule->name, &masked[step->head], &editor->arena) && editor->inference)
+            editor->inference->rule_seen[rule - editor->compiled->rules] = true;
+    }
+    if (editor->compiled->as_input)
+        move_masked_back(editor, layout, masked);
+    return masked;
 }
 
 /* Empties the columns that are kept in part and copies those parts back, then takes out what is not wanted.
@@ -121,8 +172,9 @@ static struct value *choose(struct editor *editor, const struct layout *layout, 
             slots[i] = (struct value){0};
     for (size_t i = 0; i < layout->steps[keep].count; i++) {
         const struct step *step = &layout->steps[keep].items[i];
-        if (editor_pick(editor, step, from)->kind != VALUE_NULL && is_nested(step, from))
-            name_graft(&step->rule->name, &from[step->head], &slots[step->head], &editor->arena);
+        editor_pick(editor, step, from); /* notes that the member exists */
+        if (is_nested(step, from))
+            name_copy(&step->rule->name, &from[step->head], &slots[step->head], &editor->arena);
     }
     for (size_t i = 0; i < layout->steps[remove].count; i++) {
         const struct step *step = &layout->steps[remove].items[i];
@@ -149,6 +201,18 @@ const struct value *editor_publish(struct editor *editor, const struct layout *l
     return published;
 }
 
+static void normalize(struct editor *editor, const struct step *step, struct value *slots)
+{
+    struct value picked = *editor_pick(editor, step, slots);
+    if (picked.kind == VALUE_NULL)
+        return;
+    size_t count;
+    struct value *values = own_values(editor, step, slots, &picked, &count);
+    for (size_t i = 0; i < count; i++)
+        normalize_value(step->rule->normalizer, &values[i], &editor->arena, &editor->scratch);
+    replace(editor, step, slots, &picked);
+}
+
 const struct value *editor_compare(struct editor *editor, const struct layout *layout,
                                    const struct value *slots)
 {
@@ -156,11 +220,18 @@ const struct value *editor_compare(struct editor *editor, const struct layout *l
     if (!steps->count && !layout->steps[RULE_COMPARE].count && !layout->steps[RULE_IGNORE].count)
         return slots;
     struct value *view = choose(editor, layout, slots, RULE_COMPARE, RULE_IGNORE);
-    for (size_t i = 0; i < steps->count; i++) {
-        struct value value = *editor_pick(editor, &steps->items[i], view);
-        normalize_value(steps->items[i].rule->normalizer, &value, &editor->arena, &editor->scratch);
-        replace(editor, &steps->items[i], view, &value);
+    size_t deepest_sort = 0;
+    for (const struct step *step = steps->items; step < steps->items + steps->count; step++) {
+        if (step->rule->normalizer.kind == NORMALIZE_SORT)
+            deepest_sort = MAX_OF(deepest_sort, step->rule->name.depth);
+        else
+            normalize(editor, step, view);
     }
+    /* An array is sorted once its items are in their final form. */
+    for (size_t depth = deepest_sort; depth > 0; depth--)
+        for (const struct step *step = steps->items; step < steps->items + steps->count; step++)
+            if (step->rule->normalizer.kind == NORMALIZE_SORT && step->rule->name.depth == depth)
+                normalize(editor, step, view);
     return view;
 }
 

@@ -1,4 +1,4 @@
-/* The rules that rewrite a row's values: moves, types, nested choices and normalizing.
+/* The rules that rewrite a row's values: moves, types, masks, nested choices and normalizing.
  * Most layouts have none. Values are in slots, and edits live in the editor's arena. */
 #pragma once
 
@@ -9,6 +9,7 @@ struct editor {
     const struct compiled_rules *compiled;
     struct schema_inference *inference; /* or NULL */
     struct json_parser *parser;
+    struct masker *masker;
     struct arena arena;
     struct buffer scratch;
 };
@@ -27,12 +28,20 @@ static inline const struct value *editor_pick(struct editor *editor, const struc
                                                            : editor_pick_path(editor, step, slots);
 }
 
-/* Applies --rename and --type to the first `count` cells. On ERROR_INPUT the rest of the
- * row is still there, unless the key is in doubt: then *slots is NULL. */
-bool editor_read(struct editor *editor, const struct layout *layout, const struct value *cells, size_t count,
-                 const struct value **slots, struct error *err);
+/* A row after --rename and --type. A value that does not read as its type stays as it was. */
+struct typed_row {
+    const struct value *slots; /* NULL if two values have one name */
+    bool key_is_bad, filter_is_bad; /* such a value is part of the key, or is read by --where */
+};
 
-/* From those slots to what is published, and from that to what is compared. */
+/* Reads the first `count` cells. It fills *out on failure too, which is ERROR_INPUT. */
+bool editor_read(struct editor *editor, const struct layout *layout, const struct value *cells, size_t count,
+                 struct typed_row *out, struct error *err);
+
+/* From typed slots to masked ones. */
+const struct value *editor_mask(struct editor *editor, const struct layout *layout, const struct value *slots);
+
+/* From masked slots to what is published, and from that to what is compared. */
 const struct value *editor_publish(struct editor *editor, const struct layout *layout,
                                    const struct value *slots);
 const struct value *editor_compare(struct editor *editor, const struct layout *layout,

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "row/flatten.h"
+#include "row/mask_header.h"
 #include "json/write.h"
 
 struct builder {
@@ -10,6 +12,7 @@ struct builder {
     const struct shape *shape;
     struct schema_inference *inference;
     struct layout *layout;
+    struct mask_header sent; /* what `send` has masked already */
 };
 
 int layout_find(const struct layout *layout, struct bytes name)
@@ -101,17 +104,37 @@ static void name_slots(const struct builder *builder)
     }
 }
 
+static int find_in_any_case(const struct layout *layout, struct bytes name)
+{
+    int exact = layout_find(layout, name);
+    for (int i = 0; exact == NO_SLOT && i < (int)layout->slot_count; i++)
+        if (!layout->slots[i].moved && text_equal_caseless(layout->slots[i].name, name))
+            return i;
+    return exact;
+}
+
+/* A nested schema may declare a member that no row fills. */
+static bool declares_member(const struct layout *layout, int head, const struct name *name)
+{
+    const char *schema = head == NO_SLOT ? NULL : layout->slots[head].type.avro;
+    if (!schema)
+        return false;
+    char *quoted = memory_format("\"%s\"", name->parts[name->depth - 1].data);
+    bool declares = strstr(schema, quoted);
+    free(quoted);
+    return declares;
+}
+
 static struct step bind(const struct builder *builder, const struct rule *rule)
 {
     const struct layout *layout = builder->layout;
-    struct step step = {rule, layout_find(layout, rule->name.whole), NO_SLOT, NO_SLOT};
+    int (*find)(const struct layout *, struct bytes) = rule_takes_any_case(rule->rule_kind) ? find_in_any_case : layout_find;
+    struct step step = {rule, find(layout, rule->name.whole), NO_SLOT, NO_SLOT};
     if (step.exact == NO_SLOT && rule->rule_kind == RULE_HOP && builder->shape->caseless)
         step.exact = find_cell(builder->shape, rule->name.whole);
     if (rule->name.depth > 1 && (step.exact == NO_SLOT || !layout->declared))
-        step.head = layout_find(layout, rule->name.parts[0]);
-    /* A nested schema may declare a member that no row fills. */
-    const char *schema = step.head == NO_SLOT ? NULL : layout->slots[step.head].type.avro;
-    if (step.exact != NO_SLOT || (schema && strstr(schema, rule->name.parts[rule->name.depth - 1].data)))
+        step.head = find(layout, rule->name.parts[0]);
+    if (step.exact != NO_SLOT || declares_member(layout, step.head, &rule->name))
         mark_seen(builder, rule);
     return step;
 }
@@ -124,13 +147,18 @@ static bool is_whole(const struct builder *builder, enum rule_kind rule_kind, in
            (rule_kind == RULE_SELECT && compiled_rules_names(builder->compiled, RULE_KEY, name));
 }
 
+static bool only_reads(enum rule_kind rule_kind)
+{
+    return rule_kind == RULE_KEY || rule_kind == RULE_WATERMARK || rule_kind == RULE_HOP ||
+           rule_kind == RULE_WHERE || rule_kind == RULE_DUPLICATES;
+}
+
 static void add_rule(const struct builder *builder, struct step step)
 {
     struct layout *layout = builder->layout;
     enum rule_kind rule_kind = step.rule->rule_kind;
-    bool always = rule_kind == RULE_KEY || rule_kind == RULE_WATERMARK || rule_kind == RULE_HOP;
     bool changes_value = rule_kind == RULE_TYPE || rule_kind == RULE_NORMALIZE;
-    if (always || step.head != NO_SLOT || (changes_value && step.exact != NO_SLOT))
+    if (only_reads(rule_kind) || step.head != NO_SLOT || (changes_value && step.exact != NO_SLOT))
         add_step(layout, rule_kind, step);
     if (rule_kind == RULE_TYPE && step.exact != NO_SLOT)
         layout->slots[step.exact].type = (struct type){.kind = step.rule->type};
@@ -147,6 +175,70 @@ static void add_rule(const struct builder *builder, struct step step)
     head->compared_in_part |= rule_kind == RULE_COMPARE && !is_whole(builder, RULE_COMPARE, step.head);
 }
 
+static void refuse(struct layout *layout, const struct error *err)
+{
+    if (!layout->refusal)
+        layout->refusal = memcpy(arena_alloc(&layout->arena, sizeof *err), err, sizeof *err);
+}
+
+/* Notes that a header or schema lacks the column of a --mask or --where. */
+static void mark_missed(const struct builder *builder, const struct rule *rule)
+{
+    if (!builder->layout->declared || flatten_may_make(builder->compiled, rule->name.whole))
+        return;
+    if (builder->inference)
+        builder->inference->rule_missed[rule - builder->compiled->rules] = true;
+}
+
+/* A mask takes every column of its name, in any letter case, so that no spelling goes out in the clear. */
+static void add_mask(const struct builder *builder, const struct rule *rule)
+{
+    struct layout *layout = builder->layout;
+    const struct masked_column *sent = mask_header_find(&builder->sent, rule->name.whole);
+    bool is_done = sent && (sent->method == rule->mask || sent->name.size < rule->name.whole.size), is_found = sent;
+    if (sent)
+        mark_seen(builder, rule);
+    for (int i = 0; i < (int)layout->slot_count; i++) {
+        struct slot *slot = &layout->slots[i];
+        bool is_exact = text_equal_caseless(slot->name, rule->name.whole);
+        if (slot->moved || !(is_exact || text_equal_caseless(slot->name, rule->name.parts[0])))
+            continue;
+        if (is_exact || declares_member(layout, i, &rule->name))
+            mark_seen(builder, rule);
+        if (is_exact && rule->mask != MASK_NULL)
+            slot->type = (struct type){.kind = TYPE_TEXT};
+        is_found = slot->masked = true;
+        if (!is_done)
+            add_step(layout, RULE_MASK, (struct step){rule, is_exact ? i : NO_SLOT, is_exact ? NO_SLOT : i, NO_SLOT});
+    }
+    if (!is_found)
+        mark_missed(builder, rule);
+}
+
+static void add_rules(struct builder *builder)
+{
+    const struct compiled_rules *compiled = builder->compiled;
+    struct error err;
+    if (builder->shape->masked.size && !mask_header_read(builder->shape->masked, compiled, &builder->sent, &err))
+        refuse(builder->layout, &err);
+    for (size_t i = compiled->start[RULE_RENAME + 1]; i < compiled->start[RULE_COUNT]; i++) {
+        const struct rule *rule = &compiled->rules[i];
+        if (rule->rule_kind == RULE_MASK) {
+            add_mask(builder, rule);
+            continue;
+        }
+        struct step step = bind(builder, rule);
+        if (rule->rule_kind == RULE_WHERE && step.exact == NO_SLOT && step.head == NO_SLOT)
+            mark_missed(builder, rule);
+        /* What `send` has masked no longer reads as its type. */
+        if (rule->rule_kind == RULE_TYPE && mask_header_find(&builder->sent, rule->name.whole))
+            mark_seen(builder, rule);
+        else
+            add_rule(builder, step);
+    }
+    mask_header_free(&builder->sent);
+}
+
 static int compare_slots(const void *a, const void *b, void *slots)
 {
     return bytes_compare(((struct slot *)slots)[*(const uint32_t *)a].name,
@@ -155,10 +247,10 @@ static int compare_slots(const void *a, const void *b, void *slots)
 
 static bool is_edited(const struct layout *layout, int slot)
 {
-    static const enum rule_kind verbs[] = {RULE_TYPE, RULE_SELECT, RULE_DROP};
-    for (size_t v = 0; v < COUNT_OF(verbs); v++)
-        for (size_t i = 0; i < layout->steps[verbs[v]].count; i++)
-            if (layout->steps[verbs[v]].items[i].head == slot)
+    static const enum rule_kind kinds[] = {RULE_TYPE, RULE_MASK, RULE_SELECT, RULE_DROP};
+    for (size_t v = 0; v < COUNT_OF(kinds); v++)
+        for (size_t i = 0; i < layout->steps[kinds[v]].count; i++)
+            if (layout->steps[kinds[v]].items[i].head == slot)
                 return true;
     return false;
 }
@@ -178,15 +270,18 @@ static void publish_slot(const struct builder *builder, int index, uint64_t addr
     buffer_free(&label);
     if (!builder->inference)
         return;
-    struct column column = {name, slot->type, layout->declared};
+    /* A schema does not declare the columns that --flatten makes. */
+    bool is_flattened = index < (int)layout->cell_count && !builder->shape->columns.items[index].declared &&
+                        flatten_may_make(builder->compiled, builder->shape->columns.items[index].name);
+    struct column column = {name, slot->type, layout->declared && !is_flattened};
     if (is_edited(layout, index))
         column.type.avro = NULL;
-    slot->counted = inference_note(builder->inference, &column, address, (size_t)index);
+    slot->inferred = inference_note(builder->inference, &column, address, (size_t)index);
     if (inference_is_open(slot->type))
-        layout->watched[layout->watched_count++] =
-            (struct watch){.slot = (uint32_t)index,
+        layout->probes[layout->probe_count++] =
+            (struct type_probe){.slot = (uint32_t)index,
                            .is_timestamp = slot->type.kind == TYPE_TIMESTAMP,
-                           .value_stats = &slot->counted->value_stats};
+                           .value_stats = &slot->inferred->value_stats};
 }
 
 static void choose_slots(const struct builder *builder, uint64_t address)
@@ -194,7 +289,7 @@ static void choose_slots(const struct builder *builder, uint64_t address)
     const struct compiled_rules *compiled = builder->compiled;
     struct layout *layout = builder->layout;
     layout->compared = arena_alloc(&layout->arena, layout->slot_count * sizeof *layout->compared);
-    layout->watched = arena_alloc(&layout->arena, layout->slot_count * sizeof *layout->watched);
+    layout->probes = arena_alloc(&layout->arena, layout->slot_count * sizeof *layout->probes);
     for (int i = 0; i < (int)layout->slot_count; i++) {
         struct slot *slot = &layout->slots[i];
         slot->published = !slot->moved && compiled_rules_publishes(compiled, slot->name) &&
@@ -207,7 +302,7 @@ static void choose_slots(const struct builder *builder, uint64_t address)
             publish_slot(builder, i, address);
         if (slot->compared)
             layout->compared[layout->compared_count++] = (uint32_t)i;
-        slot->type.avro = NULL; /* it is the shape's, which may end first */
+        slot->type.avro = NULL; /* borrowed from the shape, which may be freed before the layout */
     }
     qsort_r(layout->compared, layout->compared_count, sizeof *layout->compared, compare_slots, layout->slots);
 }
@@ -216,7 +311,7 @@ struct layout *layout_new(const struct compiled_rules *compiled, const struct sh
                           struct schema_inference *inference, uint64_t address)
 {
     struct layout *layout = memory_new(1, sizeof *layout);
-    struct builder builder = {compiled, shape, inference, layout};
+    struct builder builder = {.compiled = compiled, .shape = shape, .inference = inference, .layout = layout};
     layout->shape_id = shape->id;
     layout->cell_count = layout->slot_count = shape->columns.count;
     layout->slots = memory_new(shape->columns.count * 3 / 2 + compiled_rules_count(compiled, RULE_RENAME),
@@ -226,16 +321,15 @@ struct layout *layout_new(const struct compiled_rules *compiled, const struct sh
     layout->convert.point_may_group = shape->point_may_group;
     layout->convert.from_csv = shape->caseless;
     layout->declared = shape->columns.count && shape->columns.items[0].declared;
-    if (inference && !inference->rule_seen)
-        inference->rule_seen = memory_new(compiled->start[RULE_COUNT], sizeof *inference->rule_seen);
+    if (inference)
+        inference_track_rules(inference, compiled->start[RULE_COUNT]);
 
     name_slots(&builder);
-    for (size_t i = compiled->start[RULE_RENAME + 1]; i < compiled->start[RULE_COUNT]; i++)
-        add_rule(&builder, bind(&builder, &compiled->rules[i]));
+    add_rules(&builder);
     choose_slots(&builder, address);
 
     for (enum rule_kind rule_kind = 0; rule_kind < RULE_COUNT; rule_kind++)
-        if (rule_kind != RULE_KEY && rule_kind != RULE_WATERMARK && rule_kind != RULE_HOP)
+        if (!only_reads(rule_kind))
             layout->edits_values |= layout->steps[rule_kind].count > 0;
     layout->padded = shape->padded && !layout->edits_values;
     return layout;
@@ -248,8 +342,8 @@ void layout_free(struct layout *layout, struct schema_inference *inference)
     if (inference && layout->declared) {
         inference->declared_rows += layout->rows;
         for (size_t i = 0; i < layout->slot_count; i++)
-            if (layout->slots[i].counted)
-                layout->slots[i].counted->declared_rows += layout->rows;
+            if (layout->slots[i].inferred)
+                layout->slots[i].inferred->declared_rows += layout->rows;
     }
     for (enum rule_kind rule_kind = 0; rule_kind < RULE_COUNT; rule_kind++)
         free(layout->steps[rule_kind].items);

@@ -1,4 +1,4 @@
-/* What the rules mean for one shape, worked out once so that a row costs no look at a name.
+/* What the rules mean for one shape, worked out once so that no name is looked up for a row.
  *
  * A row's values sit in slots: first its cells, then an extra slot for each
  * column that --rename lifts out of an object or merges with another. */
@@ -10,7 +10,8 @@
 
 enum { NO_SLOT = -1 };
 
-/* A rule and where its column is. A value in `exact` hides the path into `head`. */
+/* A rule and the slots of its column. `exact` has the rule's whole name, and `head` the first part of it as a
+ * path. A row's value in `exact` is used if it is not null.  Either may be NO_SLOT. */
 struct step {
     const struct rule *rule; /* NULL for a plain move */
     int exact, head;
@@ -29,14 +30,16 @@ struct slot {
     bool moved; /* its value goes to an extra slot */
     bool published, compared;
     bool published_in_part, compared_in_part;
-    struct inferred_column *counted; /* or NULL */
+    bool masked;                     /* in whole or in part */
+    struct inferred_column *inferred; /* or NULL */
 };
 
-struct watch {
+/* A slot whose type is inferred from its values. */
+struct type_probe {
     uint32_t slot;
     bool is_timestamp;
-    unsigned dull_kinds;  /* 1 << value_kind, for kinds of which another value can tell nothing new */
-    uint32_t whole_bytes; /* and nor can a whole number of up to this size */
+    unsigned settled_kinds;  /* 1 << value_kind, for kinds whose further values cannot change the type */
+    uint32_t whole_bytes; /* a whole number of up to this many bytes cannot change it either */
     struct value_stats *value_stats;
 };
 
@@ -46,15 +49,16 @@ struct layout {
     struct slot *slots;
     json_t *index; /* a name, to its slot */
 
-    /* Under RULE_RENAME are the moves. Every key, watermark and Hop field has a step;
-     * any other rule only if it has work to do in each row. */
+    /* Under RULE_RENAME are the moves. Every rule that reads a value, such as a key, has a step;
+     * one that changes values has one only if it has work to do in each row. */
     struct steps steps[RULE_COUNT];
     bool edits_values;
+    struct error *refusal; /* why no row of this shape may be used, or NULL */
 
     uint32_t *compared; /* slots, in order of their names */
     size_t compared_count;
-    struct watch *watched; /* slots whose type is found from their values */
-    size_t watched_count;
+    struct type_probe *probes; /* slots whose type is found from their values */
+    size_t probe_count;
 
     struct convert_options convert;
     bool declared, padded;

@@ -5,13 +5,15 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "row/encode.h"
+#include "row/name.h"
 #include "json/number.h"
 
 enum { MAX_PLACES = 400 };
 
 bool normalize_parse(struct bytes text, struct normalizer *out)
 {
-    static const char *const names[] = {"trim", "lower", "nfc", NULL};
+    static const char *const names[] = {"trim", "lower", "nfc", "sort", NULL};
     int kind = text_find(names, text);
     struct bytes word;
     int64_t places = 0;
@@ -53,6 +55,8 @@ static struct bytes normalize_text(struct normalizer how, struct bytes text, str
         return arena_copy(arena, buffer_bytes(scratch));
     case NORMALIZE_NFC:
         return compose(text, arena);
+    case NORMALIZE_SORT:
+        return text;
     case NORMALIZE_ROUND:
         break;
     }
@@ -62,25 +66,47 @@ static struct bytes normalize_text(struct normalizer how, struct bytes text, str
     return value_bytes(&number);
 }
 
+struct sort_item {
+    struct bytes encoded;
+    struct value value;
+};
+
+static int compare_items(const void *a, const void *b)
+{
+    return bytes_compare(((const struct sort_item *)a)->encoded, ((const struct sort_item *)b)->encoded);
+}
+
+/* By the items' canonical encoding. Arrays inside them keep their order, which may have a meaning. */
+static void sort_array(struct value *array, struct arena *arena, struct buffer *scratch)
+{
+    struct value *items = value_own_items(array, arena);
+    struct sort_item *sorted = arena_alloc(arena, array->size * sizeof *sorted);
+    for (uint32_t i = 0; i < array->size; i++) {
+        scratch->size = 0;
+        encode_value(scratch, &items[i], arena);
+        sorted[i] = (struct sort_item){arena_copy(arena, buffer_bytes(scratch)), items[i]};
+    }
+    qsort(sorted, array->size, sizeof *sorted, compare_items);
+    for (uint32_t i = 0; i < array->size; i++)
+        items[i] = sorted[i].value;
+}
+
 void normalize_value(struct normalizer how, struct value *value, struct arena *arena, struct buffer *scratch)
 {
-    if (value->kind == VALUE_TEXT) {
+    if (how.kind == NORMALIZE_SORT) {
+        if (value->kind == VALUE_ARRAY)
+            sort_array(value, arena, scratch);
+    } else if (value->kind == VALUE_TEXT) {
         *value = value_of(VALUE_TEXT, normalize_text(how, value_bytes(value), arena, scratch));
     } else if (value->kind == VALUE_NUMBER && how.kind == NORMALIZE_ROUND) {
         *value = number_round(value_bytes(value), how.places, arena);
     } else if (value->kind == VALUE_ARRAY) {
-        struct value *items = arena_alloc(arena, value->size * sizeof *items);
-        for (uint32_t i = 0; i < value->size; i++) {
-            items[i] = value->items[i];
+        struct value *items = value_own_items(value, arena);
+        for (uint32_t i = 0; i < value->size; i++)
             normalize_value(how, &items[i], arena, scratch);
-        }
-        value->items = items;
     } else if (value->kind == VALUE_OBJECT) {
-        struct member *members = arena_alloc(arena, value->size * sizeof *members);
-        for (uint32_t i = 0; i < value->size; i++) {
-            members[i] = value->members[i];
+        struct member *members = value_own_members(value, arena);
+        for (uint32_t i = 0; i < value->size; i++)
             normalize_value(how, &members[i].value, arena, scratch);
-        }
-        value->members = members;
     }
 }

@@ -11,6 +11,7 @@ struct shape {
     bool caseless;          /* a CSV header: names match options and earlier snapshots in any case */
     bool point_may_group;   /* a semicolon CSV: 1.234 may be a thousand */
     bool padded;            /* 32 bytes can be read from the start of each text or number cell */
+    struct bytes masked;    /* the rows' snapcdc.masked header, if `send` masked them; see mask_header.h */
 };
 
 /* Unique in the process, and never 0. */

@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "row/delta.h"
 #include "row/editor.h"
+#include "row/flatten.h"
+#include "row/rank.h"
 #include "row/row_hash.h"
 #include "row/watermark.h"
 #include "json/write.h"
@@ -15,11 +17,16 @@ enum { LAYOUTS_KEPT = 32, LAYOUT_SLOTS_KEPT = 32768 };
 struct row_encoder {
     struct editor editor;
     struct row_hasher *hasher;
+    struct flattener *flattener; /* or NULL */
+    struct filter *filter;       /* opened for the first row */
+    bool filters_or_masks;
     struct layout *layouts[LAYOUTS_KEPT]; /* the most recently used first */
 
     /* The last row, at each stage. */
     struct row row;
-    const struct value *read, *published, *compared;
+    const struct value *typed; /* not yet masked */
+    const struct value *read;  /* masked; NULL if the row failed before that */
+    const struct value *published, *compared;
 };
 
 struct row_encoder *row_encoder_new(const struct compiled_rules *compiled, struct schema_inference *inference)
@@ -27,6 +34,9 @@ struct row_encoder *row_encoder_new(const struct compiled_rules *compiled, struc
     struct row_encoder *self = memory_new(1, sizeof *self);
     self->editor = (struct editor){.compiled = compiled, .inference = inference};
     self->hasher = row_hasher_new(compiled->given->hash);
+    self->filters_or_masks = compiled->given->where || rules_have_masks(compiled->given);
+    if (compiled_rules_count(compiled, RULE_FLATTEN))
+        self->flattener = flattener_new(compiled, inference);
     return self;
 }
 
@@ -37,6 +47,8 @@ void row_encoder_free(struct row_encoder *self)
     for (size_t i = 0; i < LAYOUTS_KEPT; i++)
         layout_free(self->layouts[i], self->editor.inference);
     row_hasher_free(self->hasher);
+    flattener_free(self->flattener);
+    filter_close(self->filter);
     editor_free(&self->editor);
     free(self);
 }
@@ -65,7 +77,7 @@ static struct layout *use_layout(struct row_encoder *self, const struct shape *s
 
 void row_encoder_meet(struct row_encoder *self, const struct shape *shape, uint64_t address)
 {
-    use_layout(self, shape, address);
+    use_layout(self, self->flattener ? flattener_shape(self->flattener, shape) : shape, address);
 }
 
 INLINE bool write_key(struct row_encoder *self, const struct layout *layout, struct buffer *text,
@@ -96,8 +108,8 @@ INLINE bool write_key(struct row_encoder *self, const struct layout *layout, str
     return true;
 }
 
-/* For up to 8 bytes of a padded cell. */
-static bool has_mark(const struct value *number)
+/* For a number of up to 8 bytes in a padded cell. */
+static bool has_point_or_minus(const struct value *number)
 {
     uint64_t word;
     memcpy(&word, number->text, sizeof word);
@@ -105,60 +117,126 @@ static bool has_mark(const struct value *number)
     return ~le64toh(word) << (64 - 8 * number->size) & 0x1010101010101010;
 }
 
-OUT_OF_LINE static void see_value(struct watch *watch, const struct value *value, bool padded)
+OUT_OF_LINE static void infer_from_value(struct type_probe *probe, const struct value *value, bool padded)
 {
-    watch->value_stats->kinds |= 1U << value->kind;
+    probe->value_stats->kinds |= 1U << value->kind;
     if (value->kind == VALUE_NUMBER) {
-        inference_see_number(watch->value_stats, value_bytes(value));
-        watch->whole_bytes = padded ? MIN_OF(watch->value_stats->whole_digits, sizeof(uint64_t)) : 0;
-    } else if (watch->is_timestamp && value->kind == VALUE_TEXT) {
-        inference_see_timestamp(watch->value_stats, value_bytes(value));
+        inference_see_number(probe->value_stats, value_bytes(value));
+        probe->whole_bytes = padded ? MIN_OF(probe->value_stats->whole_digits, sizeof(uint64_t)) : 0;
+    } else if (probe->is_timestamp && value->kind == VALUE_TEXT) {
+        inference_see_timestamp(probe->value_stats, value_bytes(value));
     } else {
-        watch->dull_kinds |= 1U << value->kind;
+        probe->settled_kinds |= 1U << value->kind;
     }
 }
 
-static void watch_types(const struct layout *layout, const struct value *slots)
+static void infer_types(const struct layout *layout, const struct value *slots)
 {
-    for (struct watch *watch = layout->watched, *end = watch + layout->watched_count; watch < end; watch++) {
-        const struct value *value = &slots[watch->slot];
-        if (RARELY(!(watch->dull_kinds >> value->kind & 1)) &&
-            RARELY(value->kind != VALUE_NUMBER || value->size > watch->whole_bytes || has_mark(value)))
-            see_value(watch, value, layout->padded);
+    for (struct type_probe *probe = layout->probes, *end = probe + layout->probe_count; probe < end; probe++) {
+        const struct value *value = &slots[probe->slot];
+        if (RARELY(!(probe->settled_kinds >> value->kind & 1)) &&
+            RARELY(value->kind != VALUE_NUMBER || value->size > probe->whole_bytes || has_point_or_minus(value)))
+            infer_from_value(probe, value, layout->padded);
     }
 }
 
-static struct layout *start_row(struct row_encoder *self, const struct row *row, uint64_t address,
-                                struct encoded_row *out)
+static struct layout *start_row(struct row_encoder *self, const struct row *row, uint64_t address)
 {
-    out->key = (struct bytes){0};
-    out->lacks_key = false;
-    if (self->editor.arena.used)
-        arena_reset(&self->editor.arena);
     self->row.cells = row->cells;
     self->row.order = row->order;
     self->row.order_count = row->order_count;
     return use_layout(self, row->shape, address);
 }
 
+static void forget_row(struct row_encoder *self, struct encoded_row *out)
+{
+    out->key = (struct bytes){0};
+    out->lacks_key = out->is_filtered_out = out->rejects_snapshot = false;
+    self->read = NULL;
+    if (self->editor.arena.used)
+        arena_reset(&self->editor.arena);
+}
+
+static bool apply_filter(struct row_encoder *self, const struct layout *layout, struct encoded_row *out,
+                         struct error *err)
+{
+    const struct steps *steps = &layout->steps[RULE_WHERE];
+    bool keeps = true;
+    if (!self->filter && !filter_open(&self->editor.compiled->filter, &self->filter, err)) {
+        out->rejects_snapshot = true;
+        return false;
+    }
+    for (size_t i = 0; i < steps->count; i++)
+        filter_bind(self->filter, i, editor_pick(&self->editor, &steps->items[i], self->typed), &self->editor.arena);
+    if (!filter_run(self->filter, &keeps, err)) {
+        out->rejects_snapshot = err->kind != ERROR_INPUT;
+        return false;
+    }
+    out->is_filtered_out = !keeps;
+    return true;
+}
+
+/* With a cell missing from the middle, a masked value would stand in another column. */
+static bool refuse_short_row(struct error *err)
+{
+    error_set(err, ERROR_INPUT, "the row has fewer cells than the header, so --mask cannot tell which is which");
+    return error_hint(err, "export every cell, empty ones too, or pass --bad-rows skip");
+}
+
+/* Takes a row through every rule that changes or filters it. A bad row still gets its key, if it has one. */
+OUT_OF_LINE static bool edit_row(struct row_encoder *self, const struct layout *layout, bool was_short,
+                                 struct buffer *text, struct encoded_row *out, struct error *err)
+{
+    struct editor *editor = &self->editor;
+    const struct rules *rules = editor->compiled->given;
+    struct typed_row typed = {.slots = self->row.cells};
+    struct error later;
+    self->read = NULL;
+    if (layout->refusal) {
+        *err = *layout->refusal;
+        out->rejects_snapshot = true;
+        return false;
+    }
+    if (was_short && rules_have_masks(rules))
+        return refuse_short_row(err);
+    bool ok = !layout->edits_values || editor_read(editor, layout, self->row.cells, layout->cell_count, &typed, err);
+    if (!typed.slots)
+        return false;
+    self->typed = typed.slots;
+    if (rules->where && !typed.filter_is_bad)
+        ok = apply_filter(self, layout, out, ok ? err : &later) && ok;
+    /* A value that does not read as its type is no fault in a row that is not wanted. */
+    if (out->is_filtered_out)
+        return true;
+    self->read = editor_mask(editor, layout, self->typed);
+    self->published = editor_publish(editor, layout, self->read);
+    if (!ok && !typed.key_is_bad)
+        write_key(self, layout, text, out, &later);
+    if (ok)
+        self->compared = editor_compare(editor, layout, self->published);
+    return ok;
+}
+
 bool row_encoder_encode(struct row_encoder *self, const struct row *row, uint64_t address,
                         struct buffer *text, struct encoded_row *out, struct error *err)
 {
     struct editor *editor = &self->editor;
-    struct layout *layout = start_row(self, row, address, out);
-    self->read = self->published = self->compared = row->cells;
-    if (RARELY(layout->edits_values)) {
-        if (!editor_read(editor, layout, row->cells, layout->cell_count, &self->read, err)) {
-            struct error unused;
-            if (self->read)
-                write_key(self, layout, text, out, &unused);
+    bool was_short = row->was_short;
+    forget_row(self, out);
+    if (RARELY(self->flattener) && !flattener_apply(self->flattener, &row, editor_parser(editor), &editor->arena, err))
+        return false;
+    struct layout *layout = start_row(self, row, address);
+    self->typed = self->read = self->published = self->compared = row->cells;
+    if (RARELY(layout->edits_values || layout->refusal || self->filters_or_masks)) {
+        if (!edit_row(self, layout, was_short, text, out, err))
             return false;
-        }
-        self->published = editor_publish(editor, layout, self->read);
-        self->compared = editor_compare(editor, layout, self->published);
+        if (out->is_filtered_out)
+            return true;
     }
     if (!write_key(self, layout, text, out, err))
         return false;
+    if (RARELY(layout->steps[RULE_DUPLICATES].count))
+        editor_pick(editor, layout->steps[RULE_DUPLICATES].items, self->typed); /* notes that it exists */
     if (layout->steps[RULE_WATERMARK].count) {
         const struct step *step = layout->steps[RULE_WATERMARK].items;
         out->watermark = *editor_pick(editor, step, self->read);
@@ -168,7 +246,7 @@ bool row_encoder_encode(struct row_encoder *self, const struct row *row, uint64_
     for (size_t i = 0; i < layout->steps[RULE_HOP].count; i++)
         editor_pick(editor, &layout->steps[RULE_HOP].items[i], self->read); /* notes that the field exists */
     layout->rows++;
-    watch_types(layout, self->published);
+    infer_types(layout, self->published);
     size_t start = text->size;
     row_hasher_encode(self->hasher, layout, self->compared, &editor->arena, text);
     out->encoded = bytes_from(buffer_bytes(text), start);
@@ -180,9 +258,12 @@ void row_encoder_bad_row(struct row_encoder *self, const struct row *row, uint64
                          struct buffer *text, struct encoded_row *out)
 {
     *out = (struct encoded_row){0};
+    forget_row(self, out);
     if (!row->trusted)
         return;
-    const struct layout *layout = start_row(self, row, address, out);
+    if (self->flattener)
+        row = flattener_trusted_cells(self->flattener, row);
+    const struct layout *layout = start_row(self, row, address);
     const struct steps *key = &layout->steps[RULE_KEY];
     size_t trusted = MIN_OF(row->trusted, layout->cell_count);
     for (size_t i = 0; i < key->count; i++) {
@@ -191,9 +272,13 @@ void row_encoder_bad_row(struct row_encoder *self, const struct row *row, uint64
             return;
     }
     struct error unused;
-    editor_read(&self->editor, layout, row->cells, trusted, &self->read, &unused);
-    if (self->read)
+    struct typed_row typed;
+    editor_read(&self->editor, layout, row->cells, trusted, &typed, &unused);
+    if (typed.slots && !typed.key_is_bad) {
+        self->read = editor_mask(&self->editor, layout, typed.slots);
         write_key(self, layout, text, out, &unused);
+    }
+    self->read = NULL;
     out->lacks_key = false;
 }
 
@@ -222,17 +307,35 @@ void row_encoder_write_row(struct row_encoder *self, struct buffer *out)
     buffer_add_char(out, '}');
 }
 
+bool row_encoder_write_masked(struct row_encoder *self, struct buffer *out)
+{
+    if (self->read)
+        row_encoder_write_row(self, out);
+    return self->read;
+}
+
+void row_encoder_write_rank(struct row_encoder *self, struct buffer *out)
+{
+    const struct layout *layout = self->layouts[0];
+    rank_write(editor_pick(&self->editor, layout->steps[RULE_DUPLICATES].items, self->typed), &layout->convert,
+               &self->editor.arena, out);
+}
+
 void row_encoder_write_hop_hash(struct row_encoder *self, struct buffer *out)
 {
     const struct layout *layout = self->layouts[0];
-    const struct hop_rules *hop = &self->editor.compiled->given->hop;
+    const struct rules *rules = self->editor.compiled->given;
+    const struct hop_rules *hop = &rules->hop;
     struct buffer *text = &self->editor.scratch;
     bool any = false;
     buffer_set(text, bytes_of(hop->prefix));
     for (size_t i = 0; i < layout->steps[RULE_HOP].count; i++) {
         const struct step *step = &layout->steps[RULE_HOP].items[i];
-        /* Hop sees a field as it was written, before any --type. */
-        bool is_cell = step->head == NO_SLOT && step->exact < (int)layout->cell_count;
+        /* Hop sees a field as it was written, before any --type, unless it is masked. */
+        bool is_cell = step->head == NO_SLOT && step->exact != NO_SLOT && step->exact < (int)layout->cell_count &&
+                       !layout->slots[step->exact].masked;
+        if (step->exact != NO_SLOT && layout->slots[step->exact].moved && rules_have_masks(rules))
+            continue;
         const struct value *value = editor_pick(&self->editor, step, is_cell ? self->row.cells : self->read);
         if (value->kind == VALUE_NULL)
             continue;

@@ -10,14 +10,15 @@ struct encoded_row {
     struct bytes key;     /* no bytes with --no-key, or if a bad row's cannot be read */
     struct bytes encoded; /* what the row's hash is taken over */
     bool lacks_key;       /* every part of it is null */
+    bool is_filtered_out;  /* --where leaves it out, and nothing else is filled in */
+    bool rejects_snapshot; /* the failure is not this row's alone, so --bad-rows skip does not apply */
     struct value watermark;
 };
 
 /* For one thread. */
 struct row_encoder;
 
-/* The compiled rules and the schema inference, which may be NULL, outlive it. The schema inference is whole
- * once it is freed. */
+/* Both arguments outlive it. `inference` may be NULL, and is complete only once the encoder is freed. */
 struct row_encoder *row_encoder_new(const struct compiled_rules *compiled,
                                     struct schema_inference *inference);
 void row_encoder_free(struct row_encoder *self); /* accepts NULL */
@@ -37,6 +38,13 @@ void row_encoder_bad_row(struct row_encoder *self, const struct row *row, uint64
 /* These append something of the last good row, while its decoder still has it. */
 void row_encoder_write_row(struct row_encoder *self, struct buffer *out);
 void row_encoder_write_hop_hash(struct row_encoder *self, struct buffer *out);
+
+/* Its value for --duplicates max or min, as rank_write() spells it. */
+void row_encoder_write_rank(struct row_encoder *self, struct buffer *out);
+
+/* Appends the row that was last given to row_encoder_encode(), good or bad, as JSON with its masks applied.
+ * False, with nothing appended, if it cannot be told which of its values are the masked ones. */
+bool row_encoder_write_masked(struct row_encoder *self, struct buffer *out);
 
 /* The compared columns that differ from `before`, which row_encoder_write_row() once wrote. */
 bool row_encoder_write_diff(struct row_encoder *self, struct bytes before, struct buffer *out,

@@ -7,6 +7,7 @@
 #include "row/compiled_rules.h"
 
 #define SOURCE_TABLE "source-table"
+#define MASK_KEY "mask-key-file" /* holds the key's check value */
 
 static bool is_timestamp_rule(const char *rule)
 {
@@ -23,6 +24,28 @@ bool rules_read_timestamps(const struct rules *rules)
     return rules->watermark;
 }
 
+static void warn_of_masks(const struct compiled_rules *compiled)
+{
+    size_t key_bytes = compiled->given->mask_key.size;
+    if (key_bytes && key_bytes < MASK_KEY_ADVISED_BYTES)
+        log_warning("--mask-key-file holds only %zu bytes, which can be guessed; make a key with `openssl "
+                    "rand -out FILE 32`", key_bytes);
+    FOR_EACH_RULE (rule, compiled, RULE_NORMALIZE)
+        FOR_EACH_RULE (mask, compiled, RULE_MASK)
+            if (name_contains(mask->name.whole, rule->name.whole))
+                log_warning("--normalize has no effect on %s, since rows are compared after masking",
+                            rule->name.whole.data);
+}
+
+static bool has_hash_mask(const struct rules *rules)
+{
+    struct bytes name, method;
+    for (size_t i = 0; i < rules->mask.count; i++)
+        if (name_split_pair(bytes_of(rules->mask.items[i]), &name, &method) && bytes_equal(method, BYTES("hash")))
+            return true;
+    return false;
+}
+
 bool rules_check(const struct rules *rules, struct error *err)
 {
     struct compiled_rules compiled;
@@ -37,6 +60,8 @@ bool rules_check(const struct rules *rules, struct error *err)
             "every column of --compare is ignored or in the key, so no row will ever count as changed");
     if (ok && rules->time_zone && !rules_read_timestamps(rules))
         log_warning("--time-zone has no effect, since no column has --type timestamp");
+    if (ok)
+        warn_of_masks(&compiled);
     compiled_rules_free(&compiled);
     return ok;
 }
@@ -69,6 +94,12 @@ json_t *rules_to_json(const struct rules *rules)
     if (rules->watermark)
         json_object_set_new(settings, "watermark", json_doc_string(rules->watermark));
     add_set(settings, "rename", &rules->rename);
+    add_list(settings, "flatten", &rules->flatten);
+    if (rules->where)
+        json_object_set_new(settings, "where", json_doc_string(rules->where));
+    add_set(settings, "mask", &rules->mask);
+    if (has_hash_mask(rules))
+        json_object_set_new(settings, MASK_KEY, json_string(mask_key_check(rules->mask_key).text));
     add_set(settings, "select", &rules->select);
     add_set(settings, "drop", &rules->drop);
     add_set(settings, "compare", &rules->compare);
@@ -100,7 +131,7 @@ void rules_key_names(const json_t *settings, struct strings *out)
 /* The key's columns, and the rules that change their values. */
 static json_t *key_settings(const json_t *settings)
 {
-    static const char *const options[] = {"type", "normalize"};
+    static const char *const options[] = {"type", "normalize", "mask"};
     const json_t *key = json_object_get(settings, "key");
     json_t *found = json_array(), *zone = json_object_get(settings, "time-zone");
     for (size_t k = 0; k < json_array_size(key); k++) {
@@ -112,8 +143,12 @@ static json_t *key_settings(const json_t *settings)
                 const char *rule = json_string_value(json_array_get(list, i));
                 struct bytes name, argument;
                 name_split_pair(bytes_of(rule), &name, &argument);
-                if (!text_equal_caseless(name, bytes_of(json_string_value(column))))
+                struct bytes key_name = bytes_of(json_string_value(column));
+                bool is_mask = strcmp(options[o], "mask") == 0;
+                if (!(is_mask ? name_overlaps(name, key_name) : text_equal_caseless(name, key_name)))
                     continue;
+                if (is_mask)
+                    json_array_append(found, json_object_get(settings, MASK_KEY));
                 json_array_append(found, json_array_get(list, i));
                 if (zone && is_timestamp_rule(rule))
                     json_array_append(found, zone);
@@ -136,7 +171,7 @@ static void add_option(struct buffer *out, const char *option, const json_t *val
 {
     buffer_format(out, "%s--%s", value ? "" : "no ", option);
     if (json_is_string(value))
-        buffer_format(out, " %s", json_string_value(value));
+        buffer_format(out, strcmp(option, MASK_KEY) == 0 ? " of check value %s" : " %s", json_string_value(value));
     for (size_t i = 0; i < json_array_size(value); i++)
         buffer_format(out, "%c%s", i ? ',' : ' ', json_string_value(json_array_get(value, i)));
 }

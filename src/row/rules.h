@@ -19,9 +19,14 @@ struct rules {
     struct strings key;    /* empty for --no-key */
     const char *watermark; /* or NULL */
     struct strings rename; /* OLD=NEW */
+    struct strings flatten;
+    const char *where;         /* an SQL expression, or NULL */
+    const char *duplicates_by; /* the column of --duplicates max:COL or min:COL, or NULL */
+    struct strings mask;       /* COL=hash|redact|null */
+    struct bytes mask_key;     /* the content of --mask-key-file, or no bytes */
     struct strings select, drop, compare, ignore;
     struct strings types;     /* COL=TYPE */
-    struct strings normalize; /* COL=trim|lower|nfc|round:N */
+    struct strings normalize; /* COL=trim|lower|nfc|sort|round:N */
     struct convert_options convert;
     const char *time_zone; /* the name of convert's, or NULL */
     enum digest_kind hash;
@@ -30,6 +35,13 @@ struct rules {
     const char *source_table; /* SCHEMA.NAME of the table that is read, or NULL */
     bool key_in_row; /* the output has no key beside the row, which must then hold the normalized one */
 };
+
+/* If so, a row's raw bytes may hold a secret: neither they nor an unkeyed hash of them may be stored or
+ * printed. mask_derive_key() gives a key for such a hash. */
+static inline bool rules_have_masks(const struct rules *rules)
+{
+    return rules->mask.count > 0;
+}
 
 /* Whether --type or --watermark reads some column as a timestamp. */
 bool rules_read_timestamps(const struct rules *rules);

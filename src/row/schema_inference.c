@@ -64,6 +64,14 @@ void inference_see_timestamp(struct value_stats *value_stats, struct bytes text)
             MAX_OF(value_stats->second_digits, (uint32_t)(text.data + text.size - point) - 2);
 }
 
+void inference_track_rules(struct schema_inference *inference, size_t rule_count)
+{
+    if (inference->rule_seen)
+        return;
+    inference->rule_seen = memory_new(rule_count, sizeof *inference->rule_seen);
+    inference->rule_missed = memory_new(rule_count, sizeof *inference->rule_missed);
+}
+
 void inference_merge(struct schema_inference *into, const struct schema_inference *from, size_t rule_count)
 {
     for (size_t i = 0; i < from->count; i++) {
@@ -80,13 +88,14 @@ void inference_merge(struct schema_inference *into, const struct schema_inferenc
         ours->declared_rows += theirs->declared_rows;
     }
     into->declared_rows += from->declared_rows;
-    if (!into->rule_seen)
-        into->rule_seen = memory_new(rule_count, sizeof *into->rule_seen);
-    for (size_t i = 0; from->rule_seen && i < rule_count; i++)
+    inference_track_rules(into, rule_count);
+    for (size_t i = 0; from->rule_seen && i < rule_count; i++) {
         into->rule_seen[i] |= from->rule_seen[i];
+        into->rule_missed[i] |= from->rule_missed[i];
+    }
 }
 
-static struct type sighted_type(const struct value_stats *seen)
+static struct type inferred_type(const struct value_stats *seen)
 {
     unsigned kinds = seen->kinds & ~(1U << VALUE_NULL);
     if (seen->timestamps)
@@ -116,13 +125,13 @@ bool inference_is_open(struct type type)
 
 static struct type final_type(const struct inferred_column *column)
 {
-    struct type declared = column->column.type, sighted = sighted_type(&column->value_stats);
+    struct type declared = column->column.type, inferred = inferred_type(&column->value_stats);
     bool is_open = inference_is_open(declared);
-    if (is_open && sighted.kind != TYPE_UNKNOWN)
-        return sighted;
+    if (is_open && inferred.kind != TYPE_UNKNOWN)
+        return inferred;
     if (is_open && declared.kind == TYPE_TIMESTAMP)
         declared.scale = MICROSECOND_DIGITS;
-    return type_widen(declared, sighted);
+    return type_widen(declared, inferred);
 }
 
 static int compare_appearance(const void *a, const void *b)
@@ -157,6 +166,7 @@ void inference_free(struct schema_inference *inference)
     }
     free(inference->columns);
     free(inference->rule_seen);
+    free(inference->rule_missed);
     json_decref(inference->index);
     *inference = (struct schema_inference){0};
 }

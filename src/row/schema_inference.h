@@ -1,5 +1,5 @@
 /* The published columns that a snapshot turns out to have, and their types.
- * Each thread keeps a schema inference, and they are merged at the end. */
+ * Each thread infers its own, and they are merged at the end. */
 #pragma once
 
 #include "row/columns.h"
@@ -28,7 +28,8 @@ struct schema_inference {
     size_t count, capacity;
     json_t *index;
     uint64_t declared_rows; /* rows that had a header or schema */
-    bool *rule_seen;        /* by rule of the compiled rules: some header, schema or row has its column */
+    bool *rule_seen;        /* by index of a rule: some header, schema or row has its column */
+    bool *rule_missed;      /* likewise, for --mask and --where: some header or schema lacks it */
 };
 
 /* Finds or adds a column, widening its type. The result lives as long as the schema inference. */
@@ -43,6 +44,9 @@ bool inference_is_open(struct type type);
 
 void inference_see_number(struct value_stats *value_stats, struct bytes number);
 void inference_see_timestamp(struct value_stats *value_stats, struct bytes text);
+
+/* Allocates `rule_seen` and `rule_missed`, unless that is done. */
+void inference_track_rules(struct schema_inference *inference, size_t rule_count);
 
 void inference_merge(struct schema_inference *into, const struct schema_inference *from, size_t rule_count);
 

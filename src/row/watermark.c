@@ -2,7 +2,8 @@
 
 #include "json/number.h"
 
-/* Times compare as text, which only the years 0 to 9999 do. No later row could pass infinity. */
+/* Times are compared as text, which is right only for the years 0 to 9999. Infinity is refused too, since no
+ * later row could be above it. */
 static bool is_ordered(const struct value *value, enum type_kind kind)
 {
     return kind == TYPE_NUMBER ? value->kind == VALUE_NUMBER

@@ -11,5 +11,5 @@ bool watermark_read(struct value *value, const struct convert_options *options, 
 /* Both are of one kind. */
 int watermark_compare(const struct value *a, const struct value *b);
 
-/* From the JSON text that a stream metadata holds, which it borrows. Null for NULL. */
+/* From the JSON text that the stream's metadata holds, which it borrows. Null for NULL. */
 struct value watermark_from_json(const char *json);
