@@ -10,6 +10,9 @@
 /* On rows whose names came from a CSV header. Its value is ignored. */
 #define MARK_CASELESS "snapcdc.csv"
 
+/* On rows and markers, if `send` masked some columns. See row/mask_header.h. */
+#define MARK_MASKED "snapcdc.masked"
+
 /* On markers, and all optional but the first. Numbers are decimal. */
 #define MARK_ROWS "snapcdc.rows"
 #define MARK_PARTITION_ROWS "snapcdc.partition.rows"

@@ -51,6 +51,7 @@ bool collector_open(const struct pipeline *pipeline, const struct stream_meta *m
     *collector = (struct collector){
         .reference = {collector_open_cursor},
         .pipeline = pipeline,
+        .tap_backlog = spool_new(workspace->dir, NULL),
         .store = pipeline->rules.key.count ? store : NULL, /* rows with no key are read in their own order */
         .ops_read_again = ops_read_again(pipeline, stream_meta_reset_for(meta, pipeline)),
         .raw_input.copy = spool_new(workspace->dir, NULL),
@@ -112,6 +113,7 @@ void collector_close(struct collector *collector)
     inference_free(&collector->declared);
     collect_stats_free(&collector->stats);
     raw_input_free(&collector->raw_input);
+    spool_free(&collector->tap_backlog);
     compiled_rules_free(&collector->compiled);
     free(collector->watermark);
     free(collector);
@@ -125,7 +127,9 @@ void collector_tap(struct collector *collector, const struct collect_tap *tap)
 
 static bool is_same_rule(const struct rule *a, const struct rule *b)
 {
-    return a->rule_kind == b->rule_kind && text_equal_caseless(a->name.whole, b->name.whole);
+    /* A masked column must be on both sides, or one of them may have it under another name. */
+    return a->rule_kind == b->rule_kind && a->rule_kind != RULE_MASK &&
+           text_equal_caseless(a->name.whole, b->name.whole);
 }
 
 bool collector_follow(struct collector *collector, struct collector *older, struct error *err)
@@ -198,6 +202,8 @@ static bool take_batch(struct reading *reading, struct collect_thread *thread, s
         return false;
     bool ok = stop_check(&err) && reading->source->next(reading->source, batch, &err) &&
               (!batch->codec || raw_input_add(raw_input, batch, ref, &err));
+    if (!ok && rules_have_masks(&reading->collector->pipeline->rules))
+        mask_quoted_text(&err);
     if (!ok)
         fail(reading, thread, raw_input->size, &err);
     reading->ended = !ok || !batch->codec;
@@ -210,14 +216,12 @@ static bool take_batch(struct reading *reading, struct collect_thread *thread, s
 static bool pass_to_tap(struct reading *reading, struct collect_thread *thread, uint64_t number,
                         struct error *err)
 {
-    const struct collect_tap *tap = &reading->collector->tap;
-    const struct shape *shape = thread->batch.codec->shape;
     pthread_mutex_lock(&reading->lock);
     while (reading->turn != number && !reading->failure.count)
         pthread_cond_wait(&reading->turn_changed, &reading->lock);
-    bool wanted = !reading->failure.count && thread->tapped.size;
+    bool wanted = !reading->failure.count;
     pthread_mutex_unlock(&reading->lock);
-    if (wanted && !tap->take_rows(tap->context, buffer_bytes(&thread->tapped), shape && shape->caseless, err))
+    if (wanted && !collector_pass_to_tap(reading->collector, thread, err))
         return false;
     thread->tapped.size = 0;
     pthread_mutex_lock(&reading->lock);

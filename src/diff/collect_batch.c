@@ -36,7 +36,7 @@ static bool skip_bad_row(struct collect_thread *thread, struct decoder *decoder,
     const struct pipeline *pipeline = thread->collector->pipeline;
     struct collect_stats *stats = &thread->stats;
     note_failure(thread, &stats->bad, decoder, address, err);
-    stats->digest += digest_quick(decoder->raw, 0);
+    stats->digest += digest_quick(rules_have_masks(&pipeline->rules) ? key : decoder->raw, 0);
     stats->lost_keys += !key.size && pipeline->rules.key.count;
     if (pipeline->policy.dead_letter) {
         char order[ORIGIN_KEY_BYTES];
@@ -150,6 +150,8 @@ bool collect_batch(struct collect_thread *thread, uint64_t address, uint64_t *at
     struct encoded_row encoded;
     decoder->start(decoder, buffer_bytes(&batch->data), batch->first);
     for (enum decoded outcome; (outcome = decoder->next(decoder, &row, err)) != DECODED_END;) {
+        if (outcome != DECODED_ROW && rules_have_masks(&pipeline->rules))
+            mask_quoted_text(err);
         if (outcome == DECODED_FAILED)
             return error_wrap(err, "%s", place_of(thread, decoder));
         *at = address + (uint64_t)(decoder->span.data - batch->data.data);
@@ -159,21 +161,27 @@ bool collect_batch(struct collect_thread *thread, uint64_t address, uint64_t *at
             row_encoder_bad_row(thread->encoder, &row, *at, text, &encoded);
         bool is_fresh = true;
         bool is_good =
-            outcome == DECODED_ROW && row_encoder_encode(thread->encoder, &row, *at, text, &encoded, err) &&
+            outcome == DECODED_ROW && row_encoder_encode(thread->encoder, &row, *at, text, &encoded, err);
+        if (thread->inference.count > LIMIT_COLUMNS) {
+            error_set(err, ERROR_INPUT, "the snapshot has more than %d columns, which is the limit",
+                      LIMIT_COLUMNS);
+            return error_wrap(err, "%s", place_of(thread, decoder));
+        }
+        if (encoded.is_filtered_out) {
+            thread->stats.filtered_out++;
+            continue;
+        }
+        is_good =
+            is_good &&
             (!pipeline->rules.watermark || compare_watermark(thread, &encoded.watermark, &is_fresh, err)) &&
             (!collector->tap.take_rows || tap_row(thread, encoded.key, err));
-        if (!is_good && !pipeline->policy.skip_bad_rows)
+        if (!is_good && (!pipeline->policy.skip_bad_rows || encoded.rejects_snapshot))
             return reject_row(thread, decoder, &encoded, *at, err);
         if (is_good && row.was_short)
             note_failure(thread, &thread->stats.padded, decoder, *at, &(struct error){0});
         if (!(is_good ? bin_row(thread, decoder, &encoded, *at, is_fresh, err)
                       : skip_bad_row(thread, decoder, &row, encoded.key, *at, err)))
             return false;
-        if (thread->inference.count > LIMIT_COLUMNS) {
-            error_set(err, ERROR_INPUT, "the snapshot has more than %d columns, which is the limit",
-                      LIMIT_COLUMNS);
-            return error_wrap(err, "%s", place_of(thread, decoder));
-        }
     }
     return hash_batch_flush(&thread->hash_batch, err);
 }

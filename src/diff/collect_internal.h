@@ -18,6 +18,7 @@ struct first_failure {
 /* Each thread keeps its own, and they are added up at the end. */
 struct collect_stats {
     uint64_t rows;
+    uint64_t filtered_out;
     uint64_t below_watermark;
     uint64_t lost_keys; /* bad rows whose key could not be read */
     uint64_t digest;    /* of bad rows */
@@ -44,6 +45,7 @@ struct collector {
     const struct pipeline *pipeline;
     struct compiled_rules compiled;
     struct collect_tap tap;
+    struct spool tap_backlog; /* rows that wait until every masked column has been seen */
     struct raw_input raw_input;
     struct reference *store; /* or NULL */
     unsigned ops_read_again; /* 1 << op */
@@ -89,6 +91,15 @@ bool collector_check_rows(const struct collector *collector, struct error *err);
 /* Then: fills in the summary's columns and watermark, against the stream metadata's. */
 bool collector_summarize(const struct collector *collector, const struct stream_meta *meta,
                          struct plan_summary *summary, struct error *err);
+
+/* Then: fills in which masked columns are missing, and whether that withholds the plan's items. */
+void collector_summarize_masks(const struct collector *collector, const struct stream_meta *meta,
+                               struct plan_summary *summary);
+bool collector_refuse_missing_mask(const struct rule *rule, struct error *err);
+
+/* Gives the thread's last batch to the tap. One call at a time, in input order. */
+bool collector_pass_to_tap(struct collector *collector, const struct collect_thread *thread,
+                           struct error *err);
 
 /* What each thread may use to sort. */
 size_t collector_sort_bytes(const struct collector *collector);

@@ -43,6 +43,7 @@ void collector_end(struct collector *collector)
         collector->has_columns |= thread->inference.count || part->rows > part->bad.count;
         inference_merge(&collector->inference, &thread->inference, collector->compiled.start[RULE_COUNT]);
         total->rows += part->rows;
+        total->filtered_out += part->filtered_out;
         total->below_watermark += part->below_watermark;
         total->digest += part->digest;
         total->lost_keys += part->lost_keys;
@@ -59,6 +60,25 @@ struct state_checksum collector_bad_rows(const struct collector *collector)
     return (struct state_checksum){collector->stats.bad.count, collector->stats.digest};
 }
 
+/* If no option finds its column, the header may be a row of data, with a masked value in it. */
+static bool may_list_columns(const struct collector *collector)
+{
+    bool may = !rules_have_masks(&collector->pipeline->rules);
+    for (size_t i = 0; i < collector->compiled.start[RULE_COUNT]; i++)
+        may |= collector->inference.rule_seen[i];
+    return may;
+}
+
+/* Without its column, the filter would drop every row, and they would be deleted. */
+static bool refuse_filter(const struct collector *collector, const struct rule *rule, struct error *err)
+{
+    error_set(err, collector->names_must_exist ? ERROR_USAGE : ERROR_INPUT,
+              "--where names %s, but a header or schema has no column of that name", rule->name.whole.data);
+    return error_hint(err,
+                      "nothing was published; if the column has another name there, pass --rename OLD=%s",
+                      rule->name.whole.data);
+}
+
 static bool refuse_name(const struct collector *collector, const struct rule *rule, struct error *err)
 {
     struct columns columns = {0};
@@ -68,7 +88,7 @@ static bool refuse_name(const struct collector *collector, const struct rule *ru
         buffer_format(&names, "%s%s", i ? ", " : "", columns.items[i].name.data);
     error_set(err, ERROR_USAGE, "--%s names %s, but no column has that name", rule_options[rule->rule_kind],
               rule->name.whole.data);
-    if (names.size)
+    if (names.size && may_list_columns(collector))
         error_put_hint(err, "the columns are: %.*s%s",
                        BYTES_ARGS(text_clip(buffer_bytes(&names), sizeof err->hint - 100)),
                        rule->rule_kind != RULE_KEY ? ""
@@ -85,10 +105,17 @@ bool collector_check_names(const struct collector *collector, enum rule_kind onl
     const struct compiled_rules *compiled = &collector->compiled;
     for (size_t i = 0; collector->has_columns && i < compiled->start[RULE_COUNT]; i++) {
         const struct rule *rule = &compiled->rules[i];
-        if (collector->inference.rule_seen[i] || (only != RULE_COUNT && rule->rule_kind != only))
+        bool is_seen = collector->inference.rule_seen[i], is_missed = collector->inference.rule_missed[i];
+        if ((is_seen && !is_missed) || (only != RULE_COUNT && rule->rule_kind != only))
             continue;
-        if (collector->names_must_exist)
+        if (collector->names_must_exist && !is_seen)
             return refuse_name(collector, rule, err);
+        if (rule->rule_kind == RULE_WHERE && is_missed)
+            return refuse_filter(collector, rule, err);
+        if (rule->rule_kind == RULE_MASK && collector->names_must_exist)
+            return collector_refuse_missing_mask(rule, err);
+        if (rule->rule_kind == RULE_MASK)
+            continue; /* it holds the snapshot */
         log_warning("%s: --%s names %s, but no column of this snapshot has that name",
                     collector->pipeline->stream, rule_options[rule->rule_kind], rule->name.whole.data);
     }
@@ -206,5 +233,6 @@ bool collector_summarize(const struct collector *collector, const struct stream_
     } else {
         columns_copy(&summary->columns, &meta->columns);
     }
+    collector_summarize_masks(collector, meta, summary);
     return summarize_watermark(collector, summary, err);
 }

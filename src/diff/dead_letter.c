@@ -34,6 +34,12 @@ void dead_letter_write(const struct dead_letter *letter, size_t limit_bytes, str
     add_member(out, ",\"snapshot\":", bytes_of(letter->snapshot));
     add_member(out, ",\"place\":", letter->place);
     add_member(out, ",\"cause\":", letter->cause);
+    if (letter->masked)
+        buffer_add_string(out, ",\"masked\":true");
+    if (letter->masked && !letter->raw.size) {
+        buffer_add_string(out, ",\"row\":null}");
+        return;
+    }
     size_t head_end = out->size, used = head_end - start + MESSAGE_OVERHEAD_BYTES;
     size_t room = limit_bytes > used ? limit_bytes - used : 0;
     add_row(out, letter->raw, is_text);

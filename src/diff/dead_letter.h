@@ -6,6 +6,7 @@
 struct dead_letter {
     const char *stream, *snapshot;
     struct bytes place, cause, raw;
+    bool masked; /* `raw` is then the masked row as JSON, or empty if it could not be masked */
 };
 
 /* With a limit other than 0, the row is clipped so that the letter fits in a message of that size. */

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/stop.h"
+#include "row/rank.h"
 
 enum { QUOTED_KEY_BYTES = 200 };
 
@@ -21,6 +22,7 @@ void dedup_free(struct dedup *dedup)
     sorter_free(dedup->sorter);
     fetcher_release(&dedup->fetcher);
     buffer_free(&dedup->winner);
+    buffer_free(&dedup->ranks);
 }
 
 static bool reject(struct dedup *dedup, const struct item *first, const struct item *second,
@@ -55,6 +57,39 @@ static bool is_later(struct dedup *dedup, const struct item *first, const struct
     return true;
 }
 
+static bool add_rank(struct dedup *dedup, const struct item *item, struct error *err)
+{
+    if (!fetch_row(&dedup->fetcher, item, err))
+        return false;
+    row_encoder_write_rank(dedup->fetcher.encoder, &dedup->ranks);
+    return true;
+}
+
+/* Under max and min a null loses to any value, and of equal values the later row wins. */
+static bool rival_wins(struct dedup *dedup, const struct item *winner, const struct item *rival, bool *wins,
+                       struct error *err)
+{
+    enum duplicates policy = dedup->fetcher.collector->pipeline->policy.duplicates;
+    if (policy == DUPLICATES_MAX || policy == DUPLICATES_MIN) {
+        dedup->ranks.size = 0;
+        if (!add_rank(dedup, winner, err))
+            return false;
+        size_t size = dedup->ranks.size;
+        if (!add_rank(dedup, rival, err))
+            return false;
+        struct bytes old = {dedup->ranks.data, size}, new = bytes_from(buffer_bytes(&dedup->ranks), size);
+        int order = !old.size || !new.size     ? (new.size > 0) - (old.size > 0)
+                    : policy == DUPLICATES_MAX ? rank_compare(new, old)
+                                               : rank_compare(old, new);
+        *wins = order > 0;
+        if (order)
+            return true;
+    }
+    bool later = false, ok = is_later(dedup, winner, rival, &later, err);
+    *wins = later == (policy != DUPLICATES_FIRST);
+    return ok;
+}
+
 bool dedup_resolve(struct dedup *dedup, const struct item **item, struct error *err)
 {
     enum duplicates policy = dedup->fetcher.collector->pipeline->policy.duplicates;
@@ -63,16 +98,15 @@ bool dedup_resolve(struct dedup *dedup, const struct item **item, struct error *
         const struct item *winner = (const struct item *)dedup->winner.data, *rival;
         if (!sorter_next(dedup->sorter, &rival, &repeats, err) || !stop_check(err))
             return false;
-        bool wins = item_kind(winner) != ITEM_ROW, later = false;
+        bool wins = item_kind(winner) != ITEM_ROW;
         if (!wins && item_kind(rival) == ITEM_ROW) {
             fetcher_begin(&dedup->fetcher, MAX_OF(winner->span_bytes, rival->span_bytes));
             bool ok = policy == DUPLICATES_REJECT ? reject(dedup, winner, rival, err)
-                                                  : is_later(dedup, winner, rival, &later, err);
+                                                  : rival_wins(dedup, winner, rival, &wins, err);
             fetcher_end(&dedup->fetcher);
             if (!ok)
                 return false;
             dedup->duplicates++;
-            wins = later == (policy == DUPLICATES_LAST);
         }
         if (wins)
             buffer_set(&dedup->winner, (struct bytes){(const char *)rival, item_size(rival)});

@@ -9,6 +9,7 @@ struct dedup {
     struct sorter *sorter;
     struct fetcher fetcher; /* free for the caller's use between items */
     struct buffer winner;
+    struct buffer ranks; /* for --duplicates max and min */
     uint64_t duplicates;
 };
 

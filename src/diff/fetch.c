@@ -92,6 +92,22 @@ bool fetch_raw(struct fetcher *fetcher, const struct item *item, struct error *e
     return decode(fetcher, item, false, &(struct row){0}, err) < DECODED_END;
 }
 
+bool fetch_masked(struct fetcher *fetcher, const struct item *item, struct buffer *out, struct error *err)
+{
+    struct row row = {0};
+    struct encoded_row encoded;
+    struct error cause;
+    enum decoded outcome = decode(fetcher, item, false, &row, err);
+    if (outcome != DECODED_ROW)
+        return outcome == DECODED_BAD;
+    if (!fetcher->encoder)
+        fetcher->encoder = row_encoder_new(&fetcher->collector->compiled, NULL);
+    fetcher->encoded.size = 0;
+    row_encoder_encode(fetcher->encoder, &row, item->address, &fetcher->encoded, &encoded, &cause);
+    row_encoder_write_masked(fetcher->encoder, out);
+    return true;
+}
+
 bool fetch_place(struct fetcher *fetcher, const struct item *item, struct buffer *out, struct error *err)
 {
     bool is_counted = !raw_input_find(&fetcher->collector->raw_input, item->address)->codec->rows_know_place;

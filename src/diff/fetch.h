@@ -28,5 +28,8 @@ bool fetch_row(struct fetcher *fetcher, const struct item *item, struct error *e
 /* For bad rows too. */
 bool fetch_raw(struct fetcher *fetcher, const struct item *item, struct error *err);
 
+/* Appends a row, good or bad, as JSON with its masks applied; or nothing, if it is too broken for that. */
+bool fetch_masked(struct fetcher *fetcher, const struct item *item, struct buffer *out, struct error *err);
+
 /* Appends where the row is. Slow for files. */
 bool fetch_place(struct fetcher *fetcher, const struct item *item, struct buffer *out, struct error *err);

@@ -16,21 +16,56 @@ static bool exceeds(struct limit limit, uint64_t count, const struct plan_summar
     }
     /* The floors keep a small table's ordinary day from being held. */
     return (count > 100 && count * 10 > summary->stored) || (count > 10 && count * 2 > summary->stored) ||
-           (count && !summary->counts.rows);
+           (count && summary->counts.rows == summary->counts.filtered_out);
+}
+
+/* Says "the KINDcolumn a is STATE", in the plural if need be. */
+static void hold_for_columns(const char *kind, const struct strings *columns, const char *state,
+                             struct error *err)
+{
+    struct buffer names = {0};
+    for (size_t i = 0; i < columns->count && names.size < sizeof err->message; i++)
+        buffer_format(&names, "%s%s", i ? ", " : "", columns->items[i]);
+    error_put(err, ERROR_HELD, "the %scolumn%s %s %s %s", kind, columns->count == 1 ? "" : "s",
+              buffer_string(&names), columns->count == 1 ? "is" : "are", state);
+    buffer_free(&names);
 }
 
 static bool hold_lost_columns(const struct strings *lost, struct error *err)
 {
-    struct buffer names = {0};
-    for (size_t i = 0; i < lost->count && names.size < sizeof err->message; i++)
-        buffer_format(&names, "%s%s", i ? ", " : "", lost->items[i]);
-    error_set(err, ERROR_HELD, "the column%s %s %s missing, which --lost-columns holds",
-              lost->count == 1 ? "" : "s", buffer_string(&names), lost->count == 1 ? "is" : "are");
-    buffer_free(&names);
+    hold_for_columns("", lost, "missing, which --lost-columns holds", err);
     return error_hint(
         err,
         "nothing was published, and the next good snapshot takes its place; if the source really changed, "
         "run `snapcdc approve`, or pass --lost-columns allow");
+}
+
+static bool hold_new_columns(const struct strings *added, struct error *err)
+{
+    hold_for_columns("", added, "new, which --new-columns holds", err);
+    return error_hint(
+        err, "nothing was published; if nothing in it is secret, run `snapcdc approve`, and otherwise "
+             "add a --mask or --drop and reset the stream");
+}
+
+static bool hold_missing_masks(const struct plan_summary *summary, struct error *err)
+{
+    hold_for_columns("masked ", &summary->masks_missing,
+                     summary->withheld ? "missing, and may be there under another name" : "missing", err);
+    return error_hint(
+        err,
+        "nothing was published, and the next good snapshot takes its place; if the source really changed, %s",
+        summary->withheld ? "change --mask or --rename to match, and reset the stream"
+                          : "run `snapcdc approve`, then remove the --mask and reset the stream");
+}
+
+bool guard_check_approval(const struct plan_summary *summary, struct error *err)
+{
+    if (!summary->withheld)
+        return true;
+    hold_missing_masks(summary, err);
+    err->kind = ERROR_USAGE;
+    return error_wrap(err, "%s cannot be approved", summary->snapshot);
 }
 
 static uint64_t count_changes(const struct plan_summary *summary)
@@ -46,6 +81,11 @@ bool guard_sees_flood(const struct policy *policy, const struct plan_summary *su
 
 bool guard_check(const struct policy *policy, const struct plan_summary *summary, struct error *err)
 {
+    if (summary->masks_missing.count)
+        return hold_missing_masks(summary, err);
+    /* Before the other guards, so that whoever approves has been told of a column that may be secret. */
+    if (policy->hold_new_columns && summary->columns_added.count)
+        return hold_new_columns(&summary->columns_added, err);
     if ((policy->delete_after || reset_replaces_state(summary->reset)) &&
         exceeds(policy->max_deletes, summary->absent, summary)) {
         error_set(err, ERROR_HELD,

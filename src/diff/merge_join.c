@@ -13,6 +13,7 @@ bool merge_join_open(struct merge_join *join, const struct join_settings *settin
     struct reference *reference = settings->request->reference;
     *join = (struct merge_join){.settings = settings,
                                 .renderer = settings->writer ? renderer_new(settings->writer) : NULL};
+    join->remasker = remasker_new(&settings->collector->compiled, settings->request->meta->settings);
     dedup_init(&join->dedup, settings->collector);
     return reference->open(reference, &join->cursor, err);
 }
@@ -29,6 +30,7 @@ void merge_join_close(struct merge_join *join)
     if (join->cursor)
         join->cursor->close(join->cursor);
     dedup_free(&join->dedup);
+    remasker_free(join->remasker);
     renderer_free(join->renderer);
     for (size_t i = 0; i < PHASE_COUNT; i++)
         buffer_free(&join->chunks[i]);
@@ -106,12 +108,19 @@ static bool add_dead_letter(struct merge_join *join, const struct item *item, st
     if (!settings->collector->pipeline->policy.dead_letter ||
         is_done(join, PHASE_DEAD_LETTERS, item_position(item)))
         return true;
-    if (!fetch_raw(fetcher, item, err))
+    struct buffer masked = {0};
+    bool is_masked = rules_have_masks(&settings->collector->pipeline->rules);
+    if (!(is_masked ? fetch_masked(fetcher, item, &masked, err) : fetch_raw(fetcher, item, err)))
         return false;
-    struct dead_letter letter = {settings->collector->pipeline->stream, settings->request->snapshot, place,
-                                 cause, fetcher->decoder->raw};
+    struct dead_letter letter = {settings->collector->pipeline->stream,
+                                 settings->request->snapshot,
+                                 place,
+                                 cause,
+                                 is_masked ? buffer_bytes(&masked) : fetcher->decoder->raw,
+                                 is_masked};
     join->after.size = 0;
     dead_letter_write(&letter, settings->request->message_limit_bytes, &join->after);
+    buffer_free(&masked);
     return add_item(join,
                     &(struct plan_item){.phase = PHASE_DEAD_LETTERS,
                                         .entry.at = item_position(item),
@@ -142,9 +151,10 @@ static bool load_before(struct merge_join *join, const struct entry *stored, str
 }
 
 /* No row has a hash of zeros, so a key that gets it comes back as changed. */
+static const char zeros[DIGEST_MAX_BYTES];
+
 static struct bytes hash_to_keep(const struct merge_join *join, const struct entry *stored)
 {
-    static const char zeros[DIGEST_MAX_BYTES];
     return join->settings->request->forgets_spared ? (struct bytes){zeros, stored->hash.size} : stored->hash;
 }
 
@@ -156,7 +166,7 @@ static bool forget_hash(struct merge_join *join, const struct entry *stored, str
         .entry = {.at = stored->at, .hash = hash, .row = stored->row},
         .action = ACTION_PUT,
         .replaces = true,
-        .old_checksum = entry_checksum(stored),
+        .old_checksum = join->stored_checksum,
         .event = {.op = OP_DELETED, .key = stored->at.key, .hash = hash, .before = stored->row}};
     return is_done(join, PHASE_DELETES, stored->at) || add_item(join, &item, err);
 }
@@ -173,7 +183,7 @@ static bool plan_delete(struct merge_join *join, const struct entry *stored, uin
                              .entry.at = stored->at,
                              .action = is_mark ? ACTION_PUT : ACTION_REMOVE,
                              .replaces = true,
-                             .old_checksum = entry_checksum(stored),
+                             .old_checksum = join->stored_checksum,
                              .has_event = emits && !is_mark,
                              .event = {.op = OP_DELETED, .key = stored->at.key}};
     if ((emits || is_mark) && !load_before(join, stored, &item.event.before, err))
@@ -247,7 +257,7 @@ static bool plan_row(struct merge_join *join, const struct item *row, const stru
                              .entry.at = item_position(row),
                              .action = rules->key.count ? ACTION_PUT : ACTION_NONE,
                              .replaces = stored != NULL,
-                             .old_checksum = stored ? entry_checksum(stored) : 0,
+                             .old_checksum = stored ? join->stored_checksum : 0,
                              .has_event = settings->emit & 1U << op,
                              .event = {.op = op, .hash = item_extra(row)}};
     bool keeps_row = rules->key.count && rules->keep == KEEP_ROWS;
@@ -288,6 +298,16 @@ static bool plan_present(struct merge_join *join, const struct item *item, const
                     bytes_equal(item_extra(item), stored->hash) ? OP_IDENTICAL : OP_CHANGED, err);
 }
 
+/* An entry from before a --mask has the clear value in its row, and an unkeyed hash of it. */
+static bool remask(struct merge_join *join, const struct entry **stored, struct entry *masked,
+                   struct error *err)
+{
+    *masked = **stored;
+    masked->hash.data = zeros;
+    *stored = masked;
+    return remasker_apply(join->remasker, &masked->row, err);
+}
+
 /* One of the two may be NULL. */
 static bool plan_key(struct merge_join *join, const struct item *item, const struct entry *stored,
                      struct error *err)
@@ -296,8 +316,11 @@ static bool plan_key(struct merge_join *join, const struct item *item, const str
     size_t stored_bytes = stored ? stored->row.size + join->cursor->unloaded_bytes : 0;
     fetcher_begin(fetcher, MAX_OF(item ? item->span_bytes : 0, stored_bytes));
     join->writes_key = false;
-    bool ok = item ? plan_present(join, item, stored, err) : plan_absent(join, stored, err);
-    if (ok && stored && !join->writes_key && join->settings->request->forgets_spared)
+    join->stored_checksum = stored ? entry_checksum(stored) : 0;
+    struct entry masked;
+    bool ok = (!stored || !join->remasker || remask(join, &stored, &masked, err)) &&
+              (item ? plan_present(join, item, stored, err) : plan_absent(join, stored, err));
+    if (ok && stored && !join->writes_key && (join->settings->request->forgets_spared || join->remasker))
         ok = forget_hash(join, stored, err);
     if (fetcher->has_large_row)
         free_row_buffers(join);

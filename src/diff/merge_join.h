@@ -4,6 +4,7 @@
 
 #include "diff/dedup.h"
 #include "diff/plan_file.h"
+#include "row/remask.h"
 
 /* The same for all threads. */
 struct join_settings {
@@ -31,6 +32,8 @@ struct merge_join {
     struct dedup dedup;
     struct cursor *cursor;
     struct renderer *renderer;
+    struct remasker *remasker; /* if the state is from before a --mask, or NULL */
+    uint64_t stored_checksum;  /* of the entry of the key at hand, as the state has it */
     size_t range;
     struct buffer chunks[PHASE_COUNT];
     struct buffer after, diff, hop_hash, scratch;

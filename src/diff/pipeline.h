@@ -21,11 +21,11 @@ struct limit {
     double amount;
 };
 
-enum duplicates { DUPLICATES_REJECT, DUPLICATES_FIRST, DUPLICATES_LAST };
+enum duplicates { DUPLICATES_REJECT, DUPLICATES_FIRST, DUPLICATES_LAST, DUPLICATES_MAX, DUPLICATES_MIN };
 
 struct policy {
     struct limit max_deletes, max_changes;
-    bool hold_lost_columns;
+    bool hold_lost_columns, hold_new_columns;
     bool json_loses_columns; /* a column that no row has is lost, even with no header or schema */
     enum duplicates duplicates;
     bool skip_bad_rows;

@@ -114,6 +114,7 @@ static void end_summary(const struct job *job, struct plan_summary *summary)
     const struct join_totals *totals = &job->totals;
     summary->counts = totals->counts;
     summary->counts.rows = stats->rows;
+    summary->counts.filtered_out = stats->filtered_out;
     summary->counts.bad_rows += stats->bad.count;
     summary->counts.ops[OP_IDENTICAL] += stats->below_watermark;
     summary->events = totals->events;
@@ -124,10 +125,19 @@ static void end_summary(const struct job *job, struct plan_summary *summary)
     summary->marks = totals->marks;
     summary->emits_deletes = job->settings.emit & 1U << OP_DELETED;
     if (changes_key(meta, summary))
-        summary->absent = summary->stored - MIN_OF(summary->stored, stats->rows - totals->counts.duplicates -
-                                                                        summary->counts.bad_rows);
+        summary->absent = summary->stored -
+                          MIN_OF(summary->stored, stats->rows - stats->filtered_out -
+                                                      totals->counts.duplicates - summary->counts.bad_rows);
     for (size_t i = 0; i < summary->columns_lost.count; i++)
         summary->absent_digest += digest_quick(bytes_of(summary->columns_lost.items[i]), 2);
+    for (size_t i = 0; i < summary->masks_missing.count; i++)
+        summary->absent_digest +=
+            digest_quick(bytes_of(summary->masks_missing.items[i]), 3 + summary->withheld);
+    for (size_t i = 0;
+         job->settings.collector->pipeline->policy.hold_new_columns && i < summary->columns_added.count; i++)
+        summary->absent_digest += digest_quick(bytes_of(summary->columns_added.items[i]), 5);
+    if (summary->withheld)
+        summary->digest = 0; /* it covers values that may be secret */
     /* Approving one flood must not let another through. */
     if (guard_sees_flood(&job->settings.collector->pipeline->policy, summary))
         summary->absent_digest += summary->digest;
@@ -186,7 +196,7 @@ bool plan_build(struct collector *collector, const struct plan_request *request,
                      .delete_after = collector->stats.lost_keys ? 0 : pipeline->policy.delete_after},
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    ok = ok && run_join(&job, err);
+    ok = ok && (summary->withheld || run_join(&job, err));
     writer_close(writer);
     if (!ok) {
         plan_free(plan);

@@ -23,6 +23,7 @@ struct plan_item {
 struct plan_counts {
     uint64_t rows;
     uint64_t ops[OP_COUNT]; /* whether or not they are emitted */
+    uint64_t filtered_out;  /* by --where */
     uint64_t duplicates;
     uint64_t bad_rows;
     uint64_t deletes_withheld; /* since a bad row's key could not be read */
@@ -57,7 +58,10 @@ struct plan_summary {
     struct columns columns, previous_columns;
     struct columns pinned_types; /* see writer_pin_types() */
     struct strings columns_added, columns_removed, columns_retyped;
-    struct strings columns_lost; /* removed from a header or schema, and compared */
+    struct strings columns_lost;  /* removed from a header or schema, and compared */
+    struct strings masks_missing; /* masked columns that the snapshot lacks */
+    bool withheld; /* one of those may be there under a new name, so the plan has no items and cannot be
+                      approved */
 };
 
 void plan_summary_free(struct plan_summary *summary);

@@ -33,6 +33,7 @@ json_t *report_to_json(const struct report *report)
     set_count(json, "rows", summary->counts.rows);
     for (size_t op = 0; op < OP_COUNT; op++)
         set_count(json, op_names[op], summary->counts.ops[op]);
+    set_count(json, "filtered_out", summary->counts.filtered_out);
     set_count(json, "duplicates", summary->counts.duplicates);
     set_count(json, "bad_rows", summary->counts.bad_rows);
     set_count(json, "deletes_withheld", summary->counts.deletes_withheld);
@@ -56,8 +57,10 @@ json_t *report_to_json(const struct report *report)
 
 void report_describe_counts(const json_t *report, struct buffer *out)
 {
-    static const char *const counts[][2] = {
-        {"duplicates", "duplicate"}, {"bad_rows", "bad"}, {"deletes_withheld", "not deleted"}};
+    static const char *const counts[][2] = {{"filtered_out", "filtered out"},
+                                            {"duplicates", "duplicate"},
+                                            {"bad_rows", "bad"},
+                                            {"deletes_withheld", "not deleted"}};
     static const char *const lists[][2] = {
         {"columns_added", "added"}, {"columns_removed", "removed"}, {"columns_retyped", "retyped"}};
     int64_t rows = json_doc_get_int64(report, "rows");

@@ -27,6 +27,7 @@ static const struct field {
     FIELD("changed", COUNT, counts.ops[OP_CHANGED]),
     FIELD("deleted", COUNT, counts.ops[OP_DELETED]),
     FIELD("identical", COUNT, counts.ops[OP_IDENTICAL]),
+    FIELD("filtered_out", COUNT, counts.filtered_out),
     FIELD("duplicates", COUNT, counts.duplicates),
     FIELD("bad_rows", COUNT, counts.bad_rows),
     FIELD("deletes_withheld", COUNT, counts.deletes_withheld),
@@ -51,6 +52,8 @@ static const struct field {
     FIELD("columns_removed", STRINGS, columns_removed),
     FIELD("columns_retyped", STRINGS, columns_retyped),
     FIELD("columns_lost", STRINGS, columns_lost),
+    FIELD("masks_missing", STRINGS, masks_missing),
+    FIELD("withheld", FLAG, withheld),
 };
 
 void plan_summary_free(struct plan_summary *summary)

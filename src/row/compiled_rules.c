@@ -6,8 +6,9 @@
 #include "row/time_format.h"
 #include "json/write.h"
 
-const char *const rule_options[] = {"flatten", "rename", "hop-fields", "type", "where", "duplicates", "mask", "key", "watermark",
-                                    "select", "drop",       "compare", "ignore", "normalize"};
+const char *const rule_options[] = {"flatten",    "rename",  "hop-fields", "type",      "where",
+                                    "duplicates", "mask",    "key",        "watermark", "select",
+                                    "drop",       "compare", "ignore",     "normalize"};
 
 static bool parse_type(struct bytes word, enum type_kind *out)
 {
@@ -85,19 +86,22 @@ static bool parse_rule(struct compiled_rules *compiled, const char *text, struct
 }
 
 /* For a --key or --watermark, whose values the state holds. */
-static bool check_against_masks(const struct compiled_rules *compiled, const struct rule *rule, struct error *err)
+static bool check_against_masks(const struct compiled_rules *compiled, const struct rule *rule,
+                                struct error *err)
 {
     FOR_EACH_RULE (mask, compiled, RULE_MASK) {
         const char *name = mask->name.whole.data;
         if (!name_overlaps(mask->name.whole, rule->name.whole))
             continue;
         if (rule->rule_kind == RULE_WATERMARK)
-            return error_set(err, ERROR_USAGE, "--mask names %s, whose highest value --watermark would store", name);
+            return error_set(err, ERROR_USAGE, "--mask names %s, whose highest value --watermark would store",
+                             name);
         if (!name_contains(rule->name.whole, mask->name.whole))
-            return error_set(err, ERROR_USAGE, "--mask names %s, which holds the key %s; mask its members", name,
-                             rule->name.whole.data);
+            return error_set(err, ERROR_USAGE, "--mask names %s, which holds the key %s; mask its members",
+                             name, rule->name.whole.data);
         if (mask->mask != MASK_HASH)
-            return error_set(err, ERROR_USAGE, "--mask names %s, which is part of the key and so takes only hash", name);
+            return error_set(err, ERROR_USAGE,
+                             "--mask names %s, which is part of the key and so takes only hash", name);
     }
     return true;
 }
@@ -121,8 +125,10 @@ static bool check_rule(const struct compiled_rules *compiled, const struct rule 
     if (rule->rule_kind == RULE_MASK)
         return check_mask(compiled, rule, err);
     if (rule->rule_kind == RULE_FLATTEN && rule->name.is_repeated)
-        return error_set(err, ERROR_USAGE, "--flatten takes an object, and %s is the items of an array", name);
-    if ((rule->rule_kind == RULE_KEY || rule->rule_kind == RULE_WATERMARK) && !check_against_masks(compiled, rule, err))
+        return error_set(err, ERROR_USAGE, "--flatten takes an object, and %s is the items of an array",
+                         name);
+    if ((rule->rule_kind == RULE_KEY || rule->rule_kind == RULE_WATERMARK) &&
+        !check_against_masks(compiled, rule, err))
         return false;
     if (rule->rule_kind == RULE_DROP && compiled_rules_names(compiled, RULE_KEY, rule->name.whole))
         return error_set(err, ERROR_USAGE, "--drop names %s, which is part of the key", name);
@@ -178,8 +184,9 @@ bool compiled_rules_compile(const struct rules *rules, const struct columns *kno
     const struct strings watermark = {(char **)&rules->watermark, rules->watermark != NULL};
     const struct strings duplicates = {(char **)&rules->duplicates_by, rules->duplicates_by != NULL};
     const struct strings *lists[RULE_COUNT] = {
-        &rules->flatten, &rules->rename, &rules->hop.fields, &rules->types, &out->filter.columns, &duplicates, &rules->mask,  &rules->key,    &watermark,
-        &rules->select, &rules->drop,       &rules->compare, &rules->ignore, &rules->normalize};
+        &rules->flatten, &rules->rename,  &rules->hop.fields, &rules->types,    &out->filter.columns,
+        &duplicates,     &rules->mask,    &rules->key,        &watermark,       &rules->select,
+        &rules->drop,    &rules->compare, &rules->ignore,     &rules->normalize};
     *out = (struct compiled_rules){.given = rules, .spellings = json_object()};
     out->spellings_lock = arena_alloc(&out->arena, sizeof(pthread_mutex_t));
     pthread_mutex_init(out->spellings_lock, NULL);

@@ -54,7 +54,7 @@ struct compiled_rules {
     struct rule *rules;           /* in order of their kinds */
     size_t start[RULE_COUNT + 1]; /* by kind: the index of its first rule */
     struct filter_program filter; /* zeroed without --where */
-    bool as_input; /* write rows under their input names, for `send` */
+    bool as_input;                /* write rows under their input names, for `send` */
     pthread_mutex_t *spellings_lock;
     json_t *spellings; /* a name in lower case, to the spelling of the options or the last snapshot */
     struct arena arena;
@@ -64,7 +64,8 @@ struct compiled_rules {
     for (const struct rule *item = (compiled)->rules + (compiled)->start[kind];                              \
          (item) < (compiled)->rules + (compiled)->start[(kind) + 1]; (item)++)
 
-/* `known` is the last snapshot's columns, and may be NULL. The caller frees *out, even on failure, which is ERROR_USAGE. */
+/* `known` is the last snapshot's columns, and may be NULL. The caller frees *out, even on failure, which is
+ * ERROR_USAGE. */
 bool compiled_rules_compile(const struct rules *rules, const struct columns *known,
                             struct compiled_rules *out, struct error *err);
 void compiled_rules_free(struct compiled_rules *compiled);

@@ -1,5 +1,6 @@
 #include "row/editor.h"
 
+#include "base/memory.h"
 #include "row/encode.h"
 
 void editor_free(struct editor *editor)
@@ -99,9 +100,13 @@ static bool convert(struct editor *editor, const struct layout *layout, const st
         options.date_format = step->rule->date_format;
     size_t count;
     struct value *values = own_values(editor, step, slots, &picked, &count);
-    for (size_t i = 0; i < count; i++)
-        if (!convert_value(&values[i], step->rule->type, &options, editor_parser(editor), &editor->arena, err))
-            return error_wrap(err, "column %s", step->rule->name.whole.data);
+    for (size_t i = 0; i < count; i++) {
+        if (convert_value(&values[i], step->rule->type, &options, editor_parser(editor), &editor->arena, err))
+            continue;
+        if (rules_have_masks(editor->compiled->given))
+            mask_quoted_text(err);
+        return error_wrap(err, "column %s", step->rule->name.whole.data);
+    }
     replace(editor, step, slots, &picked);
     return true;
 }
@@ -128,7 +133,8 @@ bool editor_read(struct editor *editor, const struct layout *layout, const struc
     return ok;
 }
 
-/* `send` writes each value where the input had it, so a masked one goes back to the place it was moved from. */
+/* `send` writes each value where the input had it, so a masked one goes back to the place it was moved from.
+ */
 static void move_masked_back(struct editor *editor, const struct layout *layout, struct value *slots)
 {
     const struct steps *moves = &layout->steps[RULE_RENAME];
@@ -137,7 +143,8 @@ static void move_masked_back(struct editor *editor, const struct layout *layout,
         if (!layout->slots[step->to].masked || editor_pick(editor, step, slots)->kind == VALUE_NULL)
             continue;
         bool is_many = is_nested(step, slots) && step->rule->name.is_repeated;
-        replace(editor, step, slots, is_many && slots[step->to].kind != VALUE_ARRAY ? NULL : &slots[step->to]);
+        replace(editor, step, slots,
+                is_many && slots[step->to].kind != VALUE_ARRAY ? NULL : &slots[step->to]);
     }
 }
 
@@ -153,7 +160,8 @@ const struct value *editor_mask(struct editor *editor, const struct layout *layo
         const struct rule *rule = step->rule;
         if (step->exact != NO_SLOT)
             mask_value(editor->masker, rule->mask, &masked[step->exact], &editor->arena);
-        else if (mask_path(editor->masker, rule->mask, &rule->name, &masked[step->head], &editor->arena) && editor->inference)
+        else if (mask_path(editor->masker, rule->mask, &rule->name, &masked[step->head], &editor->arena) &&
+                 editor->inference)
             editor->inference->rule_seen[rule - editor->compiled->rules] = true;
     }
     if (editor->compiled->as_input)

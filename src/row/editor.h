@@ -30,7 +30,7 @@ static inline const struct value *editor_pick(struct editor *editor, const struc
 
 /* A row after --rename and --type. A value that does not read as its type stays as it was. */
 struct typed_row {
-    const struct value *slots; /* NULL if two values have one name */
+    const struct value *slots;      /* NULL if two values have one name */
     bool key_is_bad, filter_is_bad; /* such a value is part of the key, or is read by --where */
 };
 
@@ -39,7 +39,8 @@ bool editor_read(struct editor *editor, const struct layout *layout, const struc
                  struct typed_row *out, struct error *err);
 
 /* From typed slots to masked ones. */
-const struct value *editor_mask(struct editor *editor, const struct layout *layout, const struct value *slots);
+const struct value *editor_mask(struct editor *editor, const struct layout *layout,
+                                const struct value *slots);
 
 /* From masked slots to what is published, and from that to what is compared. */
 const struct value *editor_publish(struct editor *editor, const struct layout *layout,

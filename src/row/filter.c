@@ -51,14 +51,16 @@ static void register_vfs(void)
 
 static bool refuse_unstable(const char *what, struct error *err)
 {
-    error_set(err, ERROR_USAGE, "%s reads the clock, chance or the machine, so an unchanged row could come and go", what);
+    error_set(err, ERROR_USAGE,
+              "%s reads the clock, chance or the machine, so an unchanged row could come and go", what);
     return error_hint(err, "write the date out, or see --window for a rolling one");
 }
 
 static bool is_unstable(const char *function)
 {
-    static const char *const prefixes[] = {"random", "current_", "sqlite_", "changes", "total_changes",
-                                           "last_insert_rowid", "load_extension", "fts", "rtree"};
+    static const char *const prefixes[] = {"random",         "current_",      "sqlite_",
+                                           "changes",        "total_changes", "last_insert_rowid",
+                                           "load_extension", "fts",           "rtree"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (strncasecmp(function, prefixes[i], strlen(prefixes[i])) == 0)
             return true;
@@ -76,7 +78,8 @@ static int authorize(void *context, int action, const char *table, const char *n
     else if (action == SQLITE_RECURSIVE)
         error_put(refusal, ERROR_USAGE, "a recursive query could run too long");
     else if (action == SQLITE_SELECT || action == SQLITE_FUNCTION ||
-             (action == SQLITE_READ && (strcasecmp(table, "json_each") == 0 || strcasecmp(table, "json_tree") == 0)))
+             (action == SQLITE_READ &&
+              (strcasecmp(table, "json_each") == 0 || strcasecmp(table, "json_tree") == 0)))
         return SQLITE_OK;
     else
         error_put(refusal, ERROR_USAGE, "an expression can read only the row");
@@ -98,7 +101,8 @@ static struct filter *filter_new(const struct filter_program *program)
     pthread_once(&once, register_vfs);
     /* The first use of these two tables declares them, which the authorizer would refuse. */
     if (sqlite3_open_v2(":memory:", &filter->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, VFS_NAME) ||
-        sqlite3_exec(filter->db, "PRAGMA temp_store = MEMORY; SELECT 1 FROM json_each('[]'), json_tree('[]')", NULL, NULL, NULL))
+        sqlite3_exec(filter->db, "PRAGMA temp_store = MEMORY; SELECT 1 FROM json_each('[]'), json_tree('[]')",
+                     NULL, NULL, NULL))
         memory_exhausted();
     /* Otherwise a misspelt name in double quotes is taken for text. */
     sqlite3_db_config(filter->db, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
@@ -177,7 +181,8 @@ void filter_bind(struct filter *filter, size_t column, const struct value *value
         if (value->kind == VALUE_NULL)
             sqlite3_bind_null(filter->statement, parameter);
         else if (as_text || !bind_number(filter->statement, parameter, text))
-            sqlite3_bind_text(filter->statement, parameter, text.size ? text.data : "", (int)text.size, SQLITE_STATIC);
+            sqlite3_bind_text(filter->statement, parameter, text.size ? text.data : "", (int)text.size,
+                              SQLITE_STATIC);
     }
 }
 
@@ -192,7 +197,8 @@ bool filter_run(struct filter *filter, bool *keeps, struct error *err)
         error_put(err, ERROR_USAGE, "--where runs too long: over %d steps for one row", STEP_LIMIT);
         error_put_hint(err, "nothing was published; use a simpler expression");
     } else if (!ok) {
-        error_put(err, ERROR_INPUT, "--where: %s", asked_for_time ? "a date function would read the clock" : sqlite3_errmsg(filter->db));
+        error_put(err, ERROR_INPUT, "--where: %s",
+                  asked_for_time ? "a date function would read the clock" : sqlite3_errmsg(filter->db));
         mask_quoted_text(err);
     }
     sqlite3_reset(filter->statement);
@@ -202,8 +208,10 @@ bool filter_run(struct filter *filter, bool *keeps, struct error *err)
 static bool check_date_functions(const struct sql_tokens *tokens, struct error *err)
 {
     for (const struct sql_token *token = tokens->items; token < tokens->items + tokens->count; token++) {
-        bool lacks_time = sql_token_is(token + 1, "(") && (sql_token_is(token, "strftime") ? sql_token_is(token + 3, ")")
-                          : sql_token_is(token, DATE_FUNCTIONS) && sql_token_is(token + 2, ")"));
+        bool lacks_time = sql_token_is(token + 1, "(") &&
+                          (sql_token_is(token, "strftime")
+                               ? sql_token_is(token + 3, ")")
+                               : sql_token_is(token, DATE_FUNCTIONS) && sql_token_is(token + 2, ")"));
         if (lacks_time)
             return refuse_unstable("a date function with no time", err);
         if (!sql_token_is(token, "'now' 'localtime' 'utc'"))
@@ -244,7 +252,8 @@ static bool add_column(struct sql_tokens *tokens, struct bytes name, struct filt
     for (int pass = 0; pass < 2 && !found; pass++) {
         for (struct sql_token *token = tokens->items; token < tokens->items + tokens->count; token++) {
             if (token->kind != SQL_NAME || token->parameter || !bytes_equal(token->name, name) ||
-                sql_token_is(token + 1, "(") || sql_token_is(token - 1, "as collate") || (!pass && is_keyword && !token->is_quoted))
+                sql_token_is(token + 1, "(") || sql_token_is(token - 1, "as collate") ||
+                (!pass && is_keyword && !token->is_quoted))
                 continue;
             token->parameter = 2 * (int)program->columns.count + sql_token_wants_text(token) + 1;
             program->uses_parameter[token->parameter - 1] = found = true;
@@ -256,7 +265,8 @@ static bool add_column(struct sql_tokens *tokens, struct bytes name, struct filt
 }
 
 /* SQLite knows which words are columns: it names one that it cannot find, until all are parameters. */
-static bool find_columns(struct filter *filter, struct sql_tokens *tokens, struct filter_program *program, struct error *err)
+static bool find_columns(struct filter *filter, struct sql_tokens *tokens, struct filter_program *program,
+                         struct error *err)
 {
     const size_t lead = strlen(NO_SUCH_COLUMN);
     program->uses_parameter = memory_new(2 * tokens->count, sizeof *program->uses_parameter);
@@ -264,9 +274,11 @@ static bool find_columns(struct filter *filter, struct sql_tokens *tokens, struc
         write_sql(tokens, program);
         if (prepare(filter, err))
             return true;
-    } while (strncmp(err->message, NO_SUCH_COLUMN, lead) == 0 && add_column(tokens, bytes_of(err->message + lead), program));
+    } while (strncmp(err->message, NO_SUCH_COLUMN, lead) == 0 &&
+             add_column(tokens, bytes_of(err->message + lead), program));
     if (!*err->hint)
-        error_put_hint(err, "write an SQLite expression, with text in single quotes and unusual column names in double quotes");
+        error_put_hint(err, "write an SQLite expression, with text in single quotes and unusual column names "
+                            "in double quotes");
     return false;
 }
 
@@ -274,7 +286,8 @@ static bool find_columns(struct filter *filter, struct sql_tokens *tokens, struc
 static bool try_on_nulls(struct filter *filter, struct error *err)
 {
     bool keeps;
-    if (filter_run(filter, &keeps, err) || (err->kind == ERROR_INPUT && !asked_for_time && filter->program->columns.count))
+    if (filter_run(filter, &keeps, err) ||
+        (err->kind == ERROR_INPUT && !asked_for_time && filter->program->columns.count))
         return true;
     err->kind = ERROR_USAGE;
     return false;
@@ -286,7 +299,8 @@ bool filter_compile(const char *expression, struct filter_program *out, struct e
     struct sql_tokens tokens;
     *out = (struct filter_program){0};
     struct filter *filter = filter_new(out);
-    bool ok = (json_valid_utf8(bytes_of(expression)) || error_set(err, ERROR_USAGE, "the expression is not UTF-8")) &&
+    bool ok = (json_valid_utf8(bytes_of(expression)) ||
+               error_set(err, ERROR_USAGE, "the expression is not UTF-8")) &&
               sql_tokenize(expression, &arena, &tokens, err) && check_date_functions(&tokens, err) &&
               find_columns(filter, &tokens, out, err);
     ok = ok ? try_on_nulls(filter, err) : error_wrap(err, "--where");

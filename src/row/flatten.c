@@ -110,7 +110,8 @@ static int find_cell(const struct view *view, struct bytes name)
 {
     const json_t *found = json_object_getn(view->index, name.data, name.size);
     for (size_t i = 0; !found && view->shape.caseless && i < view->shape.columns.count; i++)
-        if (view->shape.columns.items[i].declared && text_equal_caseless(view->shape.columns.items[i].name, name))
+        if (view->shape.columns.items[i].declared &&
+            text_equal_caseless(view->shape.columns.items[i].name, name))
             return (int)i;
     return found ? (int)json_integer_value(found) : NO_CELL;
 }
@@ -131,12 +132,15 @@ static bool is_named(const struct shape *shape, struct bytes name, const struct 
 
 static void view_make(struct flattener *self, struct view *view, const struct shape *input)
 {
-    *view = (struct view){.input_id = input->id,
-                          .shape = {.id = shape_new_id(), .caseless = input->caseless, .point_may_group = input->point_may_group,
-                                    .masked = {memory_copy(input->masked.data, input->masked.size), input->masked.size}},
-                          .index = json_object(),
-                          .cell_of = memory_new(input->columns.count + 1, sizeof(int)),
-                          .input_of = memory_new(self->target_count, sizeof(int))};
+    *view = (struct view){
+        .input_id = input->id,
+        .shape = {.id = shape_new_id(),
+                  .caseless = input->caseless,
+                  .point_may_group = input->point_may_group,
+                  .masked = {memory_copy(input->masked.data, input->masked.size), input->masked.size}},
+        .index = json_object(),
+        .cell_of = memory_new(input->columns.count + 1, sizeof(int)),
+        .input_of = memory_new(self->target_count, sizeof(int))};
     for (size_t t = 0; t < self->target_count; t++) {
         const struct target *target = &self->targets[t];
         view->input_of[t] = NO_CELL;
@@ -204,7 +208,8 @@ static size_t place_in_order(const struct flattener *self, int cell)
 
 /* Takes out of the new row an object that is no input column: one that a path leads to, or that an earlier
  * --flatten made. Null if there is none. */
-static struct value take_nested(struct flattener *self, const struct view *view, const struct name *name, struct arena *arena)
+static struct value take_nested(struct flattener *self, const struct view *view, const struct name *name,
+                                struct arena *arena)
 {
     struct value object = {0};
     int exact = find_cell(view, name->whole), head = find_cell(view, name->parts[0]);
@@ -227,19 +232,22 @@ static bool is_target_name(const struct flattener *self, struct bytes name, size
     return false;
 }
 
-static bool add_member(struct flattener *self, struct view *view, const struct value *value, struct error *err)
+static bool add_member(struct flattener *self, struct view *view, const struct value *value,
+                       struct error *err)
 {
     struct bytes name = buffer_bytes(&self->name);
     int cell = find_cell(view, name);
     if (cell == NO_CELL) {
         if (view->shape.columns.count >= LIMIT_COLUMNS)
-            return error_set(err, ERROR_INPUT, "--flatten makes more than %d columns, which is the limit", LIMIT_COLUMNS);
+            return error_set(err, ERROR_INPUT, "--flatten makes more than %d columns, which is the limit",
+                             LIMIT_COLUMNS);
         cell = add_cell(view, &(struct column){.name = name});
         reserve_cells(self, view->shape.columns.count);
         self->cells[cell] = (struct value){0};
     }
     if (self->cells[cell].kind != VALUE_NULL && value->kind != VALUE_NULL) {
-        error_set(err, ERROR_INPUT, "--flatten makes a column named %s, which the row already has", buffer_string(&self->name));
+        error_set(err, ERROR_INPUT, "--flatten makes a column named %s, which the row already has",
+                  buffer_string(&self->name));
         return error_hint(err, "give the object another name with --rename, and flatten it under that name");
     }
     if (place_in_order(self, cell) == self->row.order_count)
@@ -282,11 +290,13 @@ bool flattener_apply(struct flattener *self, const struct row **row, struct json
 {
     const struct row *input = *row;
     struct view *view = find_view(self, input->shape);
-    copy_cells(self, view, input->cells, input->order, input->order ? input->order_count : input->shape->columns.count);
+    copy_cells(self, view, input->cells, input->order,
+               input->order ? input->order_count : input->shape->columns.count);
     for (size_t t = 0; t < self->target_count; t++) {
         const struct target *target = &self->targets[t];
         const struct name *name = target->rename ? &target->rename->name : &target->rule->name;
-        struct value object = view->input_of[t] != NO_CELL ? input->cells[view->input_of[t]] : take_nested(self, view, name, arena);
+        struct value object = view->input_of[t] != NO_CELL ? input->cells[view->input_of[t]]
+                                                           : take_nested(self, view, name, arena);
         if (!lift(self, view, target, object, parser, arena, err))
             return false;
     }
@@ -298,7 +308,9 @@ bool flattener_apply(struct flattener *self, const struct row **row, struct json
 
 const struct row *flattener_trusted_cells(struct flattener *self, const struct row *row)
 {
-    copy_cells(self, find_view(self, row->shape), row->cells, NULL, MIN_OF(row->trusted, row->shape->columns.count));
-    self->row = (struct row){.shape = self->row.shape, .cells = self->cells, .trusted = self->row.order_count};
+    copy_cells(self, find_view(self, row->shape), row->cells, NULL,
+               MIN_OF(row->trusted, row->shape->columns.count));
+    self->row =
+        (struct row){.shape = self->row.shape, .cells = self->cells, .trusted = self->row.order_count};
     return &self->row;
 }

@@ -128,7 +128,8 @@ static bool declares_member(const struct layout *layout, int head, const struct 
 static struct step bind(const struct builder *builder, const struct rule *rule)
 {
     const struct layout *layout = builder->layout;
-    int (*find)(const struct layout *, struct bytes) = rule_takes_any_case(rule->rule_kind) ? find_in_any_case : layout_find;
+    int (*find)(const struct layout *, struct bytes) =
+        rule_takes_any_case(rule->rule_kind) ? find_in_any_case : layout_find;
     struct step step = {rule, find(layout, rule->name.whole), NO_SLOT, NO_SLOT};
     if (step.exact == NO_SLOT && rule->rule_kind == RULE_HOP && builder->shape->caseless)
         step.exact = find_cell(builder->shape, rule->name.whole);
@@ -195,7 +196,8 @@ static void add_mask(const struct builder *builder, const struct rule *rule)
 {
     struct layout *layout = builder->layout;
     const struct masked_column *sent = mask_header_find(&builder->sent, rule->name.whole);
-    bool is_done = sent && (sent->method == rule->mask || sent->name.size < rule->name.whole.size), is_found = sent;
+    bool is_done = sent && (sent->method == rule->mask || sent->name.size < rule->name.whole.size),
+         is_found = sent;
     if (sent)
         mark_seen(builder, rule);
     for (int i = 0; i < (int)layout->slot_count; i++) {
@@ -209,7 +211,8 @@ static void add_mask(const struct builder *builder, const struct rule *rule)
             slot->type = (struct type){.kind = TYPE_TEXT};
         is_found = slot->masked = true;
         if (!is_done)
-            add_step(layout, RULE_MASK, (struct step){rule, is_exact ? i : NO_SLOT, is_exact ? NO_SLOT : i, NO_SLOT});
+            add_step(layout, RULE_MASK,
+                     (struct step){rule, is_exact ? i : NO_SLOT, is_exact ? NO_SLOT : i, NO_SLOT});
     }
     if (!is_found)
         mark_missed(builder, rule);
@@ -219,7 +222,8 @@ static void add_rules(struct builder *builder)
 {
     const struct compiled_rules *compiled = builder->compiled;
     struct error err;
-    if (builder->shape->masked.size && !mask_header_read(builder->shape->masked, compiled, &builder->sent, &err))
+    if (builder->shape->masked.size &&
+        !mask_header_read(builder->shape->masked, compiled, &builder->sent, &err))
         refuse(builder->layout, &err);
     for (size_t i = compiled->start[RULE_RENAME + 1]; i < compiled->start[RULE_COUNT]; i++) {
         const struct rule *rule = &compiled->rules[i];
@@ -280,8 +284,8 @@ static void publish_slot(const struct builder *builder, int index, uint64_t addr
     if (inference_is_open(slot->type))
         layout->probes[layout->probe_count++] =
             (struct type_probe){.slot = (uint32_t)index,
-                           .is_timestamp = slot->type.kind == TYPE_TIMESTAMP,
-                           .value_stats = &slot->inferred->value_stats};
+                                .is_timestamp = slot->type.kind == TYPE_TIMESTAMP,
+                                .value_stats = &slot->inferred->value_stats};
 }
 
 static void choose_slots(const struct builder *builder, uint64_t address)

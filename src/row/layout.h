@@ -30,7 +30,7 @@ struct slot {
     bool moved; /* its value goes to an extra slot */
     bool published, compared;
     bool published_in_part, compared_in_part;
-    bool masked;                     /* in whole or in part */
+    bool masked;                      /* in whole or in part */
     struct inferred_column *inferred; /* or NULL */
 };
 
@@ -38,8 +38,8 @@ struct slot {
 struct type_probe {
     uint32_t slot;
     bool is_timestamp;
-    unsigned settled_kinds;  /* 1 << value_kind, for kinds whose further values cannot change the type */
-    uint32_t whole_bytes; /* a whole number of up to this many bytes cannot change it either */
+    unsigned settled_kinds; /* 1 << value_kind, for kinds whose further values cannot change the type */
+    uint32_t whole_bytes;   /* a whole number of up to this many bytes cannot change it either */
     struct value_stats *value_stats;
 };
 

@@ -30,7 +30,8 @@ struct masker *masker_new(struct bytes key)
     struct masker *masker = memory_new(1, sizeof *masker);
     if (!key.size)
         return masker;
-    OSSL_PARAM parameters[] = {OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, "SHA256", 0), OSSL_PARAM_END};
+    OSSL_PARAM parameters[] = {OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, "SHA256", 0),
+                               OSSL_PARAM_END};
     EVP_MAC *algorithm = EVP_MAC_fetch(NULL, "HMAC", NULL);
     masker->hmac = algorithm ? EVP_MAC_CTX_new(algorithm) : NULL;
     EVP_MAC_free(algorithm);

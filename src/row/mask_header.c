@@ -48,7 +48,8 @@ static struct bytes join(struct bytes head, struct bytes tail, struct arena *are
     return (struct bytes){joined, head.size + tail.size};
 }
 
-static struct bytes after_rename(const struct compiled_rules *compiled, struct bytes name, struct arena *arena)
+static struct bytes after_rename(const struct compiled_rules *compiled, struct bytes name,
+                                 struct arena *arena)
 {
     FOR_EACH_RULE (rename, compiled, RULE_RENAME)
         if (name_contains(rename->name.whole, name))
@@ -74,21 +75,25 @@ static struct bytes final_name(const struct compiled_rules *compiled, struct byt
 static bool check_column(const struct compiled_rules *compiled, const struct masked_column *column,
                          struct error *err)
 {
-    for (const struct rule *rule = compiled->rules; rule < compiled->rules + compiled->start[RULE_COUNT]; rule++) {
+    for (const struct rule *rule = compiled->rules; rule < compiled->rules + compiled->start[RULE_COUNT];
+         rule++) {
         enum rule_kind kind = rule->rule_kind;
         if (!name_overlaps(rule->name.whole, column->name))
             continue;
         if (kind == RULE_WHERE || kind == RULE_DUPLICATES || kind == RULE_WATERMARK) {
-            error_set(err, ERROR_USAGE, "--%s reads %s, which send has masked", rule_options[kind], column->name.data);
-            return error_hint(err, kind == RULE_WHERE ? "give that --where to send alone, which sees the clear values"
-                                                      : "use another column, or mask this one in run alone");
+            error_set(err, ERROR_USAGE, "--%s reads %s, which send has masked", rule_options[kind],
+                      column->name.data);
+            return error_hint(err, kind == RULE_WHERE
+                                       ? "give that --where to send alone, which sees the clear values"
+                                       : "use another column, or mask this one in run alone");
         }
         bool needs_hash = kind == RULE_KEY || (kind == RULE_MASK && rule->mask == MASK_HASH &&
                                                rule->name.whole.size == column->name.size);
         if (needs_hash && column->method != MASK_HASH) {
             error_set(err, ERROR_INPUT, "send masked %s with %s, but --%s needs its hash", column->name.data,
                       mask_method_names[column->method], rule_options[kind]);
-            return error_hint(err, "nothing was published; send it again with --mask %s=hash", column->name.data);
+            return error_hint(err, "nothing was published; send it again with --mask %s=hash",
+                              column->name.data);
         }
     }
     return true;
@@ -98,9 +103,10 @@ static bool check_key(const char *sent, struct bytes key, struct error *err)
 {
     if (!sent || !key.size || strcmp(sent, mask_key_check(key).text) == 0)
         return true;
-    error_set(err, ERROR_INPUT, "send masked it under another key, whose check value is %.16s and not %s", sent,
-              mask_key_check(key).text);
-    return error_hint(err, "nothing was published; give send and run the same --mask-key-file, and send it again");
+    error_set(err, ERROR_INPUT, "send masked it under another key, whose check value is %.16s and not %s",
+              sent, mask_key_check(key).text);
+    return error_hint(err,
+                      "nothing was published; give send and run the same --mask-key-file, and send it again");
 }
 
 bool mask_header_read(struct bytes text, const struct compiled_rules *compiled, struct mask_header *out,
@@ -118,7 +124,8 @@ bool mask_header_read(struct bytes text, const struct compiled_rules *compiled, 
         column->name = final_name(compiled, bytes_of(json_object_iter_key(at)), &out->arena);
         ok = mask_parse_method(bytes_of(json_string_value(json_object_iter_value(at))), &column->method)
                  ? check_column(compiled, column, err)
-                 : error_set(err, ERROR_INPUT, "its header snapcdc.masked names a method other than hash, redact and null");
+                 : error_set(err, ERROR_INPUT,
+                             "its header snapcdc.masked names a method other than hash, redact and null");
     }
     json_decref(header);
     return ok;

@@ -132,10 +132,12 @@ OUT_OF_LINE static void infer_from_value(struct type_probe *probe, const struct 
 
 static void infer_types(const struct layout *layout, const struct value *slots)
 {
-    for (struct type_probe *probe = layout->probes, *end = probe + layout->probe_count; probe < end; probe++) {
+    for (struct type_probe *probe = layout->probes, *end = probe + layout->probe_count; probe < end;
+         probe++) {
         const struct value *value = &slots[probe->slot];
         if (RARELY(!(probe->settled_kinds >> value->kind & 1)) &&
-            RARELY(value->kind != VALUE_NUMBER || value->size > probe->whole_bytes || has_point_or_minus(value)))
+            RARELY(value->kind != VALUE_NUMBER || value->size > probe->whole_bytes ||
+                   has_point_or_minus(value)))
             infer_from_value(probe, value, layout->padded);
     }
 }
@@ -167,7 +169,8 @@ static bool apply_filter(struct row_encoder *self, const struct layout *layout, 
         return false;
     }
     for (size_t i = 0; i < steps->count; i++)
-        filter_bind(self->filter, i, editor_pick(&self->editor, &steps->items[i], self->typed), &self->editor.arena);
+        filter_bind(self->filter, i, editor_pick(&self->editor, &steps->items[i], self->typed),
+                    &self->editor.arena);
     if (!filter_run(self->filter, &keeps, err)) {
         out->rejects_snapshot = err->kind != ERROR_INPUT;
         return false;
@@ -179,7 +182,8 @@ static bool apply_filter(struct row_encoder *self, const struct layout *layout, 
 /* With a cell missing from the middle, a masked value would stand in another column. */
 static bool refuse_short_row(struct error *err)
 {
-    error_set(err, ERROR_INPUT, "the row has fewer cells than the header, so --mask cannot tell which is which");
+    error_set(err, ERROR_INPUT,
+              "the row has fewer cells than the header, so --mask cannot tell which is which");
     return error_hint(err, "export every cell, empty ones too, or pass --bad-rows skip");
 }
 
@@ -199,7 +203,8 @@ OUT_OF_LINE static bool edit_row(struct row_encoder *self, const struct layout *
     }
     if (was_short && rules_have_masks(rules))
         return refuse_short_row(err);
-    bool ok = !layout->edits_values || editor_read(editor, layout, self->row.cells, layout->cell_count, &typed, err);
+    bool ok = !layout->edits_values ||
+              editor_read(editor, layout, self->row.cells, layout->cell_count, &typed, err);
     if (!typed.slots)
         return false;
     self->typed = typed.slots;
@@ -223,7 +228,8 @@ bool row_encoder_encode(struct row_encoder *self, const struct row *row, uint64_
     struct editor *editor = &self->editor;
     bool was_short = row->was_short;
     forget_row(self, out);
-    if (RARELY(self->flattener) && !flattener_apply(self->flattener, &row, editor_parser(editor), &editor->arena, err))
+    if (RARELY(self->flattener) &&
+        !flattener_apply(self->flattener, &row, editor_parser(editor), &editor->arena, err))
         return false;
     struct layout *layout = start_row(self, row, address);
     self->typed = self->read = self->published = self->compared = row->cells;
@@ -317,8 +323,8 @@ bool row_encoder_write_masked(struct row_encoder *self, struct buffer *out)
 void row_encoder_write_rank(struct row_encoder *self, struct buffer *out)
 {
     const struct layout *layout = self->layouts[0];
-    rank_write(editor_pick(&self->editor, layout->steps[RULE_DUPLICATES].items, self->typed), &layout->convert,
-               &self->editor.arena, out);
+    rank_write(editor_pick(&self->editor, layout->steps[RULE_DUPLICATES].items, self->typed),
+               &layout->convert, &self->editor.arena, out);
 }
 
 void row_encoder_write_hop_hash(struct row_encoder *self, struct buffer *out)
@@ -332,8 +338,8 @@ void row_encoder_write_hop_hash(struct row_encoder *self, struct buffer *out)
     for (size_t i = 0; i < layout->steps[RULE_HOP].count; i++) {
         const struct step *step = &layout->steps[RULE_HOP].items[i];
         /* Hop sees a field as it was written, before any --type, unless it is masked. */
-        bool is_cell = step->head == NO_SLOT && step->exact != NO_SLOT && step->exact < (int)layout->cell_count &&
-                       !layout->slots[step->exact].masked;
+        bool is_cell = step->head == NO_SLOT && step->exact != NO_SLOT &&
+                       step->exact < (int)layout->cell_count && !layout->slots[step->exact].masked;
         if (step->exact != NO_SLOT && layout->slots[step->exact].moved && rules_have_masks(rules))
             continue;
         const struct value *value = editor_pick(&self->editor, step, is_cell ? self->row.cells : self->read);

@@ -7,9 +7,9 @@
 
 /* Borrowed until the next row, or until the caller's buffer grows. */
 struct encoded_row {
-    struct bytes key;     /* no bytes with --no-key, or if a bad row's cannot be read */
-    struct bytes encoded; /* what the row's hash is taken over */
-    bool lacks_key;       /* every part of it is null */
+    struct bytes key;      /* no bytes with --no-key, or if a bad row's cannot be read */
+    struct bytes encoded;  /* what the row's hash is taken over */
+    bool lacks_key;        /* every part of it is null */
     bool is_filtered_out;  /* --where leaves it out, and nothing else is filled in */
     bool rejects_snapshot; /* the failure is not this row's alone, so --bad-rows skip does not apply */
     struct value watermark;

@@ -29,7 +29,8 @@ static void warn_of_masks(const struct compiled_rules *compiled)
     size_t key_bytes = compiled->given->mask_key.size;
     if (key_bytes && key_bytes < MASK_KEY_ADVISED_BYTES)
         log_warning("--mask-key-file holds only %zu bytes, which can be guessed; make a key with `openssl "
-                    "rand -out FILE 32`", key_bytes);
+                    "rand -out FILE 32`",
+                    key_bytes);
     FOR_EACH_RULE (rule, compiled, RULE_NORMALIZE)
         FOR_EACH_RULE (mask, compiled, RULE_MASK)
             if (name_contains(mask->name.whole, rule->name.whole))
@@ -37,11 +38,11 @@ static void warn_of_masks(const struct compiled_rules *compiled)
                             rule->name.whole.data);
 }
 
-static bool has_hash_mask(const struct rules *rules)
+bool rules_hash_masks(const struct strings *masks)
 {
     struct bytes name, method;
-    for (size_t i = 0; i < rules->mask.count; i++)
-        if (name_split_pair(bytes_of(rules->mask.items[i]), &name, &method) && bytes_equal(method, BYTES("hash")))
+    for (size_t i = 0; i < masks->count; i++)
+        if (name_split_pair(bytes_of(masks->items[i]), &name, &method) && bytes_equal(method, BYTES("hash")))
             return true;
     return false;
 }
@@ -98,7 +99,7 @@ json_t *rules_to_json(const struct rules *rules)
     if (rules->where)
         json_object_set_new(settings, "where", json_doc_string(rules->where));
     add_set(settings, "mask", &rules->mask);
-    if (has_hash_mask(rules))
+    if (rules_hash_masks(&rules->mask))
         json_object_set_new(settings, MASK_KEY, json_string(mask_key_check(rules->mask_key).text));
     add_set(settings, "select", &rules->select);
     add_set(settings, "drop", &rules->drop);
@@ -171,7 +172,8 @@ static void add_option(struct buffer *out, const char *option, const json_t *val
 {
     buffer_format(out, "%s--%s", value ? "" : "no ", option);
     if (json_is_string(value))
-        buffer_format(out, strcmp(option, MASK_KEY) == 0 ? " of check value %s" : " %s", json_string_value(value));
+        buffer_format(out, strcmp(option, MASK_KEY) == 0 ? " of check value %s" : " %s",
+                      json_string_value(value));
     for (size_t i = 0; i < json_array_size(value); i++)
         buffer_format(out, "%c%s", i ? ',' : ' ', json_string_value(json_array_get(value, i)));
 }

@@ -43,6 +43,9 @@ static inline bool rules_have_masks(const struct rules *rules)
     return rules->mask.count > 0;
 }
 
+/* Whether some item of a --mask list is COL=hash. */
+bool rules_hash_masks(const struct strings *masks);
+
 /* Whether --type or --watermark reads some column as a timestamp. */
 bool rules_read_timestamps(const struct rules *rules);
 

@@ -155,7 +155,8 @@ static bool wants_text(const struct sql_token *first, const struct sql_token *la
     const struct sql_token *function = open - 1, *close = last + 1;
     if (sql_token_is(function, "in"))
         return (function - 1 - sql_token_is(function - 1, "not"))->kind == SQL_STRING;
-    bool is_call = function->kind == SQL_NAME && !sql_token_is(function, "and or not when then else case between is");
+    bool is_call =
+        function->kind == SQL_NAME && !sql_token_is(function, "and or not when then else case between is");
     if (is_call && !sql_token_is(function, "coalesce ifnull nullif iif max min"))
         return true;
     /* The value comes back out of the parentheses unchanged, so their use decides. */

@@ -1,4 +1,5 @@
-/* The tokens of an SQL expression, as SQLite would cut it, and what their neighbours say of a column's use. */
+/* The tokens of an SQL expression, as SQLite would cut it, and what their neighbours say of a column's use.
+ */
 #pragma once
 
 #include "base/arena.h"

@@ -7,8 +7,9 @@
 #include "base/stop.h"
 #include "boundary/marks.h"
 #include "kafka/producer.h"
+#include "row/mask_header.h"
 
-enum { ATTEMPT_BYTES = 6, MOST_HEADERS = 8 };
+enum { ATTEMPT_BYTES = 6, MOST_HEADERS = 9 };
 
 struct queued_row {
     struct bytes key, value;
@@ -24,6 +25,7 @@ struct sender {
     const struct send_options *options;
     struct buffer attempt;
     struct buffer time_text;
+    struct buffer masked; /* the value of MARK_MASKED, or empty */
     struct topic_info info;
     struct producer *producer;
     struct partition_queue *queues; /* by partition */
@@ -44,6 +46,8 @@ static struct message start_message(const struct sender *sender, bool caseless,
     size_t count = 2;
     if (caseless)
         headers[count++] = (struct message_header){MARK_CASELESS, BYTES("1")};
+    if (sender->masked.size)
+        headers[count++] = (struct message_header){MARK_MASKED, buffer_bytes(&sender->masked)};
     headers[count++] =
         (struct message_header){sender->options->time.source == TIME_AS_OF ? MARK_AS_OF : MARK_READ_AT,
                                 buffer_bytes(&sender->time_text)};
@@ -185,6 +189,7 @@ bool send_snapshot(struct cluster *cluster, const struct send_options *options,
     char random[ATTEMPT_BYTES];
 
     text_add_int64(&sender.time_text, options->time.ms);
+    mask_header_write(&pipeline->rules, &sender.masked);
     digest_random(random, sizeof random);
     text_add_base64(&sender.attempt, (struct bytes){random, sizeof random});
     bool ok = open_topic(&sender, cluster, err) && send_rows_and_markers(&sender, pipeline, source, err);
@@ -195,5 +200,6 @@ bool send_snapshot(struct cluster *cluster, const struct send_options *options,
     free(sender.batch_rows);
     buffer_free(&sender.attempt);
     buffer_free(&sender.time_text);
+    buffer_free(&sender.masked);
     return ok;
 }

@@ -12,6 +12,8 @@ static struct bytes *slot_for(const char *name, struct record_info *info, struct
         info->record.caseless = true;
         return NULL;
     }
+    if (strcmp(name, MARK_MASKED) == 0)
+        return &info->record.masked;
     if (strcmp(name, "__value_schema_id") == 0)
         return &info->record.value_schema_id;
     if (strcmp(name, "__key_schema_id") == 0)

@@ -20,6 +20,7 @@ static void empty(struct snapshot_buffer *buffered)
         buffer_free(&buffered->batches[i].data);
     free(buffered->batches);
     buffer_free(&buffered->columns);
+    buffer_free(&buffered->masked);
     buffered->batches = NULL;
     buffered->count = buffered->capacity = buffered->taken = 0;
     account(buffered, buffered->held_bytes, 0);
@@ -62,6 +63,7 @@ static void add_marker(struct snapshot_buffer *buffered, const struct record_inf
     if (info->columns.size && !buffered->columns.size) {
         buffer_add_bytes(&buffered->columns, info->columns);
         account(buffered, 0, buffered->columns.capacity);
+        buffer_set(&buffered->masked, info->record.masked);
         buffered->caseless = info->record.caseless;
     }
     if (!info->as_of.data)
@@ -138,7 +140,7 @@ bool snapshot_buffer_take(struct snapshot_buffer *buffered, struct batch *batch)
 bool snapshot_buffer_declare(const struct snapshot_buffer *buffered, struct collector *collector,
                              struct error *err)
 {
-    struct shape shape = {.caseless = buffered->caseless};
+    struct shape shape = {.caseless = buffered->caseless, .masked = buffer_bytes(&buffered->masked)};
     json_t *json;
 
     if (!buffered->columns.size)

@@ -27,7 +27,7 @@ struct snapshot_buffer {
     struct error *failure; /* why it will be rejected, or NULL; no more rows are kept */
 
     /* From its markers. */
-    struct buffer columns;
+    struct buffer columns, masked;
     bool caseless;
     bool has_as_of;
     int64_t as_of_ms;

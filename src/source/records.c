@@ -94,6 +94,7 @@ static void pack(const struct records *records, const struct record *record, enu
     packed.origin = record->origin;
     packed.key_size = (uint32_t)key.size;
     packed.value_size = (uint32_t)record->value.size;
+    packed.masked_size = (uint32_t)record->masked.size;
     packed.key_id_size = (uint8_t)key_id.size;
     packed.value_id_size = (uint8_t)value_id.size;
     packed.kind = (uint8_t)kind;
@@ -103,6 +104,7 @@ static void pack(const struct records *records, const struct record *record, enu
     buffer_add_bytes(out, record->value);
     buffer_add_bytes(out, key_id);
     buffer_add_bytes(out, value_id);
+    buffer_add_bytes(out, record->masked);
 }
 
 void records_add(struct records *records, const struct record *record, struct batch *batch)

@@ -8,6 +8,7 @@ struct record {
     struct origin origin;
     struct bytes key, value;
     struct bytes key_schema_id, value_schema_id; /* the headers __key_schema_id and __value_schema_id */
+    struct bytes masked;                         /* the header snapcdc.masked */
     bool caseless;                               /* its names came from a CSV header */
 };
 

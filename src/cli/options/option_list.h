@@ -82,13 +82,21 @@ OPTION(SOURCE_TIMEOUT, SOURCE, "source-timeout", 0, DURATION, "DURATION", "1h", 
        "Give up reading a table or query after this long, and publish nothing. 0s means never.")
 
 OPTION(KEY, COMPARISON, "key", 'k', LIST, "A,B", NULL, FOR_ROWS,
-       "The columns that identify a row. a.b is a path into an object; a backslash escapes a dot or comma.")
+       "The columns that identify a row. a.b is a path into an object, and a[].b into an array; a backslash escapes a dot or comma.")
 OPTION(NO_KEY, COMPARISON, "no-key", 0, FLAG, NULL, NULL, FOR_ROWS & ~FOR(DIFF),
        "Send every row of every snapshot as new.")
 OPTION(WATERMARK, COMPARISON, "watermark", 0, TEXT, "COL", NULL, FOR_COMPARE & ~FOR(DIFF),
        "With --no-key, send only rows above this column's highest number or time in earlier snapshots.")
 OPTION(RENAME, COMPARISON, "rename", 0, LIST, "OLD=NEW", NULL, FOR_ROWS,
-       "Rename a column; other options use the new name. send only finds --key and --type columns by it.")
+       "Rename a column; other options use the new name. send only finds other options' columns by it.")
+OPTION(FLATTEN, COMPARISON, "flatten", 0, LIST, "A,B", NULL, FOR_ROWS,
+       "Turn the members of the object in column A into columns named A_MEMBER.")
+OPTION(WHERE, COMPARISON, "where", 0, TEXT, "EXPR", NULL, FOR_ROWS,
+       "Keep only the rows for which this SQLite expression is true. A row that leaves the filter is deleted.")
+OPTION(MASK, COMPARISON, "mask", 0, LIST, "COL=HOW", NULL, FOR_ROWS,
+       "Replace a column's values before they go anywhere: hash gives their HMAC-SHA-256, redact gives ***, and null gives null.")
+OPTION(MASK_KEY_FILE, COMPARISON, "mask-key-file", 0, TEXT, "FILE", NULL, FOR_ROWS,
+       "The secret key of --mask COL=hash: every byte of this file.")
 OPTION(SELECT, COMPARISON, "select", 0, LIST, "A,B", NULL, FOR_COMPARE,
        "Publish only these columns, and the key.")
 OPTION(DROP, COMPARISON, "drop", 0, LIST, "A,B", NULL, FOR_COMPARE,
@@ -98,7 +106,7 @@ OPTION(COMPARE, COMPARISON, "compare", 0, LIST, "A,B", NULL, FOR_COMPARE,
 OPTION(IGNORE, COMPARISON, "ignore", 0, LIST, "A,B", NULL, FOR_COMPARE,
        "Publish these columns, but do not compare them.")
 OPTION(NORMALIZE, COMPARISON, "normalize", 0, LIST, "COL=HOW", NULL, FOR_COMPARE,
-       "Compare a column after trim, lower, nfc or round:N. On a key column it changes the key too.")
+       "Compare a column after trim, lower, nfc, sort or round:N. On a key column it changes the key too.")
 OPTION(HASH, COMPARISON, "hash", 0, TEXT, "NAME", "sha256", FOR_COMPARE,
        "The row hash: sha256, sha1, md5 or xxh128, which is the fastest.")
 OPTION(KEEP, COMPARISON, "keep", 0, CHOICE, "hash|rows", "hash", FOR_COMPARE & ~FOR(DIFF),
@@ -135,8 +143,11 @@ OPTION(MAX_CHANGES, GUARDS, "max-changes", 0, LIMIT, "N|N%", NULL, FOR_COMPARE,
 OPTION(LOST_COLUMNS, GUARDS, "lost-columns", 0, CHOICE, "hold|allow", NULL, FOR_COMPARE,
        "What to do when a compared column leaves the header or schema. Defaults to hold, and to allow for diff. "
        "When given, hold also covers JSON in which no row has the column.")
-OPTION(DUPLICATES, GUARDS, "duplicates", 0, CHOICE, "reject|first|last", NULL, FOR_ROWS,
-       "What to do when rows share a key. Defaults to reject, and to last for --boundary gap.")
+OPTION(NEW_COLUMNS, GUARDS, "new-columns", 0, CHOICE, "allow|hold", "allow", FOR_COMPARE,
+       "What to do when a snapshot would publish a column that the last one lacked.")
+OPTION(DUPLICATES, GUARDS, "duplicates", 0, TEXT, "HOW", NULL, FOR_ROWS,
+       "What to do when rows share a key: reject the snapshot, or keep the first, the last, or the row with the "
+       "highest or lowest value, as max:COL or min:COL. Defaults to reject, and to last for --boundary gap.")
 OPTION(BAD_ROWS, GUARDS, "bad-rows", 0, CHOICE, "reject|skip", "reject", FOR_COMPARE,
        "Reject a snapshot that has a bad row, or go on without the row.")
 OPTION(DEAD_LETTER, GUARDS, "dead-letter", 0, TEXT, "TOPIC|FILE", NULL, FOR_COMPARE,

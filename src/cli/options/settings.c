@@ -13,6 +13,7 @@
 #include "base/time_zone.h"
 #include "cli/options/database_streams.h"
 #include "cli/options/option_set.h"
+#include "row/mask.h"
 #include "row/name.h"
 #include "source/files.h"
 
@@ -182,6 +183,34 @@ static bool read_hash(const char *name, enum digest_kind *out, struct error *err
     return error_hint(err, "use sha256, sha1 or md5, or xxh128 for speed");
 }
 
+/* Sets *column for max:COL and min:COL. Leaves *out as it is if the option is not given. */
+static bool read_duplicates(const struct options *options, enum duplicates *out, const char **column,
+                            struct error *err)
+{
+    static const char *const words[] = {"reject", "first", "last", "max:", "min:"};
+    const char *text = options_text(options, OPTION_DUPLICATES);
+    for (size_t i = 0; text && i < COUNT_OF(words); i++) {
+        size_t size = strlen(words[i]);
+        bool takes_column = words[i][size - 1] == ':';
+        if (strncasecmp(text, words[i], size) == 0 && takes_column == (text[size] != '\0')) {
+            *out = (enum duplicates)i;
+            *column = takes_column ? text + size : NULL;
+            return true;
+        }
+    }
+    return !text || error_set(err, ERROR_USAGE,
+                              "--duplicates takes reject, first, last, max:COL or min:COL, not '%s'", text);
+}
+
+static bool read_mask_key(const struct options *options, struct bytes *out, struct error *err)
+{
+    const char *path = options_text(options, OPTION_MASK_KEY_FILE);
+    struct buffer key = {0};
+    bool ok = !path || file_load(path, MASK_KEY_LIMIT_BYTES, &key, err) || error_wrap(err, "--mask-key-file");
+    *out = buffer_bytes(&key);
+    return ok && (!path || key.size || error_set(err, ERROR_USAGE, "--mask-key-file: %s is empty", path));
+}
+
 static bool read_rules(const struct options *options, enum command command, struct rules *out,
                        struct error *err)
 {
@@ -190,6 +219,9 @@ static bool read_rules(const struct options *options, enum command command, stru
         .key = *options_list(options, OPTION_KEY),
         .watermark = options_text(options, OPTION_WATERMARK),
         .rename = *options_list(options, OPTION_RENAME),
+        .flatten = *options_list(options, OPTION_FLATTEN),
+        .where = options_text(options, OPTION_WHERE),
+        .mask = *options_list(options, OPTION_MASK),
         .select = *options_list(options, OPTION_SELECT),
         .drop = *options_list(options, OPTION_DROP),
         .compare = *options_list(options, OPTION_COMPARE),
@@ -220,7 +252,16 @@ static bool read_rules(const struct options *options, enum command command, stru
     /* `send` publishes no hash, so it takes the cheapest. */
     const char *hash =
         command == COMMAND_SEND ? digest_names[DIGEST_XXH128] : options_text(options, OPTION_HASH);
-    return read_hash(hash, &out->hash, err) && rules_check(out, err);
+    enum duplicates duplicates;
+    return read_hash(hash, &out->hash, err) &&
+           read_duplicates(options, &duplicates, &out->duplicates_by, err) &&
+           read_mask_key(options, &out->mask_key, err) && rules_check(out, err);
+}
+
+static void free_rules(struct rules *rules)
+{
+    time_zone_close(rules->convert.time_zone);
+    free((char *)rules->mask_key.data);
 }
 
 static struct limit read_limit(const struct options *options, enum option option, enum limit_kind otherwise)
@@ -237,7 +278,7 @@ static bool read_policy(const struct options *options, enum command command, str
                         struct error *err)
 {
     bool by_gap = is_choice(options, OPTION_BOUNDARY, "gap"), guarded = command != COMMAND_DIFF;
-    int64_t duplicates = options_number(options, OPTION_DUPLICATES), absences = by_gap ? GAP_DELETE_AFTER : 1;
+    int64_t absences = by_gap ? GAP_DELETE_AFTER : 1;
     const char *delete_after = options_text(options, OPTION_DELETE_AFTER);
     if (delete_after && strcmp(delete_after, "never") == 0)
         absences = 0;
@@ -251,14 +292,16 @@ static bool read_policy(const struct options *options, enum command command, str
                                  ? is_choice(options, OPTION_LOST_COLUMNS, "hold")
                                  : guarded,
         .json_loses_columns = is_choice(options, OPTION_LOST_COLUMNS, "hold"),
-        .duplicates = duplicates >= 0 ? (enum duplicates)duplicates
-                      : by_gap        ? DUPLICATES_LAST
-                                      : DUPLICATES_REJECT,
+        .duplicates = by_gap ? DUPLICATES_LAST : DUPLICATES_REJECT,
+        .hold_new_columns = is_choice(options, OPTION_NEW_COLUMNS, "hold"),
         .skip_bad_rows = is_choice(options, OPTION_BAD_ROWS, "skip"),
         .dead_letter = options_text(options, OPTION_DEAD_LETTER),
         .delete_after = (uint64_t)absences,
         .expect_rows = options_number(options, OPTION_EXPECT_ROWS),
     };
+    const char *duplicates_by;
+    if (!read_duplicates(options, &out->duplicates, &duplicates_by, err))
+        return false;
     if (out->dead_letter && !out->skip_bad_rows)
         return error_set(err, ERROR_USAGE, "--dead-letter needs --bad-rows skip");
     const struct strings *emit = options_list(options, OPTION_EMIT);
@@ -322,7 +365,7 @@ void settings_free(struct pipeline *pipeline)
 {
     strings_free(&pipeline->input.key);
     registry_free(pipeline->input.registry);
-    time_zone_close(pipeline->rules.convert.time_zone);
+    free_rules(&pipeline->rules);
     free(pipeline->hash_key);
     *pipeline = (struct pipeline){0};
 }
@@ -370,8 +413,10 @@ json_t *settings_given(const struct options *options)
 {
     struct rules rules;
     struct error ignored; /* no stream runs with settings that are wrong, so none is worth waiting for */
-    if (!read_rules(options, COMMAND_RESET, &rules, &ignored))
+    if (!read_rules(options, COMMAND_RESET, &rules, &ignored)) {
+        free_rules(&rules);
         return NULL;
+    }
 
     json_t *recorded = rules_to_json(&rules), *given = json_object();
     json_object_set_new(recorded, option_specs[OPTION_OUTPUT_TOPIC].name,
@@ -382,6 +427,7 @@ json_t *settings_given(const struct options *options)
             json_object_set(given, option_specs[option].name, value);
     }
     json_decref(recorded);
+    free_rules(&rules);
     return given;
 }
 

@@ -8,6 +8,7 @@
 #include "codec/input.h"
 #include "event/writer.h"
 #include "row/name.h"
+#include "row/rules.h"
 
 /* What a condition looks at: the command line, and one stream's options. */
 struct use {
@@ -45,9 +46,15 @@ static bool is_keyless(struct use use)
     return options_flag(use.options, OPTION_NO_KEY);
 }
 
-static bool lacks_key_and_type(struct use use)
+static bool names_no_column(struct use use)
 {
-    return lacks_key(use) && !is_given(use, OPTION_TYPE);
+    return lacks_key(use) && !is_given(use, OPTION_TYPE) && !is_given(use, OPTION_MASK) &&
+           !is_given(use, OPTION_WHERE) && !is_given(use, OPTION_FLATTEN);
+}
+
+static bool hashes_no_column(struct use use)
+{
+    return !rules_hash_masks(options_list(use.options, OPTION_MASK));
 }
 
 /* A watermark is read as a number or a time. */
@@ -267,7 +274,8 @@ static const struct rule {
     {OPTIONS(OPTION_DATE_FORMAT), FOR_ALL, lacks_dates, "without --type COL=date or COL=timestamp"},
     {OPTIONS(OPTION_DECIMAL_MARK), FOR_ALL, lacks_numbers, "without --type COL=number"},
 
-    {OPTIONS(OPTION_RENAME), FOR(SEND), lacks_key_and_type, "on send without --key or --type; give it to run"},
+    {OPTIONS(OPTION_RENAME), FOR(SEND), names_no_column, "on send without --key or another option that names a column; give it to run"},
+    {OPTIONS(OPTION_MASK_KEY_FILE), FOR_FILES, hashes_no_column, "without --mask COL=hash"},
     {OPTIONS(OPTION_DUPLICATES), FOR(SEND), lacks_key, "without --key"},
     {OPTIONS(OPTION_DUPLICATES, OPTION_MAX_DELETES, OPTION_DELETE_AFTER), WRITERS, is_keyless, "with --no-key"},
     {OPTIONS(OPTION_SNAPSHOT_TIMEOUT), FOR_ALL, ends_by_gap, "with --boundary gap"},

@@ -21,7 +21,7 @@ struct record_decoder {
 
     /* The last record; its value is the decoder's `raw`. */
     struct packed_record packed;
-    struct bytes key, key_id, value_id;
+    struct bytes key, key_id, value_id, masked;
     struct member lone_key;
 
     struct framed *values, *keys;
@@ -46,6 +46,7 @@ static void unpack(struct record_decoder *self)
     bytes_take(&self->rest, self->packed.value_size, &self->decoder.raw);
     bytes_take(&self->rest, self->packed.key_id_size, &self->key_id);
     bytes_take(&self->rest, self->packed.value_id_size, &self->value_id);
+    bytes_take(&self->rest, self->packed.masked_size, &self->masked);
     self->decoder.span = (struct bytes){start, (size_t)(self->rest.data - start)};
     self->decoder.origin = self->packed.origin;
 }
@@ -158,8 +159,8 @@ static enum decoded decoder_next(struct decoder *decoder, struct row *row, struc
         error_put_place(err, "the record key");
         return failure(err);
     }
-    if (options->key_from_record || options->hidden.count || self->packed.caseless)
-        record_views_apply(self->views, &key, self->packed.caseless, decoded, row);
+    if (options->key_from_record || options->hidden.count || self->packed.caseless || self->masked.size)
+        record_views_apply(self->views, &key, self->packed.caseless, self->masked, decoded, row);
     return decoded;
 }
 

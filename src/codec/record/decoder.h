@@ -11,13 +11,14 @@ enum packed_kind {
     PACKED_AVRO_ROW, /* likewise; in place of a value id is the address of its schema */
 };
 
-/* Unaligned, and followed by the four runs of bytes whose sizes it gives, in this order. */
+/* Unaligned, and followed by the five runs of bytes whose sizes it gives, in this order. */
 struct packed_record {
     struct origin origin;
     uint32_t key_size, value_size;
     uint8_t key_id_size, value_id_size;
     uint8_t kind;
     bool caseless;
+    uint32_t masked_size;
 };
 
 struct record_codec {

@@ -40,6 +40,7 @@ static void view_clear(struct view *view)
 {
     columns_free(&view->key_members);
     columns_free(&view->shape.columns);
+    free((char *)view->shape.masked.data);
     free(view->of_key);
     free(view->of_row);
 }
@@ -134,28 +135,30 @@ static bool has_members(const struct view *view, const struct value *key)
 }
 
 static const struct view *find_view(struct record_views *views, const struct shape *shape,
-                                    const struct record_key *key, bool caseless)
+                                    const struct record_key *key, bool caseless, struct bytes masked)
 {
     uint64_t key_shape_id = key->schema ? key->schema->shape.id : 0;
     for (size_t age = 1; age <= MIN_OF(views->made, (size_t)VIEWS); age++) {
         const struct view *view = &views->views[(views->made - age) % VIEWS];
         if (view->row_shape_id == shape->id && view->key_shape_id == key_shape_id &&
-            view->caseless == caseless && has_members(view, &key->object))
+            view->caseless == caseless && bytes_equal(view->shape.masked, masked) &&
+            has_members(view, &key->object))
             return view;
     }
     struct view *view = &views->views[views->made++ % VIEWS];
     view_clear(view);
     *view = (struct view){.row_shape_id = shape->id, .key_shape_id = key_shape_id, .caseless = caseless};
     view_make(view, views->options, shape, key);
+    view->shape.masked = (struct bytes){memory_copy(masked.data, masked.size), masked.size};
     return view;
 }
 
 void record_views_apply(struct record_views *views, const struct record_key *key, bool caseless,
-                        enum decoded decoded, struct row *row)
+                        struct bytes masked, enum decoded decoded, struct row *row)
 {
     static const struct shape no_columns = {0};
     const struct shape *shape = row->shape ? row->shape : &no_columns;
-    const struct view *view = find_view(views, shape, key, caseless);
+    const struct view *view = find_view(views, shape, key, caseless, masked);
     row->shape = &view->shape;
     if (view->same_cells)
         return;

@@ -1,5 +1,5 @@
 /* A Kafka record's row as the pipeline should see it: with the columns of
- * the record key, without hidden columns, and caseless if the record says so. */
+ * the record key, without hidden columns, and caseless or masked if the record says so. */
 #pragma once
 
 #include "codec/avro/schema.h"
@@ -20,7 +20,7 @@ void record_views_free(struct record_views *views);
 
 /* Replaces a row that was decoded as DECODED_ROW or DECODED_BAD. It lasts until the next call. */
 void record_views_apply(struct record_views *views, const struct record_key *key, bool caseless,
-                        enum decoded decoded, struct row *row);
+                        struct bytes masked, enum decoded decoded, struct row *row);
 
 static inline bool record_name_matches(struct bytes a, struct bytes b, bool caseless)
 {

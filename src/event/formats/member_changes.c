@@ -19,7 +19,7 @@ static struct value compared_part(const struct output_options *options, struct b
         has_column |= bytes_equal(name.whole, column);
         if (name.depth > 1 && text_equal_caseless(name.parts[0], column)) {
             has_paths = true;
-            name_graft(&name, whole, &chosen, arena);
+            name_copy(&name, whole, &chosen, arena);
         }
     }
     struct value part = has_paths && !has_column ? chosen : *whole;
