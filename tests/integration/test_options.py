@@ -56,7 +56,7 @@ def test_flags_beat_the_environment_then_the_section_then_the_defaults(op_of):
         ("capture in.csv --key id --state s --hash adler32", "32 bits"),
         ("capture in.csv --key id --state s --drop id", "part of the key"),
         ("capture in.csv --key id --state s --watermark id", "--no-key"),
-        ("capture in.csv --key id --state s --normalize id=upper", "trim, lower, nfc or round:N"),
+        ("capture in.csv --key id --state s --normalize id=upper", "trim, lower, nfc, sort or round:N"),
         ("capture in.csv --key id --state s --output a --log-dir b", "only one of"),
         ("capture in.csv --key id --state s --output in.csv", "which is an input"),
         ("capture in.csv --key id --state s --op-names new=deleted", "the same name"),
