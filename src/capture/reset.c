@@ -33,7 +33,8 @@ static bool store_as_unknown(struct capture_state *state, const struct plan_item
         return false;
     struct plan_item unknown = {.entry = {.at = item->entry.at,
                                           .hash = {no_hash, item->event.hash.size},
-                                          .row = is_delete ? item->event.before : item->entry.row},
+                                          .row = is_delete ? item->event.before : item->entry.row,
+                                          .window = item->entry.window},
                                 .action = ACTION_PUT,
                                 .replaces = !is_delete,
                                 .old_checksum = entry_checksum(&item->entry)};

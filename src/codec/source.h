@@ -13,6 +13,7 @@
 enum { BATCH_BYTES = 256 * 1024 };
 
 struct codec;
+struct pushdown;
 
 struct batch {
     const struct codec *codec; /* NULL at the end of the source */
@@ -31,6 +32,7 @@ struct source {
      * the snapshot whatever --bad-rows says, and names its own place. */
     bool (*next)(struct source *source, struct batch *batch, struct error *err);
     void (*close)(struct source *source);
+    struct pushdown *pushdown; /* NULL, unless it can leave out unchanged rows; see pushdown.h */
 };
 
 /* How to read some batches: a format with its header or schema. It is safe to share between
@@ -67,4 +69,6 @@ struct decoder {
     struct bytes span;    /* its part of `data` */
     struct bytes raw;     /* what the user sent, for a dead letter */
     struct origin origin; /* left zeroed for files */
+
+    struct bytes fingerprint; /* only for a source with a pushdown; it points into `data` */
 };

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/hints.h"
+#include "codec/pushdown.h"
 #include "diff/entry.h"
 #include "diff/spool.h"
 #include "json/value.h"
@@ -15,10 +16,12 @@ enum {
     BIN_SHIFT = 56,
     ITEM_MAX_EXTRA_BYTES = 2000,
     ITEM_MAX_CARRIED_BYTES = 4000, /* a longer row is worth a read of its own */
-    ITEM_MAX_BYTES = 12 * 1024,
+    ITEM_MAX_BYTES = 13 * 1024,
 };
 
-_Static_assert(24 + LIMIT_KEY_BYTES + DIGEST_MAX_BYTES + ITEM_MAX_CARRIED_BYTES <= ITEM_MAX_BYTES,
+_Static_assert(24 + LIMIT_KEY_BYTES + DIGEST_MAX_BYTES + FINGERPRINT_MAX_BYTES + WINDOW_MAX_BYTES +
+                       ITEM_MAX_CARRIED_BYTES <=
+                   ITEM_MAX_BYTES,
                "an item fits");
 
 enum item_kind {
@@ -29,20 +32,24 @@ enum item_kind {
 
 struct item {
     uint64_t digest;
-    uint64_t address; /* of the row's raw bytes in the archive */
+    uint64_t address : 48; /* of the row's raw bytes in the raw input */
+    uint64_t fingerprint_bytes : 8;
+    uint64_t window_bytes : 8;
     uint32_t span_bytes;
     uint16_t key_bytes;
     uint16_t extra_and_kind;
-    char data[]; /* the key, the extra, and the row's raw bytes if it carries them */
+    char data[]; /* the key, the extra, the fingerprint, the window value, and the row's raw bytes if it
+                    carries them */
 };
 
 /* The parts of `extra_and_kind`. */
 enum { ITEM_KIND_MASK = 3, ITEM_CARRIES = 4, ITEM_EXTRA_SHIFT = 3 };
 
-/* Where a row's raw bytes are. */
+/* Where a row's raw bytes are, and what its entry will hold beside its hash. */
 struct row_ref {
     uint64_t address;
-    struct bytes span; /* with NULL data, they are only in the archive */
+    struct bytes span; /* with NULL data, they are only in the raw input */
+    struct bytes fingerprint, window;
 };
 
 static inline enum item_kind item_kind(const struct item *item)
@@ -52,7 +59,7 @@ static inline enum item_kind item_kind(const struct item *item)
 
 static inline struct position item_position(const struct item *item)
 {
-    return (struct position){item->digest, {item->data, item->key_bytes}};
+    return (struct position){SCOPE_NONE, item->digest, {item->data, item->key_bytes}};
 }
 
 static inline struct bytes item_extra(const struct item *item)
@@ -60,11 +67,21 @@ static inline struct bytes item_extra(const struct item *item)
     return (struct bytes){item->data + item->key_bytes, item->extra_and_kind >> ITEM_EXTRA_SHIFT};
 }
 
+static inline struct bytes item_fingerprint(const struct item *item)
+{
+    struct bytes extra = item_extra(item);
+    return (struct bytes){extra.data + extra.size, item->fingerprint_bytes};
+}
+
+static inline struct bytes item_window(const struct item *item)
+{
+    return (struct bytes){item_fingerprint(item).data + item->fingerprint_bytes, item->window_bytes};
+}
+
 /* No bytes if it does not carry its row. */
 static inline struct bytes item_carried(const struct item *item)
 {
-    struct bytes extra = item_extra(item);
-    return (struct bytes){extra.data + extra.size,
+    return (struct bytes){item_window(item).data + item->window_bytes,
                           item->extra_and_kind & ITEM_CARRIES ? item->span_bytes : 0};
 }
 
@@ -75,7 +92,7 @@ static inline size_t item_size_for(size_t data_bytes)
 
 static inline size_t item_size(const struct item *item)
 {
-    return item_size_for(item->key_bytes + item_extra(item).size + item_carried(item).size);
+    return item_size_for((size_t)(item_carried(item).data - item->data) + item_carried(item).size);
 }
 
 struct bin {
@@ -116,7 +133,8 @@ INLINE bool bin_set_add(struct bin_set *bin_set, enum item_kind kind, struct pos
                         struct row_ref row, struct error *err)
 {
     struct bin *bin = &bin_set->bins[at.digest >> BIN_SHIFT];
-    size_t size = item_size_for(at.key.size + extra.size + (row.span.data ? row.span.size : 0));
+    size_t size = item_size_for(at.key.size + extra.size + row.fingerprint.size + row.window.size +
+                                (row.span.data ? row.span.size : 0));
     if (size > (size_t)(bin->end - bin->free) && !bin_set_add_page(bin_set, bin, err))
         return false;
     struct item *item = (struct item *)bin->free;
@@ -124,12 +142,15 @@ INLINE bool bin_set_add(struct bin_set *bin_set, enum item_kind kind, struct pos
     bin->count++;
     memset(bin->free - 8, 0, 8); /* the padding */
     item->digest = at.digest;
-    item->address = row.address;
+    item->address = row.address & ((1ULL << 48) - 1);
+    item->fingerprint_bytes = (uint8_t)row.fingerprint.size;
+    item->window_bytes = (uint8_t)row.window.size;
     item->span_bytes = (uint32_t)row.span.size;
     item->key_bytes = (uint16_t)at.key.size;
     item->extra_and_kind =
         (uint16_t)(extra.size << ITEM_EXTRA_SHIFT | (row.span.data ? ITEM_CARRIES : 0) | kind);
     char *end = bytes_put_short(bytes_put_short(item->data, at.key), extra);
+    end = bytes_put_short(bytes_put_short(end, row.fingerprint), row.window);
     if (row.span.data)
         memcpy(end, row.span.data, row.span.size);
     return true;

@@ -24,8 +24,8 @@ OUT_OF_LINE static enum op look_up(struct cursor *cursor, struct position at, st
 {
     struct error ignored;
     const struct entry *entry;
-    if (!cursor->seek(cursor, at.digest, at.digest, &ignored) || !cursor->next(cursor, &entry, &ignored) ||
-        !entry)
+    if (!cursor->seek(cursor, range_in_scope(at.scope, at.digest, at.digest), &ignored) ||
+        !cursor->next(cursor, &entry, &ignored) || !entry)
         return OP_NEW;
     return bytes_equal(entry->hash, hash) ? OP_IDENTICAL : OP_CHANGED;
 }

@@ -40,6 +40,28 @@ static unsigned ops_read_again(const struct pipeline *pipeline, enum reset reset
     return reset != RESET_NONE && ops & 1U << OP_NEW ? ~0U : ops;
 }
 
+/* Whether a row that is known to be identical needs nothing but to be counted. */
+static bool may_leave_out_rows(const struct pipeline *pipeline, const struct stream_meta *meta)
+{
+    return pipeline->rules.key.count && !pipeline->rules.watermark && !rules_have_masks(&pipeline->rules) &&
+           !(pipeline->policy.emit & 1U << OP_IDENTICAL) &&
+           stream_meta_reset_for(meta, pipeline) == RESET_NONE;
+}
+
+static void open_threads(struct collector *collector)
+{
+    const struct pipeline *pipeline = collector->pipeline;
+    const struct workspace *workspace = &pipeline->workspace;
+    for (size_t i = 0; i < collector->thread_count; i++) {
+        struct collect_thread *thread = collector->threads[i] = memory_new(1, sizeof *thread);
+        thread->collector = collector;
+        thread->hash_batch = (struct hash_batch){.bin_set = &thread->bin_set, .pipeline = pipeline};
+        collector->bin_sets[i] = &thread->bin_set;
+        bin_set_init(&thread->bin_set, workspace->dir,
+                     workspace->memory_bytes / 100 * BIN_SET_PERCENT / collector->thread_count);
+    }
+}
+
 bool collector_open(const struct pipeline *pipeline, const struct stream_meta *meta, struct reference *store,
                     struct collector **out, struct error *err)
 {
@@ -49,7 +71,7 @@ bool collector_open(const struct pipeline *pipeline, const struct stream_meta *m
     bool same_settings = json_equal(settings, meta->settings);
     json_decref(settings);
     *collector = (struct collector){
-        .reference = {collector_open_cursor},
+        .reference = {.open = collector_open_cursor, .is_snapshot = true},
         .pipeline = pipeline,
         .tap_backlog = spool_new(workspace->dir, NULL),
         .store = pipeline->rules.key.count ? store : NULL, /* rows with no key are read in their own order */
@@ -67,14 +89,11 @@ bool collector_open(const struct pipeline *pipeline, const struct stream_meta *m
     pthread_mutex_init(collector->large_row_lock, NULL);
     collector->threads = memory_new(collector->thread_count, sizeof(void *));
     collector->bin_sets = memory_new(collector->thread_count, sizeof(void *));
-    for (size_t i = 0; i < collector->thread_count; i++) {
-        struct collect_thread *thread = collector->threads[i] = memory_new(1, sizeof *thread);
-        thread->collector = collector;
-        thread->hash_batch = (struct hash_batch){.bin_set = &thread->bin_set, .pipeline = pipeline};
-        collector->bin_sets[i] = &thread->bin_set;
-        bin_set_init(&thread->bin_set, workspace->dir,
-                     workspace->memory_bytes / 100 * BIN_SET_PERCENT / collector->thread_count);
-    }
+    open_threads(collector);
+    if (same_settings && may_leave_out_rows(pipeline, meta))
+        collector->unchanged =
+            (struct unchanged){.stored = {.keys = meta->state.count, .note = json_incref(meta->source_note)},
+                               .reference = store};
     if (!compiled_rules_compile(&pipeline->rules, &meta->columns, &collector->compiled, err)) {
         collector_close(collector);
         return false;
@@ -94,10 +113,8 @@ static void collect_stats_free(struct collect_stats *stats)
     buffer_free(&stats->highest_time);
 }
 
-void collector_close(struct collector *collector)
+static void free_rows(struct collector *collector)
 {
-    if (!collector)
-        return;
     for (size_t i = 0; i < collector->thread_count; i++) {
         struct collect_thread *thread = collector->threads[i];
         collect_thread_release(thread);
@@ -106,12 +123,21 @@ void collector_close(struct collector *collector)
         collect_stats_free(&thread->stats);
         free(thread);
     }
+    inference_free(&collector->inference);
+    collect_stats_free(&collector->stats);
+    collector->stats = (struct collect_stats){0};
+}
+
+void collector_close(struct collector *collector)
+{
+    if (!collector)
+        return;
+    free_rows(collector);
     free(collector->threads);
     free(collector->bin_sets);
     free(collector->large_row_lock);
-    inference_free(&collector->inference);
     inference_free(&collector->declared);
-    collect_stats_free(&collector->stats);
+    json_decref((json_t *)collector->unchanged.stored.note);
     raw_input_free(&collector->raw_input);
     spool_free(&collector->tap_backlog);
     compiled_rules_free(&collector->compiled);
@@ -310,7 +336,10 @@ bool collector_read(struct collector *collector, struct source *source, struct e
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .turn_changed = PTHREAD_COND_INITIALIZER,
                               .rows = collector_rows(collector)};
+    if (!unchanged_begin(&collector->unchanged, source, err))
+        return false;
     threads_run(collector->thread_count, read_batches, &reading);
+    unchanged_end(&collector->unchanged, source);
     log_progress_end();
     if (!reading.failure.count)
         return !collector->has_huge_row || spill_bin_sets(collector, err);
@@ -321,6 +350,16 @@ bool collector_read(struct collector *collector, struct source *source, struct e
     }
     *err = reading.failure.err;
     return false;
+}
+
+bool collector_read_again(struct collector *collector, struct error *err)
+{
+    log_debug("reading the snapshot again, with no row left out");
+    free_rows(collector);
+    open_threads(collector);
+    collector->unchanged.reference = NULL;
+    collector->unchanged.rows = 0;
+    return collector_read(collector, collector->unchanged.source, err);
 }
 
 bool collector_declare(struct collector *collector, const struct shape *shape, struct error *err)
@@ -346,7 +385,7 @@ bool collector_park(struct collector *collector, struct error *err)
 
 uint64_t collector_rows(const struct collector *collector)
 {
-    uint64_t rows = 0;
+    uint64_t rows = collector->unchanged.rows;
     for (size_t i = 0; i < collector->thread_count; i++)
         rows += collector->threads[i]->stats.rows;
     return rows;

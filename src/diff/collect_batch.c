@@ -45,9 +45,10 @@ static bool skip_bad_row(struct collect_thread *thread, struct decoder *decoder,
             text_clip(buffer_bytes(&thread->scratch), ITEM_MAX_EXTRA_BYTES - sizeof err->message).size;
         buffer_add_char(&thread->scratch, '\0');
         buffer_add_string(&thread->scratch, err->message);
-        if (!bin_set_add(
-                &thread->bin_set, ITEM_BAD_ROW, origin_position(&decoder->origin, ITEM_BAD_ROW, order),
-                buffer_bytes(&thread->scratch), (struct row_ref){address, {NULL, decoder->span.size}}, err))
+        if (!bin_set_add(&thread->bin_set, ITEM_BAD_ROW,
+                         origin_position(&decoder->origin, ITEM_BAD_ROW, order),
+                         buffer_bytes(&thread->scratch),
+                         (struct row_ref){.address = address, .span.size = decoder->span.size}, err))
             return false;
     }
     /* Every key that the row may have had keeps its state. */

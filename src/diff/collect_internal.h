@@ -6,6 +6,7 @@
 #include "diff/collect.h"
 #include "diff/hash_batch.h"
 #include "diff/raw_input.h"
+#include "diff/unchanged.h"
 #include "row/row_encoder.h"
 
 /* How often something went wrong, and the case that is first in the input, whichever thread found it. */
@@ -48,6 +49,7 @@ struct collector {
     struct spool tap_backlog; /* rows that wait until every masked column has been seen */
     struct raw_input raw_input;
     struct reference *store; /* or NULL */
+    struct unchanged unchanged;
     unsigned ops_read_again; /* 1 << op */
     char *watermark;         /* as the stream metadata has it */
     bool names_must_exist;   /* rather than only draw a warning */
@@ -78,6 +80,9 @@ bool collect_batch(struct collect_thread *thread, uint64_t address, uint64_t *at
 void collect_thread_release(struct collect_thread *thread);
 
 void watermark_raise(struct buffer *highest, struct value value);
+
+/* Forgets the rows, and reads the snapshot again with none left out. */
+bool collector_read_again(struct collector *collector, struct error *err);
 
 /* Adds up the threads' parts. */
 void collector_end(struct collector *collector);

@@ -52,6 +52,7 @@ void collector_end(struct collector *collector)
         watermark_raise(&total->highest_number, value_of(VALUE_NUMBER, buffer_bytes(&part->highest_number)));
         watermark_raise(&total->highest_time, value_of(VALUE_TEXT, buffer_bytes(&part->highest_time)));
     }
+    total->rows += collector->unchanged.rows;
     apply_declared(collector);
 }
 
@@ -191,6 +192,10 @@ static void compare_columns(const struct collector *collector, const struct stre
     for (size_t i = 0; earlier.count && i < summary->columns.count; i++) {
         struct column *column = &summary->columns.items[i];
         const struct inferred_column *before = inference_find(&earlier, column->name);
+        /* The rows that a source left out may be the ones that need the earlier type. */
+        if (before && collector->unchanged.rows && column->type.kind == TYPE_TIMESTAMP &&
+            before->column.type.kind == TYPE_TIMESTAMP)
+            column->type.scale = MAX_OF(column->type.scale, before->column.type.scale);
         if (!before)
             strings_add(&summary->columns_added, column->name);
         else if (is_retyped(before->column.type, column->type))

@@ -138,10 +138,11 @@ struct snapshot_cursor {
     struct buffer row;
 };
 
-static bool seek(struct cursor *cursor, uint64_t low, uint64_t high, struct error *err)
+static bool seek(struct cursor *cursor, struct position_range range, struct error *err)
 {
     (void)err;
-    sorter_seek(((struct snapshot_cursor *)cursor)->dedup.sorter, low >> BIN_SHIFT, high >> BIN_SHIFT);
+    sorter_seek(((struct snapshot_cursor *)cursor)->dedup.sorter, (uint64_t)range.low >> BIN_SHIFT,
+                (uint64_t)range.high >> BIN_SHIFT);
     return true;
 }
 
@@ -163,6 +164,7 @@ static bool next(struct cursor *cursor, const struct entry **entry, struct error
     if (self->item) {
         self->entry.at = item_position(self->item);
         self->entry.hash = item_extra(self->item);
+        self->entry.fingerprint = item_fingerprint(self->item);
         cursor->unloaded_bytes = self->item->span_bytes;
     }
     return true;

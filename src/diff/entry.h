@@ -4,11 +4,28 @@
 #include "base/digest.h"
 #include "base/error.h"
 
-/* Entries are ordered by digest, and equal digests by key bytes. */
+/* The scope of every key of a stream that has no scopes, and the one that holds a record for each scope. */
+#define SCOPE_NONE ((uint64_t)0)
+#define SCOPE_RECORDS UINT64_MAX
+
+enum { WINDOW_MAX_BYTES = 255 };
+
+/* Entries are ordered by scope, then by digest, and then by key bytes. */
 struct position {
+    uint64_t scope;   /* see scope_id() */
     uint64_t digest;  /* of the key; see position_of() */
     struct bytes key; /* the key object as canonical JSON, which is also the record key */
 };
+
+/* A position's scope and digest as one number, which orders it but for its key. */
+typedef unsigned __int128 position_prefix;
+
+/* Both ends are included. */
+struct position_range {
+    position_prefix low, high;
+};
+
+#define RANGE_ALL ((struct position_range){0, ~(position_prefix)0})
 
 struct entry {
     struct position at;
@@ -20,6 +37,12 @@ struct entry {
      * write. */
     uint64_t absent_seq;
     uint64_t absent_run;
+
+    struct bytes window; /* the row's last value of the --window column, or no bytes */
+
+    /* Of the row as its source had it, or no bytes. It is a local cache: it is no part of the checksum or of
+     * the state topic, and losing it costs only time. */
+    struct bytes fingerprint;
 };
 
 /* The size and checksum of a set of entries, whatever their order. */
@@ -28,9 +51,24 @@ struct state_checksum {
     uint64_t checksum; /* the sum of entry_checksum(), modulo 2^64 */
 };
 
+static inline struct position position_in(uint64_t scope, struct bytes key)
+{
+    return (struct position){scope, digest_quick(key, 0), key};
+}
+
 static inline struct position position_of(struct bytes key)
 {
-    return (struct position){digest_quick(key, 0), key};
+    return position_in(SCOPE_NONE, key);
+}
+
+static inline position_prefix prefix_of(uint64_t scope, uint64_t digest)
+{
+    return (position_prefix)scope << 64 | digest;
+}
+
+static inline struct position_range range_in_scope(uint64_t scope, uint64_t low_digest, uint64_t high_digest)
+{
+    return (struct position_range){prefix_of(scope, low_digest), prefix_of(scope, high_digest)};
 }
 
 /* bytes_equal() for keys and hashes, which are short enough for a call to cost more than the work. */
@@ -47,6 +85,8 @@ static inline bool short_equal(struct bytes a, struct bytes b)
 
 static inline int position_compare(struct position a, struct position b)
 {
+    if (a.scope != b.scope)
+        return a.scope < b.scope ? -1 : 1;
     if (a.digest != b.digest)
         return a.digest < b.digest ? -1 : 1;
     return short_equal(a.key, b.key) ? 0 : bytes_compare(a.key, b.key);
@@ -55,14 +95,29 @@ static inline int position_compare(struct position a, struct position b)
 /* Leaves out the absence mark, so that equal tables have equal checksums. */
 static inline uint64_t entry_checksum(const struct entry *entry)
 {
-    uint64_t checksum = digest_quick(entry->hash, entry->at.digest);
+    uint64_t checksum = digest_quick(entry->hash, entry->at.digest ^ entry->at.scope);
+    if (entry->window.size)
+        checksum = digest_quick(entry->window, checksum);
     return entry->row.size ? digest_quick(entry->row, checksum) : checksum;
+}
+
+/* A scope's record is part of the checksum, but is not counted as a key. */
+static inline void state_checksum_add(struct state_checksum *sum, const struct entry *entry)
+{
+    sum->count += entry->at.scope != SCOPE_RECORDS;
+    sum->checksum += entry_checksum(entry);
+}
+
+/* A row's part of a snapshot's digest. With a product, the digest changes when two keys swap their rows. */
+static inline uint64_t row_digest(uint64_t key_digest, struct bytes hash)
+{
+    return (bytes_get_be64(hash.data) | 1) * (key_digest | 1);
 }
 
 /* For one thread. */
 struct cursor {
-    /* Limits it to the digests from `low` to `high`, both included, and goes to their start. */
-    bool (*seek)(struct cursor *cursor, uint64_t low, uint64_t high, struct error *err);
+    /* Limits it to a range, and goes to its start. The cost does not depend on what lies outside it. */
+    bool (*seek)(struct cursor *cursor, struct position_range range, struct error *err);
 
     /* *entry is NULL at the end, and otherwise borrowed until the cursor moves. */
     bool (*next)(struct cursor *cursor, const struct entry **entry, struct error *err);
@@ -78,4 +133,5 @@ struct cursor {
  * cursors may be open at once, on different threads, while it does not change. */
 struct reference {
     bool (*open)(struct reference *reference, struct cursor **out, struct error *err);
+    bool is_snapshot; /* and so has no recorded checksum to add up to */
 };

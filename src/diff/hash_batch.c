@@ -6,8 +6,8 @@ struct position origin_position(const struct origin *origin, enum item_kind kind
 {
     key[0] = (char)kind;
     bytes_put_be64(key + 1, origin->index);
-    return (struct position){(uint64_t)origin->partition << 46 | (uint64_t)origin->offset,
-                             {key, ORIGIN_KEY_BYTES}};
+    return (struct position){
+        SCOPE_NONE, (uint64_t)origin->partition << 46 | (uint64_t)origin->offset, {key, ORIGIN_KEY_BYTES}};
 }
 
 size_t item_hashes(const struct pipeline *pipeline, const struct bytes *encoded, size_t count, char *hashes)
@@ -40,17 +40,19 @@ INLINE_CALLEES bool hash_batch_flush(struct hash_batch *hash_batch, struct error
         bin_set_expect(hash_batch->bin_set, positions[i].digest);
     }
     const size_t hash_bytes = item_hashes(hash_batch->pipeline, encoded, count, hashes);
+    const bool is_masked = rules_have_masks(&hash_batch->pipeline->rules);
     bool carries =
         hash_batch->rows[0].is_wanted &&
         change_sampler_expects_many(&hash_batch->sampler, positions[0], (struct bytes){hashes, hash_bytes});
     for (size_t i = 0; i < count; i++) {
         const struct hash_batch_row *row = &hash_batch->rows[i];
         struct bytes hash = {hashes + i * hash_bytes, hash_bytes};
-        /* With a product, the digest changes when two keys swap their rows. */
-        hash_batch->digest += (bytes_get_be64(hash.data) | 1) * (positions[i].digest | 1);
+        hash_batch->digest += row_digest(positions[i].digest, hash);
         if (!row->is_wanted)
             continue;
         struct row_ref where = row->where;
+        if (is_masked) /* a fingerprint would let a guess of the clear value be checked */
+            where.fingerprint.size = 0;
         if (carries && where.span.size <= ITEM_MAX_CARRIED_BYTES)
             hash_batch->carried++;
         else

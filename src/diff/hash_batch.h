@@ -54,7 +54,8 @@ static inline bool hash_batch_add(struct hash_batch *hash_batch, const struct en
                                   struct error *err)
 {
     struct hash_batch_row *row = &hash_batch->rows[hash_batch->count++];
-    row->where = (struct row_ref){address, decoder->span};
+    row->where =
+        (struct row_ref){.address = address, .span = decoder->span, .fingerprint = decoder->fingerprint};
     row->end = hash_batch->text.size;
     row->key_bytes = (uint32_t)encoded->key.size;
     row->encoded_bytes = (uint32_t)encoded->encoded.size;

@@ -38,6 +38,11 @@ void merge_join_close(struct merge_join *join)
     buffer_free(&join->hop_hash);
 }
 
+static struct position position_of_item(const struct merge_join *join, const struct item *item)
+{
+    return (struct position){join->settings->request->scope, item->digest, item_position(item).key};
+}
+
 /* Whether an earlier attempt got past this item. */
 static bool is_done(const struct merge_join *join, enum phase phase, struct position at)
 {
@@ -106,7 +111,7 @@ static bool add_dead_letter(struct merge_join *join, const struct item *item, st
     const struct join_settings *settings = join->settings;
     struct fetcher *fetcher = &join->dedup.fetcher;
     if (!settings->collector->pipeline->policy.dead_letter ||
-        is_done(join, PHASE_DEAD_LETTERS, item_position(item)))
+        is_done(join, PHASE_DEAD_LETTERS, position_of_item(join, item)))
         return true;
     struct buffer masked = {0};
     bool is_masked = rules_have_masks(&settings->collector->pipeline->rules);
@@ -123,7 +128,7 @@ static bool add_dead_letter(struct merge_join *join, const struct item *item, st
     buffer_free(&masked);
     return add_item(join,
                     &(struct plan_item){.phase = PHASE_DEAD_LETTERS,
-                                        .entry.at = item_position(item),
+                                        .entry.at = position_of_item(join, item),
                                         .dead_letter = buffer_bytes(&join->after)},
                     err);
 }
@@ -163,7 +168,7 @@ static bool forget_hash(struct merge_join *join, const struct entry *stored, str
     struct bytes hash = hash_to_keep(join, stored);
     struct plan_item item = {
         .phase = PHASE_DELETES,
-        .entry = {.at = stored->at, .hash = hash, .row = stored->row},
+        .entry = {.at = stored->at, .hash = hash, .row = stored->row, .window = stored->window},
         .action = ACTION_PUT,
         .replaces = true,
         .old_checksum = join->stored_checksum,
@@ -193,7 +198,12 @@ static bool plan_delete(struct merge_join *join, const struct entry *stored, uin
         return error_wrap(err, "the deleted key %.*s", BYTES_ARGS(text_clip(stored->at.key, 200)));
     if (is_mark) {
         item.event.hash = hash_to_keep(join, stored);
-        item.entry = (struct entry){stored->at, item.event.hash, stored->row, settings->seq, absences};
+        item.entry = (struct entry){.at = stored->at,
+                                    .hash = item.event.hash,
+                                    .row = stored->row,
+                                    .absent_seq = settings->seq,
+                                    .absent_run = absences,
+                                    .window = stored->window};
     }
     join->totals.marks += is_mark;
     join->totals.counts.ops[OP_DELETED] += !is_mark;
@@ -251,10 +261,12 @@ static bool plan_row(struct merge_join *join, const struct item *row, const stru
 {
     const struct join_settings *settings = join->settings;
     const struct rules *rules = &settings->collector->pipeline->rules;
-    if (is_done(join, PHASE_UPSERTS, item_position(row)))
+    if (is_done(join, PHASE_UPSERTS, position_of_item(join, row)))
         return true;
     struct plan_item item = {.phase = PHASE_UPSERTS,
-                             .entry.at = item_position(row),
+                             .entry = {.at = position_of_item(join, row),
+                                       .window = item_window(row),
+                                       .fingerprint = item_fingerprint(row)},
                              .action = rules->key.count ? ACTION_PUT : ACTION_NONE,
                              .replaces = stored != NULL,
                              .old_checksum = stored ? join->stored_checksum : 0,
@@ -267,9 +279,11 @@ static bool plan_row(struct merge_join *join, const struct item *row, const stru
         return false;
     if (keeps_row)
         item.entry.row = item.event.after;
-    if (stored && op == OP_IDENTICAL && bytes_equal(item.entry.row, stored->row))
+    if (stored && op == OP_IDENTICAL && bytes_equal(item.entry.row, stored->row) &&
+        bytes_equal(item.entry.window, stored->window))
         item.action = ACTION_NONE;
-    size_t size = item.entry.at.key.size + item.entry.row.size, limit = settings->request->entry_limit_bytes;
+    size_t size = item.entry.at.key.size + item.entry.row.size + 2 * item.entry.window.size,
+           limit = settings->request->entry_limit_bytes;
     if ((limit && size > limit && !refuse_size("state record", size, limit, err)) ||
         (item.has_event && !try_event(join, &item.event, err)))
         return refuse_row(join, row, err);
@@ -306,6 +320,37 @@ static bool remask(struct merge_join *join, const struct entry **stored, struct 
     masked->hash.data = zeros;
     *stored = masked;
     return remasker_apply(join->remasker, &masked->row, err);
+}
+
+/* An identical row makes no event, but its entry takes a new window value or fingerprint. */
+static bool plan_identical(struct merge_join *join, const struct item *row, const struct entry *stored,
+                           struct error *err)
+{
+    bool same_window = bytes_equal(item_window(row), stored->window);
+    join->totals.counts.ops[OP_IDENTICAL]++;
+    if (join->cursor->load_row ||
+        (same_window && (!row->fingerprint_bytes || short_equal(item_fingerprint(row), stored->fingerprint))))
+        return true;
+    struct plan_item item = {.phase = PHASE_UPSERTS,
+                             .entry = *stored,
+                             .action = same_window ? ACTION_REFRESH : ACTION_PUT,
+                             .replaces = true,
+                             .old_checksum = same_window ? 0 : entry_checksum(stored),
+                             .event = {.op = OP_IDENTICAL, .hash = stored->hash, .after = stored->row}};
+    item.entry.window = item_window(row);
+    item.entry.fingerprint = item_fingerprint(row);
+    return add_item(join, &item, err);
+}
+
+/* `item`, which may be NULL, has the stored entry's key. */
+static bool count_unchanged(struct merge_join *join, const struct item *item, const struct entry *stored,
+                            struct error *err)
+{
+    join->totals.counts.ops[OP_IDENTICAL]++;
+    join->totals.unchanged++;
+    join->totals.unchanged_digest += row_digest(stored->at.digest, stored->hash);
+    join->has_conflict = item && item_kind(item) == ITEM_ROW;
+    return !join->has_conflict || error_set(err, ERROR_INPUT, "a key is repeated");
 }
 
 /* One of the two may be NULL. */
@@ -350,15 +395,19 @@ bool merge_join_bins(struct merge_join *join, size_t range, size_t first_bin, si
     const struct entry *stored = NULL;
     join->range = range;
     sorter_seek(join->dedup.sorter, first_bin, last_bin);
-    bool ok = join->cursor->seek(join->cursor, (uint64_t)first_bin << BIN_SHIFT,
-                                 ((uint64_t)(last_bin + 1) << BIN_SHIFT) - 1, err) &&
+    bool ok = join->cursor->seek(join->cursor,
+                                 range_in_scope(settings->request->scope, (uint64_t)first_bin << BIN_SHIFT,
+                                                ((uint64_t)(last_bin + 1) << BIN_SHIFT) - 1),
+                                 err) &&
               next_stored(join, &stored, err) && dedup_next(&join->dedup, &item, err);
     while (ok && (item || stored)) {
-        int order = !item ? 1 : !stored ? -1 : position_compare(item_position(item), stored->at);
-        if (order > 0)
+        int order = !item ? 1 : !stored ? -1 : position_compare(position_of_item(join, item), stored->at);
+        if (order >= 0 && unchanged_has(&settings->collector->unchanged, stored))
+            ok = count_unchanged(join, order == 0 ? item : NULL, stored, err);
+        else if (order > 0)
             ok = plan_key(join, NULL, stored, err);
         else if (order == 0 && passes_identical && short_equal(item_extra(item), stored->hash))
-            join->totals.counts.ops[OP_IDENTICAL]++;
+            ok = plan_identical(join, item, stored, err);
         else
             ok = plan_key(join, item, order == 0 ? stored : NULL, err);
         ok = ok && (order < 0 || next_stored(join, &stored, err)) &&

@@ -24,10 +24,12 @@ struct join_totals {
     struct state_checksum stored;
     uint64_t events, absent, absent_digest, marks;
     unsigned event_ops;
+    uint64_t unchanged, unchanged_digest; /* of the stored entries whose rows were left out */
 };
 
 struct merge_join {
-    bool writes_key; /* an item changes the entry of the key at hand */
+    bool writes_key;   /* an item changes the entry of the key at hand */
+    bool has_conflict; /* it stopped at a key that has a row, and whose row was also left out */
     const struct join_settings *settings;
     struct dedup dedup;
     struct cursor *cursor;

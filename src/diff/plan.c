@@ -20,6 +20,7 @@ struct job {
     size_t next_range;
     struct join_totals totals;
     struct first_failure failure;
+    bool has_conflict;
 };
 
 static bool take_range(struct job *job, size_t *range)
@@ -47,6 +48,8 @@ static void add_totals(struct join_totals *into, const struct join_totals *from)
     into->absent += from->absent;
     into->absent_digest += from->absent_digest;
     into->marks += from->marks;
+    into->unchanged += from->unchanged;
+    into->unchanged_digest += from->unchanged_digest;
 }
 
 static void join_ranges(void *context, size_t thread)
@@ -62,6 +65,7 @@ static void join_ranges(void *context, size_t thread)
     join.totals.counts.duplicates = join.dedup.duplicates;
     pthread_mutex_lock(&job->lock);
     add_totals(&job->totals, &join.totals);
+    job->has_conflict |= join.has_conflict;
     if (!ok && (!job->failure.count || range < job->failure.address))
         job->failure = (struct first_failure){1, range, err};
     pthread_mutex_unlock(&job->lock);
@@ -85,13 +89,14 @@ static bool begin_summary(const struct collector *collector, const struct plan_r
                           struct plan_summary *summary, struct error *err)
 {
     const struct pipeline *pipeline = collector->pipeline;
+    const struct source *source = collector->unchanged.source;
     *summary = (struct plan_summary){
         .stream = memory_string(pipeline->stream),
         .snapshot = memory_string(request->snapshot),
         .seq = request->meta->seq + 1,
         .ts_ms = request->ts_ms,
         .time = request->time,
-        .digest = pipeline->hash_key ? 0 : collector_digest(collector), /* it would reveal the key */
+        .source_note = source ? json_incref(source->pushdown->note) : NULL,
         .reset = stream_meta_reset_for(request->meta, pipeline),
         .settings = rules_to_json(&pipeline->rules),
         .output_topic = memory_string(pipeline->output.topic),
@@ -112,6 +117,9 @@ static void end_summary(const struct job *job, struct plan_summary *summary)
     const struct collect_stats *stats = &job->settings.collector->stats;
     const struct stream_meta *meta = job->settings.request->meta;
     const struct join_totals *totals = &job->totals;
+    if (!job->settings.collector->pipeline->hash_key) /* it would reveal the key */
+        summary->digest = collector_digest(job->settings.collector) + totals->unchanged_digest;
+    summary->unchanged = totals->unchanged;
     summary->counts = totals->counts;
     summary->counts.rows = stats->rows;
     summary->counts.filtered_out = stats->filtered_out;
@@ -143,11 +151,16 @@ static void end_summary(const struct job *job, struct plan_summary *summary)
         summary->absent_digest += summary->digest;
 }
 
+static struct state_checksum expected_state(const struct plan_request *request)
+{
+    return request->scope == SCOPE_NONE ? request->meta->state : request->scope_state;
+}
+
 static bool check_reference(const struct job *job, struct error *err)
 {
     const struct plan_request *request = job->settings.request;
-    struct state_checksum found = job->totals.stored, expected = request->meta->state;
-    if (request->reference->open == collector_open_cursor ||
+    struct state_checksum found = job->totals.stored, expected = expected_state(request);
+    if (request->reference->is_snapshot ||
         (found.count == expected.count && found.checksum == expected.checksum))
         return true;
     error_set(err, ERROR_DAMAGED,
@@ -161,17 +174,21 @@ static bool check_reference(const struct job *job, struct error *err)
 static bool run_join(struct job *job, struct error *err)
 {
     const struct collector *collector = job->settings.collector;
-    bool is_small = collector->stats.rows + job->settings.request->meta->state.count < FEW_KEYS;
+    bool is_small = collector->stats.rows + expected_state(job->settings.request).count < FEW_KEYS;
     job->range_count = is_small ? 1 : BIN_COUNT;
     threads_run(is_small ? 1 : collector->thread_count, join_ranges, job);
     log_progress_end();
     if (job->failure.count)
         *err = job->failure.err;
-    return !job->failure.count && check_reference(job, err);
+    if (job->failure.count || !check_reference(job, err))
+        return false;
+    job->has_conflict = job->totals.unchanged != collector->unchanged.rows;
+    return !job->has_conflict;
 }
 
-bool plan_build(struct collector *collector, const struct plan_request *request, struct plan **out,
-                struct error *err)
+/* On failure, *has_conflict says that the rows which were left out do not fit with the others. */
+static bool build(struct collector *collector, const struct plan_request *request, struct plan **out,
+                  bool *has_conflict, struct error *err)
 {
     const struct pipeline *pipeline = collector->pipeline;
     struct plan_summary *summary;
@@ -197,6 +214,7 @@ bool plan_build(struct collector *collector, const struct plan_request *request,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     ok = ok && (summary->withheld || run_join(&job, err));
+    *has_conflict = job.has_conflict;
     writer_close(writer);
     if (!ok) {
         plan_free(plan);
@@ -206,4 +224,14 @@ bool plan_build(struct collector *collector, const struct plan_request *request,
     plan_seal(plan);
     *out = plan;
     return true;
+}
+
+bool plan_build(struct collector *collector, const struct plan_request *request, struct plan **out,
+                struct error *err)
+{
+    bool needs_every_row = collector->unchanged.rows && (request->resume || request->scope != SCOPE_NONE);
+    if (!needs_every_row && build(collector, request, out, &needs_every_row, err))
+        return true;
+    return needs_every_row && collector_read_again(collector, err) &&
+           build(collector, request, out, &needs_every_row, err);
 }

@@ -6,12 +6,18 @@
 #include "diff/collect.h"
 
 enum phase { PHASE_DEAD_LETTERS, PHASE_DELETES, PHASE_UPSERTS, PHASE_COUNT };
-enum action { ACTION_NONE, ACTION_PUT, ACTION_REMOVE };
+
+enum action {
+    ACTION_NONE,
+    ACTION_PUT,
+    ACTION_REMOVE,
+    ACTION_REFRESH, /* a put that changes only the fingerprint, and so is for the local store alone */
+};
 
 /* Borrowed until the next item. */
 struct plan_item {
     enum phase phase;
-    struct entry entry; /* always has the position; the rest is for ACTION_PUT */
+    struct entry entry; /* always has the position; the rest is for a put */
     enum action action; /* what to do to the state */
     bool replaces;      /* the state has the key, and `old_checksum` is its entry's */
     uint64_t old_checksum;
@@ -51,6 +57,8 @@ struct plan_summary {
     char *held_reason; /* these two are set by plan_hold() */
     int64_t held_ms;
     json_t *settings;
+    json_t *source_note; /* see pushdown.h; or NULL */
+    uint64_t unchanged;  /* rows that were not decoded; see unchanged.h */
     char *output_topic;
     char *watermark;
     bool hop_hash;
@@ -80,6 +88,11 @@ struct plan_request {
     struct snapshot_time time;
     const struct stream_meta *meta; /* with the state's checksum as it is now */
     struct reference *reference;
+
+    /* The scope that all of the snapshot's rows are in. Only its entries are read. Unless it is SCOPE_NONE,
+     * they must add up to `scope_state`. */
+    uint64_t scope;
+    struct state_checksum scope_state;
 
     /* The largest message_size() of an event, and the most bytes of key and row in an entry.
      * A row past either is a bad row. 0 for no limit. Dead letters are clipped to fit. */

@@ -14,7 +14,8 @@
 
 #define MAGIC BYTES("snapplan")
 
-enum { PLAN_FORMAT_VERSION = 1, FOOTER_BYTES = 32 };
+/* Format 2 ends each item with its entry's scope, window value and fingerprint. */
+enum { PLAN_FORMAT_VERSION = 2, FOOTER_BYTES = 32 };
 enum {
     ACTION_MASK = 3,
     OP_SHIFT = 2,
@@ -32,6 +33,7 @@ struct chunk {
 struct plan {
     struct plan_summary summary;
     struct envelope envelope;
+    uint64_t version;
     char *dir, *path;
     bool is_draft; /* the file at `path` goes with the plan */
     pthread_mutex_t lock;
@@ -48,7 +50,8 @@ struct plan {
 struct plan *plan_new(const char *dir, const char *draft_path, struct plan_summary **summary)
 {
     struct plan *plan = memory_new(1, sizeof *plan);
-    *plan = (struct plan){.dir = memory_string(dir),
+    *plan = (struct plan){.version = PLAN_FORMAT_VERSION,
+                          .dir = memory_string(dir),
                           .path = memory_string(draft_path),
                           .is_draft = draft_path != NULL,
                           .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -88,9 +91,12 @@ void plan_pack(struct buffer *chunk, const struct plan_item *item)
     buffer_add_sized(chunk, item->phase == PHASE_DEAD_LETTERS ? item->dead_letter : event->after);
     buffer_add_sized(chunk, event->diff);
     buffer_add_sized(chunk, event->hop_hash);
+    buffer_add_varint(chunk, item->entry.at.scope);
+    buffer_add_sized(chunk, item->entry.window);
+    buffer_add_sized(chunk, item->entry.fingerprint);
 }
 
-static bool unpack(struct bytes *rest, enum phase phase, struct plan_item *item)
+static bool unpack(struct bytes *rest, uint64_t version, enum phase phase, struct plan_item *item)
 {
     struct event *event = &item->event;
     struct entry *entry = &item->entry;
@@ -102,6 +108,10 @@ static bool unpack(struct bytes *rest, enum phase phase, struct plan_item *item)
         !bytes_take_sized(rest, &event->before) ||
         !bytes_take_sized(rest, phase == PHASE_DEAD_LETTERS ? &item->dead_letter : &event->after) ||
         !bytes_take_sized(rest, &event->diff) || !bytes_take_sized(rest, &event->hop_hash))
+        return false;
+    if (version >= 2 &&
+        !(bytes_take_varint(rest, &entry->at.scope) && bytes_take_sized(rest, &entry->window) &&
+          bytes_take_sized(rest, &entry->fingerprint)))
         return false;
     unsigned flags = (unsigned char)head.data[0];
     item->action = (enum action)(flags & ACTION_MASK);
@@ -218,9 +228,10 @@ bool plan_next(struct plan *plan, const struct plan_item **item, struct error *e
         if (digest_quick(plan->rest, 0) != chunk->checksum)
             return damaged(plan, err);
     }
-    if (!unpack(&plan->rest, (enum phase)plan->chunks[plan->next_chunk - 1].phase, &plan->item))
+    if (!unpack(&plan->rest, plan->version, (enum phase)plan->chunks[plan->next_chunk - 1].phase,
+                &plan->item))
         return damaged(plan, err);
-    if (plan->summary.approved && plan->item.entry.absent_run) {
+    if (plan->summary.approved && plan->item.phase == PHASE_DELETES && plan->item.entry.absent_run) {
         plan->item.action = ACTION_REMOVE;
         plan->item.has_event = plan->summary.emits_deletes;
     }
@@ -236,14 +247,14 @@ void plan_rewind(struct plan *plan)
 
 void plan_item_checksum(const struct plan_item *item, struct state_checksum *state_checksum)
 {
-    if (item->action != ACTION_NONE && item->replaces) {
-        state_checksum->count--;
+    if (item->action == ACTION_NONE || item->action == ACTION_REFRESH)
+        return;
+    if (item->replaces) {
+        state_checksum->count -= item->entry.at.scope != SCOPE_RECORDS;
         state_checksum->checksum -= item->old_checksum;
     }
-    if (item->action == ACTION_PUT) {
-        state_checksum->count++;
-        state_checksum->checksum += entry_checksum(&item->entry);
-    }
+    if (item->action == ACTION_PUT)
+        state_checksum_add(state_checksum, &item->entry);
 }
 
 /* A loaded plan is saved again by appending a newer tail. */
@@ -270,7 +281,7 @@ bool plan_save(struct plan *plan, const char *path, struct error *err)
     }
     json_doc_write(&tail, plan_summary_to_json(&plan->summary));
     buffer_add_be64(&tail, tail.size);
-    buffer_add_be64(&tail, PLAN_FORMAT_VERSION);
+    buffer_add_be64(&tail, plan->version);
     buffer_add_be64(&tail, digest_quick(buffer_bytes(&tail), 0));
     buffer_add_bytes(&tail, MAGIC);
     bool ok = spool_to_disk(&plan->spool, err) && spool_append(&plan->spool, buffer_bytes(&tail), err) &&
@@ -322,6 +333,7 @@ static bool read_tail(struct plan *plan, struct buffer *tail, struct error *err)
     if (version > PLAN_FORMAT_VERSION)
         return error_set(err, ERROR_STATE,
                          "%s was written by a newer snapcdc; use that release to deliver it", plan->path);
+    plan->version = version;
     return read_index(plan, (struct bytes){tail->data, size}, err);
 }
 

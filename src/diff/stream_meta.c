@@ -10,6 +10,7 @@ const char *const reset_names[] = {"none", "baseline", "resync", "refill", NULL}
 void stream_meta_free(struct stream_meta *meta)
 {
     json_decref(meta->settings);
+    json_decref(meta->source_note);
     free(meta->output_topic);
     free(meta->watermark);
     free(meta->snapshot);
@@ -23,6 +24,7 @@ void stream_meta_copy(struct stream_meta *to, const struct stream_meta *from)
 {
     struct stream_meta copy = *from;
     json_incref(copy.settings);
+    json_incref(copy.source_note);
     json_incref(copy.awaited);
     copy.output_topic = memory_string(from->output_topic);
     copy.watermark = memory_string(from->watermark);
@@ -60,6 +62,8 @@ json_t *stream_meta_to_json(const struct stream_meta *meta)
                   reset_names[meta->reset], "applied_ms", (json_int_t)meta->applied_ms, "snapshot",
                   json_doc_string(meta->snapshot), "time", snapshot_time_to_json(meta->time), "later_reset",
                   stream_meta_later_reset_to_json(meta));
+    if (meta->source_note)
+        json_object_set(json, "source_note", meta->source_note);
     if (meta->pinned_types.count)
         json_object_set_new(json, "pinned_types", columns_to_json(&meta->pinned_types));
     return json;
@@ -78,6 +82,7 @@ bool stream_meta_from_json(const json_t *json, struct stream_meta *out, struct e
         .state = {(uint64_t)json_doc_get_int64(json, "keys"), json_doc_get_hex64(json, "checksum")},
         .watermark = memory_string(json_doc_get_string(json, "watermark")),
         .reset = (enum reset)reset,
+        .source_note = json_incref(json_object_get(json, "source_note")),
         .applied_ms = json_doc_get_int64(json, "applied_ms"),
         .snapshot = memory_string(json_doc_get_string(json, "snapshot")),
         .time = snapshot_time_from_json(json_object_get(json, "time")),
@@ -197,6 +202,7 @@ void stream_meta_advance(struct stream_meta *meta, const struct plan_summary *su
                          .columns = summary->columns,
                          .pinned_types = summary->pinned_types,
                          .watermark = summary->watermark,
+                         .source_note = summary->source_note,
                          .applied_ms = now_ms,
                          .snapshot = summary->snapshot,
                          .time = summary->time,

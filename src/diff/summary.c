@@ -35,6 +35,7 @@ static const struct field {
     FIELD("stored", COUNT, stored),
     FIELD("absent", COUNT, absent),
     FIELD("absent_digest", DIGEST, absent_digest),
+    FIELD("unchanged", COUNT, unchanged),
     FIELD("marks", COUNT, marks),
     FIELD("emits_deletes", FLAG, emits_deletes),
     FIELD("approved", FLAG, approved),
@@ -68,6 +69,7 @@ void plan_summary_free(struct plan_summary *summary)
             columns_free(member);
     }
     json_decref(summary->settings);
+    json_decref(summary->source_note);
     *summary = (struct plan_summary){0};
 }
 
@@ -92,9 +94,9 @@ static json_t *write_field(enum field_kind kind, const void *member)
 
 json_t *plan_summary_to_json(const struct plan_summary *summary)
 {
-    json_t *json =
-        json_pack("{s:O?,s:s,s:i,s:o}", "settings", summary->settings, "reset", reset_names[summary->reset],
-                  "event_ops", (int)summary->event_ops, "time", snapshot_time_to_json(summary->time));
+    json_t *json = json_pack("{s:O?,s:O*,s:s,s:i,s:o}", "settings", summary->settings, "source_note",
+                             summary->source_note, "reset", reset_names[summary->reset], "event_ops",
+                             (int)summary->event_ops, "time", snapshot_time_to_json(summary->time));
     for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)
         json_object_set_new(json, field->name,
                             write_field(field->kind, (const char *)summary + field->offset));
@@ -134,6 +136,7 @@ bool plan_summary_from_json(const json_t *json, struct plan_summary *out, struct
     *out = (struct plan_summary){.reset = (enum reset)reset,
                                  .event_ops = (unsigned)json_doc_get_int64(json, "event_ops"),
                                  .time = snapshot_time_from_json(json_object_get(json, "time")),
+                                 .source_note = json_incref(json_object_get(json, "source_note")),
                                  .settings = json_is_object(settings) ? json_incref(settings) : NULL};
     for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)
         read_field(json, field, (char *)out + field->offset);

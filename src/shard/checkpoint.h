@@ -56,12 +56,3 @@ bool checkpoint_check_output(const struct checkpoint *checkpoint, struct error *
 
 /* Appends to one of the short lists, which it creates if need be, and drops the oldest past `limit`. */
 void checkpoint_push(json_t **list, json_t *item, size_t limit);
-
-/* Appends the value of a key's record: {"hash":HEX,"absent_seq":N,"absent_run":N,"row":{...}}, where all
- * but the hash are left out if the entry has none. It is at most this much longer than the row. */
-enum { ENTRY_OVERHEAD_BYTES = 160 };
-void checkpoint_encode_entry(const struct entry *entry, struct buffer *out);
-
-/* *out borrows from the key, the value and `hash`. False unless the value is spelt exactly as above,
- * which is how the row keeps its very bytes. */
-bool checkpoint_decode_entry(struct bytes key, struct bytes value, struct buffer *hash, struct entry *out);

@@ -3,6 +3,7 @@
  * Up to the moment that publishing begins, ERROR_INPUT is the snapshot's fault and rejects it. Any other
  * failure decides nothing, and ends the session. */
 #include "shard/session.h"
+#include "shard/state_record.h"
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -416,7 +417,7 @@ bool decide_resume(struct shard *shard, struct error *err)
 
     (void)text_from_hex(&key, bytes_of(json_doc_get_string(cursor, "key")));
     struct plan_resume resume = {(enum phase)json_doc_get_int64(cursor, "phase"),
-                                 {json_doc_get_hex64(cursor, "digest"), buffer_bytes(&key)}};
+                                 {SCOPE_NONE, json_doc_get_hex64(cursor, "digest"), buffer_bytes(&key)}};
     job.resume = cursor ? &resume : NULL;
     job.started_ms = json_doc_get_int64(progress, "started_ms");
 

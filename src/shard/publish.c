@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "shard/restore.h"
+#include "shard/state_record.h"
 
 #define TRANSACTION_BYTES (256 * MIB)
 
@@ -286,15 +287,17 @@ static bool send_item(struct shard *shard, struct renderer *renderer, const stru
     }
     if (item->has_event && !send_event(shard, renderer, &item->event, size, err))
         return false;
-    if (item->action == ACTION_NONE)
+    if (item->action == ACTION_NONE || item->action == ACTION_REFRESH)
         return true;
 
-    struct message record = {.topic = shard->state_topic, .key = item->entry.at.key};
+    value->size = 0;
+    state_record_write_key(item->entry.at, value);
+    struct message record = {.topic = shard->state_topic, .key.size = value->size};
     if (item->action == ACTION_PUT) {
-        value->size = 0;
-        checkpoint_encode_entry(&item->entry, value);
-        record.value = buffer_bytes(value);
+        state_record_write_value(&item->entry, value);
+        record.value = bytes_from(buffer_bytes(value), record.key.size);
     }
+    record.key.data = value->data;
     size->bytes += record.key.size + record.value.size;
     return send(shard, &record, shard->options.shard, err);
 }

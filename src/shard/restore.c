@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "shard/state_record.h"
 
 enum { NO_OFFSET = -1 };
 
@@ -77,9 +78,7 @@ static bool replay_record(void *context, const struct topic_item *record, struct
         replay->checkpoint_ms = record->origin.timestamp_ms;
         return true;
     }
-    if (record->key.size && !record->value.data)
-        return store_remove(replay->store, position_of(record->key), err);
-    if (record->key.size && checkpoint_decode_entry(record->key, record->value, &replay->hash, &entry))
+    if (state_record_read(record->key, record->value, &replay->hash, &entry))
         return store_put(replay->store, &entry, err);
 
     /* The checkpoint may yet explain it, by its version. */

@@ -11,7 +11,7 @@
 #define NAME "the backup"
 
 enum {
-    BACKUP_FORMAT_VERSION = 1,
+    BACKUP_FORMAT_VERSION = 2,
     KEY_ROUNDS = 600000,
     KEY_BYTES = 32,
     NONCE_BYTES = 12,

@@ -8,6 +8,8 @@
 /* Sorts before every block, since sorted run ids start at 1. */
 #define MANIFEST_KEY BYTES("\0\0\0\0\0\0\0\0manifest")
 
+enum { FORMAT_1_RUN_FIELDS = 5 };
+
 void manifest_add_run(struct manifest *manifest, struct sorted_run run)
 {
     manifest->runs = memory_grow(manifest->runs, &manifest->capacity, manifest->count + 1, sizeof run);
@@ -23,7 +25,9 @@ void manifest_pack(const struct manifest *manifest, struct buffer *records)
     buffer_add_varint(&body, manifest->last_run_id);
     buffer_add_sized(&body, buffer_bytes(&manifest->note));
     for (const struct sorted_run *run = manifest->runs; run < manifest->runs + manifest->count; run++) {
-        const uint64_t fields[] = {run->id, run->blocks, run->entries, run->bytes, run->last_digest};
+        const uint64_t fields[] = {run->id,    run->blocks,         run->entries,
+                                   run->bytes, (uint64_t)run->last, (uint64_t)(run->last >> 64),
+                                   run->format};
         for (size_t i = 0; i < COUNT_OF(fields); i++)
             buffer_add_varint(&body, fields[i]);
     }
@@ -51,10 +55,12 @@ static bool unpack(const char *path, struct bytes rest, struct manifest *out, st
     if (ok)
         buffer_set(&out->note, note);
     while (ok && rest.size) {
-        struct sorted_run run = {0};
-        uint64_t *fields[] = {&run.id, &run.blocks, &run.entries, &run.bytes, &run.last_digest};
-        for (size_t i = 0; ok && i < COUNT_OF(fields); i++)
+        struct sorted_run run = {.format = 1};
+        uint64_t digest = 0, scope = SCOPE_NONE;
+        uint64_t *fields[] = {&run.id, &run.blocks, &run.entries, &run.bytes, &digest, &scope, &run.format};
+        for (size_t i = 0; ok && i < (version == 1 ? FORMAT_1_RUN_FIELDS : COUNT_OF(fields)); i++)
             ok = bytes_take_varint(&rest, fields[i]);
+        run.last = prefix_of(scope, digest);
         manifest_add_run(out, run);
     }
     return ok || datafile_damaged(path, "its list of contents is cut short", err);
@@ -74,14 +80,15 @@ bool manifest_read(struct datafile *datafile, struct manifest *out, struct error
 
 bool manifest_sweep(const struct manifest *manifest, struct datafile *datafile, struct error *err)
 {
-    char from[BLOCK_KEY_BYTES], to[BLOCK_KEY_BYTES];
-    block_key(from, 1, 0, 0);
+    char from[BLOCK_KEY_BYTES], to[sizeof(uint64_t)];
+    struct bytes start = {from, sizeof(uint64_t)};
+    bytes_put_be64(from, 1);
     for (size_t i = 0; i <= manifest->count; i++) {
-        block_key(to, i < manifest->count ? manifest->runs[i].id : UINT64_MAX, 0, 0);
-        if (!datafile_remove(datafile, (struct bytes){from, sizeof from}, (struct bytes){to, sizeof to}, err))
+        bytes_put_be64(to, i < manifest->count ? manifest->runs[i].id : UINT64_MAX);
+        if (!datafile_remove(datafile, start, (struct bytes){to, sizeof to}, err))
             return false;
         if (i < manifest->count)
-            block_key(from, manifest->runs[i].id, manifest->runs[i].last_digest, manifest->runs[i].blocks);
+            start = block_key(from, &manifest->runs[i], manifest->runs[i].last, manifest->runs[i].blocks);
     }
     return true;
 }

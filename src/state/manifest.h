@@ -3,7 +3,7 @@
 
 #include "state/sorted_run.h"
 
-enum { STORE_FORMAT_VERSION = 1 };
+enum { STORE_FORMAT_VERSION = 2 };
 
 /* A zeroed struct is an empty store's. */
 struct manifest {

@@ -5,25 +5,25 @@
 #include "base/hints.h"
 #include "base/memory.h"
 
-/* One sorted run nearly always holds the next entry too. So the lowest digest waiting in the
+/* One sorted run nearly always holds the next entry too. So the lowest prefix waiting in the
  * others is kept, and below it an entry costs one comparison however many sorted runs there are. */
 struct merge_cursor {
     struct cursor cursor;
     enum merge_view view;
-    uint64_t high;
+    position_prefix high;
     struct sorted_run_reader *current; /* whose entry was given out last, or NULL */
-    uint64_t others_lowest;
+    position_prefix others_lowest;
     size_t count;
     struct sorted_run_reader readers[];
 };
 
-static bool seek(struct cursor *cursor, uint64_t low, uint64_t high, struct error *err)
+static bool seek(struct cursor *cursor, struct position_range range, struct error *err)
 {
     struct merge_cursor *merged = (struct merge_cursor *)cursor;
-    merged->high = high;
+    merged->high = range.high;
     merged->current = NULL;
     for (size_t i = 0; i < merged->count; i++)
-        if (!sorted_run_seek(&merged->readers[i], low, err))
+        if (!sorted_run_seek(&merged->readers[i], range.low, err))
             return false;
     return true;
 }
@@ -36,14 +36,14 @@ OUT_OF_LINE static bool choose(struct merge_cursor *merged, struct error *err)
         if (!reader->ended && (!lowest || position_compare(reader->entry.at, lowest->entry.at) <= 0))
             lowest = reader;
     merged->current = lowest;
-    merged->others_lowest = UINT64_MAX;
+    merged->others_lowest = RANGE_ALL.high;
     for (struct sorted_run_reader *reader = merged->readers; lowest && reader < end; reader++) {
         if (reader == lowest || reader->ended)
             continue;
         if (position_compare(reader->entry.at, lowest->entry.at) == 0 && !sorted_run_next(reader, err))
             return false;
         if (!reader->ended)
-            merged->others_lowest = MIN_OF(merged->others_lowest, reader->entry.at.digest);
+            merged->others_lowest = MIN_OF(merged->others_lowest, reader->prefix);
     }
     return true;
 }
@@ -55,10 +55,9 @@ INLINE_CALLEES static bool next(struct cursor *cursor, const struct entry **entr
         struct sorted_run_reader *last = merged->current;
         if (last && !sorted_run_next(last, err))
             return false;
-        if ((!last || last->ended || last->entry.at.digest >= merged->others_lowest) && !choose(merged, err))
+        if ((!last || last->ended || last->prefix >= merged->others_lowest) && !choose(merged, err))
             return false;
-        *entry = merged->current && merged->current->entry.at.digest <= merged->high ? &merged->current->entry
-                                                                                     : NULL;
+        *entry = merged->current && merged->current->prefix <= merged->high ? &merged->current->entry : NULL;
     } while (*entry && !(*entry)->hash.size && merged->view == MERGE_LIVE_ENTRIES);
     return true;
 }

@@ -7,17 +7,29 @@ enum {
     CHECKSUM_BYTES = 8,
     BLOCK_BYTES = 4 * 4096 - 16, /* four pages, less LMDB's header */
     TRANSACTION_BYTES = 4 * 1024 * 1024,
-    HASH_SIZE_MASK = 0x3F,
-    HAS_ROW = 0x40,
-    HAS_MARK = 0x80,
 };
+
+/* The byte after an entry's key. A hash has an even size, which leaves the lowest bit free. */
+enum { HAS_SECOND_BYTE = 0x01, HASH_SIZE_MASK = 0x3E, HAS_ROW = 0x40, HAS_MARK = 0x80 };
+
+/* The second byte, which is new in format 2. */
+enum { FINGERPRINT_SIZE_MASK = 0x1F, HAS_SCOPE = 0x20, HAS_WINDOW = 0x40 };
 
 void entry_pack(struct buffer *out, const struct entry *entry)
 {
+    size_t second =
+        entry->fingerprint.size | (entry->at.scope ? HAS_SCOPE : 0) | (entry->window.size ? HAS_WINDOW : 0);
     buffer_add_sized(out, entry->at.key);
-    buffer_add_char(
-        out, (char)(entry->hash.size | (entry->row.size ? HAS_ROW : 0) | (entry->absent_run ? HAS_MARK : 0)));
+    buffer_add_char(out, (char)(entry->hash.size | (second ? HAS_SECOND_BYTE : 0) |
+                                (entry->row.size ? HAS_ROW : 0) | (entry->absent_run ? HAS_MARK : 0)));
+    if (second)
+        buffer_add_char(out, (char)second);
     buffer_add_bytes(out, entry->hash);
+    buffer_add_bytes(out, entry->fingerprint);
+    if (entry->at.scope)
+        buffer_add_be64(out, entry->at.scope);
+    if (entry->window.size)
+        buffer_add_sized(out, entry->window);
     if (entry->row.size)
         buffer_add_sized(out, entry->row);
     if (entry->absent_run) {
@@ -26,24 +38,43 @@ void entry_pack(struct buffer *out, const struct entry *entry)
     }
 }
 
+static bool take_byte(struct bytes *rest, unsigned *out)
+{
+    struct bytes taken;
+    if (!bytes_take(rest, 1, &taken))
+        return false;
+    *out = (unsigned char)taken.data[0];
+    return true;
+}
+
 bool entry_unpack(struct bytes *rest, struct entry *entry)
 {
-    struct bytes key, head;
-    if (!bytes_take_sized(rest, &key) || !bytes_take(rest, 1, &head))
+    struct bytes key, scope;
+    unsigned first, second = 0;
+    if (!bytes_take_sized(rest, &key) || !take_byte(rest, &first) ||
+        (first & HAS_SECOND_BYTE && !take_byte(rest, &second)) ||
+        !bytes_take(rest, first & HASH_SIZE_MASK, &entry->hash) ||
+        !bytes_take(rest, second & FINGERPRINT_SIZE_MASK, &entry->fingerprint) ||
+        !bytes_take(rest, second & HAS_SCOPE ? sizeof(uint64_t) : 0, &scope))
         return false;
-    unsigned flags = (unsigned char)head.data[0];
-    *entry = (struct entry){.at = position_of(key)};
-    return bytes_take(rest, flags & HASH_SIZE_MASK, &entry->hash) &&
-           (!(flags & HAS_ROW) || bytes_take_sized(rest, &entry->row)) &&
-           (!(flags & HAS_MARK) ||
+    entry->at = position_in(scope.size ? bytes_get_be64(scope.data) : SCOPE_NONE, key);
+    entry->window = entry->row = (struct bytes){0};
+    entry->absent_seq = entry->absent_run = 0;
+    return (!(second & HAS_WINDOW) || bytes_take_sized(rest, &entry->window)) &&
+           (!(first & HAS_ROW) || bytes_take_sized(rest, &entry->row)) &&
+           (!(first & HAS_MARK) ||
             (bytes_take_varint(rest, &entry->absent_seq) && bytes_take_varint(rest, &entry->absent_run)));
 }
 
-void block_key(char key[BLOCK_KEY_BYTES], uint64_t run_id, uint64_t digest, uint64_t number)
+struct bytes block_key(char key[BLOCK_KEY_BYTES], const struct sorted_run *run, position_prefix last,
+                       uint64_t number)
 {
-    bytes_put_be64(key, run_id);
-    bytes_put_be64(key + 8, digest);
-    bytes_put_be64(key + 16, number);
+    size_t size = run->format == 1 ? BLOCK_KEY_BYTES - sizeof(uint64_t) : BLOCK_KEY_BYTES;
+    bytes_put_be64(key, run->id);
+    bytes_put_be64(key + 8, (uint64_t)(last >> 64));
+    bytes_put_be64(key + size - 16, (uint64_t)last);
+    bytes_put_be64(key + size - 8, number);
+    return (struct bytes){key, size};
 }
 
 static uint64_t block_checksum(struct bytes key, struct bytes entries)
@@ -53,14 +84,13 @@ static uint64_t block_checksum(struct bytes key, struct bytes entries)
 
 void sorted_run_seal(struct sorted_run_writer *writer, struct sorted_run *run)
 {
-    char key[BLOCK_KEY_BYTES];
+    char room[BLOCK_KEY_BYTES];
     if (!writer->block.size)
         return;
-    block_key(key, run->id, run->last_digest, run->blocks++);
-    buffer_add_sized(&writer->records, (struct bytes){key, sizeof key});
+    struct bytes key = block_key(room, run, run->last, run->blocks++);
+    buffer_add_sized(&writer->records, key);
     buffer_add_varint(&writer->records, CHECKSUM_BYTES + writer->block.size);
-    buffer_add_be64(&writer->records,
-                    block_checksum((struct bytes){key, sizeof key}, buffer_bytes(&writer->block)));
+    buffer_add_be64(&writer->records, block_checksum(key, buffer_bytes(&writer->block)));
     buffer_add_bytes(&writer->records, buffer_bytes(&writer->block));
     writer->block.size = 0;
 }
@@ -72,7 +102,7 @@ bool sorted_run_flush(struct sorted_run_writer *writer, struct error *err)
     return ok;
 }
 
-bool sorted_run_add(struct sorted_run_writer *writer, struct sorted_run *run, uint64_t digest,
+bool sorted_run_add(struct sorted_run_writer *writer, struct sorted_run *run, position_prefix prefix,
                     struct bytes packed, struct error *err)
 {
     if (CHECKSUM_BYTES + writer->block.size + packed.size > BLOCK_BYTES)
@@ -80,7 +110,7 @@ bool sorted_run_add(struct sorted_run_writer *writer, struct sorted_run *run, ui
     buffer_add_bytes(&writer->block, packed);
     run->entries++;
     run->bytes += packed.size;
-    run->last_digest = digest;
+    run->last = prefix;
     return writer->records.size < TRANSACTION_BYTES || sorted_run_flush(writer, err);
 }
 
@@ -92,7 +122,7 @@ void sorted_run_writer_free(struct sorted_run_writer *writer)
 
 static uint64_t block_number(const struct sorted_run_reader *reader)
 {
-    return bytes_get_be64(reader->key.data + 16);
+    return bytes_get_be64(reader->key.data + reader->key.size - 8);
 }
 
 static bool damaged(const struct sorted_run_reader *reader, const char *cause, struct error *err)
@@ -100,17 +130,16 @@ static bool damaged(const struct sorted_run_reader *reader, const char *cause, s
     return datafile_damaged(datafile_path(reader->datafile), cause, err);
 }
 
-/* A `number` above 0 is the block's own; otherwise it is the first that reaches the digest. */
-OUT_OF_LINE static bool load_block(struct sorted_run_reader *reader, uint64_t digest, uint64_t number,
+/* A `number` above 0 is the block's own; otherwise it is the first that reaches the prefix. */
+OUT_OF_LINE static bool load_block(struct sorted_run_reader *reader, position_prefix prefix, uint64_t number,
                                    struct error *err)
 {
-    char from[BLOCK_KEY_BYTES];
-    block_key(from, reader->run.id, digest, number);
-    if (!datafile_find(reader->datafile, (struct bytes){from, sizeof from}, &reader->key, &reader->block,
-                       err))
+    char room[BLOCK_KEY_BYTES];
+    struct bytes from = block_key(room, &reader->run, prefix, number);
+    if (!datafile_find(reader->datafile, from, &reader->key, &reader->block, err))
         return false;
-    if (reader->key.size != BLOCK_KEY_BYTES || bytes_get_be64(reader->key.data) != reader->run.id ||
-        block_number(reader) >= reader->run.blocks || ((number || !digest) && block_number(reader) != number))
+    if (reader->key.size != from.size || bytes_get_be64(reader->key.data) != reader->run.id ||
+        block_number(reader) >= reader->run.blocks || ((number || !prefix) && block_number(reader) != number))
         return damaged(reader, "a block is missing", err);
     struct bytes checksum;
     reader->rest = buffer_bytes(&reader->block);
@@ -126,25 +155,26 @@ bool sorted_run_next(struct sorted_run_reader *reader, struct error *err)
         reader->ended = block_number(reader) + 1 == reader->run.blocks;
         if (reader->ended)
             return true;
-        if (!load_block(reader, bytes_get_be64(reader->key.data + 8), block_number(reader) + 1, err))
+        if (!load_block(reader, reader->prefix, block_number(reader) + 1, err))
             return false;
     }
     reader->packed.data = reader->rest.data;
     if (!entry_unpack(&reader->rest, &reader->entry))
         return damaged(reader, "an entry is cut short", err);
+    reader->prefix = prefix_of(reader->entry.at.scope, reader->entry.at.digest);
     reader->packed.size = (size_t)(reader->rest.data - reader->packed.data);
     return true;
 }
 
-bool sorted_run_seek(struct sorted_run_reader *reader, uint64_t digest, struct error *err)
+bool sorted_run_seek(struct sorted_run_reader *reader, position_prefix prefix, struct error *err)
 {
-    reader->ended = !reader->run.blocks || digest > reader->run.last_digest;
+    reader->ended = !reader->run.blocks || prefix > reader->run.last;
     if (reader->ended)
         return true;
-    bool ok = load_block(reader, digest, 0, err);
+    bool ok = load_block(reader, prefix, 0, err);
     do
         ok = ok && sorted_run_next(reader, err);
-    while (ok && !reader->ended && reader->entry.at.digest < digest);
+    while (ok && !reader->ended && reader->prefix < prefix);
     return ok;
 }
 

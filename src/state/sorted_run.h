@@ -1,28 +1,32 @@
 /* A sorted run: entries in order of position, packed into checksummed blocks of the datafile.
  *
- * A block's key is the sorted run's id, the last digest in the block, and the block's number, each
- * as 8 big-endian bytes. Its value is 8 bytes of checksum, over key and entries, then the entries. */
+ * A block's key is the sorted run's id, the scope and digest of the block's last entry, and the block's
+ * number, each as 8 big-endian bytes. Format 1 has no scope there. Its value is 8 bytes of checksum, over key
+ * and entries, then the entries. */
 #pragma once
 
 #include "diff/entry.h"
 #include "state/datafile.h"
 
-enum { BLOCK_KEY_BYTES = 24 };
+enum { BLOCK_KEY_BYTES = 32, RUN_FORMAT = 2 };
 
 /* Blocks past `blocks` are left over from a crash, and are no part of it. */
 struct sorted_run {
     uint64_t id;
     uint64_t blocks, entries, bytes;
-    uint64_t last_digest;
+    position_prefix last;
+    uint64_t format; /* a run of format 1 is read as it is, until it is compacted */
 };
 
-/* An entry with no hash says that the key is removed. The digest is not stored. */
+/* An entry with no hash says that the key is removed. The digest is not stored. An entry with no scope,
+ * window value or fingerprint is packed as in format 1. */
 void entry_pack(struct buffer *out, const struct entry *entry);
 
 /* False if `rest` does not start with an entry. */
 bool entry_unpack(struct bytes *rest, struct entry *entry);
 
-void block_key(char key[BLOCK_KEY_BYTES], uint64_t run_id, uint64_t digest, uint64_t number);
+struct bytes block_key(char key[BLOCK_KEY_BYTES], const struct sorted_run *run, position_prefix last,
+                       uint64_t number);
 
 /* Zero it and set the datafile. Blocks are buffered in `records` for one transaction. */
 struct sorted_run_writer {
@@ -31,7 +35,7 @@ struct sorted_run_writer {
 };
 
 /* Adds a packed entry that comes after all those in the sorted run. */
-bool sorted_run_add(struct sorted_run_writer *writer, struct sorted_run *run, uint64_t digest,
+bool sorted_run_add(struct sorted_run_writer *writer, struct sorted_run *run, position_prefix prefix,
                     struct bytes packed, struct error *err);
 
 /* Ends the open block, which is that sorted run's. */
@@ -46,13 +50,14 @@ struct sorted_run_reader {
     struct datafile *datafile;
     struct sorted_run run;
     struct entry entry; /* the current one, unless `ended` */
+    position_prefix prefix;
     struct bytes packed;
     bool ended;
     struct bytes rest;
     struct buffer key, block;
 };
 
-/* Goes to the first entry with at least this digest. */
-bool sorted_run_seek(struct sorted_run_reader *reader, uint64_t digest, struct error *err);
+/* Goes to the first entry with at least this prefix. */
+bool sorted_run_seek(struct sorted_run_reader *reader, position_prefix prefix, struct error *err);
 bool sorted_run_next(struct sorted_run_reader *reader, struct error *err);
 void sorted_run_reader_free(struct sorted_run_reader *reader);

@@ -22,7 +22,7 @@
 enum { PENDING_BYTES = 4 * 1024 * 1024, COMPACT_RUNS = 4, MAX_RUNS = 24, COMPACT_ALL_SHARE = 4 };
 
 struct change {
-    uint64_t digest;
+    position_prefix prefix;
     uint32_t offset, size;
 };
 
@@ -38,7 +38,7 @@ struct store {
     struct change *changes;
     size_t change_count, change_capacity;
     struct sorted_run_writer writer;
-    bool can_extend; /* the last sorted run takes entries past its last digest */
+    bool can_extend; /* the last sorted run takes entries past its last position */
 };
 
 static bool open_cursor(struct reference *reference, struct cursor **out, struct error *err)
@@ -56,11 +56,12 @@ static bool compact_runs(struct store *store, size_t first, struct error *err)
     struct manifest *draft = &store->draft;
     struct cursor *cursor = merge_cursor_open(store->datafile, draft->runs + first, draft->count - first,
                                               first ? MERGE_WITH_REMOVALS : MERGE_LIVE_ENTRIES);
-    struct sorted_run merged = {.id = ++draft->last_run_id};
+    struct sorted_run merged = {.id = ++draft->last_run_id, .format = RUN_FORMAT};
     const struct entry *entry;
-    bool ok = cursor->seek(cursor, 0, UINT64_MAX, err);
+    bool ok = cursor->seek(cursor, RANGE_ALL, err);
     while (ok && (ok = cursor->next(cursor, &entry, err)) && entry)
-        ok = sorted_run_add(&store->writer, &merged, entry->at.digest, merge_cursor_packed(cursor), err) &&
+        ok = sorted_run_add(&store->writer, &merged, prefix_of(entry->at.scope, entry->at.digest),
+                            merge_cursor_packed(cursor), err) &&
              stop_check(err);
     cursor->close(cursor);
     sorted_run_seal(&store->writer, &merged);
@@ -144,7 +145,7 @@ static bool load(struct store *store, struct error *err)
 static struct store *store_new(const char *dir, enum store_mode mode)
 {
     struct store *store = memory_new(1, sizeof *store);
-    *store = (struct store){.reference = {open_cursor},
+    *store = (struct store){.reference = {.open = open_cursor},
                             .mode = mode,
                             .path = memory_format("%s/data.mdb", dir),
                             .draft_path = memory_format("%s/data.new", dir),
@@ -231,8 +232,8 @@ static int compare_keys(const struct change *a, const struct change *b, const ch
 {
     struct bytes first = {pending + a->offset, a->size}, second = {pending + b->offset, b->size}, x = {0},
                  y = {0};
-    if (a->digest != b->digest)
-        return a->digest < b->digest ? -1 : 1;
+    if (a->prefix != b->prefix)
+        return a->prefix < b->prefix ? -1 : 1;
     bytes_take_sized(&first, &x);
     bytes_take_sized(&second, &y);
     return bytes_compare(x, y);
@@ -252,18 +253,18 @@ static bool flush_pending(struct store *store, struct error *err)
     size_t count = store->change_count, ascending = 1;
     if (!count)
         return true;
-    while (ascending < count && changes[ascending - 1].digest < changes[ascending].digest)
+    while (ascending < count && changes[ascending - 1].prefix < changes[ascending].prefix)
         ascending++;
     if (ascending < count)
         qsort_r(changes, count, sizeof *changes, compare_changes, store->pending.data);
-    if (!store->can_extend || changes[0].digest <= draft->runs[draft->count - 1].last_digest)
-        manifest_add_run(draft, (struct sorted_run){.id = ++draft->last_run_id});
+    if (!store->can_extend || changes[0].prefix <= draft->runs[draft->count - 1].last)
+        manifest_add_run(draft, (struct sorted_run){.id = ++draft->last_run_id, .format = RUN_FORMAT});
     store->can_extend = true;
     struct sorted_run *run = &draft->runs[draft->count - 1];
     for (size_t i = 0; i < count; i++) {
         struct bytes packed = {store->pending.data + changes[i].offset, changes[i].size};
         bool replaced = i + 1 < count && compare_keys(&changes[i], &changes[i + 1], store->pending.data) == 0;
-        if (!replaced && !sorted_run_add(&store->writer, run, changes[i].digest, packed, err))
+        if (!replaced && !sorted_run_add(&store->writer, run, changes[i].prefix, packed, err))
             return false;
     }
     sorted_run_seal(&store->writer, run);
@@ -278,7 +279,8 @@ bool store_put(struct store *store, const struct entry *entry, struct error *err
     store->changes =
         memory_grow(store->changes, &store->change_capacity, store->change_count + 1, sizeof *store->changes);
     store->changes[store->change_count++] =
-        (struct change){entry->at.digest, (uint32_t)offset, (uint32_t)(store->pending.size - offset)};
+        (struct change){prefix_of(entry->at.scope, entry->at.digest), (uint32_t)offset,
+                        (uint32_t)(store->pending.size - offset)};
     return store->pending.size < PENDING_BYTES || flush_pending(store, err);
 }
 
@@ -291,7 +293,7 @@ bool store_apply(struct store *store, const struct plan_item *item, struct state
                  struct error *err)
 {
     plan_item_checksum(item, state_checksum);
-    if (item->action == ACTION_PUT)
+    if (item->action == ACTION_PUT || item->action == ACTION_REFRESH)
         return store_put(store, &item->entry, err);
     return item->action == ACTION_NONE || store_remove(store, item->entry.at, err);
 }
@@ -361,7 +363,7 @@ bool store_each(struct store *store, entry_function *visit, void *context, struc
     struct cursor *cursor;
     const struct entry *entry;
     open_cursor(&store->reference, &cursor, err);
-    bool ok = cursor->seek(cursor, 0, UINT64_MAX, err);
+    bool ok = cursor->seek(cursor, RANGE_ALL, err);
     while (ok && (ok = cursor->next(cursor, &entry, err)) && entry)
         ok = visit(context, entry, err) && stop_check(err);
     cursor->close(cursor);
@@ -370,10 +372,8 @@ bool store_each(struct store *store, entry_function *visit, void *context, struc
 
 static bool count_entry(void *context, const struct entry *entry, struct error *err)
 {
-    struct state_checksum *state_checksum = context;
     (void)err;
-    state_checksum->count++;
-    state_checksum->checksum += entry_checksum(entry);
+    state_checksum_add(context, entry);
     return true;
 }
 

@@ -60,7 +60,7 @@ void store_rest(struct store *store);
 /* The committed entries. Close its cursors before the next change. */
 struct reference *store_reference(struct store *store);
 
-/* Each reads every committed entry, in order. */
+/* Each reads every committed entry, in order, and so the records of scopes too. */
 typedef bool entry_function(void *context, const struct entry *entry, struct error *err);
 bool store_each(struct store *store, entry_function *visit, void *context, struct error *err);
 bool store_checksum(struct store *store, struct state_checksum *state_checksum, struct error *err);

@@ -76,7 +76,7 @@ static void assert_marked_entry(struct site *site)
     struct cursor *cursor = NULL;
 
     assert_ok(reference->open(reference, &cursor, &site->err) &&
-                  cursor->seek(cursor, digest, digest, &site->err) &&
+                  cursor->seek(cursor, range_in_scope(SCOPE_NONE, digest, digest), &site->err) &&
                   cursor->next(cursor, &entry, &site->err),
               site->err);
     assert_true(entry && entry->absent_seq == 3 && entry->absent_run == 1);

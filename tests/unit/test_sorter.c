@@ -33,7 +33,7 @@ static uint64_t fill(const struct sort_case *test, struct bin_set *const *bin_se
         struct bin_set *bin_set = bin_sets[random_below(seed, 2)];
         key[0] = (char)random_below(seed, 256);
         size_t size = random_below(seed, 2000) ? 1 + random_below(seed, 3) : sizeof key;
-        struct position at = {random_below(seed, test->digests) * test->spread, {key, size}};
+        struct position at = {SCOPE_NONE, random_below(seed, test->digests) * test->spread, {key, size}};
         assert_ok(bin_set_add(bin_set, ITEM_ROW, at, BYTES("thirty-two bytes, as of SHA-256."),
                               (struct row_ref){.address = i}, &err),
                   err);

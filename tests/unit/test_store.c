@@ -1,4 +1,4 @@
-/* The store against an array, through commits, folds, drops of uncommitted work and reopening. */
+/* The store against an array, through commits, compactions, drops of uncommitted work and reopening. */
 #include "support.h"
 
 #include <stdio.h>
@@ -13,15 +13,20 @@ enum { KEYS = 3000, ROUNDS = 150 };
 struct model {
     uint64_t versions[KEYS];
     size_t seen;
+    uint64_t last_scope;
     struct buffer last_key;
 };
+
+static const uint64_t scopes[] = {SCOPE_NONE, 7, UINT64_MAX / 2, SCOPE_RECORDS};
 
 static struct entry make_entry(size_t number, const uint64_t *version, struct buffer *key)
 {
     static const char row[40000];
     key->size = 0;
     buffer_format(key, "%zu", number);
-    return (struct entry){.at = position_of(buffer_bytes(key)),
+    return (struct entry){.at = position_in(scopes[number % COUNT_OF(scopes)], buffer_bytes(key)),
+                          .window = {(const char *)version, *version % 5},
+                          .fingerprint = {(const char *)version, *version % 7},
                           .hash = {(const char *)version, sizeof *version},
                           .row = {row, *version % 1000 == 0 ? sizeof row : *version % 50},
                           .absent_seq = *version % 3 ? *version : 0,
@@ -36,15 +41,18 @@ static bool check_entry(void *context, const struct entry *entry, struct error *
     for (size_t i = 0; i < entry->at.key.size; i++)
         number = number * 10 + (size_t)(entry->at.key.data[i] - '0');
     assert_true(!model->seen++ ||
-                position_compare(position_of(buffer_bytes(&model->last_key)), entry->at) < 0);
+                position_compare(position_in(model->last_scope, buffer_bytes(&model->last_key)), entry->at) <
+                    0);
     struct entry want = make_entry(number, &model->versions[number], &model->last_key);
     assert_true(bytes_equal(entry->hash, want.hash) && bytes_equal(entry->row, want.row));
+    assert_true(bytes_equal(entry->window, want.window) && bytes_equal(entry->fingerprint, want.fingerprint));
+    assert_int_equal(model->last_scope = entry->at.scope, want.at.scope);
     assert_int_equal(entry->absent_seq, want.absent_seq);
     assert_int_equal(entry->absent_run, want.absent_run);
     return true;
 }
 
-/* Reads in two ranges, as the merge's threads do. */
+/* Reads each scope in two ranges, as the join's threads do. */
 static void check_store(struct store *store, const uint64_t *versions, uint64_t split)
 {
     static struct model model;
@@ -54,9 +62,14 @@ static void check_store(struct store *store, const uint64_t *versions, uint64_t 
     model = (struct model){0};
     memcpy(model.versions, versions, sizeof model.versions);
     assert_ok(store_reference(store)->open(store_reference(store), &cursor, &err), err);
-    for (int half = 0; half < 2; half++) {
+    for (size_t part = 0; part < 2 * COUNT_OF(scopes); part++) {
+        bool half = part % 2;
         const struct entry *entry;
-        assert_ok(cursor->seek(cursor, half ? split + 1 : 0, half ? UINT64_MAX : split, &err), err);
+        assert_ok(
+            cursor->seek(cursor,
+                         range_in_scope(scopes[part / 2], half ? split + 1 : 0, half ? UINT64_MAX : split),
+                         &err),
+            err);
         do
             assert_ok(cursor->next(cursor, &entry, &err), err);
         while (entry && check_entry(&model, entry, &err));
@@ -98,7 +111,7 @@ static void agrees_with_a_model(void **state)
             note = round;
             assert_ok(store_commit(store, (struct bytes){(const char *)&note, sizeof note}, &err), err);
             memcpy(committed, draft, sizeof draft);
-            /* The first half never tidies, so that commits must bound the layers themselves. */
+            /* The first half never compacts, so that commits must bound the sorted runs themselves. */
             assert_ok(round < ROUNDS / 2 || store_tidy(store, &err), err);
         } else {
             store_close(store);

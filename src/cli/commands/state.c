@@ -58,6 +58,8 @@ static bool export_entry(void *context, const struct entry *entry, struct error 
 {
     struct export *export = context;
     struct buffer *text = &export->output.text;
+    if (entry->at.scope == SCOPE_RECORDS)
+        return true;
     buffer_format(text, "{\"key\":%.*s,\"hash\":\"", BYTES_ARGS(entry->at.key));
     text_add_hex(text, entry->hash);
     buffer_add_string(text, "\",\"row\":");
