@@ -44,6 +44,12 @@ struct mysql {
 bool mysql_fail(struct mysql *my, unsigned number, const char *sqlstate, const char *message,
                 struct error *err);
 
+/* Appends text as SQL that means the same under every sql_mode. */
+void mysql_add_literal(struct buffer *sql, const char *text);
+
+/* Adds the value of a BIT column, as a boolean or a number. */
+void mysql_add_bits(struct packed_writer *row, enum type_kind kind, struct bytes bits);
+
 /* For a connection to MySQL by any driver: starts the transaction of a scan. */
 bool mysql_begin_reading(struct db *db, struct error *err);
 

@@ -28,6 +28,13 @@ struct mysql_scan {
     MYSQL_BIND *binds;
 };
 
+void mysql_add_literal(struct buffer *sql, const char *text)
+{
+    buffer_add_string(sql, "_utf8mb4 x'");
+    text_add_hex(sql, bytes_of(text));
+    buffer_add_char(sql, '\'');
+}
+
 bool mysql_begin_reading(struct db *db, struct error *err)
 {
     /* The server gives up on a reader that pauses for net_write_timeout. The snapshot is taken by the
@@ -173,7 +180,7 @@ static bool fetch_long(struct mysql *my, size_t column, struct error *err)
            fail(my, err);
 }
 
-static void add_bits(struct packed_writer *row, enum type_kind kind, struct bytes bits)
+void mysql_add_bits(struct packed_writer *row, enum type_kind kind, struct bytes bits)
 {
     uint64_t number = 0;
     for (size_t i = 0; i < bits.size; i++)
@@ -189,7 +196,7 @@ static void add_cell(struct packed_writer *row, struct cell *cell)
     enum type_kind kind = cell->type.kind;
     cell->text.size = cell->text.data ? cell->size : 0;
     if (cell->is_bits)
-        add_bits(row, kind, buffer_bytes(&cell->text));
+        mysql_add_bits(row, kind, buffer_bytes(&cell->text));
     else if (kind == TYPE_INT32 || kind == TYPE_INT64)
         packed_add_int64(row, cell->number.integer);
     else if (kind == TYPE_FLOAT)

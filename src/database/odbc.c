@@ -124,6 +124,8 @@ static void close_connection(struct db *db)
         odbc->call.SQLFreeHandle(SQL_HANDLE_ENV, odbc->environment);
     buffer_free(&odbc->data);
     buffer_free(&odbc->text);
+    buffer_free(&odbc->pages.table);
+    strings_free(&odbc->pages.key);
     free(odbc->columns);
     json_parser_free(odbc->parser);
     arena_free(&odbc->arena);

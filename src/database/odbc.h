@@ -44,6 +44,14 @@ struct odbc_column {
     SQLSMALLINT c_type; /* what its values are fetched as */
 };
 
+/* A table that is read in ranges of its primary key. */
+struct odbc_pages {
+    struct buffer table; /* as SQL */
+    struct strings key;  /* empty if the scan is one result */
+    uint64_t count, expected_rows; /* of pages so far, and in the table */
+    bool is_last;
+};
+
 struct odbc {
     struct db db;
     char *connection_string;
@@ -61,8 +69,8 @@ struct odbc {
     struct buffer data, text;
     struct json_parser *parser;
     struct arena arena;
-    bool is_paged;
-    uint64_t page_start, expected_rows; /* if so: the rows before this page, and in the table */
+    struct odbc_pages pages;
+    uint64_t rows_before_page; /* of a cursor */
 };
 
 /* Fails with the statement's diagnostic unless the status is a success. */
@@ -83,6 +91,14 @@ bool odbc_describe(struct odbc *odbc, void (*refine)(const char *type_name, stru
 
 /* The `add_cell` of most servers. */
 void odbc_add_cell(struct odbc *odbc, size_t column, struct buffer *text, struct packed_writer *row);
+
+/* Members of the `struct odbc_server` for MariaDB and MySQL. */
+bool odbc_begin_mariadb(struct odbc *odbc, const struct db_scan *scan, const char *select,
+                        struct db_layout *out, struct error *err);
+bool odbc_begin_mysql(struct odbc *odbc, const struct db_scan *scan, const char *select, struct db_layout *out,
+                      struct error *err);
+void odbc_add_mysql_cell(struct odbc *odbc, size_t column, struct buffer *text, struct packed_writer *row);
+bool odbc_turn_mysql_page(struct odbc *odbc, bool *has_more, struct error *err);
 
 bool odbc_scan_begin(struct db *db, const struct db_scan *scan, const char *select, struct db_layout *out,
                      struct error *err);

@@ -29,7 +29,7 @@ static struct type standard_type(SQLSMALLINT sql_type, SQLSMALLINT scale, bool i
     case SQL_DECIMAL:
     case SQL_NUMERIC:
         /* Drivers make up a size for a number that has none. */
-        return (struct type){.kind = TYPE_NUMBER};
+        return TYPE_OF_ANY_SCALE;
     case SQL_TYPE_DATE:
         return (struct type){.kind = TYPE_DATE};
     case SQL_TYPE_TIME:
@@ -82,10 +82,10 @@ bool odbc_describe(struct odbc *odbc, void (*refine)(const char *type_name, stru
         odbc->call.SQLColAttribute(odbc->statement, number, SQL_DESC_TYPE_NAME, type_name, sizeof type_name,
                                    NULL, NULL);
         struct type type = standard_type(sql_type, scale, is_unsigned == SQL_TRUE);
+        SQLSMALLINT c_type = fetched_as(type.kind, sql_type);
         if (refine)
             refine(type_name, &type);
-        odbc->columns[number - 1] =
-            (struct odbc_column){.kind = type.kind, .c_type = fetched_as(type.kind, sql_type)};
+        odbc->columns[number - 1] = (struct odbc_column){.kind = type.kind, .c_type = c_type};
         columns_add(out, &(struct column){bytes_of(name), type, .declared = true});
     }
     return width || db_refuse_statement(err);

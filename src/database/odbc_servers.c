@@ -1,16 +1,13 @@
 /* What it takes to read exact values, in bounded memory, through the drivers that Debian has. */
 #include "database/odbc.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/log.h"
 #include "base/memory.h"
-#include "database/mysql.h"
 #include "database/postgres.h"
 #include "database/postgres_values.h"
 
-#define PAGE_ROWS "1000"
+#define FETCH_PAGE "FETCH 1000 FROM pages"
 
 static bool begin_plainly(struct odbc *odbc, const struct db_scan *scan, const char *select,
                           struct db_layout *out, struct error *err)
@@ -27,7 +24,8 @@ static bool execute_buffer(struct odbc *odbc, struct buffer *sql, struct error *
 }
 
 /* PostgreSQL's driver turns infinity, and years BC or past 9999, into other dates, and knows no arrays. So
- * the server makes every value text, which is read as COPY's is. */
+ * the server makes every value text in bytes, which no locale touches, and which is read as COPY's is. The driver holds a whole result unless
+ * it uses a cursor, and crashes if the connection is lost under one of its own, so the scan declares one. */
 
 static bool lay_out_postgres(struct odbc *odbc, const char *select, const struct columns *named,
                              struct db_layout *out, struct buffer *typed, struct error *err)
@@ -61,20 +59,31 @@ static bool begin_postgres(struct odbc *odbc, const struct db_scan *scan, const 
     struct columns named = {0};
     postgres_add_locking_query(&sql, select);
     bool ok = db_query(&odbc->db, postgres_scan_settings(scan), NULL, err) &&
-              execute_buffer(odbc, &sql, err) && odbc_describe(odbc, NULL, &named, err) &&
+              execute_buffer(odbc, &sql, err) &&
+              odbc_describe(odbc, NULL, &named, err) &&
               lay_out_postgres(odbc, select, &named, out, &typed, err);
+    if (!ok && strstr(err->message, "row-level security"))
+        postgres_hint_hidden_rows(err);
+    buffer_add_string(&sql, "DECLARE pages NO SCROLL CURSOR FOR ");
     for (size_t i = 0; ok && i < odbc->width; i++) {
-        buffer_format(&sql, "%s CASE num_nulls(c%zu) WHEN 0 THEN concat(c%zu) END", i ? "," : "SELECT", i, i);
+        buffer_format(&sql, "%s CASE num_nulls(c%zu) WHEN 0 THEN convert_to(concat(c%zu), 'UTF8') END", i ? "," : "SELECT", i, i);
         odbc->columns[i] =
-            (struct odbc_column){out->copy_types[i].kind, out->copy_types[i].delimiter, SQL_C_WCHAR};
+            (struct odbc_column){out->copy_types[i].kind, out->copy_types[i].delimiter, SQL_C_BINARY};
     }
     buffer_format(&sql, " FROM (%s) AS typed", buffer_string(&typed));
     odbc->parser = json_parser_new();
-    ok = ok && execute_buffer(odbc, &sql, err);
+    ok = ok && execute_buffer(odbc, &sql, err) && odbc_execute(odbc, FETCH_PAGE, err);
     buffer_free(&sql);
     buffer_free(&typed);
     columns_free(&named);
     return ok;
+}
+
+static bool turn_postgres_page(struct odbc *odbc, bool *has_more, struct error *err)
+{
+    *has_more = odbc->db.packed.last_number > odbc->rows_before_page;
+    odbc->rows_before_page = odbc->db.packed.last_number;
+    return *has_more ? odbc_execute(odbc, FETCH_PAGE, err) : postgres_check_rewrites(&odbc->db, err);
 }
 
 static void add_postgres_cell(struct odbc *odbc, size_t column, struct buffer *text,
@@ -87,99 +96,25 @@ static void add_postgres_cell(struct odbc *odbc, size_t column, struct buffer *t
     packed_add_value(row, &value);
 }
 
-/* MariaDB's driver holds the whole of every result. So a table is read in pages by HANDLER, which promises
- * less than SELECT does, and is checked against a count. */
-
-static void refine_mysql_type(const char *type_name, struct type *type)
-{
-    if (strcasecmp(type_name, "timestamp") == 0)
-        type->kind = TYPE_TIMESTAMP;
-}
-
-/* Only a prepared statement gives a FLOAT in full. */
-static bool execute_prepared(struct odbc *odbc, const char *sql, struct error *err)
-{
-    odbc->call.SQLFreeStmt(odbc->statement, SQL_CLOSE);
-    return db_check_interrupt(&odbc->db, err) &&
-           odbc_check(odbc, odbc->call.SQLPrepare(odbc->statement, (SQLCHAR *)sql, SQL_NTS), err) &&
-           odbc_check(odbc, odbc->call.SQLExecute(odbc->statement), err);
-}
-
-/* Leaves `is_paged` false for what HANDLER cannot open, such as a view. */
-static bool open_handler(struct odbc *odbc, const struct db_scan *scan, struct error *err)
-{
-    struct buffer table = {0}, count = {0}, open = {0};
-    struct db_result counted = {0};
-    db_add_table(&odbc->db, &table, scan->schema, scan->table);
-    buffer_format(&count, "SELECT COUNT(*) FROM %s", buffer_string(&table));
-    buffer_format(&open, "HANDLER %s OPEN AS pages", buffer_string(&table));
-    bool ok = db_query_buffer(&odbc->db, &count, &counted, err);
-    odbc->is_paged = ok && counted.cells.count && db_query_buffer(&odbc->db, &open, NULL, &(struct error){0});
-    if (odbc->is_paged)
-        odbc->expected_rows = strtoull(counted.cells.items[0], NULL, 10);
-    db_result_free(&counted);
-    buffer_free(&open);
-    buffer_free(&table);
-    return ok;
-}
-
-static bool begin_mysql(struct odbc *odbc, const struct db_scan *scan, const char *select,
-                        struct db_layout *out, struct error *err)
-{
-    if (!mysql_begin_reading(&odbc->db, err) || (scan->table && !open_handler(odbc, scan, err)))
-        return false;
-    if (!odbc->is_paged)
-        log_warning("this ODBC driver holds all the rows of a query or view, whatever --memory says; a "
-                    "mysql:// URL does not");
-    return execute_prepared(odbc, odbc->is_paged ? "HANDLER pages READ FIRST LIMIT " PAGE_ROWS : select,
-                            err) &&
-           odbc_describe(odbc, refine_mysql_type, &out->columns, err);
-}
-
-static bool turn_mysql_page(struct odbc *odbc, bool *has_more, struct error *err)
-{
-    uint64_t rows = odbc->db.packed.last_number;
-    if (!odbc->is_paged)
-        return mysql_check_warnings(&odbc->db, err);
-    *has_more = rows > odbc->page_start && rows <= odbc->expected_rows;
-    odbc->page_start = rows;
-    if (*has_more)
-        return execute_prepared(odbc, "HANDLER pages READ NEXT LIMIT " PAGE_ROWS, err);
-    if (rows == odbc->expected_rows)
-        return true;
-    error_put(err, ERROR_SYSTEM,
-              "the table changed while it was read: it had %" PRIu64 " rows, and %" PRIu64 " came",
-              odbc->expected_rows, rows);
-    return error_hint(err, "nothing was published; run again, or use a mysql:// URL");
-}
-
 /* SQLite's driver rounds a REAL to 15 digits, and guesses a column's type from its first value. So every
- * value comes as text, after the first letter of its storage class. */
+ * value comes as text, after the first letter of its storage class. It also cuts a column's name at a dot,
+ * so names and declared types are taken from a temporary view. */
 
-static void refine_sqlite_type(const char *type_name, struct type *type)
+static bool describe_sqlite(struct odbc *odbc, const char *select, struct columns *out, struct error *err)
 {
-    *type = (struct type){.kind = sqlite_declared_kind(type_name)};
-}
-
-/* The driver calls a column with no declared type "varchar", so a table's own declarations are asked for. */
-static bool declare_sqlite_types(struct odbc *odbc, const char *table, struct columns *columns,
-                                 struct error *err)
-{
-    struct buffer sql = {0};
-    struct strings types = {0};
-    buffer_add_string(&sql, "SELECT type FROM pragma_table_xinfo('");
-    text_add_expanded(&sql, table ? table : "", "'", "''");
-    buffer_add_string(&sql, "') WHERE hidden <> 1 ORDER BY cid");
-    bool ok = db_query_column(&odbc->db, &sql, &types, err);
-    for (size_t i = 0; i < columns->count; i++) {
-        struct type *type = &columns->items[i].type;
-        if (types.count == columns->count)
-            refine_sqlite_type(types.items[i], type);
-        else if (type->kind == TYPE_TEXT)
-            type->kind = TYPE_UNKNOWN;
-        odbc->columns[i] = (struct odbc_column){.kind = type->kind, .c_type = SQL_C_CHAR};
+    struct buffer view = {0};
+    struct db_result found = {0};
+    buffer_format(&view, "CREATE TEMP VIEW snapcdc_query AS SELECT * FROM (%s\n)", select);
+    bool ok = execute_buffer(odbc, &view, err) &&
+              db_query(&odbc->db, "SELECT name, type FROM pragma_table_xinfo('snapcdc_query')", &found, err);
+    odbc->width = db_result_rows(&found);
+    odbc->columns = memory_new(odbc->width, sizeof *odbc->columns);
+    for (size_t i = 0; i < odbc->width; i++) {
+        struct type type = {.kind = sqlite_declared_kind(db_result_text(&found, i, 1))};
+        odbc->columns[i] = (struct odbc_column){.kind = type.kind, .c_type = SQL_C_CHAR};
+        columns_add(out, &(struct column){bytes_of(db_result_text(&found, i, 0)), type, .declared = true});
     }
-    strings_free(&types);
+    db_result_free(&found);
     return ok;
 }
 
@@ -187,10 +122,11 @@ static bool begin_sqlite(struct odbc *odbc, const struct db_scan *scan, const ch
                          struct db_layout *out, struct error *err)
 {
     struct buffer sql = {0}, aliases = {0};
-    buffer_format(&sql, "SELECT * FROM (%s\n) LIMIT 0", select);
-    bool ok = db_query(&odbc->db, "PRAGMA query_only = ON", NULL, err) && execute_buffer(odbc, &sql, err) &&
-              odbc_describe(odbc, refine_sqlite_type, &out->columns, err) &&
-              declare_sqlite_types(odbc, scan->table, &out->columns, err);
+    (void)scan;
+    /* In a transaction that it has begun itself, the driver holds the whole result. */
+    odbc->call.SQLSetConnectAttr(odbc->connection, SQL_ATTR_AUTOCOMMIT, (SQLPOINTER)SQL_AUTOCOMMIT_ON, 0);
+    bool ok = db_query(&odbc->db, "BEGIN", NULL, err) && describe_sqlite(odbc, select, &out->columns, err) &&
+              db_query(&odbc->db, "PRAGMA query_only = ON", NULL, err);
     for (size_t i = 0; i < odbc->width; i++) {
         buffer_format(&aliases, i ? ", c%zu" : "c%zu", i);
         buffer_format(
@@ -199,8 +135,8 @@ static bool begin_sqlite(struct odbc *odbc, const struct db_scan *scan, const ch
             " WHEN 'integer' THEN c%zu WHEN 'null' THEN NULL ELSE hex(c%zu) END",
             i ? "," : "SELECT", i, i, i, i, i);
     }
-    buffer_format(&sql, " FROM (WITH snapcdc_query (%s) AS (%s\n) SELECT * FROM snapcdc_query)",
-                  buffer_string(&aliases), select);
+    buffer_format(&sql, " FROM (WITH typed (%s) AS (SELECT * FROM snapcdc_query) SELECT * FROM typed)",
+                  buffer_string(&aliases));
     ok = ok && execute_buffer(odbc, &sql, err);
     buffer_free(&sql);
     buffer_free(&aliases);
@@ -227,11 +163,11 @@ static void add_sqlite_cell(struct odbc *odbc, size_t column, struct buffer *tex
 const struct odbc_server *odbc_find_server(const char *name)
 {
     static const struct odbc_server servers[] = {
-        {"PostgreSQL", "UseDeclareFetch=1;Fetch=" PAGE_ROWS ";LFConversion=0", &postgres_driver,
-         begin_postgres, add_postgres_cell, NULL},
-        {"MariaDB", "CHARSET=utf8mb4", &mysql_driver, begin_mysql, odbc_add_cell, turn_mysql_page},
-        {"MySQL", "CHARSET=utf8mb4", &mysql_driver, begin_mysql, odbc_add_cell, turn_mysql_page},
-        {"SQLite", "StepAPI=1;NoCreat=1", NULL, begin_sqlite, add_sqlite_cell, NULL},
+        {"PostgreSQL", "UseDeclareFetch=0;LFConversion=0;Protocol=7.4-0", &postgres_driver,
+         begin_postgres, add_postgres_cell, turn_postgres_page},
+        {"MariaDB", "CHARSET=utf8mb4", &mysql_driver, odbc_begin_mariadb, odbc_add_mysql_cell, odbc_turn_mysql_page},
+        {"MySQL", "CHARSET=utf8mb4;NO_CACHE=1", &mysql_driver, odbc_begin_mysql, odbc_add_mysql_cell, odbc_turn_mysql_page},
+        {"SQLite", "StepAPI=1;NoCreat=1", &sqlite_driver, begin_sqlite, add_sqlite_cell, NULL},
         {NULL, NULL, NULL, begin_plainly, odbc_add_cell, NULL},
     };
     const struct odbc_server *server = servers;

@@ -16,7 +16,7 @@ struct postgres {
 /* Fails with the result's error, unless it has the status that is wanted. */
 bool postgres_check(struct postgres *pg, const PGresult *result, ExecStatusType wanted, struct error *err);
 
-/* The next three serve a connection to PostgreSQL by any driver. */
+/* These, up to the last two, serve a connection to PostgreSQL by any driver. */
 
 /* The statements that set a transaction up for a scan. */
 const char *postgres_scan_settings(const struct db_scan *scan);
@@ -37,6 +37,12 @@ struct postgres_field {
  * named c0, c1 and so on. */
 bool postgres_lay_out(struct db *db, const char *select, const struct postgres_field *fields, size_t count,
                       struct db_layout *out, struct buffer *sql, struct error *err);
+
+/* After the last row: fails if a table that was read has been rewritten since postgres_lay_out(). */
+bool postgres_check_rewrites(struct db *db, struct error *err);
+
+/* For a query that row-level security made fail. */
+void postgres_hint_hidden_rows(struct error *err);
 
 bool postgres_scan_begin(struct db *db, const struct db_scan *scan, const char *select, struct db_layout *out,
                          struct error *err);

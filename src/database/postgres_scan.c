@@ -4,7 +4,8 @@
  * commit, with no error, and a statement takes its snapshot before it waits for its locks. So a first
  * statement takes the locks. LOCK TABLE would do for a table, but not for a query, a materialized view or
  * a foreign table. Under READ COMMITTED the COPY then takes a snapshot of its own, which is all that
- * one statement needs. */
+ * one statement needs. A table that only a function reads is locked too late for that, so the end of a scan
+ * checks that none was rewritten. */
 #include "database/postgres.h"
 
 #include <stdlib.h>
@@ -38,6 +39,40 @@ static bool execute(struct postgres *pg, struct buffer *sql, ExecStatusType want
     *out = PQexecParams(pg->connection, buffer_string(sql), 0, NULL, NULL, NULL, NULL, 0);
     buffer_free(sql);
     return postgres_check(pg, *out, wanted, err);
+}
+
+/* Of a row of pg_class: what TRUNCATE, a rewrite or a swap of names changes. */
+#define STORAGE "pg_catalog.concat(relfilenode, ' ', relname)"
+
+static bool note_storage(struct db *db, struct error *err)
+{
+    return db_query(db,
+                    "SELECT pg_catalog.set_config('snapcdc.storage', pg_catalog.array_agg(" STORAGE
+                    ")::text, true) IS NULL FROM pg_catalog.pg_class WHERE relkind IN ('r', 'm')",
+                    NULL, err);
+}
+
+bool postgres_check_rewrites(struct db *db, struct error *err)
+{
+    struct db_result rewritten = {0};
+    bool ok = db_query(db,
+                       "SELECT relname FROM pg_catalog.pg_locks JOIN pg_catalog.pg_class c ON c.oid = relation"
+                       " WHERE pid = pg_catalog.pg_backend_pid() AND relkind IN ('r', 'm') AND " STORAGE
+                       " NOT IN (SELECT pg_catalog.unnest(pg_catalog.current_setting('snapcdc.storage')::text[]))",
+                       &rewritten, err);
+    if (ok && rewritten.cells.count) {
+        error_put(err, ERROR_RETRY, "%s was truncated or rewritten during the read, which may lack its rows",
+                  rewritten.cells.items[0]);
+        ok = error_hint(err, "nothing was published; read it again");
+    }
+    db_result_free(&rewritten);
+    return ok;
+}
+
+void postgres_hint_hidden_rows(struct error *err)
+{
+    error_put_hint(err, "a hidden row would look deleted; read as a role with BYPASSRLS, or pass "
+                        "--row-security on to follow the rows that this role sees");
 }
 
 /* For each column, follows domains and one level of array down to a base type. */
@@ -91,7 +126,8 @@ bool postgres_lay_out(struct db *db, const char *select, const struct postgres_f
 {
     struct db_result types = {0};
     struct buffer aliases = {0};
-    bool ok = (count || db_refuse_statement(err)) && describe_types(db, fields, count, &types, err);
+    bool ok = (count || db_refuse_statement(err)) && describe_types(db, fields, count, &types, err) &&
+              note_storage(db, err);
     out->copy_types = memory_new(count, sizeof *out->copy_types);
     for (size_t i = 0; ok && i < count; i++) {
         buffer_format(&aliases, i ? ", c%zu" : "c%zu", i);
@@ -138,8 +174,7 @@ bool postgres_scan_begin(struct db *db, const struct db_scan *scan, const char *
     /* Its SQLSTATE is that of any refused right, and its words may be translated; the function's are not. */
     const char *function = PQresultErrorField(head, PG_DIAG_SOURCE_FUNCTION);
     if (function && strcmp(function, "check_enable_rls") == 0)
-        error_put_hint(err, "a hidden row would look deleted; read as a role with BYPASSRLS, or pass "
-                            "--row-security on to follow the rows that this role sees");
+        postgres_hint_hidden_rows(err);
     PQclear(head);
     buffer_free(&locking);
     return ok;
@@ -170,5 +205,6 @@ enum db_fetched postgres_scan_row(struct db *db, struct buffer *rows, struct err
     bool ok = postgres_check(pg, result, PGRES_COMMAND_OK, err);
     PQclear(result);
     /* Ends the transaction in order, so that the locks go now and the server logs no broken one. */
-    return ok && db_query(db, "ROLLBACK", NULL, err) ? DB_FETCHED_END : DB_FETCH_FAILED;
+    ok = ok && postgres_check_rewrites(db, err) && db_query(db, "ROLLBACK", NULL, err);
+    return ok ? DB_FETCHED_END : DB_FETCH_FAILED;
 }

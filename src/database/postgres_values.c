@@ -28,8 +28,10 @@ struct type postgres_base_type(uint32_t oid, int32_t modifier)
             type.kind = built_in[i].kind;
     if (type.kind >= TYPE_TIME && type.kind <= TYPE_LOCAL_TIMESTAMP)
         type.scale = MICROSECOND_DIGITS;
-    if (type.kind != TYPE_NUMBER || modifier < MODIFIER_OFFSET)
+    if (type.kind != TYPE_NUMBER)
         return type;
+    if (modifier < MODIFIER_OFFSET)
+        return TYPE_OF_ANY_SCALE;
     /* The scale is 11 bits with a sign. Avro allows it to be neither negative nor above the precision. */
     int32_t precision = (modifier - MODIFIER_OFFSET) >> 16;
     int32_t scale = (((modifier - MODIFIER_OFFSET) & 0x7FF) ^ 0x400) - 0x400;
@@ -40,16 +42,16 @@ struct type postgres_base_type(uint32_t oid, int32_t modifier)
 
 static void add_item_schema(struct buffer *out, struct type item)
 {
-    static const char *const primitives[] = {
+    static const char *const primitives[TYPE_JSON + 1] = {
         [TYPE_TEXT] = "string", [TYPE_BOOLEAN] = "boolean", [TYPE_INT32] = "int",   [TYPE_INT64] = "long",
         [TYPE_FLOAT] = "float", [TYPE_DOUBLE] = "double",   [TYPE_BYTES] = "bytes",
     };
     enum wire wire = WIRE_NULL;
-    const char *logical = logical_standard_name(item, &wire);
+    const char *logical = logical_standard_name(item.kind == TYPE_NUMBER ? (struct type){.kind = TYPE_NUMBER} : item, &wire);
     if (item.kind == TYPE_DECIMAL)
         buffer_format(out, "{\"type\":\"bytes\",\"logicalType\":\"decimal\",\"precision\":%d,\"scale\":%d}",
                       item.precision, item.scale);
-    else if (logical)
+    else if (!primitives[item.kind])
         buffer_format(out, "{\"type\":\"%s\",\"logicalType\":\"%s\"}", wire_names[wire], logical);
     else
         buffer_format(out, "\"%s\"", primitives[item.kind]);

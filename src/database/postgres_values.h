@@ -8,7 +8,7 @@
 /* For a transaction, whatever the server, the role or the environment would have. */
 #define POSTGRES_TEXT_SETTINGS                                                                               \
     "SET LOCAL DateStyle = ISO; SET LOCAL TimeZone = UTC; SET LOCAL IntervalStyle = iso_8601; "              \
-    "SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex"
+    "SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL quote_all_identifiers = off"
 
 /* In COPY's text, stands for the rest of a row that is past LIMIT_ROW_BYTES. No value is written so. */
 #define POSTGRES_CUT_CELL "\\!"

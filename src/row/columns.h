@@ -33,6 +33,9 @@ struct type {
     const char *avro; /* for TYPE_JSON from Avro or Connect: a self-contained Avro schema, or NULL */
 };
 
+/* SQL's NUMERIC with no size. Its values decide precision and scale, but never make it an integer. */
+#define TYPE_OF_ANY_SCALE ((struct type){.kind = TYPE_NUMBER, .scale = 1})
+
 struct column {
     struct bytes name; /* terminated */
     struct type type;

@@ -127,6 +127,12 @@ static struct type final_type(const struct inferred_column *column)
 {
     struct type declared = column->column.type, inferred = inferred_type(&column->value_stats);
     bool is_open = inference_is_open(declared);
+    if (is_open && declared.kind == TYPE_NUMBER && declared.scale) {
+        int32_t places = MAX_OF((int32_t)column->value_stats.places, declared.scale);
+        return (struct type){.kind = TYPE_NUMBER,
+                             .precision = (int32_t)column->value_stats.whole_digits + places,
+                             .scale = places};
+    }
     if (is_open && inferred.kind != TYPE_UNKNOWN)
         return inferred;
     if (is_open && declared.kind == TYPE_TIMESTAMP)

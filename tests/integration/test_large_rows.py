@@ -1,16 +1,12 @@
 """Rows of many megabytes, on many threads."""
 
 import io
-import sys
 
 import fastavro
 import pytest
 
 from support import json_lines, model, write_csv, write_jsonl
-
-PRINT_PEAK_KIB = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+from support.binary import PRINT_PEAK_KIB
 
 
 @pytest.mark.unsanitized(reason="ASan keeps freed memory")
@@ -21,7 +17,7 @@ def test_threads_do_not_each_keep_a_large_row(snapcdc, tmp_path):
     )
     files = write_csv(tmp_path / "old", old), write_csv(tmp_path / "new", new)
     options = ("--key", "id", "--threads", 16, "--output", "events")
-    assert int(snapcdc("diff", *files, *options, prefix=[sys.executable, "-c", PRINT_PEAK_KIB]).stdout) < 100 * 1024
+    assert int(snapcdc("diff", *files, *options, prefix=PRINT_PEAK_KIB).stdout) < 100 * 1024
     events = json_lines((tmp_path / "events").read_text())
     assert model.replay(events, model.table_of(old, "id")) == model.table_of(new, "id")
 

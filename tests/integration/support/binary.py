@@ -3,12 +3,21 @@
 import os
 import signal
 import subprocess
+import sys
 from dataclasses import dataclass
 
 from . import json_lines, wait_until
 
 # A sanitizer's own status is 1, which snapcdc also uses.
 SANITIZERS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1:exitcode=99"}
+
+# A prefix for a command that prints nothing itself.
+PRINT_PEAK_KIB = (
+    sys.executable,
+    "-c",
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)",
+)
 
 
 @dataclass

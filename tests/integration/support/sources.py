@@ -1,6 +1,7 @@
 """A database to read from, of any engine, by its own driver or by ODBC."""
 
 import contextlib
+import re
 import select
 import socket
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 
 from services.process import HOST
 
+from . import unique
 from .databases import Database
 
 NATIVE = ["postgres", "mysql", "sqlite"]
@@ -74,6 +76,26 @@ class Source:
             "mysql": f"(SELECT seq AS n FROM seq_1_to_{count}) AS numbers",
             "sqlite": f"(WITH RECURSIVE c (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c LIMIT {count}) SELECT n FROM c)",
         }[self.engine]
+
+    def repeat(self, letter, count):
+        """An expression for a long text."""
+        return f"printf('%.{count}c', '{letter}')" if self.engine == "sqlite" else f"repeat('{letter}', {count})"
+
+    def as_user(self, user, password):
+        """The URL, with the password just as it is given."""
+        login = re.search(r"(?<=://)\w+(?=@)|UID=\w+", self.url)[0]
+        return self.url.replace(f"//{login}@", f"//{user}:{password}@").replace(f";{login}", f";UID={user};PWD={password}")
+
+    @contextlib.contextmanager
+    def reader(self, *tables):
+        """The URL for a new user, who may only SELECT from these tables."""
+        user = unique("reader")
+        password = "PASSWORD" if self.engine == "postgres" else "IDENTIFIED BY"
+        self.run(f"CREATE USER {user} {password} 'Zq7';" + "".join(f"GRANT SELECT ON {t} TO {user};" for t in tables))
+        try:
+            yield self.as_user(user, "Zq7")
+        finally:
+            self.run((f"DROP OWNED BY {user};" if self.engine == "postgres" else "") + f"DROP USER {user};")
 
     def at_port(self, port):
         return self.url.replace(str(urlsplit(self.own_url).port), str(port), 1)
