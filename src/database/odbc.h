@@ -46,8 +46,8 @@ struct odbc_column {
 
 /* A table that is read in ranges of its primary key. */
 struct odbc_pages {
-    struct buffer table; /* as SQL */
-    struct strings key;  /* empty if the scan is one result */
+    struct buffer table;           /* as SQL */
+    struct strings key;            /* empty if the scan is one result */
     uint64_t count, expected_rows; /* of pages so far, and in the table */
     bool is_last;
 };
@@ -95,8 +95,8 @@ void odbc_add_cell(struct odbc *odbc, size_t column, struct buffer *text, struct
 /* Members of the `struct odbc_server` for MariaDB and MySQL. */
 bool odbc_begin_mariadb(struct odbc *odbc, const struct db_scan *scan, const char *select,
                         struct db_layout *out, struct error *err);
-bool odbc_begin_mysql(struct odbc *odbc, const struct db_scan *scan, const char *select, struct db_layout *out,
-                      struct error *err);
+bool odbc_begin_mysql(struct odbc *odbc, const struct db_scan *scan, const char *select,
+                      struct db_layout *out, struct error *err);
 void odbc_add_mysql_cell(struct odbc *odbc, size_t column, struct buffer *text, struct packed_writer *row);
 bool odbc_turn_mysql_page(struct odbc *odbc, bool *has_more, struct error *err);
 

@@ -41,8 +41,8 @@ static bool execute_prepared(struct odbc *odbc, const char *sql, struct error *e
 }
 
 /* " AND (a > @low0 OR a = @low0 AND (b >= @low1))". The optimizer uses no index for (a, b) >= (...). */
-static void add_bound(const struct odbc *odbc, const char *variable, const char *order, const char *last_order,
-                      struct buffer *sql)
+static void add_bound(const struct odbc *odbc, const char *variable, const char *order,
+                      const char *last_order, struct buffer *sql)
 {
     const struct strings *key = &odbc->pages.key;
     for (size_t i = 0; i < key->count; i++) {
@@ -90,7 +90,8 @@ static bool start_page(struct odbc *odbc, struct error *err)
     buffer_format(&from, "FROM %s WHERE TRUE", buffer_string(&pages->table));
     if (pages->count++)
         add_bound(odbc, "low", ">", ">=", &from);
-    bool ok = db_query_buffer(&odbc->db, &advance, NULL, err) && find_page_end(odbc, buffer_string(&from), err);
+    bool ok =
+        db_query_buffer(&odbc->db, &advance, NULL, err) && find_page_end(odbc, buffer_string(&from), err);
     buffer_format(&select, "SELECT * %s", buffer_string(&from));
     if (!pages->is_last)
         add_bound(odbc, "high", "<", "<", &select);
@@ -139,8 +140,8 @@ bool odbc_begin_mariadb(struct odbc *odbc, const struct db_scan *scan, const cha
            odbc_describe(odbc, refine_type, &out->columns, err);
 }
 
-bool odbc_begin_mysql(struct odbc *odbc, const struct db_scan *scan, const char *select, struct db_layout *out,
-                      struct error *err)
+bool odbc_begin_mysql(struct odbc *odbc, const struct db_scan *scan, const char *select,
+                      struct db_layout *out, struct error *err)
 {
     (void)scan;
     return mysql_begin_reading(&odbc->db, err) && execute_prepared(odbc, select, err) &&

@@ -69,7 +69,7 @@ bool odbc_describe(struct odbc *odbc, void (*refine)(const char *type_name, stru
         return false;
     odbc->width = (size_t)width;
     odbc->columns = memory_resize(odbc->columns, odbc->width + 1, sizeof *odbc->columns);
-    for (SQLUSMALLINT number = 1; number <= odbc->width; number++) {
+    for (SQLUSMALLINT number = 1; number <= (SQLUSMALLINT)width; number++) {
         char name[1024] = "", type_name[128] = "";
         SQLSMALLINT sql_type = 0, scale = 0;
         SQLLEN is_unsigned = 0;

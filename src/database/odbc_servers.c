@@ -24,8 +24,9 @@ static bool execute_buffer(struct odbc *odbc, struct buffer *sql, struct error *
 }
 
 /* PostgreSQL's driver turns infinity, and years BC or past 9999, into other dates, and knows no arrays. So
- * the server makes every value text in bytes, which no locale touches, and which is read as COPY's is. The driver holds a whole result unless
- * it uses a cursor, and crashes if the connection is lost under one of its own, so the scan declares one. */
+ * the server makes every value text in bytes, which no locale touches, and which is read as COPY's is. The
+ * driver holds a whole result unless it uses a cursor, and crashes if the connection is lost under one of its
+ * own, so the scan declares one. */
 
 static bool lay_out_postgres(struct odbc *odbc, const char *select, const struct columns *named,
                              struct db_layout *out, struct buffer *typed, struct error *err)
@@ -59,14 +60,14 @@ static bool begin_postgres(struct odbc *odbc, const struct db_scan *scan, const 
     struct columns named = {0};
     postgres_add_locking_query(&sql, select);
     bool ok = db_query(&odbc->db, postgres_scan_settings(scan), NULL, err) &&
-              execute_buffer(odbc, &sql, err) &&
-              odbc_describe(odbc, NULL, &named, err) &&
+              execute_buffer(odbc, &sql, err) && odbc_describe(odbc, NULL, &named, err) &&
               lay_out_postgres(odbc, select, &named, out, &typed, err);
     if (!ok && strstr(err->message, "row-level security"))
         postgres_hint_hidden_rows(err);
     buffer_add_string(&sql, "DECLARE pages NO SCROLL CURSOR FOR ");
     for (size_t i = 0; ok && i < odbc->width; i++) {
-        buffer_format(&sql, "%s CASE num_nulls(c%zu) WHEN 0 THEN convert_to(concat(c%zu), 'UTF8') END", i ? "," : "SELECT", i, i);
+        buffer_format(&sql, "%s CASE num_nulls(c%zu) WHEN 0 THEN convert_to(concat(c%zu), 'UTF8') END",
+                      i ? "," : "SELECT", i, i);
         odbc->columns[i] =
             (struct odbc_column){out->copy_types[i].kind, out->copy_types[i].delimiter, SQL_C_BINARY};
     }
@@ -163,10 +164,12 @@ static void add_sqlite_cell(struct odbc *odbc, size_t column, struct buffer *tex
 const struct odbc_server *odbc_find_server(const char *name)
 {
     static const struct odbc_server servers[] = {
-        {"PostgreSQL", "UseDeclareFetch=0;LFConversion=0;Protocol=7.4-0", &postgres_driver,
-         begin_postgres, add_postgres_cell, turn_postgres_page},
-        {"MariaDB", "CHARSET=utf8mb4", &mysql_driver, odbc_begin_mariadb, odbc_add_mysql_cell, odbc_turn_mysql_page},
-        {"MySQL", "CHARSET=utf8mb4;NO_CACHE=1", &mysql_driver, odbc_begin_mysql, odbc_add_mysql_cell, odbc_turn_mysql_page},
+        {"PostgreSQL", "UseDeclareFetch=0;LFConversion=0;Protocol=7.4-0", &postgres_driver, begin_postgres,
+         add_postgres_cell, turn_postgres_page},
+        {"MariaDB", "CHARSET=utf8mb4", &mysql_driver, odbc_begin_mariadb, odbc_add_mysql_cell,
+         odbc_turn_mysql_page},
+        {"MySQL", "CHARSET=utf8mb4;NO_CACHE=1", &mysql_driver, odbc_begin_mysql, odbc_add_mysql_cell,
+         odbc_turn_mysql_page},
         {"SQLite", "StepAPI=1;NoCreat=1", &sqlite_driver, begin_sqlite, add_sqlite_cell, NULL},
         {NULL, NULL, NULL, begin_plainly, odbc_add_cell, NULL},
     };

@@ -55,11 +55,12 @@ static bool note_storage(struct db *db, struct error *err)
 bool postgres_check_rewrites(struct db *db, struct error *err)
 {
     struct db_result rewritten = {0};
-    bool ok = db_query(db,
-                       "SELECT relname FROM pg_catalog.pg_locks JOIN pg_catalog.pg_class c ON c.oid = relation"
-                       " WHERE pid = pg_catalog.pg_backend_pid() AND relkind IN ('r', 'm') AND " STORAGE
-                       " NOT IN (SELECT pg_catalog.unnest(pg_catalog.current_setting('snapcdc.storage')::text[]))",
-                       &rewritten, err);
+    bool ok =
+        db_query(db,
+                 "SELECT relname FROM pg_catalog.pg_locks JOIN pg_catalog.pg_class c ON c.oid = relation"
+                 " WHERE pid = pg_catalog.pg_backend_pid() AND relkind IN ('r', 'm') AND " STORAGE
+                 " NOT IN (SELECT pg_catalog.unnest(pg_catalog.current_setting('snapcdc.storage')::text[]))",
+                 &rewritten, err);
     if (ok && rewritten.cells.count) {
         error_put(err, ERROR_RETRY, "%s was truncated or rewritten during the read, which may lack its rows",
                   rewritten.cells.items[0]);

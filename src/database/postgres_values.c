@@ -47,7 +47,8 @@ static void add_item_schema(struct buffer *out, struct type item)
         [TYPE_FLOAT] = "float", [TYPE_DOUBLE] = "double",   [TYPE_BYTES] = "bytes",
     };
     enum wire wire = WIRE_NULL;
-    const char *logical = logical_standard_name(item.kind == TYPE_NUMBER ? (struct type){.kind = TYPE_NUMBER} : item, &wire);
+    const char *logical =
+        logical_standard_name(item.kind == TYPE_NUMBER ? (struct type){.kind = TYPE_NUMBER} : item, &wire);
     if (item.kind == TYPE_DECIMAL)
         buffer_format(out, "{\"type\":\"bytes\",\"logicalType\":\"decimal\",\"precision\":%d,\"scale\":%d}",
                       item.precision, item.scale);

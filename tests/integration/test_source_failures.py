@@ -143,7 +143,9 @@ def test_a_result_that_mariadb_cuts_short_with_only_a_warning(snapcdc, source):
 def test_sqlite_is_given_up_on_too(snapcdc, source):
     fill(source)
     query = f"SELECT count(*) AS id FROM {source.numbers(10**12)}"
-    snapcdc("capture", "--source", source.url, "--query", query, "-k", "id", "--source-timeout", "1s", *UNGUARDED, expect=6)
+    snapcdc(
+        "capture", "--source", source.url, "--query", query, "-k", "id", "--source-timeout", "1s", *UNGUARDED, expect=6
+    )
 
 
 RELOAD = "TRUNCATE low; INSERT INTO t SELECT generate_series(1, 49)"

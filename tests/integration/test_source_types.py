@@ -8,7 +8,6 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 import fastavro
-import pytest
 
 from support import parse_json
 from support.sources import on
@@ -113,7 +112,9 @@ POSTGRES_RESPELLED = {
     },
     "timestamptz[]": {'{"2024-03-14 13:05:09+01"}': ["2024-03-14T12:05:09Z"]},
 }
-POSTGRES_TYPES = "CREATE TYPE mood AS ENUM ('ok', 'sad'); CREATE DOMAIN positive AS int; CREATE TYPE pair AS (a int, b text);"
+POSTGRES_TYPES = (
+    "CREATE TYPE mood AS ENUM ('ok', 'sad'); CREATE DOMAIN positive AS int; CREATE TYPE pair AS (a int, b text);"
+)
 ODD_POSTGRES = (
     "timezone = 'Asia/Kolkata'",
     "datestyle = 'SQL, DMY'",
@@ -299,7 +300,13 @@ TYPED = {
     "n": ("bigint", "bigint", "-9007199254740993", "long", -9007199254740993),
     "f": ("real", "float", "0.5", "float", 0.5),
     "d": ("float8", "double", "0.1", "double", 0.1),
-    "pay": ("numeric(20,4)", "decimal(20,4)", "1.5", logical("bytes", "decimal", precision=20, scale=4), Decimal("1.5")),
+    "pay": (
+        "numeric(20,4)",
+        "decimal(20,4)",
+        "1.5",
+        logical("bytes", "decimal", precision=20, scale=4),
+        Decimal("1.5"),
+    ),
     "day": ("date", "date", "'1969-12-31'", logical("int", "date"), date(1969, 12, 31)),
     "at": ("time", "time(6)", "'12:00:00.25'", logical("long", "time-micros"), time(12, 0, 0, 250000)),
     "wall": (

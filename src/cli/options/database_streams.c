@@ -211,7 +211,8 @@ bool database_stream_open(const struct options *options, const char *url, struct
                  .allow_hidden_rows = options_flag(options, OPTION_ROW_SECURITY)},
         .timeout_ms = options_number(options, OPTION_SOURCE_TIMEOUT),
     };
-    if (query.scan.allow_hidden_rows && strncasecmp(url, "postgres", 8) != 0 && strncasecmp(url, "odbc:", 5) != 0)
+    if (query.scan.allow_hidden_rows && strncasecmp(url, "postgres", 8) != 0 &&
+        strncasecmp(url, "odbc:", 5) != 0)
         log_warning("--row-security has no effect, since the database is not PostgreSQL");
     return query_source_open(&query, out, err);
 }
@@ -232,9 +233,10 @@ void database_warn_if_unused(const struct options *options)
 
 static void warn_of_file_options(const struct options *options)
 {
-    static const enum option list[] = {OPTION_INPUT_FORMAT, OPTION_INPUT_SCHEMA, OPTION_ROWS_AT,
-                                       OPTION_DELIMITER,    OPTION_SKIP_LINES,   OPTION_COLUMNS,
-                                       OPTION_ENCODING,     OPTION_NULL_TEXT,    OPTION_QUOTED_EMPTY, OPTION_QUOTE, OPTION_ESCAPE, OPTION_COMMENT, OPTION_SKIP_FOOTER};
+    static const enum option list[] = {
+        OPTION_INPUT_FORMAT, OPTION_INPUT_SCHEMA, OPTION_ROWS_AT,    OPTION_DELIMITER,    OPTION_SKIP_LINES,
+        OPTION_COLUMNS,      OPTION_ENCODING,     OPTION_NULL_TEXT,  OPTION_QUOTED_EMPTY, OPTION_QUOTE,
+        OPTION_ESCAPE,       OPTION_COMMENT,      OPTION_SKIP_FOOTER};
     warn_of(options, list, COUNT_OF(list), "with --source");
 }
 

@@ -84,7 +84,9 @@ class Source:
     def as_user(self, user, password):
         """The URL, with the password just as it is given."""
         login = re.search(r"(?<=://)\w+(?=@)|UID=\w+", self.url)[0]
-        return self.url.replace(f"//{login}@", f"//{user}:{password}@").replace(f";{login}", f";UID={user};PWD={password}")
+        return self.url.replace(f"//{login}@", f"//{user}:{password}@").replace(
+            f";{login}", f";UID={user};PWD={password}"
+        )
 
     @contextlib.contextmanager
     def reader(self, *tables):
