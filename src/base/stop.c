@@ -9,6 +9,7 @@
 
 static atomic_int stop_signal;
 static atomic_bool is_service;
+static _Thread_local const struct stop_condition *thread_condition;
 
 static void note_signal(int number)
 {
@@ -36,7 +37,22 @@ int stop_requested(void)
 
 bool stop_check(struct error *err)
 {
-    return !stop_requested() || error_set(err, ERROR_STOPPED, "stopped by a signal");
+    if (stop_requested())
+        return error_set(err, ERROR_STOPPED, "stopped by a signal");
+    for (const struct stop_condition *condition = thread_condition; condition; condition = condition->outer)
+        if (!condition->check(condition, err))
+            return false;
+    return true;
+}
+
+const struct stop_condition *stop_condition(void)
+{
+    return thread_condition;
+}
+
+void stop_set_condition(const struct stop_condition *condition)
+{
+    thread_condition = condition;
 }
 
 void stop_declare_service(void)

@@ -14,8 +14,20 @@ void stop_install(void);
 /* The signal that asked, or 0. */
 int stop_requested(void);
 
-/* Fails with ERROR_STOPPED once a stop is requested. */
+/* Fails with ERROR_STOPPED once a stop is requested, or as a condition of the calling thread does. */
 bool stop_check(struct error *err);
+
+/* Another reason to end any wait or long loop, such as a deadline. It holds for one thread, and for those
+ * that threads_run() starts from it, so check() must be safe on any thread. */
+struct stop_condition {
+    bool (*check)(const struct stop_condition *condition, struct error *err);
+    void *context;
+    const struct stop_condition *outer; /* checked too: set it to stop_condition(), and restore it after */
+};
+
+/* The calling thread's, or NULL. */
+const struct stop_condition *stop_condition(void);
+void stop_set_condition(const struct stop_condition *condition);
 
 /* For a command that follows a topic or a schedule, and so has no end but a stop. */
 void stop_declare_service(void);

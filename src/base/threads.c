@@ -6,12 +6,14 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/stop.h"
 
 struct helper {
     pthread_t id;
     void (*work)(void *context, size_t thread);
     void *context;
     size_t index;
+    const struct stop_condition *condition;
 };
 
 /* 0 when there is no quota. */
@@ -38,6 +40,7 @@ size_t threads_available(void)
 static void *run_helper(void *argument)
 {
     struct helper *helper = argument;
+    stop_set_condition(helper->condition);
     helper->work(helper->context, helper->index);
     return NULL;
 }
@@ -47,7 +50,8 @@ void threads_run(size_t count, void (*work)(void *context, size_t thread), void 
     struct helper *helpers = memory_new(count, sizeof *helpers);
     size_t started = 1;
     for (; started < count; started++) {
-        helpers[started] = (struct helper){.work = work, .context = context, .index = started};
+        helpers[started] = (struct helper){
+            .work = work, .context = context, .index = started, .condition = stop_condition()};
         if (pthread_create(&helpers[started].id, NULL, run_helper, &helpers[started]) != 0)
             break;
     }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cctz/time_zone.h>
 #include <cstring>
 
@@ -26,4 +27,10 @@ void time_zone_close(struct time_zone *zone)
 int64_t time_zone_to_utc(const struct time_zone *zone, int64_t local_seconds)
 {
     return zone->rules.lookup(cctz::civil_second(1970) + local_seconds).pre.time_since_epoch().count();
+}
+
+int64_t time_zone_to_last_utc(const struct time_zone *zone, int64_t local_seconds)
+{
+    auto found = zone->rules.lookup(cctz::civil_second(1970) + local_seconds);
+    return std::max(found.pre, found.post).time_since_epoch().count();
 }

@@ -13,3 +13,6 @@ void time_zone_close(struct time_zone *zone); /* accepts NULL */
 /* Both count seconds since 1970: `local_seconds` as if the zone's clocks showed UTC. A time that the
  * clocks skipped or showed twice is read with the offset that held before they changed. */
 int64_t time_zone_to_utc(const struct time_zone *zone, int64_t local_seconds);
+
+/* The same, but a time that the clocks showed twice is read as the later of the two. */
+int64_t time_zone_to_last_utc(const struct time_zone *zone, int64_t local_seconds);

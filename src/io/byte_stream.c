@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/stop.h"
@@ -118,10 +119,21 @@ struct byte_stream *byte_stream_of_fd(const char *name, int fd)
 struct command_stream {
     struct byte_stream stream;
     struct process process;
+    int64_t timeout_ms, started_ms;
 };
 
+static bool check_timeout(const struct stop_condition *condition, struct error *err)
+{
+    const struct command_stream *self = condition->context;
+    if (!self->timeout_ms || clock_steady_ms() - self->started_ms <= self->timeout_ms)
+        return true;
+    error_put(err, ERROR_SYSTEM, "--exec took more than %g s", (double)self->timeout_ms / 1000);
+    return error_hint(err,
+                      "it was killed, and nothing was published; if it needs longer, raise --source-timeout");
+}
+
 /* The exit status is judged before the last bytes are handed on, as it explains why they may be cut. */
-static bool command_fill(struct byte_stream *stream, char *to, size_t size, size_t *got, struct error *err)
+static bool read_output(struct byte_stream *stream, char *to, size_t size, size_t *got, struct error *err)
 {
     struct process *process = &((struct command_stream *)stream)->process;
     if (!file_read(process->fd, stream->name, to, size, got, err))
@@ -135,6 +147,15 @@ static bool command_fill(struct byte_stream *stream, char *to, size_t size, size
     return error_wrap(err, "--exec");
 }
 
+static bool command_fill(struct byte_stream *stream, char *to, size_t size, size_t *got, struct error *err)
+{
+    struct stop_condition timeout = {check_timeout, stream, stop_condition()};
+    stop_set_condition(&timeout);
+    bool ok = read_output(stream, to, size, got, err);
+    stop_set_condition(timeout.outer);
+    return ok;
+}
+
 static void command_close(struct byte_stream *stream)
 {
     process_abandon(&((struct command_stream *)stream)->process);
@@ -145,6 +166,8 @@ bool byte_stream_of_command(struct shell_command command, struct byte_stream **o
     struct command_stream *self = memory_new(1, sizeof *self);
     self->stream =
         (struct byte_stream){.name = "--exec output", .fd = -1, .fill = command_fill, .close = command_close};
+    self->timeout_ms = command.timeout_ms;
+    self->started_ms = clock_steady_ms();
     if (!process_start(command, PROCESS_READ_OUTPUT, &self->process, err)) {
         free(self);
         return false;

@@ -1,6 +1,7 @@
 /* A user's command in /bin/sh, with a pipe to or from it. No data is ever spliced into the command. */
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "io/pipefail.h"
@@ -8,6 +9,7 @@
 struct shell_command {
     const char *text;
     bool last_status_only; /* --pipefail off */
+    int64_t timeout_ms;    /* for reading its output as a byte stream; 0 for none */
 };
 
 enum process_pipe { PROCESS_READ_OUTPUT, PROCESS_WRITE_INPUT };

@@ -34,11 +34,11 @@ bool cluster_open(const struct cluster_options *options, struct cluster **out, s
     cluster->users = 1;
     for (size_t i = 0; i < options->properties->count; i++)
         strings_add(&cluster->properties, bytes_of(options->properties->items[i]));
-    cluster->options = (struct cluster_options){
-        memory_string(options->brokers),
-        &cluster->properties,
-        {memory_string(options->token_command.text), options->token_command.last_status_only},
-        options->timeout_ms};
+    cluster->options = (struct cluster_options){memory_string(options->brokers),
+                                                &cluster->properties,
+                                                {.text = memory_string(options->token_command.text),
+                                                 .last_status_only = options->token_command.last_status_only},
+                                                options->timeout_ms};
     properties_secrets(options->properties, &cluster->secrets);
     pthread_mutex_init(&cluster->tokens.lock, NULL);
     pthread_mutex_init(&cluster->admin_lock, NULL);
