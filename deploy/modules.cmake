@@ -20,6 +20,9 @@ function(add_module name)
   install(TARGETS ${name}_module DESTINATION ${module_folder})
 endfunction()
 
+pkg_check_modules(PROTOBUF REQUIRED IMPORTED_TARGET protobuf)
+add_module(protobuf PkgConfig::PROTOBUF)
+
 # A system copy of Apache Arrow, or else the one from deploy/install-arrow, which is then delivered too.
 pkg_check_modules(PARQUET QUIET IMPORTED_TARGET parquet>=22)
 set(user_cache $ENV{XDG_CACHE_HOME})

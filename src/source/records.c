@@ -36,7 +36,7 @@ bool records_open(const char *topic, const struct input_options *options, struct
                   struct error *err)
 {
     if (options->format == INPUT_CSV || options->format == INPUT_TSV) {
-        error_put(err, ERROR_USAGE, "records hold JSON, Connect JSON or Avro, and not CSV");
+        error_put(err, ERROR_USAGE, "records hold JSON, Connect JSON, Avro or Protobuf, and not CSV");
         return error_hint(err, "leave out --input-format; snapcdc send turns a CSV file into records");
     }
     if (options->format == INPUT_PARQUET) {
@@ -194,7 +194,7 @@ static bool add_document(struct table *table, const struct record *record, struc
     buffer_set(&records->copy, record->value);
     struct bytes whole = buffer_bytes(&records->copy), body = whole;
     const struct schema *schema = NULL;
-    if (whole.size && !framed_unwrap(records->tables, &body, record->value_schema_id, &schema, err))
+    if ((whole.size || record->value_schema_id.size) && !framed_unwrap(records->tables, &body, record->value_schema_id, &schema, err))
         return false;
     if (!schema &&
         (options->format == INPUT_JSON || options->format == INPUT_JSONL || !connect_may_be_envelope(body)))

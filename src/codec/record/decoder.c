@@ -9,6 +9,7 @@
 #include "codec/avro/logical.h"
 #include "codec/connect/envelope.h"
 #include "codec/json/rows.h"
+#include "codec/protobuf/message.h"
 #include "codec/record/framing.h"
 #include "codec/record/view.h"
 #include "codec/registry/client.h"
@@ -62,7 +63,7 @@ static void explain_not_json(struct bytes value, struct error *err)
         error_put_hint(err, "if each record is a whole snapshot, pass --boundary message");
     } else if (text.data[0] != '{') {
         error_put(err, ERROR_INPUT, "the record is not a JSON object");
-        error_put_hint(err, "Avro needs a schema id and --registry URL, or else --input-schema FILE");
+        error_put_hint(err, "Avro and Protobuf need a schema id and --registry URL; bare Avro needs --input-schema FILE");
     }
 }
 
@@ -90,15 +91,18 @@ enum decoded record_decoder_next_value(struct decoder *decoder, struct row *row,
     arena_reset(&self->arena);
     *row = (struct row){0};
 
+    /* A Protobuf message whose fields are all zero has no bytes, so a header may be all that there is. */
     struct bytes body = decoder->raw;
     const struct schema *schema = NULL;
     if (self->packed.kind == PACKED_AVRO_ROW)
         memcpy(&schema, self->value_id.data, sizeof schema);
-    else if (self->packed.kind == PACKED_RECORD && body.size &&
+    else if (self->packed.kind == PACKED_RECORD && (body.size || self->value_id.size) &&
              !framed_unwrap(self->values, &body, self->value_id, &schema, err))
         return failure(err);
     if (!schema)
         return decode_json(self, body, row, err);
+    if (schema->protobuf)
+        return proto_decode_row(schema, body, &self->arena, row, err) ? DECODED_ROW : DECODED_BAD;
     if (datum_decode_row(schema, body, self->parser, &self->arena, row, err))
         return DECODED_ROW;
     if (schema == self->codec->bare && registry_id_size(body))
@@ -123,7 +127,7 @@ static bool read_plain_key(struct record_decoder *self, struct value *key, struc
 static bool read_key(struct record_decoder *self, struct record_key *key, struct error *err)
 {
     const struct strings *names = &self->codec->options->key;
-    if (!self->key.size) {
+    if (!self->key.size && !self->key_id.size) {
         error_put(err, ERROR_INPUT, "there is none");
         return error_hint(err, "give every record a key, or pass --key-from row");
     }

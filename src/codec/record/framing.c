@@ -5,6 +5,8 @@
 #include "base/memory.h"
 #include "codec/avro/datum.h"
 #include "codec/connect/envelope.h"
+#include "codec/protobuf/file.h"
+#include "codec/protobuf/message.h"
 #include "codec/registry/client.h"
 
 /* The ids met last, which spare each row the registry's lock. */
@@ -13,7 +15,7 @@ enum { RECENT_IDS = 16 };
 struct recent {
     char id[REGISTRY_GUID_BYTES];
     size_t id_size;
-    const struct schema *schema;
+    struct registry_schema schema;
 };
 
 struct framed {
@@ -44,7 +46,7 @@ void framed_free(struct framed *framed)
     free(framed);
 }
 
-static bool find_schema(struct framed *framed, struct bytes id, const struct schema **schema,
+static bool find_schema(struct framed *framed, struct bytes id, struct registry_schema *schema,
                         struct error *err)
 {
     struct recent *recent = &framed->recent[(unsigned char)id.data[id.size - 1] % RECENT_IDS];
@@ -63,6 +65,18 @@ static bool find_schema(struct framed *framed, struct bytes id, const struct sch
     recent->id_size = id.size;
     recent->schema = *schema;
     return true;
+}
+
+/* *framing starts with an id, and for Protobuf goes on with message indexes. Takes both off. */
+static bool take_framing(struct framed *framed, struct bytes *framing, const struct schema **schema, struct error *err)
+{
+    struct registry_schema found;
+    struct bytes id = {framing->data, registry_id_size(*framing)};
+    *framing = bytes_from(*framing, id.size);
+    if (!find_schema(framed, id, &found, err))
+        return false;
+    *schema = found.avro;
+    return !found.protobuf || proto_file_select(found.protobuf, framing, schema, err);
 }
 
 /* Bare Avro can start with any byte, so only a whole parse tells JSON from it. */
@@ -84,21 +98,19 @@ bool framed_unwrap(struct framed *framed, struct bytes *data, struct bytes schem
     if (format != INPUT_AUTO && format != INPUT_AVRO)
         return true;
     if (schema_id.size && (framed->options.registry || !framed->options.bare)) {
-        if (registry_id_size(schema_id) != schema_id.size)
-            return error_set(err, ERROR_INPUT, "the schema id in the record's header is malformed");
-        return find_schema(framed, schema_id, schema, err);
+        bool has_id = registry_id_size(schema_id);
+        if (has_id && !take_framing(framed, &schema_id, schema, err))
+            return false;
+        return (has_id && !schema_id.size) ||
+               error_set(err, ERROR_INPUT, "the schema id in the record's header is malformed");
     }
     if (framed->options.bare) {
         if (format == INPUT_AVRO || !is_json_object(framed, *data))
             *schema = framed->options.bare;
         return true;
     }
-    size_t id_size = registry_id_size(*data);
-    if (id_size) {
-        struct bytes id = {data->data, id_size};
-        *data = bytes_from(*data, id_size);
-        return find_schema(framed, id, schema, err);
-    }
+    if (registry_id_size(*data))
+        return take_framing(framed, data, schema, err);
     if (format == INPUT_AUTO)
         return true;
     error_put(err, ERROR_INPUT, "the record has no schema id");
@@ -111,6 +123,8 @@ bool framed_decode(struct framed *framed, struct bytes data, struct bytes schema
     if (!framed_unwrap(framed, &data, schema_id, schema, err))
         return false;
     arena_reset(&framed->arena);
+    if (*schema && (*schema)->protobuf)
+        return proto_decode(*schema, data, &framed->arena, out, err);
     if (*schema)
         return datum_decode(*schema, data, framed->parser, &framed->arena, out, err);
     if (connect_may_be_envelope(data)) {

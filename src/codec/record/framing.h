@@ -1,5 +1,5 @@
-/* The key or value of one Kafka record, in any format: JSON, Connect JSON, or Avro with
- * Confluent's framing, with a schema id in a header, or bare. */
+/* The key or value of one Kafka record, in any format: JSON, Connect JSON, bare Avro, or Avro, Protobuf or JSON
+ * with a registry's schema id, in front or in a header. */
 #pragma once
 
 #include "codec/avro/schema.h"
@@ -18,11 +18,11 @@ struct framed_options {
 struct framed *framed_new(const struct framed_options *options);
 void framed_free(struct framed *framed); /* accepts NULL */
 
-/* A record that is at fault is ERROR_INPUT, Avro with no registry to ask is ERROR_USAGE, and the
+/* A record that is at fault is ERROR_INPUT, an id with no registry to ask is ERROR_USAGE, and the
  * registry's own errors pass through. `schema_id` is the header __value_schema_id or __key_schema_id,
  * or empty. */
 
-/* Takes the framing off *data, and gives its Avro schema, which lives as long as the registry,
+/* Takes the framing off *data, and gives its Avro or Protobuf schema, which lives as long as the registry,
  * or NULL if it should be JSON. */
 bool framed_unwrap(struct framed *framed, struct bytes *data, struct bytes schema_id,
                    const struct schema **schema, struct error *err);

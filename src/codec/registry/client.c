@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "codec/avro/logical.h"
+#include "codec/protobuf/file.h"
 #include "codec/registry/http.h"
 
 enum { REFERENCES_LIMIT = 1000 };
@@ -20,7 +21,7 @@ struct schema_id {
 
 struct known {
     struct schema_id id;
-    struct schema *schema;
+    struct registry_schema schema;
 };
 
 struct miss {
@@ -46,12 +47,18 @@ struct registry *registry_new(const struct registry_options *options)
     return registry;
 }
 
+static void free_schema(struct registry_schema *schema)
+{
+    schema_free(schema->avro);
+    proto_file_free(schema->protobuf);
+}
+
 void registry_free(struct registry *registry)
 {
     if (!registry)
         return;
     for (size_t i = 0; i < registry->known_count; i++)
-        schema_free(registry->known[i].schema);
+        free_schema(&registry->known[i].schema);
     free(registry->known);
     pthread_mutex_destroy(&registry->lock);
     registry_http_free(registry->http);
@@ -115,9 +122,15 @@ static bool get_schema(const struct registry *registry, const char *path, json_t
            (json_doc_get_string(*reply, "schema") || lacks("schema", err));
 }
 
-/* Appends each schema once, after those that it uses. `seen` holds their paths. */
-static bool get_references(const struct registry *registry, const json_t *user, json_t *seen,
-                           struct strings *out, struct error *err)
+/* The schemas that one uses, each after those that it uses itself. */
+struct references {
+    struct strings names, texts;
+    json_t *seen;
+    bool by_name;
+};
+
+static bool get_references(const struct registry *registry, const json_t *user, struct references *out,
+                           struct error *err)
 {
     const json_t *references = json_object_get(user, "references");
     struct buffer path = {0};
@@ -128,38 +141,46 @@ static bool get_references(const struct registry *registry, const json_t *user, 
         path.size = 0;
         registry_http_add_versions_path(&path, subject ? subject : "");
         buffer_format(&path, "/%" PRId64, json_doc_get_int64(reference, "version"));
-        if (json_object_get(seen, buffer_string(&path)))
+        /* A Protobuf import goes by its name, and one subject may be imported under two. */
+        const char *name = json_doc_get_string(reference, "name");
+        name = name && out->by_name ? name : buffer_string(&path);
+        if (json_object_get(out->seen, name))
             continue;
-        json_object_set_new(seen, path.data, json_true());
+        json_object_set_new(out->seen, name, json_true());
         json_t *reply = NULL;
-        ok = (json_object_size(seen) <= REFERENCES_LIMIT ||
+        ok = (json_object_size(out->seen) <= REFERENCES_LIMIT ||
               error_set(err, ERROR_INPUT, "it is past the limit of %d references", REFERENCES_LIMIT)) &&
-             get_schema(registry, path.data, &reply, err) && get_references(registry, reply, seen, out, err);
-        if (ok)
-            strings_add(out, bytes_of(json_doc_get_string(reply, "schema")));
+             get_schema(registry, buffer_string(&path), &reply, err) && get_references(registry, reply, out, err);
+        if (ok) {
+            strings_add(&out->names, bytes_of(name));
+            strings_add(&out->texts, bytes_of(json_doc_get_string(reply, "schema")));
+        }
         json_decref(reply);
     }
     buffer_free(&path);
     return ok;
 }
 
-static bool compile_reply(const struct registry *registry, const json_t *reply, struct schema **schema,
+static bool compile_reply(const struct registry *registry, const json_t *reply, struct registry_schema *schema,
                           struct error *err)
 {
     const char *type = json_doc_get_string(reply, "schemaType");
-    if (type && strcmp(type, "AVRO") != 0)
+    bool is_protobuf = type && strcmp(type, "PROTOBUF") == 0;
+    if (type && !is_protobuf && strcmp(type, "AVRO") != 0)
         return strcmp(type, "JSON") == 0 ||
-               error_set(err, ERROR_INPUT, "its type is %.20s, and only Avro and JSON can be read", type);
-    struct strings references = {0};
-    json_t *seen = json_object();
-    bool ok = get_references(registry, reply, seen, &references, err) &&
-              schema_compile(bytes_of(json_doc_get_string(reply, "schema")), &references, schema, err);
-    json_decref(seen);
-    strings_free(&references);
+               error_set(err, ERROR_INPUT, "its type is %.20s, and only Avro, Protobuf and JSON can be read", type);
+    struct bytes text = bytes_of(json_doc_get_string(reply, "schema"));
+    struct references references = {.seen = json_object(), .by_name = is_protobuf};
+    bool ok = get_references(registry, reply, &references, err) &&
+              (is_protobuf ? proto_file_compile(text, &references.names, &references.texts, &schema->protobuf, err)
+                           : schema_compile(text, &references.texts, &schema->avro, err));
+    json_decref(references.seen);
+    strings_free(&references.names);
+    strings_free(&references.texts);
     return ok;
 }
 
-static bool fetch(const struct registry *registry, struct bytes id, struct schema **schema, struct error *err)
+static bool fetch(const struct registry *registry, struct bytes id, struct registry_schema *schema, struct error *err)
 {
     struct buffer name = {0};
     if (id.size == REGISTRY_GUID_BYTES) {
@@ -180,7 +201,7 @@ static bool fetch(const struct registry *registry, struct bytes id, struct schem
     return ok;
 }
 
-static bool recall(const struct registry *registry, const struct schema_id *id, const struct schema **schema)
+static bool find_cached(const struct registry *registry, const struct schema_id *id, struct registry_schema *schema)
 {
     for (size_t i = 0; i < registry->known_count; i++)
         if (memcmp(&registry->known[i].id, id, sizeof *id) == 0) {
@@ -190,7 +211,7 @@ static bool recall(const struct registry *registry, const struct schema_id *id, 
     return false;
 }
 
-static bool recall_miss(const struct registry *registry, const struct schema_id *id, struct error *err)
+static bool find_cached_miss(const struct registry *registry, const struct schema_id *id, struct error *err)
 {
     int64_t now_ms = clock_steady_ms();
     for (const struct miss *miss = registry->misses; miss < registry->misses + MISSES; miss++)
@@ -201,22 +222,22 @@ static bool recall_miss(const struct registry *registry, const struct schema_id 
     return false;
 }
 
-bool registry_find(struct registry *registry, struct bytes id, const struct schema **schema,
+bool registry_find(struct registry *registry, struct bytes id, struct registry_schema *schema,
                    struct error *err)
 {
     struct known entry = {0};
     memcpy(entry.id.bytes, id.data, MIN_OF(id.size, sizeof entry.id.bytes));
     pthread_mutex_lock(&registry->lock);
-    bool found = recall(registry, &entry.id, schema);
-    bool missed = !found && recall_miss(registry, &entry.id, err);
+    bool found = find_cached(registry, &entry.id, schema);
+    bool missed = !found && find_cached_miss(registry, &entry.id, err);
     pthread_mutex_unlock(&registry->lock);
     if (found || missed)
         return found;
 
     bool ok = fetch(registry, id, &entry.schema, err);
     pthread_mutex_lock(&registry->lock);
-    if (recall(registry, &entry.id, schema)) {
-        schema_free(entry.schema); /* another thread was quicker */
+    if (find_cached(registry, &entry.id, schema)) {
+        free_schema(&entry.schema); /* another thread was quicker */
         ok = true;
     } else if (ok) {
         registry->known =

@@ -16,6 +16,7 @@ struct registry_options {
 };
 
 struct registry;
+struct proto_file;
 struct schema;
 
 /* Copies the options, and makes no request. */
@@ -36,9 +37,14 @@ static inline size_t registry_id_size(struct bytes data)
     return data.size >= REGISTRY_GUID_BYTES && data.data[0] == 1 ? REGISTRY_GUID_BYTES : 0;
 }
 
-/* *schema lives as long as the registry. It is NULL for a JSON Schema, whose records are plain JSON. */
-bool registry_find(struct registry *registry, struct bytes id, const struct schema **schema,
-                   struct error *err);
+/* At most one is set. Neither is for a JSON Schema, whose records are plain JSON. */
+struct registry_schema {
+    struct schema *avro;
+    struct proto_file *protobuf;
+};
+
+/* What *schema points to lives as long as the registry. */
+bool registry_find(struct registry *registry, struct bytes id, struct registry_schema *schema, struct error *err);
 
 bool registry_register(struct registry *registry, const char *subject, struct bytes schema, int32_t *id,
                        struct error *err);
