@@ -194,7 +194,8 @@ static bool add_document(struct table *table, const struct record *record, struc
     buffer_set(&records->copy, record->value);
     struct bytes whole = buffer_bytes(&records->copy), body = whole;
     const struct schema *schema = NULL;
-    if ((whole.size || record->value_schema_id.size) && !framed_unwrap(records->tables, &body, record->value_schema_id, &schema, err))
+    if ((whole.size || record->value_schema_id.size) &&
+        !framed_unwrap(records->tables, &body, record->value_schema_id, &schema, err))
         return false;
     if (!schema &&
         (options->format == INPUT_JSON || options->format == INPUT_JSONL || !connect_may_be_envelope(body)))

@@ -1,4 +1,5 @@
-/* Kafka records as rows: JSON, Connect JSON, Avro and Protobuf, told apart record by record. No Kafka here. */
+/* Kafka records as rows: JSON, Connect JSON, Avro and Protobuf, told apart record by record. No Kafka here.
+ */
 #pragma once
 
 #include "codec/input.h"

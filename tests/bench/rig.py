@@ -11,9 +11,9 @@ from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
+from services.apicurio import Apicurio
 from services.kafka import Cluster
 from services.postgres import Postgres
-from services.registry import Registry
 from support import ROOT
 from support.topics import Kafka
 
@@ -103,7 +103,9 @@ class Rig:
 
     @cached_property
     def registry(self):
-        return self.cleanup.enter_context(Registry()).url
+        server = Apicurio(self.scratch("registry"))
+        self.cleanup.callback(server.stop)
+        return server.launch().wait().url
 
     @cached_property
     def postgres(self):

@@ -6,6 +6,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from services.apicurio import Apicurio
 from services.kafka import Cluster
 from services.mysql import Mysql as MysqlServer
 from services.postgres import Postgres
@@ -46,11 +47,18 @@ def kafka(broker):
 
 
 @pytest.fixture(scope="session")
-def registry():
-    """The URL of a schema registry."""
-    server = Registry()
-    yield os.environ.get("TEST_REGISTRY") or server.start().url
+def registry(tmp_path_factory):
+    """The URL of a real schema registry."""
+    server = Apicurio(tmp_path_factory.mktemp("registry"))
+    yield os.environ.get("TEST_REGISTRY") or server.launch().wait().url
     server.stop()
+
+
+@pytest.fixture
+def stand_in():
+    """The URL of a registry that has GUIDs and Avro references, which Apicurio lacks."""
+    with Registry() as server:
+        yield server.url
 
 
 @pytest.fixture(scope="session")

@@ -11,14 +11,14 @@ from decimal import Decimal
 
 import fastavro
 import pytest
-from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient, header_schema_id_serializer
+from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from services import tls
 from services.registry import Registry
 from support import write_jsonl
-from support.stream import Stream
+from support.serialized import IN_HEADER, SerializedStream
 
 SYNC = b"0123456789abcdef"
 CONNECT = "org.apache.kafka.connect.data."
@@ -232,24 +232,10 @@ def test_bare_files(capture, tmp_path):
     assert '"bigint" is not defined' in capture(data, "--input-schema", schema, expect=2).stderr
 
 
-class AvroStream(Stream):
-    """With confluent-kafka's serializers in front of it."""
-
-    snapshots = 0
-
+class AvroStream(SerializedStream):
     def records(self, client, schema, rows, field=MessageField.VALUE, **settings):
         serialize = AvroSerializer(client, schema if isinstance(schema, Schema) else json.dumps(schema), conf=settings)
-        contexts = [SerializationContext(self.name, field, []) for _ in rows]
-        return [
-            {field.value: serialize(row, context), "headers": context.headers}
-            for row, context in zip(rows, contexts, strict=True)
-        ]
-
-    def produce(self, records):
-        self.snapshots += 1
-        header = [("snapcdc.snapshot", str(self.snapshots))]
-        rows = [each | {"headers": each.get("headers", []) + header} for each in records]
-        self.kafka.produce(self.name, [*rows, {"headers": [*header, ("snapcdc.rows", str(len(rows)))]}])
+        return self.serialized(serialize, rows, field)
 
 
 @pytest.fixture
@@ -262,10 +248,8 @@ def client(registry):
     return SchemaRegistryClient({"url": registry})
 
 
-IN_HEADER = {"schema.id.serializer": header_schema_id_serializer}
-
-
-def test_formats_and_schemas_change_between_and_inside_snapshots(stream, client, registry):
+def test_formats_and_schemas_change_between_and_inside_snapshots(stream, stand_in):
+    client = SchemaRegistryClient({"url": stand_in})
     rows = staff(4)
     stream.produce(stream.records(client, STAFF, rows))
     wider = record(id="long", name=["null", "string"], pay=["null", "int"])
@@ -276,13 +260,15 @@ def test_formats_and_schemas_change_between_and_inside_snapshots(stream, client,
         + stream.records(client, wider, [rows[1] | {"pay": 5}], **IN_HEADER)
         + [{"value": rows[2]}, {"value": {"schema": {"type": "struct", "fields": fields}, "payload": rows[3]}}]
     )
-    stream.run("-r", registry)
+    stream.run("-r", stand_in)
     events = stream.events()
     assert rows_of(events[:4]) == rows
     assert [(event["op"], event["after"]) for event in events[4:]] == [("changed", rows[1] | {"pay": 5})]
 
 
-def test_references_in_and_avro_events_out(stream, client, registry, name):
+def test_references_in_and_avro_events_out(stream, stand_in, name):
+    client = SchemaRegistryClient({"url": stand_in})
+
     def register(subject, schema, *uses):
         made = Schema(json.dumps(schema), "AVRO", [SchemaReference(use, f"{name}/{use}", 1) for use in uses])
         client.register_schema(f"{name}/{subject}", made)
@@ -293,7 +279,7 @@ def test_references_in_and_avro_events_out(stream, client, registry, name):
     schema = register("Row", record(**AVRO_TYPES, place="geo.Place"), "geo.Place")
     row = AVRO_ROW | {"place": {"at": {"x": 1}}, "ratio": 0.5}
     stream.produce(stream.records(client, schema, [row]))
-    stream.run("-r", registry, "--output-format", "avro", "--key-format", "avro")
+    stream.run("-r", stand_in, "--output-format", "avro", "--key-format", "avro")
 
     [event] = stream.kafka.read(f"{name}.changes")
     deserialize = AvroDeserializer(client)
@@ -302,7 +288,8 @@ def test_references_in_and_avro_events_out(stream, client, registry, name):
     assert (value["op"], value["after"]) == ("new", row)
 
 
-def test_keys_from_the_record(stream, client, registry):
+def test_keys_from_the_record(stream, stand_in):
+    client = SchemaRegistryClient({"url": stand_in})
     keys = stream.records(client, record("Key", id="long"), [{"id": 1}], MessageField.KEY)
     keys += stream.records(client, record("Key", id="long"), [{"id": 2}], MessageField.KEY, **IN_HEADER)
     lone = {"subject.name.strategy": lambda context, _: f"{context.topic}-lone"}
@@ -310,7 +297,7 @@ def test_keys_from_the_record(stream, client, registry):
     keys += [{"key": "4"}, {"key": {"id": 5}}]
     [value] = stream.records(client, record(name="string"), [{"name": "Ann"}])
     stream.produce([value | key for key in keys])
-    stream.run("-r", registry, "--key-from", "record")
+    stream.run("-r", stand_in, "--key-from", "record")
     assert rows_of(stream.events()) == [{"id": number, "name": "Ann"} for number in range(1, 6)]
 
 

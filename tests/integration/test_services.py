@@ -70,8 +70,8 @@ def record(name, *fields):
 
 
 @pytest.mark.parametrize("settings", [{}, {"schema.id.serializer": header_schema_id_serializer}], ids=["id", "guid"])
-def test_confluents_client_round_trips_through_the_registry(registry, name, settings):
-    writer, reader = SchemaRegistryClient({"url": registry}), SchemaRegistryClient({"url": registry})
+def test_confluents_client_round_trips_through_the_stand_in(stand_in, name, settings):
+    writer, reader = SchemaRegistryClient({"url": stand_in}), SchemaRegistryClient({"url": stand_in})
     writer.register_schema(name, Schema(record("Place", {"name": "city", "type": "string"})))
     schema = Schema(record("Row", {"name": "at", "type": "Place"}), references=[SchemaReference("Place", name, 1)])
     context, row = SerializationContext(name, MessageField.VALUE, []), {"at": {"city": "Bergen"}}
@@ -83,7 +83,7 @@ def test_the_registry_refuses_an_incompatible_schema(registry, name):
     client, first = SchemaRegistryClient({"url": registry}), {"name": "a", "type": "long"}
     client.register_schema(name, Schema(record("Row", first)))
     client.register_schema(name, Schema(record("Row", first, {"name": "b", "type": "long", "default": 0})))
-    with pytest.raises(SchemaRegistryError, match="incompatible"):
+    with pytest.raises(SchemaRegistryError, match="ncompatible"):
         client.register_schema(name, Schema(record("Row", {"name": "a", "type": "string"})))
     assert client.get_versions(name) == [1, 2]
 

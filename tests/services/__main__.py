@@ -3,15 +3,15 @@
 import argparse
 import contextlib
 import shlex
-import shutil
 import sys
 from pathlib import Path
 
 from . import java
+from .apicurio import ARCHIVE, Apicurio
 from .kafka import PASSWORDS, Cluster
 from .mysql import Mysql
 from .postgres import Postgres
-from .process import CACHE, HOST, Daemon, free_port, listens
+from .process import CACHE
 
 
 def parse_arguments():
@@ -27,7 +27,7 @@ def parse_arguments():
     add("--nodes", type=int, default=1, metavar="N", help="how many brokers to start (1)")
     add("--node", type=int, default=0, metavar="N", help="which broker to kill or restart, from 0")
     add("--secure", action="store_true", help="add a TLS listener with SASL, and the ACL authorizer")
-    add("--registry", action="store_true", help="add a stand-in schema registry")
+    add("--registry", action="store_true", help="add Apicurio Registry")
     add("--postgres", action="store_true", help="add a PostgreSQL server")
     add("--mysql", action="store_true", help="add a MariaDB server")
     add("--optimised", action="store_true", help="use the JVM's optimising compiler, for benchmarks")
@@ -35,6 +35,9 @@ def parse_arguments():
 
 
 def start(options, cluster):
+    registry = Apicurio(options.dir / "registry")
+    if options.registry:
+        registry.launch()
     cluster.start(options.nodes, secure=options.secure, optimised=options.optimised)
     found = {}
     if options.secure:
@@ -42,10 +45,7 @@ def start(options, cluster):
         found["TEST_CA_FILE"] = str(cluster.ca_file)
         found["TEST_ADMIN_PASSWORD"] = PASSWORDS["admin"]
     if options.registry:
-        registry, port = Daemon(options.dir / "registry"), free_port()
-        registry.start([sys.executable, "-m", "services.registry", port])
-        registry.wait_ready(lambda: listens(port))
-        found["TEST_REGISTRY"] = f"http://{HOST}:{port}"
+        found["TEST_REGISTRY"] = registry.wait().url
     if options.postgres:
         found["TEST_POSTGRES"] = Postgres(options.dir / "postgres").start().url
     if options.mysql:
@@ -59,8 +59,7 @@ def start(options, cluster):
 
 def stop(directory, cluster):
     cluster.stop()
-    Daemon(directory / "registry").kill()
-    shutil.rmtree(directory / "registry", ignore_errors=True)
+    Apicurio(directory / "registry").stop()
     Postgres(directory / "postgres").stop()
     Mysql(directory / "mysql").stop()
     (directory / "env").unlink(missing_ok=True)
@@ -75,6 +74,7 @@ def main():
     if options.action == "download":
         java.jars("kafka")
         java.jars("connect")
+        java.unpacked(ARCHIVE)
     elif options.action == "stop":
         stop(options.dir, cluster)
     elif options.action == "start":

@@ -1,14 +1,14 @@
-"""A stand-in for Confluent's Schema Registry, which is not on Maven Central.
+"""A stand-in for Confluent's Schema Registry, for what the tests' Apicurio cannot do: GUIDs, Avro references,
+credentials, TLS, outages and chosen errors.
 
-It serves the calls that serializers make, for Avro only. Apache Avro's own checker decides whether a new
-version is backward compatible. test_services.py checks it with confluent-kafka's client.
+Apache Avro's own checker decides whether a new Avro version is backward compatible, and other schemas are taken
+unread. test_services.py checks it with confluent-kafka's client.
 """
 
 import base64
 import json
 import re
 import ssl
-import sys
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -58,10 +58,10 @@ class Catalogue:
         raise Refusal(40403, "Schema not found")
 
     def register(self, body, subject):
-        parsed = self._parse(body)
+        parsed = self._parse(body) if body.get("schemaType", "AVRO") == "AVRO" else None
         versions = self.subjects.get(subject, [])
         if not any(_same(schema, body) for schema in versions):
-            if versions and self.levels.get(subject) != "NONE":
+            if parsed and versions and self.levels.get(subject) != "NONE":
                 result = ReaderWriterCompatibilityChecker().get_compatibility(parsed, self._parse(versions[-1]))
                 if result.compatibility is not SchemaCompatibilityType.compatible:
                     raise Refusal(
@@ -82,10 +82,8 @@ class Catalogue:
         for schema in self.schemas:
             if _same(schema, body):
                 return schema
-        references = {"references": body["references"]} if body.get("references") else {}
-        self.schemas.append(
-            {"id": len(self.schemas) + 1, "guid": str(uuid.uuid4()), "schema": body["schema"]} | references
-        )
+        given = {name: body[name] for name in ("references", "schemaType") if body.get(name)}
+        self.schemas.append({"id": len(self.schemas) + 1, "guid": str(uuid.uuid4()), "schema": body["schema"]} | given)
         return self.schemas[-1]
 
     def _parse(self, body, names=None):
@@ -112,6 +110,8 @@ class Catalogue:
 
 def _same(a, b):
     same_references = (a.get("references") or []) == (b.get("references") or [])
+    if a["schema"] == b["schema"] or "PROTOBUF" in (a.get("schemaType"), b.get("schemaType")):
+        return same_references and a["schema"] == b["schema"]
     return same_references and json.loads(a["schema"]) == json.loads(b["schema"])
 
 
@@ -201,7 +201,3 @@ class Registry:
                 with self._lock:
                     return action(self._catalogue, json.loads(body or "{}"), *map(unquote, match.groups()))
         raise Refusal(404, "HTTP 404 Not Found")
-
-
-if __name__ == "__main__":
-    Registry(int(sys.argv[1])).start()

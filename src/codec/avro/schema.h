@@ -55,7 +55,8 @@ struct schema {
     const struct schema_node *row;  /* the record that the root is, but for null; or NULL */
     struct shape shape;             /* the columns of `row` */
     struct arena arena;
-    const struct proto_message *protobuf; /* if set, the data is this message, and the nodes only give types */
+    const struct proto_message
+        *protobuf; /* if set, the data is this message, and the nodes only give types */
 };
 
 /* `references`, which may be NULL, are the schemas that define names it uses, each after

@@ -101,6 +101,6 @@ typedef void *proto_allocator(void *context, size_t size);
 struct protobuf_calls {
     /* The first source is the schema, and the rest may be imported; of two with one name, the first counts.
      * So may google/protobuf's files. All of *out comes from allocate(). Any failure is ERROR_INPUT. */
-    bool (*describe)(const struct proto_source *sources, size_t count, proto_allocator *allocate, void *context,
-                     struct proto_descriptors *out, struct error *err);
+    bool (*describe)(const struct proto_source *sources, size_t count, proto_allocator *allocate,
+                     void *context, struct proto_descriptors *out, struct error *err);
 };

@@ -57,11 +57,13 @@ static void describe_messages(struct proto_file *file)
         struct proto_message *message = file->descriptors.messages[i];
         message->meaning = well_known_meaning(message);
         if (!message->meaning)
-            file->nodes[i] = (struct schema_node){WIRE_RECORD, {.kind = TYPE_JSON}, message->name, .count = message->field_count};
+            file->nodes[i] = (struct schema_node){
+                WIRE_RECORD, {.kind = TYPE_JSON}, message->name, .count = message->field_count};
         else
-            file->nodes[i] = *schema_new_node(message->meaning == MEANING_WRAPPER ? scalar_type(message->fields[0].type)
-                                                                                  : well_known_type(message->meaning),
-                                              &file->arena);
+            file->nodes[i] =
+                *schema_new_node(message->meaning == MEANING_WRAPPER ? scalar_type(message->fields[0].type)
+                                                                     : well_known_type(message->meaning),
+                                 &file->arena);
     }
     for (uint32_t i = 0; i < count; i++) {
         const struct proto_field *fields = file->descriptors.messages[i]->fields;
@@ -76,7 +78,8 @@ static struct proto_source source_of(const char *name, struct bytes text, struct
 {
     struct buffer decoded = {0};
     bool is_serialized = text.size && text_from_base64(&decoded, text);
-    struct proto_source source = {name, is_serialized ? arena_copy(arena, buffer_bytes(&decoded)) : text, is_serialized};
+    struct proto_source source = {name, is_serialized ? arena_copy(arena, buffer_bytes(&decoded)) : text,
+                                  is_serialized};
     buffer_free(&decoded);
     return source;
 }
@@ -154,9 +157,11 @@ bool proto_file_select(struct proto_file *file, struct bytes *data, const struct
         message = ok ? message->nested[index] : message;
     }
     if (!ok || message->is_map_entry)
-        return error_set(err, ERROR_INPUT, "the record's message indexes name no message of its Protobuf schema");
+        return error_set(err, ERROR_INPUT,
+                         "the record's message indexes name no message of its Protobuf schema");
     if (message->field_count > LIMIT_COLUMNS)
-        return error_set(err, ERROR_INPUT, "%s is past the limit of %d columns", message->name, LIMIT_COLUMNS);
+        return error_set(err, ERROR_INPUT, "%s is past the limit of %d columns", message->name,
+                         LIMIT_COLUMNS);
     *schema = schema_of(file, message);
     return true;
 }

@@ -1,6 +1,6 @@
-/* A field may occur anywhere in a message, and any number of times: the last scalar wins, messages are merged,
- * and repeated fields are joined. So a first pass notes what each field has, and a second, where needed,
- * gathers the fields that have several parts. */
+/* A field may occur anywhere in a message, and any number of times: the last scalar wins, messages are
+ * merged, and repeated fields are joined. So a first pass notes what each field has, and a second, where
+ * needed, gathers the fields that have several parts. */
 #include "codec/protobuf/message.h"
 
 #include <stdlib.h>
@@ -34,7 +34,8 @@ static bool decode_message(struct reader *reader, const struct proto_message *me
 static bool spend(struct reader *reader, size_t bytes)
 {
     reader->budget_bytes -= (int64_t)bytes;
-    return reader->budget_bytes >= 0 || error_set(reader->err, ERROR_INPUT, "the row is past the limit of 16 MiB");
+    return reader->budget_bytes >= 0 ||
+           error_set(reader->err, ERROR_INPUT, "the row is past the limit of 16 MiB");
 }
 
 static bool may_nest(const struct reader *reader)
@@ -58,7 +59,8 @@ static int32_t field_index(const struct proto_message *message, uint32_t number)
 {
     if (number <= message->field_count && message->fields[number - 1].number == (int32_t)number)
         return (int32_t)number - 1;
-    const struct proto_number *found = proto_find_number(message->by_number, message->field_count, (int32_t)number);
+    const struct proto_number *found =
+        proto_find_number(message->by_number, message->field_count, (int32_t)number);
     return found ? (int32_t)found->index : -1;
 }
 
@@ -68,8 +70,8 @@ static bool is_packed(const struct proto_field *field, const struct proto_entry 
            proto_wire_of(field->type) != PROTO_LEN;
 }
 
-static bool note_entry(struct reader *reader, const struct proto_field *field, const struct proto_entry *entry,
-                       struct slot *slot)
+static bool note_entry(struct reader *reader, const struct proto_field *field,
+                       const struct proto_entry *entry, struct slot *slot)
 {
     enum proto_wire wire = proto_wire_of(field->type);
     if (is_packed(field, entry)) {
@@ -81,14 +83,16 @@ static bool note_entry(struct reader *reader, const struct proto_field *field, c
     }
     if (entry->wire != wire)
         return error_set(reader->err, ERROR_INPUT,
-                         "the field %s has the wrong wire type, so the record's schema is another", field->name.data);
+                         "the field %s has the wrong wire type, so the record's schema is another",
+                         field->name.data);
     slot->last = *entry;
     slot->count++;
     slot->bytes += entry->data.size;
     return true;
 }
 
-static bool scan(struct reader *reader, const struct proto_message *message, struct bytes rest, struct slot *slots)
+static bool scan(struct reader *reader, const struct proto_message *message, struct bytes rest,
+                 struct slot *slots)
 {
     struct slot **chosen = (struct slot **)zeroed(reader->arena, message->oneof_count * sizeof(void *));
     while (rest.size) {
@@ -112,8 +116,8 @@ static bool scan(struct reader *reader, const struct proto_message *message, str
     return true;
 }
 
-static bool decode_entry(struct reader *reader, const struct proto_field *field, const struct proto_entry *entry,
-                         struct value *out)
+static bool decode_entry(struct reader *reader, const struct proto_field *field,
+                         const struct proto_entry *entry, struct value *out)
 {
     if (field->message)
         return decode_message(reader, field->message, entry->data, out);
@@ -125,7 +129,8 @@ static bool gather_items(struct reader *reader, const struct proto_field *field,
 {
     struct value *items = slot->gathered;
     /* The entries of a map that becomes an object are not a level of their own. */
-    int levels = !(field->message && field->message->is_map_entry && field->message->fields[0].type == PROTO_STRING);
+    int levels =
+        !(field->message && field->message->is_map_entry && field->message->fields[0].type == PROTO_STRING);
     bool ok = true;
     reader->depth += levels;
     if (!is_packed(field, &entry))
@@ -138,7 +143,8 @@ static bool gather_items(struct reader *reader, const struct proto_field *field,
 }
 
 /* Two encodings of a message, end to end, are the encoding of their merger. */
-static bool gather(struct reader *reader, const struct proto_message *message, struct bytes rest, struct slot *slots)
+static bool gather(struct reader *reader, const struct proto_message *message, struct bytes rest,
+                   struct slot *slots)
 {
     for (struct proto_entry entry; proto_take_entry(&rest, &entry);) {
         int32_t index = field_index(message, entry.number);
@@ -172,7 +178,8 @@ static bool fill_slots(struct reader *reader, const struct proto_message *messag
             continue;
         if (!spend(reader, repeats ? slot->count * ITEM_COST_BYTES : slot->bytes))
             return false;
-        slot->gathered = arena_alloc(reader->arena, repeats ? slot->count * sizeof(struct value) : slot->bytes);
+        slot->gathered =
+            arena_alloc(reader->arena, repeats ? slot->count * sizeof(struct value) : slot->bytes);
         has_parts = true;
     }
     return !has_parts || gather(reader, message, data, slots);
@@ -183,7 +190,8 @@ static int compare_keys(const struct value *a, const struct value *b)
     const struct value *x = &a->members[0].value, *y = &b->members[0].value;
     if (x->kind == VALUE_NUMBER)
         return number_compare(value_bytes(x), value_bytes(y));
-    return x->kind == VALUE_TEXT ? bytes_compare(value_bytes(x), value_bytes(y)) : (int)x->kind - (int)y->kind;
+    return x->kind == VALUE_TEXT ? bytes_compare(value_bytes(x), value_bytes(y))
+                                 : (int)x->kind - (int)y->kind;
 }
 
 static int compare_entries(const void *a, const void *b)
@@ -208,13 +216,15 @@ static void make_map(struct arena *arena, bool has_text_keys, struct value *list
         if (i + 1 < count && compare_keys(sorted[i], sorted[i + 1]) == 0)
             continue;
         if (has_text_keys)
-            ((struct member *)kept)[list->size++] = (struct member){value_bytes(&pair[0].value), pair[1].value};
+            ((struct member *)kept)[list->size++] =
+                (struct member){value_bytes(&pair[0].value), pair[1].value};
         else
             ((struct value *)kept)[list->size++] = *sorted[i];
     }
 }
 
-static bool decode_field(struct reader *reader, const struct proto_field *field, struct slot *slot, struct value *out)
+static bool decode_field(struct reader *reader, const struct proto_field *field, struct slot *slot,
+                         struct value *out)
 {
     *out = (struct value){0};
     if (field->label == PROTO_REPEATED) {
@@ -285,8 +295,10 @@ bool proto_decode_row(const struct schema *schema, struct bytes data, struct are
     /* No cell of a bad row is trusted: a later occurrence of its field may be among what was not read. */
     *row = (struct row){.shape = &schema->shape, .cells = cells};
     if (!schema->row)
-        return error_set(err, ERROR_INPUT, "a row must be a message with fields, and not a %s", message->name);
-    if ((data.size > LIMIT_ROW_BYTES && !spend(&reader, data.size)) || !fill_slots(&reader, message, data, slots))
+        return error_set(err, ERROR_INPUT, "a row must be a message with fields, and not a %s",
+                         message->name);
+    if ((data.size > LIMIT_ROW_BYTES && !spend(&reader, data.size)) ||
+        !fill_slots(&reader, message, data, slots))
         return false;
     for (uint32_t i = 0; i < message->field_count; i++)
         if (!decode_field(&reader, &message->fields[i], &slots[i], &cells[i]))

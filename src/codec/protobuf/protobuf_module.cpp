@@ -93,7 +93,8 @@ struct Sources : pb::SimpleDescriptorDatabase {
 
     bool FindFileByName(const std::string &name, pb::FileDescriptorProto *out) override
     {
-        auto source = std::ranges::find_if(sources, [&](const proto_source &each) { return name == each.name; });
+        auto source =
+            std::ranges::find_if(sources, [&](const proto_source &each) { return name == each.name; });
         const pb::FileDescriptor *standard = pb::DescriptorPool::generated_pool()->FindFileByName(name);
         if (standard)
             standard->CopyTo(out);
@@ -121,7 +122,8 @@ struct Exporter {
 
     struct bytes copy(const std::string &text)
     {
-        return {static_cast<char *>(memcpy(make<char>(text.size() + 1), text.data(), text.size())), text.size()};
+        return {static_cast<char *>(memcpy(make<char>(text.size() + 1), text.data(), text.size())),
+                text.size()};
     }
 
     proto_number *copy(const std::map<int32_t, proto_number> &numbers)
@@ -150,7 +152,8 @@ struct Exporter {
             return made;
         std::map<int32_t, proto_number> values;
         for (int i = 0; i < type->value_count(); i++)
-            values.insert({type->value(i)->number(), {type->value(i)->number(), 0, copy(type->value(i)->name())}});
+            values.insert(
+                {type->value(i)->number(), {type->value(i)->number(), 0, copy(type->value(i)->name())}});
         made = make<proto_enum>(1);
         *made = {type->full_name() == "google.protobuf.NullValue", copy(values),
                  static_cast<uint32_t>(values.size())};
@@ -209,7 +212,8 @@ struct Exporter {
             const pb::Descriptor *type = met[done++];
             fill(*type, messages[type]);
             if (type->file() == &file)
-                add_nested(messages[type], type->nested_type_count(), [&](int i) { return type->nested_type(i); });
+                add_nested(messages[type], type->nested_type_count(),
+                           [&](int i) { return type->nested_type(i); });
         }
         out->message_count = static_cast<uint32_t>(met.size());
         out->messages = make<proto_message *>(met.size());

@@ -14,7 +14,8 @@ static int compare_number(const void *number, const void *item)
     return (a > b) - (a < b);
 }
 
-const struct proto_number *proto_find_number(const struct proto_number *numbers, uint32_t count, int32_t number)
+const struct proto_number *proto_find_number(const struct proto_number *numbers, uint32_t count,
+                                             int32_t number)
 {
     return bsearch(&number, numbers, count, sizeof *numbers, compare_number);
 }
@@ -35,7 +36,8 @@ static struct value unsigned_value(uint64_t number, struct arena *arena)
     if (number <= INT64_MAX)
         return number_from_int64((int64_t)number, arena);
     char *text = arena_alloc(arena, UINT64_TEXT_BYTES);
-    return value_of(VALUE_NUMBER, (struct bytes){text, (size_t)snprintf(text, UINT64_TEXT_BYTES, "%" PRIu64, number)});
+    return value_of(VALUE_NUMBER,
+                    (struct bytes){text, (size_t)snprintf(text, UINT64_TEXT_BYTES, "%" PRIu64, number)});
 }
 
 /* As in Protobuf's own libraries, a 32-bit type takes the low bits of a longer varint. */
@@ -76,7 +78,8 @@ bool proto_scalar(const struct proto_field *field, const struct proto_entry *ent
     switch (field->type) {
     case PROTO_STRING:
         *out = value_of(VALUE_TEXT, entry->data);
-        return json_valid_utf8(entry->data) || error_set(err, ERROR_INPUT, "a Protobuf string is not valid UTF-8");
+        return json_valid_utf8(entry->data) ||
+               error_set(err, ERROR_INPUT, "a Protobuf string is not valid UTF-8");
     case PROTO_BYTES:
         return logical_from_bytes(&bytes, entry->data, arena, out, err);
     case PROTO_BOOL:

@@ -38,7 +38,9 @@ static const struct well_known {
 static bool has_fields(const struct proto_message *message, const struct well_known *known)
 {
     bool repeats = known->meaning == MEANING_FIELD_MASK || known->meaning == MEANING_DOCUMENT;
-    enum proto_label label = repeats ? PROTO_REPEATED : known->meaning == MEANING_VALUE ? PROTO_OPTIONAL : PROTO_IMPLICIT;
+    enum proto_label label = repeats                           ? PROTO_REPEATED
+                             : known->meaning == MEANING_VALUE ? PROTO_OPTIONAL
+                                                               : PROTO_IMPLICIT;
     if (message->field_count > MOST_FIELDS || known->fields[message->field_count])
         return false;
     for (uint32_t i = 0; i < message->field_count; i++)
@@ -93,7 +95,8 @@ static bool convert_timestamp(struct arena *arena, struct value *value, struct e
         digits--;
     size_t room = value->size + FRACTION_BYTES;
     char *text = arena_alloc(arena, room);
-    value->size = (uint32_t)snprintf(text, room, "%.*s.%0*dZ", (int)value->size - 1, value->text, digits, (int)nanos);
+    value->size =
+        (uint32_t)snprintf(text, room, "%.*s.%0*dZ", (int)value->size - 1, value->text, digits, (int)nanos);
     value->text = text;
     return true;
 }
@@ -101,7 +104,8 @@ static bool convert_timestamp(struct arena *arena, struct value *value, struct e
 static bool convert_duration(struct arena *arena, struct value *value, struct error *err)
 {
     int64_t seconds = integer_at(value, 0), nanos = integer_at(value, 1);
-    if (nanos <= -SECOND_NANOS || nanos >= SECOND_NANOS || (seconds < 0 && nanos > 0) || (seconds > 0 && nanos < 0))
+    if (nanos <= -SECOND_NANOS || nanos >= SECOND_NANOS || (seconds < 0 && nanos > 0) ||
+        (seconds > 0 && nanos < 0))
         return error_set(err, ERROR_INPUT, "a Duration's nanos are a second or more, or of the wrong sign");
     struct duration duration = {.seconds = seconds, .nanoseconds = nanos};
     *value = value_of(VALUE_TEXT, duration_text(duration, arena_alloc(arena, DURATION_TEXT_BYTES)));
@@ -179,7 +183,8 @@ static struct value first_not_null(const struct value *object)
     return (struct value){0};
 }
 
-bool well_known_convert(enum proto_meaning meaning, struct arena *arena, struct value *value, struct error *err)
+bool well_known_convert(enum proto_meaning meaning, struct arena *arena, struct value *value,
+                        struct error *err)
 {
     switch (meaning) {
     case MEANING_TIMESTAMP:

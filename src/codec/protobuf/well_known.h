@@ -3,8 +3,8 @@
 
 #include "base/arena.h"
 #include "codec/protobuf/descriptor.h"
-#include "json/value.h"
 #include "row/columns.h"
+#include "json/value.h"
 
 /* MEANING_NONE unless it has a known name and that type's own fields. */
 enum proto_meaning well_known_meaning(const struct proto_message *message);
@@ -14,4 +14,5 @@ struct type well_known_type(enum proto_meaning meaning);
 
 /* Replaces the object of such a message's fields with what it stands for. A date or a time of day that is
  * partial or does not exist stays an object. A failure is ERROR_INPUT. */
-bool well_known_convert(enum proto_meaning meaning, struct arena *arena, struct value *value, struct error *err);
+bool well_known_convert(enum proto_meaning meaning, struct arena *arena, struct value *value,
+                        struct error *err);

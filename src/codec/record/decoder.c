@@ -63,7 +63,9 @@ static void explain_not_json(struct bytes value, struct error *err)
         error_put_hint(err, "if each record is a whole snapshot, pass --boundary message");
     } else if (text.data[0] != '{') {
         error_put(err, ERROR_INPUT, "the record is not a JSON object");
-        error_put_hint(err, "Avro and Protobuf need a schema id and --registry URL; bare Avro needs --input-schema FILE");
+        error_put_hint(
+            err,
+            "Avro and Protobuf need a schema id and --registry URL; bare Avro needs --input-schema FILE");
     }
 }
 

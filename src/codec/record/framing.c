@@ -68,7 +68,8 @@ static bool find_schema(struct framed *framed, struct bytes id, struct registry_
 }
 
 /* *framing starts with an id, and for Protobuf goes on with message indexes. Takes both off. */
-static bool take_framing(struct framed *framed, struct bytes *framing, const struct schema **schema, struct error *err)
+static bool take_framing(struct framed *framed, struct bytes *framing, const struct schema **schema,
+                         struct error *err)
 {
     struct registry_schema found;
     struct bytes id = {framing->data, registry_id_size(*framing)};

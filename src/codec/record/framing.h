@@ -1,5 +1,5 @@
-/* The key or value of one Kafka record, in any format: JSON, Connect JSON, bare Avro, or Avro, Protobuf or JSON
- * with a registry's schema id, in front or in a header. */
+/* The key or value of one Kafka record, in any format: JSON, Connect JSON, bare Avro, or Avro, Protobuf or
+ * JSON with a registry's schema id, in front or in a header. */
 #pragma once
 
 #include "codec/avro/schema.h"

@@ -150,7 +150,8 @@ static bool get_references(const struct registry *registry, const json_t *user, 
         json_t *reply = NULL;
         ok = (json_object_size(out->seen) <= REFERENCES_LIMIT ||
               error_set(err, ERROR_INPUT, "it is past the limit of %d references", REFERENCES_LIMIT)) &&
-             get_schema(registry, buffer_string(&path), &reply, err) && get_references(registry, reply, out, err);
+             get_schema(registry, buffer_string(&path), &reply, err) &&
+             get_references(registry, reply, out, err);
         if (ok) {
             strings_add(&out->names, bytes_of(name));
             strings_add(&out->texts, bytes_of(json_doc_get_string(reply, "schema")));
@@ -161,26 +162,29 @@ static bool get_references(const struct registry *registry, const json_t *user, 
     return ok;
 }
 
-static bool compile_reply(const struct registry *registry, const json_t *reply, struct registry_schema *schema,
-                          struct error *err)
+static bool compile_reply(const struct registry *registry, const json_t *reply,
+                          struct registry_schema *schema, struct error *err)
 {
     const char *type = json_doc_get_string(reply, "schemaType");
     bool is_protobuf = type && strcmp(type, "PROTOBUF") == 0;
     if (type && !is_protobuf && strcmp(type, "AVRO") != 0)
         return strcmp(type, "JSON") == 0 ||
-               error_set(err, ERROR_INPUT, "its type is %.20s, and only Avro, Protobuf and JSON can be read", type);
+               error_set(err, ERROR_INPUT, "its type is %.20s, and only Avro, Protobuf and JSON can be read",
+                         type);
     struct bytes text = bytes_of(json_doc_get_string(reply, "schema"));
     struct references references = {.seen = json_object(), .by_name = is_protobuf};
-    bool ok = get_references(registry, reply, &references, err) &&
-              (is_protobuf ? proto_file_compile(text, &references.names, &references.texts, &schema->protobuf, err)
-                           : schema_compile(text, &references.texts, &schema->avro, err));
+    bool ok =
+        get_references(registry, reply, &references, err) &&
+        (is_protobuf ? proto_file_compile(text, &references.names, &references.texts, &schema->protobuf, err)
+                     : schema_compile(text, &references.texts, &schema->avro, err));
     json_decref(references.seen);
     strings_free(&references.names);
     strings_free(&references.texts);
     return ok;
 }
 
-static bool fetch(const struct registry *registry, struct bytes id, struct registry_schema *schema, struct error *err)
+static bool fetch(const struct registry *registry, struct bytes id, struct registry_schema *schema,
+                  struct error *err)
 {
     struct buffer name = {0};
     if (id.size == REGISTRY_GUID_BYTES) {
@@ -201,7 +205,8 @@ static bool fetch(const struct registry *registry, struct bytes id, struct regis
     return ok;
 }
 
-static bool find_cached(const struct registry *registry, const struct schema_id *id, struct registry_schema *schema)
+static bool find_cached(const struct registry *registry, const struct schema_id *id,
+                        struct registry_schema *schema)
 {
     for (size_t i = 0; i < registry->known_count; i++)
         if (memcmp(&registry->known[i].id, id, sizeof *id) == 0) {

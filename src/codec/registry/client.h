@@ -44,7 +44,8 @@ struct registry_schema {
 };
 
 /* What *schema points to lives as long as the registry. */
-bool registry_find(struct registry *registry, struct bytes id, struct registry_schema *schema, struct error *err);
+bool registry_find(struct registry *registry, struct bytes id, struct registry_schema *schema,
+                   struct error *err);
 
 bool registry_register(struct registry *registry, const char *subject, struct bytes schema, int32_t *id,
                        struct error *err);

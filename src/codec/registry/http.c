@@ -190,12 +190,14 @@ static bool explain_failure(const struct registry_http *http, CURLcode code, str
 }
 
 /* The answers that blame the schema asked for or offered. Each needs the registry's own code, since a proxy
- * or a wrong URL can give any status. */
-static bool blames_schema(long status, int64_t code, bool is_post)
+ * or a wrong URL can give any status. Apicurio has no code for an incompatible schema, and says so in words.
+ */
+static bool blames_schema(long status, int64_t code, const char *message, bool is_post)
 {
     if (!is_post)
         return status == 404 && code >= CODE_NO_SUBJECT && code <= CODE_NO_SCHEMA;
-    return (status == 409 && (code == 409 || code == CODE_INCOMPATIBLE)) ||
+    bool says_incompatible = message && strstr(message, "Incompatible artifact") == message;
+    return (status == 409 && (code == 409 || code == CODE_INCOMPATIBLE || says_incompatible)) ||
            (status == 422 && (code == CODE_INVALID_SCHEMA || code == CODE_SCHEMA_TOO_LARGE));
 }
 
@@ -215,7 +217,7 @@ static bool explain_status(const struct registry_http *http, long status, const 
                   BYTES_ARGS(message));
         return error_hint(err, "put the registry or the subject back in READWRITE mode");
     }
-    bool is_blamed = blames_schema(status, code, is_post);
+    bool is_blamed = blames_schema(status, code, message.data, is_post);
     if (is_blamed || (message.size && code && code != 404 && status >= 400))
         return error_set(err, is_blamed ? ERROR_INPUT : ERROR_SYSTEM, "the registry %s answered: %.*s",
                          http->url, BYTES_ARGS(message));
