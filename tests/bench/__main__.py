@@ -27,6 +27,7 @@ JOBS = {
     "csv": partial(file_jobs.capture_xxh128, kind="csv"),
     "jsonl": partial(file_jobs.capture_xxh128, kind="jsonl"),
     "sha256": file_jobs.capture_sha256,
+    "parquet": file_jobs.capture_parquet,
     "diff": file_jobs.diff,
     "floor": file_jobs.floor,
     "successive": file_jobs.successive,
@@ -38,6 +39,7 @@ JOBS = {
     "postgres": file_jobs.postgres_load,
     "scale": file_jobs.scale,
     "memory-files": file_jobs.memory,
+    "memory-parquet": file_jobs.memory_parquet,
     "send": kafka_jobs.sending,
     "first-load": kafka_jobs.first_load,
     "run-json": partial(kafka_jobs.waiting, encoding="JSON"),
@@ -49,10 +51,10 @@ JOBS = {
 }
 
 GROUPS = {
-    "files": ["csv", "jsonl", "sha256", "diff", "floor", "successive", "state"],
+    "files": ["csv", "jsonl", "sha256", "parquet", "diff", "floor", "successive", "state"],
     "shapes": ["wide", "long", "all-changed", "tiny"],
     "kafka": ["send", "first-load", "run-json", "run-avro"],
-    "big": ["scale", "memory-files", "memory-kafka"],
+    "big": ["scale", "memory-files", "memory-parquet", "memory-kafka"],
     "large-rows": ["large-rows-files", "large-rows-kafka"],
     "backlog": list(BACKLOGS),
 }

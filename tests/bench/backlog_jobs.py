@@ -45,7 +45,9 @@ def work_off(rig: Rig, boundary: str, catch_up: str, snapshots: int) -> tuple[Ru
     if boundary == "gap":
         # A new stream takes only the newest scan, so this one is given an earlier scan first.
         command += ["--gap", f"{GAP_MS}ms"]
-        rig.kafka.produce(topic, [record | {"timestamp": record["timestamp"] - 3 * GAP_MS} for record in waiting[:ROWS]])
+        rig.kafka.produce(
+            topic, [record | {"timestamp": record["timestamp"] - 3 * GAP_MS} for record in waiting[:ROWS]]
+        )
         timed(*command)
     rig.kafka.produce(topic, waiting)
     run = timed(*command, "--report", report)

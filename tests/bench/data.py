@@ -88,8 +88,8 @@ class Table:
         return f"SELECT {columns} FROM ({self._ids(day)} ORDER BY hash(id * 1009 + {500 + day}))"
 
     def file(self, day, kind="csv"):
-        """`kind` is csv or jsonl."""
-        options = {"csv": "FORMAT csv, HEADER", "jsonl": "FORMAT json"}[kind]
+        """`kind` is csv, jsonl or parquet."""
+        options = {"csv": "FORMAT csv, HEADER", "jsonl": "FORMAT json", "parquet": "FORMAT parquet"}[kind]
         return cached(
             self.folder / f"day{day}.{kind}", lambda path: query(f"COPY ({self._select(day)}) TO '{path}' ({options})")
         )

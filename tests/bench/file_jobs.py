@@ -65,6 +65,21 @@ def capture_sha256(rig):
     rig.report.faster("`capture` with SHA-256, CSV", *contest(rig.runs, {"snapcdc": ours, "DuckDB": peer}), at_least=3)
 
 
+def capture_parquet(rig):
+    for hash_name, method in [("xxh128", "hash"), ("sha256", "sha256")]:
+        ours, peer = capture(rig, rig.table, "parquet", hash_name), joining(rig, "duckdb", rig.table, "parquet", method)
+        results = contest(rig.runs, {"snapcdc": ours, "DuckDB": peer})
+        rig.report.faster(f"`capture --hash {hash_name}`, Parquet", *results, at_least=1)
+
+
+def memory_parquet(rig):
+    table = rig.big_table
+    rig.report.memory(
+        f"`capture`, first load of {table.rows:,} rows of Parquet", rig.first_load(table, "parquet", "sha256")[1]
+    )
+    rig.report.memory(f"`capture`, {table.rows:,} rows of Parquet", capture(rig, table, "parquet", "sha256")())
+
+
 def diff_once(rig, table):
     out = rig.scratch("out.jsonl")
     warm(table.file(0), table.file(1))

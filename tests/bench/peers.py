@@ -18,6 +18,8 @@ def duckdb_hashed(path, types, method):
     if path.endswith(".csv"):
         columns = dict.fromkeys(types, "VARCHAR") | {"id": "BIGINT"}
         rows = f"read_csv('{path}', columns = {columns}, header = true, auto_detect = false)"
+    elif path.endswith(".parquet"):
+        rows = f"read_parquet('{path}')"
     else:
         rows = f"read_ndjson('{path}', columns = {types})"
     compared = ", ".join(name for name in types if name != "id")

@@ -27,6 +27,8 @@ def cloned_in(folder):
 
 def assert_it_works(root, broker, name):
     assert "held" in root.run("snapcdc demo 2>&1", capture=True)
+    parquet = "echo '{\"id\":7}' | snapcdc diff /dev/null - -k id -f parquet | snapcdc diff /dev/null - -k id"
+    assert [event["key"] for event in json_lines(root.run(parquet, capture=True))] == [{"id": 7}]
     stream = f"-b {broker} --topic {name} --key id"
     job = f"""
         mkdir {name} && cd {name}
