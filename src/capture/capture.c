@@ -1,7 +1,5 @@
 #include "capture/capture.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,37 +9,33 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "capture/change_log.h"
-#include "diff/guard.h"
-#include "diff/older.h"
 
-bool capture_write_report(const char *file, const json_t *report, struct error *err)
+static int64_t now_ms(struct stream *stream)
 {
-    struct buffer line = {0};
-    json_doc_write(&line, json_deep_copy(report));
-    buffer_add_char(&line, '\n');
-    bool ok = !file || file_append(file, buffer_bytes(&line), err);
-    buffer_free(&line);
-    return ok;
+    (void)stream;
+    return clock_wall_ms();
 }
 
-static bool report(struct capture *capture, struct report *facts, struct error *err)
+static bool prepare(struct stream *stream, struct plan_request *request, struct error *err)
 {
-    facts->meta = &capture->state.meta;
-    facts->started_ms = capture->started_ms;
-    facts->finished_ms = clock_wall_ms();
-    json_t *json = report_to_json(facts);
-    bool is_logged = facts->status == STATUS_APPLIED && capture->delivery.log_dir && facts->summary->events;
-    bool ok = (!is_logged || change_log_report(capture->delivery.log_dir, facts->summary, json, err)) &&
-              capture_write_report(capture->report_file, json, err);
-    capture_state_add_report(&capture->state, json);
-    if (facts->status == STATUS_APPLIED) {
-        struct buffer line = {0};
-        report_describe(json, &line);
-        log_info("snapshot %s", buffer_string(&line));
-        buffer_free(&line);
-    }
-    json_decref(json);
-    return ok;
+    struct capture *capture = stream->context;
+    const struct pipeline *pipeline = stream->pipeline;
+
+    /* After a restore the state is behind the change log, whose files must not be replaced. */
+    if (capture->delivery.log_dir)
+        stream->meta->seq =
+            MAX_OF(stream->meta->seq, change_log_last_seq(capture->delivery.log_dir, stream->name));
+    request->reference = store_reference(capture->state.store);
+    request->destination = capture->delivery.description.data;
+    request->draft_path = capture->state.paths[CAPTURE_DRAFT];
+    return deliver_prepare(&capture->delivery, stream->name, pipeline->policy.emit,
+                           pipeline->rules.key.count > 0, &request->message_limit_bytes, err);
+}
+
+static bool register_schemas(struct stream *stream, struct stream_snapshot *snapshot, struct error *err)
+{
+    const struct capture *capture = stream->context;
+    return deliver_register(&capture->delivery, snapshot->plan, err);
 }
 
 static bool store_item(void *context, const struct plan_item *item, struct error *err)
@@ -50,31 +44,99 @@ static bool store_item(void *context, const struct plan_item *item, struct error
     return store_apply(state->store, item, &state->meta.state, err);
 }
 
-/* Delivers, stores and reports a plan. The caller removes its file. */
-static bool carry_out(struct capture *capture, struct plan *plan, struct error *err)
+/* With no events there is nothing that could be half delivered. An approved plan stays held until the end. */
+static bool save_plan(const struct capture_state *state, struct plan *plan, struct error *err)
 {
-    struct capture_state *state = &capture->state;
     const struct plan_summary *summary = plan_summary(plan);
-    bool is_stored = summary->seq <= state->meta.seq;
+    return (!summary->events || plan_save(plan, state->paths[CAPTURE_PLAN], err)) &&
+           (summary->approved || file_remove(state->paths[CAPTURE_HELD], err));
+}
+
+static bool publish(struct stream *stream, struct stream_snapshot *snapshot, struct error *err)
+{
+    struct capture *capture = stream->context;
+    const struct plan_summary *summary = plan_summary(snapshot->plan);
+    bool is_stored = summary->seq <= stream->meta->seq;
+
+    if (!snapshot->interrupted && !save_plan(&capture->state, snapshot->plan, err))
+        return false;
     fault_point("capture-deliver");
-    if (!deliver_plan(&capture->delivery, plan, is_stored ? NULL : store_item, state, err)) {
+    if (!deliver_plan(&capture->delivery, snapshot->plan, is_stored ? NULL : store_item, &capture->state,
+                      err)) {
         if (!*err->hint && summary->events)
             error_put_hint(err, "no change is lost: the next run delivers them all first");
         return false;
     }
     fault_point("capture-store");
-    if (!is_stored) {
-        stream_meta_advance(&state->meta, summary, clock_wall_ms());
-        if (!capture_state_commit(state, err))
-            return false;
-    }
+    return true;
+}
+
+static bool write_report(struct stream *stream, struct stream_snapshot *snapshot, struct report *report,
+                         struct error *err)
+{
+    const struct capture *capture = stream->context;
+    (void)snapshot;
+    capture_state_add_report(&capture->state, report);
+    return report_append_to_file(capture->report_file, report, err);
+}
+
+static void tidy_up(struct capture_state *state)
+{
+    struct error untidy;
+    if (!store_tidy(state->store, &untidy) && untidy.kind != ERROR_STOPPED)
+        log_warning("the snapshot is applied, but the state could not be compacted: %s", untidy.message);
+    /* Last of all: until the run has succeeded, its output may go unread. */
+    unlink(state->paths[CAPTURE_HELD]);
+    unlink(state->paths[CAPTURE_UNREAD]);
+    unlink(state->paths[CAPTURE_PLAN]);
+}
+
+static bool commit(struct stream *stream, struct stream_snapshot *snapshot, struct report *report,
+                   struct error *err)
+{
+    struct capture *capture = stream->context;
+    const struct plan_summary *summary = plan_summary(snapshot->plan);
+    const char *log_dir = summary->events ? capture->delivery.log_dir : NULL;
+    struct buffer line = {0};
+
+    if (!capture_state_commit(&capture->state, err))
+        return false;
     fault_point("capture-report");
-    return report(capture,
-                  &(struct report){.stream = summary->stream,
-                                   .snapshot = summary->snapshot,
-                                   .status = STATUS_APPLIED,
-                                   .summary = summary},
-                  err);
+    report->finished_ms = clock_wall_ms();
+    if ((log_dir && !change_log_report(log_dir, summary, report, err)) ||
+        !write_report(stream, snapshot, report, err))
+        return false;
+    report_describe(report, REPORT_DONE, &line);
+    log_info("snapshot %s", buffer_string(&line));
+    buffer_free(&line);
+    if (!snapshot->interrupted)
+        tidy_up(&capture->state);
+    return true;
+}
+
+static bool hold(struct stream *stream, struct stream_snapshot *snapshot, struct report *report,
+                 struct error *err)
+{
+    const struct capture *capture = stream->context;
+    plan_hold(snapshot->plan, report->reason, report->finished_ms);
+    return plan_save(snapshot->plan, capture->state.paths[CAPTURE_HELD], err) &&
+           write_report(stream, snapshot, report, err);
+}
+
+struct stream capture_backend_stream(struct capture *capture, const char *name)
+{
+    static const struct stream_backend backend = {.now_ms = now_ms,
+                                                  .prepare = prepare,
+                                                  .register_schemas = register_schemas,
+                                                  .publish = publish,
+                                                  .commit = commit,
+                                                  .hold = hold,
+                                                  .report = write_report};
+    return (struct stream){.backend = &backend,
+                           .context = capture,
+                           .name = name,
+                           .meta = &capture->state.meta,
+                           .hold = &capture->state.hold};
 }
 
 /* A run that fails after finishing a leftover plan leaves events in --output that a script
@@ -127,11 +189,27 @@ static enum sink_history history_of(const struct stream_meta *meta)
     return strstr(meta->output_topic, "{op}") ? SINK_TOPICS : SINK_RECORDS;
 }
 
+static bool finish_interrupted(struct capture *capture, struct stream_snapshot *snapshot, struct error *err)
+{
+    const struct plan_summary *summary = plan_summary(snapshot->plan);
+    struct stream stream = capture_backend_stream(capture, summary->stream);
+
+    snapshot->id = summary->snapshot;
+    snapshot->interrupted = summary;
+    log_info("first delivering snapshot %s, which an earlier run did not finish", summary->snapshot);
+    if (stream_publish(&stream, snapshot, err) && note_unread(capture, err))
+        return true;
+    if (err->kind == ERROR_SYSTEM || err->kind == ERROR_INPUT || err->kind == ERROR_USAGE)
+        offer_reset(summary, err);
+    return false;
+}
+
 bool capture_finish_leftover(struct capture *capture, struct error *err)
 {
     struct capture_state *state = &capture->state;
     const char *path = state->paths[CAPTURE_PLAN];
-    struct plan *plan = NULL;
+    struct stream_snapshot snapshot = {.started_ms = capture->started_ms};
+
     if (capture->delivery.sink)
         capture->delivery.sink->history = history_of(&state->meta);
     if (!keep_unread(capture, err))
@@ -139,172 +217,45 @@ bool capture_finish_leftover(struct capture *capture, struct error *err)
     if (!file_exists(path))
         return true;
     /* On a damaged state, every run would deliver the plan again and then fail. */
-    bool ok = capture_state_verify(state, err) && plan_load(path, &plan, err);
-    if (ok && plan_summary(plan)->seq >= state->meta.seq) {
-        log_info("first delivering snapshot %s, which an earlier run did not finish",
-                 plan_summary(plan)->snapshot);
-        ok = carry_out(capture, plan, err) && note_unread(capture, err);
-        if (!ok && (err->kind == ERROR_SYSTEM || err->kind == ERROR_INPUT || err->kind == ERROR_USAGE))
-            offer_reset(plan_summary(plan), err);
-    }
-    plan_free(plan);
+    bool ok =
+        capture_state_verify(state, err) && plan_load(path, &snapshot.plan, err) &&
+        (plan_summary(snapshot.plan)->seq < state->meta.seq || finish_interrupted(capture, &snapshot, err));
+    stream_snapshot_free(&snapshot);
     return ok && file_remove(path, err);
 }
 
-static bool publish(struct capture *capture, struct plan *plan, struct error *err)
+static bool fail_for(const char *id, const struct decision *decision, struct error *err)
 {
-    struct capture_state *state = &capture->state;
-    const struct plan_summary *summary = plan_summary(plan);
-    bool is_held = summary->approved;
-    /* With no events there is nothing that could be half delivered. */
-    if ((summary->events && !plan_save(plan, state->paths[CAPTURE_PLAN], err)) ||
-        (!is_held && !file_remove(state->paths[CAPTURE_HELD], err)) || !carry_out(capture, plan, err))
+    *err = decision->cause;
+    if (decision->status == STATUS_HELD)
+        return error_wrap(err, "snapshot %s is held", id);
+    if (decision->status != STATUS_SKIPPED)
         return false;
-    struct error untidy;
-    if (!store_tidy(state->store, &untidy) && untidy.kind != ERROR_STOPPED)
-        log_warning("the snapshot is applied, but the state could not be compacted: %s", untidy.message);
-    /* Last of all: until the run has succeeded, its output may go unread. */
-    unlink(state->paths[CAPTURE_HELD]);
-    unlink(state->paths[CAPTURE_UNREAD]);
-    unlink(state->paths[CAPTURE_PLAN]);
-    return true;
-}
-
-bool capture_approve(struct capture *capture, struct plan *held, struct error *err)
-{
-    plan_approve(held);
-    return deliver_register(&capture->delivery, held, err) && publish(capture, held, err);
-}
-
-static bool make_plan(struct capture *capture, const struct capture_input *input,
-                      struct plan_request *request, uint64_t *rows, struct plan **plan, struct error *err)
-{
-    struct collector *collector = NULL;
-    request->snapshot = input->snapshot;
-    request->ts_ms = input->time.ms;
-    request->time = input->time;
-    request->meta = &capture->state.meta;
-    request->reference = store_reference(capture->state.store);
-    bool ok = collector_open(input->pipeline, request->meta, request->reference, &collector, err) &&
-              collector_read(collector, input->source, err) && plan_build(collector, request, plan, err);
-    *rows = collector ? collector_rows(collector) : 0;
-    collector_close(collector);
-    return ok;
-}
-
-/* *err is why the snapshot is not applied, and stays so unless this fails too. */
-static bool turn_down(struct capture *capture, const struct capture_input *input, struct plan *plan,
-                      uint64_t rows, struct error *err)
-{
-    struct error cause = *err;
-    bool is_held = cause.kind == ERROR_HELD;
-    struct report facts = {.stream = input->pipeline->stream,
-                           .snapshot = input->snapshot,
-                           .status = is_held ? STATUS_HELD : STATUS_REJECTED,
-                           .cause = &cause,
-                           .summary = is_held ? plan_summary(plan) : NULL,
-                           .rows = rows};
-    if (is_held)
-        plan_hold(plan, cause.message, clock_wall_ms());
-    if ((is_held && !plan_save(plan, capture->state.paths[CAPTURE_HELD], err)) ||
-        !report(capture, &facts, err))
-        return false;
-    *err = cause;
-    return is_held && error_wrap(err, "snapshot %s is held", input->snapshot);
-}
-
-static struct predecessor predecessor_of(const struct plan *plan)
-{
-    return plan ? (struct predecessor){plan_summary(plan)->snapshot, plan_summary(plan)->time}
-                : (struct predecessor){0};
-}
-
-/* On failure *newer_id is the caller's to free. A plan that cannot be read gives no time: a damaged held
- * one must not keep the next snapshot from replacing it. */
-static bool check_time(const struct capture_state *state, const struct capture_input *input, char **newer_id,
-                       struct error *err)
-{
-    struct predecessors before = {.applied = {state->meta.snapshot, state->meta.time}};
-    struct plan *undelivered = NULL, *held = NULL;
-    struct error ignored;
-    const char *id = NULL;
-
-    /* Only a dry run still finds one, and a real run would have applied it by now. */
-    if (file_exists(state->paths[CAPTURE_PLAN]) &&
-        plan_load(state->paths[CAPTURE_PLAN], &undelivered, &ignored))
-        before.applied = predecessor_of(undelivered);
-    else if (capture_state_held(state, &held, &ignored))
-        before.held = predecessor_of(held);
-    bool ok = older_check(input->pipeline->stream, input->snapshot, input->time, &before, clock_wall_ms(),
-                          &id, err);
-    *newer_id = memory_string(id);
-    plan_free(undelivered);
-    plan_free(held);
-    return ok;
-}
-
-/* False if the snapshot is skipped, which it reports. */
-static bool admit(struct capture *capture, const struct capture_input *input, struct error *err)
-{
-    struct error cause;
-    char *newer_id;
-    if (check_time(&capture->state, input, &newer_id, &cause))
-        return true;
-    struct report facts = {.stream = input->pipeline->stream,
-                           .snapshot = input->snapshot,
-                           .status = STATUS_SKIPPED,
-                           .cause = &cause,
-                           .older_than = newer_id};
-    if (report(capture, &facts, err)) {
-        log_warning("snapshot %s skipped: %s", input->snapshot, cause.message);
-        error_put(err, ERROR_INPUT, "snapshot %s is skipped", input->snapshot);
-        error_put_hint(err, "%s", cause.hint);
-    }
-    free(newer_id);
-    return false;
+    log_warning("snapshot %s skipped: %s", id, decision->cause.message);
+    error_put(err, ERROR_INPUT, "snapshot %s is skipped", id);
+    return error_hint(err, "%s", decision->cause.hint);
 }
 
 bool capture_snapshot(struct capture *capture, const struct capture_input *input, struct error *err)
 {
-    const struct pipeline *pipeline = input->pipeline;
-    struct capture_state *state = &capture->state;
-    struct plan_request request = {.destination = capture->delivery.description.data,
-                                   .draft_path = state->paths[CAPTURE_DRAFT]};
-    struct plan *plan = NULL;
-    uint64_t rows = 0;
-    if (!admit(capture, input, err))
-        return false;
-    /* After a restore the state is behind the log, whose files must not be replaced. */
-    if (capture->delivery.log_dir)
-        state->meta.seq =
-            MAX_OF(state->meta.seq, change_log_last_seq(capture->delivery.log_dir, pipeline->stream));
-    bool ok = deliver_prepare(&capture->delivery, pipeline->stream, pipeline->policy.emit,
-                              pipeline->rules.key.count > 0, &request.message_limit_bytes, err) &&
-              make_plan(capture, input, &request, &rows, &plan, err) &&
-              guard_check(&pipeline->policy, plan_summary(plan), err) &&
-              deliver_register(&capture->delivery, plan, err);
-    if (ok)
-        ok = publish(capture, plan, err);
-    else if (err->kind == ERROR_HELD || err->kind == ERROR_INPUT)
-        ok = turn_down(capture, input, plan, rows, err);
-    plan_free(plan);
-    return ok;
+    struct stream stream = capture_backend_stream(capture, input->pipeline->stream);
+    struct stream_snapshot snapshot = capture_input_snapshot(capture, input);
+    struct decision decision;
+
+    stream.pipeline = input->pipeline;
+    /* A damaged held plan must not keep the next snapshot from replacing it. */
+    capture_state_load_hold(&capture->state, NULL, &(struct error){0});
+    bool ok = stream_decide(&stream, &snapshot, &decision, err);
+    stream_snapshot_free(&snapshot);
+    return ok && (decision.status == STATUS_APPLIED || fail_for(input->snapshot, &decision, err));
 }
 
-bool capture_dry_run(struct capture *capture, const struct capture_input *input, struct error *err)
+struct stream_snapshot capture_input_snapshot(const struct capture *capture,
+                                              const struct capture_input *input)
 {
-    struct plan *plan = NULL;
-    if (file_exists(capture->state.paths[CAPTURE_PLAN]))
-        log_warning("an earlier run did not finish its delivery; a real run would do that first");
-    char *newer_id;
-    if (!check_time(&capture->state, input, &newer_id, err)) {
-        free(newer_id);
-        return error_wrap(err, "the snapshot would be skipped");
-    }
-    bool ok = make_plan(capture, input, &(struct plan_request){0}, &(uint64_t){0}, &plan, err) &&
-              deliver_print(plan, &input->pipeline->output, err);
-    if (ok && !guard_check(&input->pipeline->policy, plan_summary(plan), err))
-        ok = error_wrap(err, "the snapshot would be held");
-    plan_free(plan);
-    return ok;
+    return (struct stream_snapshot){.id = input->snapshot,
+                                    .time = input->time,
+                                    .ts_ms = input->time.ms,
+                                    .started_ms = capture->started_ms,
+                                    .source = input->source};
 }

@@ -1,10 +1,12 @@
-/* `capture`: delivery at least once, with no transaction to lean on.
+/* The local backend of a stream: delivery at least once, with no transaction to lean on.
  *
  * The plan is synced to disk, then delivered, then stored, and only then removed.
  * A plan that is left over is finished before anything else. */
 #pragma once
 
+#include "capture/deliver.h"
 #include "capture/state_folder.h"
+#include "stream/stream.h"
 
 struct capture {
     struct capture_state state;
@@ -22,13 +24,13 @@ struct capture_input {
 
 bool capture_finish_leftover(struct capture *capture, struct error *err);
 
-/* Publishes, holds, rejects or skips a snapshot, and reports it. */
+/* Publishes, holds, rejects or skips a snapshot, and reports it. It fails unless it is published. */
 bool capture_snapshot(struct capture *capture, const struct capture_input *input, struct error *err);
 
 /* Prints what that would publish, and fails as it would. Writes nothing else. */
 bool capture_dry_run(struct capture *capture, const struct capture_input *input, struct error *err);
 
-bool capture_approve(struct capture *capture, struct plan *held, struct error *err);
-
-/* Appends a report to a file, if there is one. */
-bool capture_write_report(const char *file, const json_t *report, struct error *err);
+/* For the other files of this folder. Both results borrow from the arguments. */
+struct stream capture_backend_stream(struct capture *capture, const char *name);
+struct stream_snapshot capture_input_snapshot(const struct capture *capture,
+                                              const struct capture_input *input);

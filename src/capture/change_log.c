@@ -22,13 +22,13 @@ char *change_log_draft_path(const char *dir, const char *stream)
     return memory_format("%s/.%s.part", dir, stream);
 }
 
-bool change_log_report(const char *dir, const struct plan_summary *summary, const json_t *report,
+bool change_log_report(const char *dir, const struct plan_summary *summary, const struct report *report,
                        struct error *err)
 {
     char *path = change_log_path(dir, summary, REPORT_EXTENSION),
          *draft = change_log_draft_path(dir, summary->stream);
     struct buffer text = {0};
-    json_t *versioned = json_deep_copy(report);
+    json_t *versioned = report_to_json(report);
     json_object_set_new(versioned, "log_version", json_integer(CHANGE_LOG_VERSION));
     json_doc_write(&text, versioned);
     buffer_add_char(&text, '\n');

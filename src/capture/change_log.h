@@ -2,7 +2,7 @@
  * STREAM-SEQ.report.json beside it. A file appears whole or not at all. */
 #pragma once
 
-#include "diff/plan.h"
+#include "stream/report.h"
 
 enum { CHANGE_LOG_VERSION = 1 };
 
@@ -10,7 +10,7 @@ enum { CHANGE_LOG_VERSION = 1 };
 char *change_log_path(const char *dir, const struct plan_summary *summary, const char *extension);
 char *change_log_draft_path(const char *dir, const char *stream);
 
-bool change_log_report(const char *dir, const struct plan_summary *summary, const json_t *report,
+bool change_log_report(const char *dir, const struct plan_summary *summary, const struct report *report,
                        struct error *err);
 
 bool change_log_is_report(const char *path);

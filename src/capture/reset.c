@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/fault.h"
 #include "base/file.h"
+#include "base/log.h"
 
 /* A second reading of a plan, which runs ahead of its deletes to find the keys that a refill puts back. */
 struct upserts {
@@ -41,7 +42,7 @@ static bool store_as_unknown(struct capture_state *state, const struct plan_item
     return put_back || store_apply(state->store, &unknown, &state->meta.state, err);
 }
 
-static bool give_up(struct capture_state *state, struct plan *plan, struct error *err)
+static bool store_all_as_unknown(struct capture_state *state, struct plan *plan, struct error *err)
 {
     const struct plan_summary *summary = plan_summary(plan);
     struct stream_meta *meta = &state->meta;
@@ -58,37 +59,67 @@ static bool give_up(struct capture_state *state, struct plan *plan, struct error
         ok = (is_stored || store_apply(state->store, item, &meta->state, err)) &&
              store_as_unknown(state, item, &upserts, err);
     plan_free(upserts.plan);
-    stream_meta_abandon(meta, summary);
     return ok;
 }
 
-static void report_given_up(const struct capture_state *state, const struct plan_summary *summary)
+static void abandon(struct stream *stream, const struct plan_summary *summary, struct report *report)
 {
+    struct stream_snapshot snapshot = {
+        .id = summary->snapshot, .started_ms = clock_wall_ms(), .interrupted = summary};
     struct error cause;
-    int64_t now_ms = clock_wall_ms();
     error_put(&cause, ERROR_INPUT, "a reset gave up its delivery");
-    json_t *report = report_to_json(&(struct report){.stream = summary->stream,
-                                                     .snapshot = summary->snapshot,
-                                                     .status = STATUS_INCOMPLETE,
-                                                     .cause = &cause,
-                                                     .meta = &state->meta,
-                                                     .rows = summary->counts.rows,
-                                                     .started_ms = now_ms,
-                                                     .finished_ms = now_ms});
-    capture_state_add_report(state, report);
-    json_decref(report);
+    stream_abandon(stream, &snapshot, (uint64_t[OP_COUNT]){0}, &cause, report);
 }
 
-bool capture_reset(struct capture_state *state, enum reset reset, json_t *awaited, struct plan *undelivered,
-                   struct error *err)
+bool capture_reset_prepare(struct capture_state *state, enum reset reset, json_t *given,
+                           struct capture_reset *out, struct error *err)
 {
-    if (undelivered && !give_up(state, undelivered, err))
+    *out = (struct capture_reset){.reset = reset};
+    if (!file_exists(state->paths[CAPTURE_PLAN])) {
+        out->awaited = stream_meta_new_settings(&state->meta, given);
+        return true;
+    }
+    /* Once a delivery is given up, the next snapshot needs the reset whatever its settings. */
+    if (!plan_load(state->paths[CAPTURE_PLAN], &out->undelivered, err))
         return false;
-    stream_meta_reset(&state->meta, reset, awaited);
-    if (!file_remove(state->paths[CAPTURE_HELD], err) || !capture_state_commit(state, err))
-        return false;
-    fault_point("capture-reset");
-    if (undelivered)
-        report_given_up(state, plan_summary(undelivered));
-    return file_remove(state->paths[CAPTURE_PLAN], err);
+
+    /* An unfinished refill may have changed the key, so consumers can hold rows under both, which only
+     * another refill is sure to clear. */
+    const struct plan_summary *summary = plan_summary(out->undelivered);
+    const char *remark =
+        summary->key.count ? "" : "; with --no-key, its rows are lost unless the next snapshot has them";
+    if (summary->reset == RESET_REFILL && reset == RESET_RESYNC) {
+        out->reset = RESET_REFILL;
+        remark = "; it was a refill, so this reset is one too";
+    }
+    log_warning("snapshot %s is not all delivered, and a reset gives it up%s", summary->snapshot, remark);
+    return true;
+}
+
+bool capture_reset(struct capture *capture, const struct capture_reset *reset, struct error *err)
+{
+    struct capture_state *state = &capture->state;
+    struct stream stream = capture_backend_stream(capture, capture_state_stream(state->dir));
+    struct report report = {0};
+
+    if (reset->undelivered) {
+        if (!store_all_as_unknown(state, reset->undelivered, err))
+            return false;
+        abandon(&stream, plan_summary(reset->undelivered), &report);
+    }
+    stream_reset(&state->meta, &state->hold, reset->reset, reset->awaited);
+    bool ok = capture_state_drop_hold(state, err) && capture_state_commit(state, err);
+    if (ok) {
+        fault_point("capture-reset");
+        if (reset->undelivered)
+            capture_state_add_report(state, &report);
+    }
+    report_free(&report);
+    return ok && file_remove(state->paths[CAPTURE_PLAN], err);
+}
+
+void capture_reset_free(struct capture_reset *reset)
+{
+    json_decref(reset->awaited);
+    plan_free(reset->undelivered);
 }

@@ -8,7 +8,10 @@
 #include "base/memory.h"
 #include "state/datafile.h"
 
-enum { NOTE_VERSION = 1, REPORTS_KEPT = 50 };
+enum { NOTE_VERSION = 1, REPORTS_KEPT = HOLD_REPLACED_KEPT + 1 };
+
+/* Marks the last stored report before a reset that dropped a hold. */
+#define BEFORE_RESET "before_reset"
 
 static const char *const file_names[] = {"plan", "draft", "held", "reports", "unread"};
 
@@ -53,6 +56,7 @@ void capture_state_close(struct capture_state *state)
 {
     store_close(state->store);
     stream_meta_free(&state->meta);
+    hold_clear(&state->hold);
     for (size_t i = 0; i < CAPTURE_FILE_COUNT; i++)
         free(state->paths[i]);
     free(state->dir);
@@ -78,36 +82,8 @@ bool capture_state_verify(struct capture_state *state, struct error *err)
            datafile_damaged(state->dir, "its keys do not add up to its checksum", err);
 }
 
-bool capture_state_held(const struct capture_state *state, struct plan **plan, struct error *err)
-{
-    *plan = NULL;
-    if (!file_exists(state->paths[CAPTURE_HELD]))
-        return true;
-    if (!plan_load(state->paths[CAPTURE_HELD], plan, err))
-        return error_hint(err, "none of them was published; capture the snapshot again");
-    if (plan_summary(*plan)->seq <= state->meta.seq) {
-        plan_free(*plan);
-        *plan = NULL;
-    }
-    return true;
-}
-
-json_t *capture_state_held_report(const struct capture_state *state, const struct plan *plan)
-{
-    const struct plan_summary *summary = plan_summary(plan);
-    struct error cause;
-    error_put(&cause, ERROR_HELD, "%s", summary->held_reason ? summary->held_reason : "");
-    return report_to_json(&(struct report){.stream = summary->stream,
-                                           .snapshot = summary->snapshot,
-                                           .status = STATUS_HELD,
-                                           .cause = &cause,
-                                           .meta = &state->meta,
-                                           .summary = summary,
-                                           .started_ms = summary->held_ms,
-                                           .finished_ms = summary->held_ms});
-}
-
-json_t *capture_state_reports(const struct capture_state *state)
+/* The file is a JSON array, oldest first. It only adds to what people see, so failures are ignored. */
+static json_t *load_reports(const struct capture_state *state)
 {
     json_t *reports = json_load_file(state->paths[CAPTURE_REPORTS], 0, NULL);
     if (json_is_array(reports))
@@ -116,16 +92,129 @@ json_t *capture_state_reports(const struct capture_state *state)
     return json_array();
 }
 
-void capture_state_add_report(const struct capture_state *state, const json_t *report)
+static void save_reports(const struct capture_state *state, json_t *reports)
 {
-    json_t *reports = capture_state_reports(state), *brief = json_deep_copy(report);
-    json_object_set_new(brief, "schema", json_array());
-    json_array_append_new(reports, brief);
-    while (json_array_size(reports) > REPORTS_KEPT)
-        json_array_remove(reports, 0);
     if (json_dump_file(reports, state->paths[CAPTURE_REPORTS], JSON_COMPACT) != 0)
         log_debug("cannot write %s", state->paths[CAPTURE_REPORTS]);
     json_decref(reports);
+}
+
+void capture_state_add_report(const struct capture_state *state, const struct report *report)
+{
+    json_t *reports = load_reports(state);
+    struct report brief;
+    report_copy_brief(&brief, report);
+    json_array_append_new(reports, report_to_json(&brief));
+    report_free(&brief);
+    while (json_array_size(reports) > REPORTS_KEPT)
+        json_array_remove(reports, 0);
+    save_reports(state, reports);
+}
+
+/* Leaves out any that is not whole. */
+static void read_reports(const json_t *reports, size_t first, size_t limit, struct report_list *out)
+{
+    for (size_t i = first; i < json_array_size(reports); i++) {
+        struct required required = {0};
+        struct report report;
+        report_from_json(&required, json_array_get(reports, i), &report);
+        if (!required.missing)
+            report_list_push(out, &report, limit);
+        report_free(&report);
+    }
+}
+
+/* They are the held reports since the last snapshot was applied and the last reset, but for its own. */
+static void find_replaced(struct capture_state *state, const struct plan_summary *held)
+{
+    json_t *reports = load_reports(state);
+    struct report_list list = {0};
+    const struct report *previous = NULL;
+    size_t first = json_array_size(reports);
+
+    while (first && !json_object_get(json_array_get(reports, first - 1), BEFORE_RESET))
+        first--;
+    read_reports(reports, first, REPORTS_KEPT, &list);
+    for (size_t i = 0; i < list.count; i++) {
+        if (list.items[i].status != STATUS_HELD || list.items[i].seq + 1 != held->seq)
+            continue;
+        if (previous)
+            hold_add_replaced(&state->hold, previous->snapshot, previous->absent_digest);
+        previous = &list.items[i];
+    }
+    /* A crash can come between saving a held plan and its report. */
+    if (previous && strcmp(previous->snapshot, held->snapshot) != 0)
+        hold_add_replaced(&state->hold, previous->snapshot, previous->absent_digest);
+    report_list_free(&list);
+    json_decref(reports);
+}
+
+static void set_hold(struct capture_state *state, const struct plan_summary *summary)
+{
+    struct error cause;
+    error_put(&cause, ERROR_HELD, "%s", summary->held_reason ? summary->held_reason : "");
+    report_init(&state->hold.report, &(struct report_facts){.stream = summary->stream,
+                                                            .snapshot = summary->snapshot,
+                                                            .status = STATUS_HELD,
+                                                            .cause = &cause,
+                                                            .meta = &state->meta,
+                                                            .summary = summary,
+                                                            .started_ms = summary->held_ms,
+                                                            .finished_ms = summary->held_ms});
+    state->hold.time = summary->time;
+    find_replaced(state, summary);
+}
+
+bool capture_state_load_hold(struct capture_state *state, struct plan **out, struct error *err)
+{
+    struct plan *plan = NULL;
+
+    hold_clear(&state->hold);
+    if (file_exists(state->paths[CAPTURE_HELD]) && !plan_load(state->paths[CAPTURE_HELD], &plan, err))
+        return error_hint(err, "none of them was published; capture the snapshot again");
+    if (plan && plan_summary(plan)->seq > state->meta.seq)
+        set_hold(state, plan_summary(plan));
+    if (out && hold_is_set(&state->hold))
+        *out = plan;
+    else
+        plan_free(plan);
+    return true;
+}
+
+bool capture_state_drop_hold(struct capture_state *state, struct error *err)
+{
+    if (!file_exists(state->paths[CAPTURE_HELD]))
+        return true;
+    json_t *reports = load_reports(state);
+    json_object_set_new(json_array_get(reports, json_array_size(reports) - 1), BEFORE_RESET, json_true());
+    save_reports(state, reports);
+    return file_remove(state->paths[CAPTURE_HELD], err);
+}
+
+bool capture_state_status(const char *dir, struct stream_status *out, struct error *err)
+{
+    struct capture_state state;
+    bool ok = capture_state_open(dir, STORE_READ, &state, err) && capture_state_load_hold(&state, NULL, err);
+    if (ok) {
+        json_t *reports = load_reports(&state);
+        *out = (struct stream_status){.stream = memory_string(capture_state_stream(dir)),
+                                      .is_local = true,
+                                      .has_started = state.meta.seq > 0,
+                                      .is_publishing = file_exists(state.paths[CAPTURE_PLAN]),
+                                      .lag = -1,
+                                      .hold = state.hold};
+        state.hold = (struct hold){0};
+        stream_meta_copy(&out->meta, &state.meta);
+        read_reports(reports, 0, STATUS_REPORTS_KEPT, &out->reports);
+        json_decref(reports);
+    }
+    capture_state_close(&state);
+    return ok;
+}
+
+const char *capture_state_stream(const char *dir)
+{
+    return strrchr(dir, '/') + 1;
 }
 
 bool capture_state_replace(const char *dir, const char *from_dir, struct error *err)

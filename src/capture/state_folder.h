@@ -3,13 +3,12 @@
  *   data.mdb, lock  the store, whose note is the stream metadata
  *   plan            changes that may not all be delivered yet
  *   held            the plan that a guard holds
- *   reports         the last few, for `status`
+ *   reports         the last few, for `status` and `approve ID`
  *   unread          how much of --output a run wrote before it failed */
 #pragma once
 
-#include "capture/deliver.h"
-#include "diff/report.h"
 #include "state/store.h"
+#include "stream/status.h"
 
 enum capture_file {
     CAPTURE_PLAN,
@@ -25,7 +24,8 @@ struct capture_state {
     char *paths[CAPTURE_FILE_COUNT];
     struct store *store;
     struct stream_meta meta;
-    bool is_cache; /* it belongs to `run`, and may only be read */
+    struct hold hold; /* empty until it is loaded */
+    bool is_cache;    /* it belongs to `run`, and may only be read */
 };
 
 /* The caller closes *state, even on failure. */
@@ -39,13 +39,21 @@ bool capture_state_commit(struct capture_state *state, struct error *err);
 /* Reads every entry: ERROR_DAMAGED unless they add up to the stream metadata's state checksum. */
 bool capture_state_verify(struct capture_state *state, struct error *err);
 
-/* *plan is NULL if nothing is held. */
-bool capture_state_held(const struct capture_state *state, struct plan **plan, struct error *err);
-json_t *capture_state_held_report(const struct capture_state *state, const struct plan *plan);
+/* Reads `hold`. If something is held and `plan` is not NULL, it also gives the plan, which the caller frees.
+ */
+bool capture_state_load_hold(struct capture_state *state, struct plan **plan, struct error *err);
 
-/* Oldest first. Only for people's eyes, so neither is an error. */
-json_t *capture_state_reports(const struct capture_state *state);
-void capture_state_add_report(const struct capture_state *state, const json_t *report);
+/* For a reset: removes the held plan, and makes `approve ID` forget those that it replaced. */
+bool capture_state_drop_hold(struct capture_state *state, struct error *err);
+
+/* Keeps it for `status` and `approve ID`, if it can. */
+void capture_state_add_report(const struct capture_state *state, const struct report *report);
+
+/* Reads the state in `dir`. On success the caller frees *out. */
+bool capture_state_status(const char *dir, struct stream_status *out, struct error *err);
+
+/* The stream that a folder belongs to, which is the last part of its path. */
+const char *capture_state_stream(const char *dir);
 
 /* Puts the closed state in `from_dir` in the place of the one in `dir`, dropping its plans. */
 bool capture_state_replace(const char *dir, const char *from_dir, struct error *err);

@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "capture/capture.h"
-#include "diff/guard.h"
-#include "diff/older.h"
+#include "stream/guard.h"
+#include "stream/older.h"
+#include "stream/report.h"
 
 struct outcome {
     struct stream_meta meta; /* describes the old side */
@@ -42,21 +42,22 @@ static bool report(const struct comparison *comparison, struct outcome *outcome,
     struct buffer line = {0};
     struct error cause = *err;
     outcome->meta.seq = status == STATUS_APPLIED;
-    struct report facts = {.stream = comparison->sides[SIDE_NEW].pipeline->stream,
-                           .snapshot = comparison->snapshot,
-                           .status = status,
-                           .cause = status == STATUS_APPLIED ? NULL : &cause,
-                           .meta = &outcome->meta,
-                           .summary = outcome->plan ? plan_summary(outcome->plan) : NULL,
-                           .started_ms = comparison->started_ms,
-                           .finished_ms = clock_wall_ms()};
-    json_t *json = report_to_json(&facts);
-    report_describe_counts(json, &line);
+    struct report_facts facts = {.stream = comparison->sides[SIDE_NEW].pipeline->stream,
+                                 .snapshot = comparison->snapshot,
+                                 .status = status,
+                                 .cause = status == STATUS_APPLIED ? NULL : &cause,
+                                 .meta = &outcome->meta,
+                                 .summary = outcome->plan ? plan_summary(outcome->plan) : NULL,
+                                 .started_ms = comparison->started_ms,
+                                 .finished_ms = clock_wall_ms()};
+    struct report made;
+    report_init(&made, &facts);
+    report_describe_counts(&made, &line);
     if (!facts.cause)
         log_info("%s", buffer_string(&line));
-    bool ok = capture_write_report(comparison->report_file, json, err);
+    bool ok = report_append_to_file(comparison->report_file, &made, err);
     buffer_free(&line);
-    json_decref(json);
+    report_free(&made);
     return ok && !facts.cause;
 }
 

@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "base/stop.h"
 #include "base/threads.h"
-#include "diff/guard.h"
+#include "diff/limits.h"
 #include "diff/merge_join.h"
 
 enum { FEW_KEYS = 8192 };
@@ -147,7 +147,7 @@ static void end_summary(const struct job *job, struct plan_summary *summary)
     if (summary->withheld)
         summary->digest = 0; /* it covers values that may be secret */
     /* Approving one flood must not let another through. */
-    if (guard_sees_flood(&job->settings.collector->pipeline->policy, summary))
+    if (limits_exceed_changes(&job->settings.collector->pipeline->policy, summary))
         summary->absent_digest += summary->digest;
 }
 

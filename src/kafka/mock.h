@@ -16,5 +16,5 @@ void mock_stop(struct mock *mock); /* accepts NULL */
 const char *mock_address(const struct mock *mock);
 
 /* A topic that is not made here appears with 4 partitions when it is first named, so make
- * the app's own topics (see shard/remote.h) with 1. */
+ * the app's own topics (see shard/topic_names.h) with 1. */
 bool mock_create_topic(struct mock *mock, const char *topic, int32_t partitions, struct error *err);

@@ -1,4 +1,4 @@
-/* The names of an app's groups and transactional ids, and the ACLs that it needs; shard/remote.h
+/* The names of an app's groups and transactional ids, and the ACLs that it needs; shard/topic_names.h
  * names its topics. Each starts with "APP.", and the caller frees it. */
 #pragma once
 

@@ -7,7 +7,6 @@
 #include <sys/queue.h>
 
 #include "base/memory.h"
-#include "diff/report.h"
 #include "event/event.h"
 
 const struct metric_spec metric_specs[] = {
@@ -132,20 +131,15 @@ void series_add(struct series *series, enum metric counter, unsigned part, int64
         series->values[counter][part] += amount;
 }
 
-void series_add_report(struct series *series, const json_t *report)
+void series_add_report(struct series *series, const struct report *report)
 {
-    int status = text_find(status_names, bytes_of(json_doc_get_string(report, "status")));
-    if (status < 0)
+    series_add(series, METRIC_SNAPSHOTS, report->status, 1);
+    if (report->status != STATUS_APPLIED)
         return;
-    series_add(series, METRIC_SNAPSHOTS, (unsigned)status, 1);
-    if (status != STATUS_APPLIED)
-        return;
-
-    int64_t finished_ms = json_doc_get_int64(report, "finished_ms");
-    series_set(series, METRIC_LAST_APPLIED_MS, finished_ms);
-    series_set(series, METRIC_DURATION_MS, finished_ms - json_doc_get_int64(report, "started_ms"));
-    series_add(series, METRIC_ROWS, 0, json_doc_get_int64(report, "rows"));
-    series_add(series, METRIC_BAD_ROWS, 0, json_doc_get_int64(report, "bad_rows"));
+    series_set(series, METRIC_LAST_APPLIED_MS, report->finished_ms);
+    series_set(series, METRIC_DURATION_MS, report->finished_ms - report->started_ms);
+    series_add(series, METRIC_ROWS, 0, (int64_t)report->counts.rows);
+    series_add(series, METRIC_BAD_ROWS, 0, (int64_t)report->counts.bad_rows);
 }
 
 static void render_series(const struct series *series, enum metric metric, struct buffer *out)

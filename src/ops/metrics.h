@@ -2,7 +2,7 @@
  * metrics_render() accepts NULL and does nothing, so a worker without --http needs no checks. */
 #pragma once
 
-#include "json/doc.h"
+#include "stream/report.h"
 
 enum metric {
 #define METRIC(id, ...) METRIC_##id,
@@ -57,7 +57,7 @@ void series_add(struct series *series, enum metric counter, unsigned part, int64
 
 /* Counts a report that has just been committed: its status and, if it was applied, its rows, time and
  * duration. Events are counted as they go out. */
-void series_add_report(struct series *series, const json_t *report);
+void series_add_report(struct series *series, const struct report *report);
 
 /* Appends Prometheus's text format. */
 void metrics_render(struct metrics *metrics, struct buffer *out);

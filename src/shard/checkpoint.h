@@ -1,9 +1,9 @@
-/* The records of a state topic: one for each key, and one checkpoint.
+/* The checkpoint of a state topic: all that a shard remembers beside its keys' records.
  *
  * Every transaction ends with a whole checkpoint, since compaction keeps only the last. */
 #pragma once
 
-#include "diff/stream_meta.h"
+#include "stream/status.h"
 
 /* Of the checkpoint, and of the key records beside it. */
 enum { CHECKPOINT_VERSION = 1 };
@@ -11,23 +11,47 @@ enum { CHECKPOINT_VERSION = 1 };
 /* No key record has it, for their keys are JSON objects. */
 #define CHECKPOINT_KEY "checkpoint"
 
-/* Owns what it points to. The JSON members may be NULL, and a zeroed struct is a new stream. */
+/* What it takes to read a held or partly published snapshot again, and to know it for the same. */
+struct snapshot_ref {
+    json_t *location; /* snapshot_to_json(); only {"id","time"} if its rows are in no topic */
+    uint64_t digest;  /* collector_digest() */
+    int64_t ts_ms;    /* of its events */
+};
+
+/* Its time. The first release stores none, but only an --as-of makes `ts_ms` differ from `first_ms`. */
+struct snapshot_time checkpoint_snapshot_time(struct snapshot_time stated, int64_t first_ms, int64_t ts_ms);
+
+/* The snapshot that is being published. */
+struct progress {
+    struct snapshot_ref snapshot;
+    struct plan_summary summary;
+    int64_t started_ms;
+    uint64_t published[OP_COUNT]; /* events committed so far */
+    bool has_ticket;              /* it was approved, by the command with `ticket` */
+    uint64_t ticket;
+
+    /* The last item that is committed. */
+    bool has_cursor;
+    enum phase phase;
+    uint64_t key_digest;
+    struct buffer key;
+};
+
+void progress_free(struct progress *progress); /* accepts NULL */
+
+/* Owns what it points to, and any pointer may be NULL. A zeroed struct is a new stream. */
 struct checkpoint {
     struct stream_meta meta;
-    char *topic;             /* of the input */
-    int64_t shards;          /* the input's partition count with --shards partition, and otherwise 0 */
-    json_t *input;           /* boundary_save() */
-    json_t *end_offsets;     /* {"TOPIC":{"PARTITION":END}} */
+    char *topic;    /* of the input */
+    int64_t shards; /* the input's partition count with --shards partition, and otherwise 0 */
+    json_t *input;  /* boundary_save() */
+    struct end_offsets end_offsets;
     int64_t commands_offset; /* of the next command to read */
-    json_t *outcomes;        /* of the last few commands: [{"ticket","refusal"}] */
-    json_t *reports;         /* the last few, without their schemas and offsets */
-
-    /* {"snapshot","ts_ms","digest","absent_digest","report","replaced":[{"id","absent_digest"}]} */
-    json_t *held;
-
-    /* The snapshot that is being published: {"snapshot","summary","started_ms","ticket","published",
-     * "cursor":{"phase","digest","key"}}. Only an approved one has a ticket. */
-    json_t *progress;
+    struct command_outcomes outcomes;
+    struct report_list reports; /* the last few */
+    struct hold hold;
+    struct snapshot_ref held; /* counts only while `hold` is set */
+    struct progress *progress;
 
     /* Release 1.0 neither writes these nor keeps them. */
     json_t *input_anchors, *commands_anchors; /* anchors_to_json() */
@@ -42,17 +66,12 @@ struct checkpoint {
 
 void checkpoint_free(struct checkpoint *checkpoint);
 
-/* The JSON shares members with the checkpoint, so write it before that changes. */
-json_t *checkpoint_to_json(const struct checkpoint *checkpoint);
-
 /* Appends a record's value: JSON, in a zstd frame if it would otherwise pass `limit_bytes`. */
 void checkpoint_encode(const struct checkpoint *checkpoint, size_t limit_bytes, struct buffer *out);
 
-/* One that is unreadable or too new is ERROR_STATE. The caller frees *out, even on failure. */
+/* One that is unreadable, lacks a member or is too new is ERROR_STATE. The caller frees *out, even on
+ * failure. */
 bool checkpoint_decode(struct bytes value, struct checkpoint *out, struct error *err);
 
 /* ERROR_STATE, with the remedy, while a change topic's loss waits for a reset. */
 bool checkpoint_check_output(const struct checkpoint *checkpoint, struct error *err);
-
-/* Appends to one of the short lists, which it creates if need be, and drops the oldest past `limit`. */
-void checkpoint_push(json_t **list, json_t *item, size_t limit);

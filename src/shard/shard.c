@@ -1,13 +1,16 @@
-/* The life of a shard: sessions, and the steps of one. */
-#include "shard/session.h"
+/* A shard that reads an input topic. It joins an input reader to a publisher, and does their work in steps.
+ */
+#include "shard/shard.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "shard/remote.h"
-#include "shard/restore.h"
+#include "shard/commands.h"
+#include "shard/decide.h"
+#include "shard/scan.h"
+#include "shard/topic_loss.h"
 
 enum {
     SLICE_MS = 1500, /* of reading or deciding, before other shards have their turn */
@@ -17,17 +20,78 @@ enum {
     CONFIRM_MS = 5000,
 };
 
-static void list_output_topics(const struct pipeline *pipeline, struct strings *out)
+struct shard {
+    struct shard_options options;
+    struct pipeline pipeline;
+    struct topic_log *log;
+    struct publisher publisher;
+    struct input_reader *reader; /* NULL while the shard is closed, as it is at first and after a failure */
+
+    /* By the steady clock. They start at 0 whenever the shard is opened. */
+    struct timers {
+        int64_t pass_due_ms, commands_due_ms;
+        int64_t confirm_due_ms; /* when to look for deleted topics, if no snapshot calls for that sooner */
+        int64_t heard_ms;       /* when a record last came, or a pass began */
+        int64_t blocked_ms;     /* since when a pass has got nothing, or 0 */
+        bool warned_of_block;
+    } timers;
+
+    int64_t *offsets;        /* behind the lists of the publisher's stats */
+    bool found_damage;       /* in the store, */
+    uint64_t applied_before; /* when this many snapshots had been applied */
+    bool found_no_topic;
+};
+
+static void measure_input(void *context)
 {
-    struct buffer topic = {0};
-    for (enum op op = 0; op < OP_COUNT; op++) {
-        topic.size = 0;
-        writer_topic(&pipeline->output, pipeline->stream, op, &topic);
-        if (pipeline->policy.emit & 1U << op &&
-            !(out->count && bytes_equal(buffer_bytes(&topic), bytes_of(out->items[out->count - 1]))))
-            strings_add(out, buffer_bytes(&topic));
+    struct shard *shard = context;
+    const struct input_reader *reader = shard->reader;
+    const struct boundary *boundary = input_reader_boundary(reader);
+    size_t count = input_reader_partitions(reader), pending;
+    struct partition_range range = input_reader_range(reader);
+
+    shard->offsets = memory_resize(shard->offsets, 2 * count, sizeof *shard->offsets);
+    for (size_t i = 0; i < count; i++) {
+        bool ours = i - (size_t)range.first < range.count;
+        shard->offsets[i] = ours ? boundary_restart(boundary, (int32_t)i) : OFFSET_UNREAD;
+        shard->offsets[count + i] = ours ? boundary_position(boundary, (int32_t)i) : OFFSET_UNREAD;
     }
-    buffer_free(&topic);
+    shard->publisher.stats.restart = (struct partition_offsets){shard->offsets, count};
+    shard->publisher.stats.read = (struct partition_offsets){shard->offsets + count, count};
+    shard->publisher.stats.lag_records = input_reader_lag(reader);
+    boundary_pending(boundary, &pending);
+    shard->publisher.stats.wake_ms = pending ? shard->timers.pass_due_ms : INT64_MAX;
+}
+
+static void measure(struct shard *shard)
+{
+    publisher_measure(&shard->publisher);
+    measure_input(shard);
+}
+
+static void save_input(void *context, struct checkpoint *checkpoint)
+{
+    const struct shard *shard = context;
+    json_decref(checkpoint->input);
+    checkpoint->input = boundary_save(input_reader_boundary(shard->reader));
+    json_decref(checkpoint->input_anchors);
+    checkpoint->input_anchors = input_reader_save_anchors(shard->reader);
+}
+
+static void on_meta_changed(void *context)
+{
+    input_reader_discard_collected(((struct shard *)context)->reader);
+}
+
+static void on_consumer_moved(void *context)
+{
+    input_reader_require_seek(((struct shard *)context)->reader);
+}
+
+static bool approve(void *context, uint64_t ticket, struct error *err)
+{
+    struct shard *shard = context;
+    return decide_approve(&shard->publisher, shard->reader, ticket, err);
 }
 
 struct shard *shard_new(const struct shard_options *options, struct topic_log *log)
@@ -44,17 +108,9 @@ struct shard *shard_new(const struct shard_options *options, struct topic_log *l
     if (options->boundary.rows_field)
         strings_add(&shard->pipeline.input.hidden, bytes_of(options->boundary.rows_field));
     shard->log = log;
-    shard->state_topic = remote_state_topic(options->app, pipeline->stream);
-    shard->reports_topic = remote_reports_topic(options->app);
-    shard->commands_topic = remote_commands_topic(options->app);
-    if (pipeline->policy.dead_letter) {
-        struct buffer topic = {0};
-        text_add_expanded(&topic, pipeline->policy.dead_letter, "{stream}", pipeline->stream);
-        shard->dead_letter_topic = buffer_string(&topic);
-    }
-    list_output_topics(pipeline, &shard->output_topics);
-    shard->lost_outputs = json_object();
-    shard->outcome.first_ms = -1;
+    publisher_init(
+        &shard->publisher, &shard->options, log,
+        &(struct publisher_listener){shard, save_input, measure_input, on_meta_changed, on_consumer_moved});
 #ifdef SNAPCDC_FAULTS
     /* So that a test's small snapshots span transactions. */
     int64_t keys;
@@ -64,119 +120,39 @@ struct shard *shard_new(const struct shard_options *options, struct topic_log *l
     return shard;
 }
 
-static void end_session(struct shard *shard)
+static void close_shard(struct shard *shard)
 {
-    struct session *session = shard->session;
-    if (!session)
-        return;
-    if (session->in_transaction)
-        shard->log->abort(shard->log);
-    input_reader_close(session->reader);
-    store_close(session->store);
-    checkpoint_free(&session->checkpoint);
-    json_decref(session->reports);
-    strings_free(&session->hints);
-    free(session);
-    shard->session = NULL;
-    shard->stats.wake_ms = 0;
+    input_reader_close(shard->reader);
+    shard->reader = NULL;
+    publisher_close(&shard->publisher);
+    shard->timers = (struct timers){0};
+    shard->publisher.stats.wake_ms = 0;
 }
 
 void shard_free(struct shard *shard)
 {
     if (!shard)
         return;
-    end_session(shard);
+    close_shard(shard);
+    publisher_free(&shard->publisher);
     strings_free(&shard->pipeline.input.hidden);
-    free(shard->state_topic);
-    free(shard->reports_topic);
-    free(shard->commands_topic);
-    free(shard->dead_letter_topic);
-    strings_free(&shard->output_topics);
-    json_decref(shard->lost_outputs);
     free(shard->offsets);
     free(shard);
 }
 
-static void measure_input(struct shard *shard)
-{
-    const struct input_reader *reader = shard->session->reader;
-    const struct boundary *boundary = input_reader_boundary(reader);
-    size_t count = input_reader_partitions(reader), pending;
-    struct partition_range range = input_reader_range(reader);
-
-    shard->offsets = memory_resize(shard->offsets, 2 * count, sizeof *shard->offsets);
-    for (size_t i = 0; i < count; i++) {
-        bool ours = i - (size_t)range.first < range.count;
-        shard->offsets[i] = ours ? boundary_restart(boundary, (int32_t)i) : OFFSET_UNREAD;
-        shard->offsets[count + i] = ours ? boundary_position(boundary, (int32_t)i) : OFFSET_UNREAD;
-    }
-    shard->stats.restart = (struct partition_offsets){shard->offsets, count};
-    shard->stats.read = (struct partition_offsets){shard->offsets + count, count};
-    shard->stats.lag_records = input_reader_lag(reader);
-    boundary_pending(boundary, &pending);
-    shard->stats.wake_ms = pending ? shard->session->pass_due_ms : INT64_MAX;
-}
-
-void shard_measure(struct shard *shard)
-{
-    const struct checkpoint *checkpoint = &shard->session->checkpoint;
-    const json_t *report = json_object_get(checkpoint->held, "report");
-
-    shard->stats.seq = checkpoint->meta.seq;
-    shard->stats.keys = checkpoint->meta.state.count;
-    shard->stats.applied_ms = checkpoint->meta.applied_ms;
-    shard->stats.held = report != NULL;
-    shard->stats.commands_read = checkpoint->commands_offset;
-    if (report) {
-        error_put(&shard->hold, ERROR_HELD, "%s: snapshot %s is still held: %s", shard->pipeline.stream,
-                  json_doc_get_string(report, "snapshot"), json_doc_get_string(report, "reason"));
-        error_put_hint(&shard->hold, "`snapcdc held --events` shows it, and `snapcdc approve` publishes it");
-    }
-    measure_input(shard);
-}
-
 const struct shard_stats *shard_stats(const struct shard *shard)
 {
-    return &shard->stats;
+    return &shard->publisher.stats;
 }
 
 bool shard_outcome(const struct shard *shard, struct error *err)
 {
-    if (shard->outcome.first_ms < 0 && shard->stats.held) {
-        *err = shard->hold;
-        return false;
-    }
-    *err = shard->outcome.cause;
-    return err->kind == ERROR_NONE;
-}
-
-/* Rows are found by their partition, so the layout is fixed for the stream's life. */
-static bool check_layout(struct shard *shard, int64_t shards, struct error *err)
-{
-    const struct checkpoint *checkpoint = &shard->session->checkpoint;
-    struct partition_offsets ends;
-
-    if (checkpoint->topic && !checkpoint->shards != !shards) {
-        error_put(err, ERROR_USAGE, "the stream began with --shards %s", shards ? "topic" : "partition");
-        return error_hint(err, "a stream cannot change --shards; start another under a new name");
-    }
-    if (!shard->log->edges(shard->log, shard->state_topic, EDGE_END, &ends, err))
-        return false;
-    bool topic_fits = !ends.count || (int64_t)ends.count == MAX_OF(shards, 1);
-    if (topic_fits && (!checkpoint->topic || checkpoint->shards == shards))
-        return true;
-    error_put(err, ERROR_USAGE,
-              "with --shards %s the stream has %" PRId64 " shards, but it began with %" PRId64,
-              shards ? "partition" : "topic", MAX_OF(shards, 1),
-              checkpoint->shards ? checkpoint->shards : (int64_t)ends.count);
-    return error_hint(err,
-                      "a stream cannot change --shards, nor under --shards partition the partition count of "
-                      "its topic; start another under a new name");
+    return publisher_outcome(&shard->publisher, err);
 }
 
 static bool check_settings(const struct shard *shard, struct error *err)
 {
-    const struct stream_meta *meta = &shard->session->checkpoint.meta;
+    const struct stream_meta *meta = &shard->publisher.epoch.checkpoint.meta;
     if (shard->options.boundary.by_partition && meta->settings) {
         json_t *settings = rules_to_json(&shard->pipeline.rules);
         bool same = rules_same_key(settings, meta->settings);
@@ -189,56 +165,52 @@ static bool check_settings(const struct shard *shard, struct error *err)
     return stream_meta_check(meta, &shard->pipeline, err);
 }
 
-static void adopt_input(struct shard *shard, int64_t shards)
+static bool open_reader(struct shard *shard, size_t partitions, int64_t shards, struct error *err)
 {
-    struct checkpoint *checkpoint = &shard->session->checkpoint;
+    struct epoch *epoch = &shard->publisher.epoch;
+    struct checkpoint *checkpoint = &epoch->checkpoint;
+
+    if (!topic_loss_check_input(&shard->publisher, partitions, err))
+        return false;
     free(checkpoint->topic);
     checkpoint->topic = memory_string(shard->options.topic);
     checkpoint->shards = shards;
-    if (!checkpoint->end_offsets)
-        checkpoint->end_offsets = json_object();
+    if (!input_reader_open(&shard->options, shard->log, &checkpoint->meta, store_reference(epoch->store),
+                           checkpoint->input, &shard->reader, err))
+        return false;
+    input_reader_load_anchors(shard->reader, checkpoint->input_anchors);
+    shard->timers.confirm_due_ms = shard->log->steady_ms(shard->log) + CONFIRM_MS;
+    return !shards || input_reader_partitions(shard->reader) == partitions ||
+           error_set(err, ERROR_RETRY, "the partitions of topic %s changed", shard->options.topic);
 }
 
-/* The store is locked first, so that a second process on the same disk fences nobody. */
-static bool begin_session(struct shard *shard, size_t partitions, struct error *err)
+/* Deals with what the last owner left, and with what happened to the topics since. */
+static bool recover(struct shard *shard, struct error *err)
 {
-    const struct shard_options *options = &shard->options;
-    struct session *session = shard->session = memory_new(1, sizeof *session);
-    struct checkpoint *checkpoint = &session->checkpoint;
-    struct scan state = {shard->log, &options->hooks, shard->state_topic, options->shard, NULL, NULL};
-    int64_t shards = options->boundary.by_partition ? (int64_t)partitions : 0;
-    bool publishes = shard_publishes(shard);
+    struct publisher *publisher = &shard->publisher;
+    const struct checkpoint *checkpoint = &publisher->epoch.checkpoint;
+    bool lost_output = false;
 
-    /* A read-only session has changed its scratch store in ways that the topic never saw. */
-    session->outcome = shard->outcome;
-    if (!check_layout(shard, shards, err) || (!publishes && !store_destroy(options->state_dir, err)) ||
-        !restore_open(options->state_dir, &session->store, err) ||
-        (publishes && !shard->log->fence(shard->log, err)) ||
-        !restore_run(&state, publishes ? EDGE_END : EDGE_STABLE, options->state_dir, &session->store,
-                     checkpoint, err) ||
-        !check_layout(shard, shards, err) || !topic_loss_adopt_input(shard, partitions, err))
-        return false;
-    if (!publishes && !scan_warn_if_open(&state, err))
-        return false;
-    adopt_input(shard, shards);
-    if (!input_reader_open(options, shard->log, &checkpoint->meta, store_reference(session->store),
-                           checkpoint->input, &session->reader, err))
-        return false;
-    input_reader_load_anchors(session->reader, checkpoint->input_anchors);
-    session->confirm_due_ms = shard->log->steady_ms(shard->log) + CONFIRM_MS;
-    if (shards && input_reader_partitions(session->reader) != partitions)
-        return error_set(err, ERROR_RETRY, "the partitions of topic %s changed", options->topic);
-    shard_measure(shard);
-    if (options->mode == SHARD_SHOW_HELD)
-        return check_settings(shard, err);
-    return (!publishes || (publish_prepare(shard, err) && topic_loss_adopt_outputs(shard, err))) &&
-           (!checkpoint->progress || decide_resume(shard, err)) && commands_confirm_position(shard, err) &&
-           commands_execute(shard, err) && checkpoint_check_output(checkpoint, err) &&
-           check_settings(shard, err);
+    return (!publisher_writes(publisher) || (publisher_prepare_topics(publisher, err) &&
+                                             topic_loss_find_outputs(publisher, &lost_output, err))) &&
+           (!checkpoint->progress || decide_resume(publisher, shard->reader, err)) &&
+           (!lost_output || topic_loss_commit_outputs(publisher, err)) &&
+           commands_confirm_position(publisher, err) && commands_execute(publisher, approve, shard, err) &&
+           checkpoint_check_output(checkpoint, err);
 }
 
-/* Leaves no session while the input topic is missing. */
-static bool try_session(struct shard *shard, int64_t wait_ms, struct error *err)
+static bool open_shard(struct shard *shard, size_t partitions, struct error *err)
+{
+    int64_t shards = shard->options.boundary.by_partition ? (int64_t)partitions : 0;
+
+    if (!publisher_open(&shard->publisher, shards, err) || !open_reader(shard, partitions, shards, err))
+        return false;
+    measure(shard);
+    return (shard->options.mode == SHARD_SHOW_HELD || recover(shard, err)) && check_settings(shard, err);
+}
+
+/* Leaves it closed while the input topic is missing. */
+static bool try_open(struct shard *shard, int64_t wait_ms, struct error *err)
 {
     struct topic_log *log = shard->log;
     const char *topic = shard->options.topic;
@@ -248,7 +220,7 @@ static bool try_session(struct shard *shard, int64_t wait_ms, struct error *err)
         return false;
     if (ends.count) {
         shard->found_no_topic = false;
-        return begin_session(shard, ends.count, err);
+        return open_shard(shard, ends.count, err);
     }
     if (shard->options.boundary.once) {
         error_put(err, ERROR_USAGE, "topic %s does not exist", topic);
@@ -257,7 +229,7 @@ static bool try_session(struct shard *shard, int64_t wait_ms, struct error *err)
     if (!shard->found_no_topic)
         log_warning("%s: waiting for topic %s, which does not exist", shard->pipeline.stream, topic);
     shard->found_no_topic = true;
-    shard->stats.wake_ms = log->steady_ms(log) + COMMANDS_MS;
+    shard->publisher.stats.wake_ms = log->steady_ms(log) + COMMANDS_MS;
     return scan_rest(log, topic, wait_ms, err);
 }
 
@@ -271,21 +243,20 @@ static int64_t pass_interval_ms(const struct boundary_options *options)
 /* A pass in which nothing comes takes new ends, in case its own are no longer true. */
 static bool begin_pass_if_due(struct shard *shard, int64_t now_ms, bool *began, struct error *err)
 {
-    struct session *session = shard->session;
-    const struct boundary *boundary = input_reader_boundary(session->reader);
+    const struct boundary *boundary = input_reader_boundary(shard->reader);
     bool resized;
 
     *began = boundary_wants_pass(boundary) ||
-             (now_ms >= session->pass_due_ms && shard->options.boundary.kind != BOUNDARY_DRAIN &&
-              (!boundary_in_pass(boundary) || now_ms >= session->heard_ms + PASS_MS));
+             (now_ms >= shard->timers.pass_due_ms && shard->options.boundary.kind != BOUNDARY_DRAIN &&
+              (!boundary_in_pass(boundary) || now_ms >= shard->timers.heard_ms + PASS_MS));
     if (!*began)
         return true;
-    session->pass_due_ms = now_ms + pass_interval_ms(&shard->options.boundary);
-    session->heard_ms = now_ms;
-    if (!input_reader_begin_pass(session->reader, &resized, err))
+    shard->timers.pass_due_ms = now_ms + pass_interval_ms(&shard->options.boundary);
+    shard->timers.heard_ms = now_ms;
+    if (!input_reader_begin_pass(shard->reader, &resized, err))
         return false;
     if (resized)
-        end_session(shard);
+        close_shard(shard);
     return true;
 }
 
@@ -293,46 +264,44 @@ static bool begin_pass_if_due(struct shard *shard, int64_t now_ms, bool *began, 
  * reading that is getting records. */
 static bool confirm_topics(struct shard *shard, int64_t now_ms, struct error *err)
 {
-    struct session *session = shard->session;
-    if (now_ms < session->confirm_due_ms ||
-        (boundary_in_pass(input_reader_boundary(session->reader)) && !session->blocked_ms))
+    if (now_ms < shard->timers.confirm_due_ms ||
+        (boundary_in_pass(input_reader_boundary(shard->reader)) && !shard->timers.blocked_ms))
         return true;
-    session->confirm_due_ms = now_ms + CONFIRM_MS;
-    input_reader_require_seek(session->reader);
-    return topic_loss_confirm(shard, err) && commands_confirm_position(shard, err);
+    shard->timers.confirm_due_ms = now_ms + CONFIRM_MS;
+    input_reader_require_seek(shard->reader);
+    return decide_confirm_topics(&shard->publisher, shard->reader, err) &&
+           commands_confirm_position(&shard->publisher, err);
 }
 
 /* Short of a pass's ends, nothing comes only while a transaction is open. */
-static bool wait_for_transaction(struct shard *shard, int64_t since_ms, struct error *err)
+static bool wait_behind_transaction(struct shard *shard, int64_t since_ms, struct error *err)
 {
-    struct session *session = shard->session;
     struct scan scan = {.log = shard->log, .topic = shard->options.topic};
     int64_t position;
 
-    if (!input_reader_find_behind(session->reader, &scan.partition, &position))
+    if (!input_reader_find_behind(shard->reader, &scan.partition, &position))
         return true;
-    if (!session->blocked_ms) {
-        session->blocked_ms = since_ms;
-        session->warned_of_block = false;
+    if (!shard->timers.blocked_ms) {
+        shard->timers.blocked_ms = since_ms;
+        shard->timers.warned_of_block = false;
     }
-    return scan_bear_block(&scan, position, session->blocked_ms, &session->warned_of_block, err);
+    return scan_bear_block(&scan, position, shard->timers.blocked_ms, &shard->timers.warned_of_block, err);
 }
 
 static bool work(struct shard *shard, int64_t wait_ms, enum shard_progress *progress, struct error *err)
 {
-    struct session *session = shard->session;
-    const struct boundary *boundary = input_reader_boundary(session->reader);
+    const struct boundary *boundary = input_reader_boundary(shard->reader);
     int64_t now_ms = shard->log->steady_ms(shard->log);
     bool busy;
 
     if (!confirm_topics(shard, now_ms, err))
         return false;
-    if (now_ms >= session->commands_due_ms) {
-        session->commands_due_ms = now_ms + COMMANDS_MS;
-        if (!commands_execute(shard, err))
+    if (now_ms >= shard->timers.commands_due_ms) {
+        shard->timers.commands_due_ms = now_ms + COMMANDS_MS;
+        if (!commands_execute(&shard->publisher, approve, shard, err))
             return false;
     }
-    if (!decide_waiting(shard, now_ms + SLICE_MS, &busy, err))
+    if (!decide_waiting(&shard->publisher, shard->reader, now_ms + SLICE_MS, &busy, err))
         return false;
     if (busy)
         return true;
@@ -342,15 +311,15 @@ static bool work(struct shard *shard, int64_t wait_ms, enum shard_progress *prog
     }
     if (!begin_pass_if_due(shard, now_ms, &busy, err))
         return false;
-    if (!shard->session || (busy && !boundary_in_pass(boundary)))
+    if (!shard->reader || (busy && !boundary_in_pass(boundary)))
         return true;
-    if (!input_reader_read(session->reader, wait_ms, now_ms + SLICE_MS, &busy, err))
+    if (!input_reader_read(shard->reader, wait_ms, now_ms + SLICE_MS, &busy, err))
         return false;
     if (!busy && boundary_in_pass(boundary))
-        return wait_for_transaction(shard, now_ms, err);
-    session->blocked_ms = 0;
+        return wait_behind_transaction(shard, now_ms, err);
+    shard->timers.blocked_ms = 0;
     if (busy)
-        session->heard_ms = shard->log->steady_ms(shard->log);
+        shard->timers.heard_ms = shard->log->steady_ms(shard->log);
     else
         *progress = SHARD_IDLE;
     return true;
@@ -359,7 +328,7 @@ static bool work(struct shard *shard, int64_t wait_ms, enum shard_progress *prog
 static void warn_of_unfinished(const struct shard *shard)
 {
     size_t count;
-    struct snapshot *const *pending = boundary_pending(input_reader_boundary(shard->session->reader), &count);
+    struct snapshot *const *pending = boundary_pending(input_reader_boundary(shard->reader), &count);
     if (count && !pending[count - 1]->end_pass)
         log_warning("%s: snapshot %s is not complete yet, at %" PRIu64 " rows; it is left for a later run",
                     shard->pipeline.stream, pending[count - 1]->id, pending[count - 1]->rows);
@@ -367,20 +336,21 @@ static void warn_of_unfinished(const struct shard *shard)
 
 static bool step(struct shard *shard, int64_t wait_ms, enum shard_progress *progress, struct error *err)
 {
-    if (!scan_heartbeat(&shard->options.hooks, err) || (!shard->session && !try_session(shard, wait_ms, err)))
+    if (!scan_heartbeat(&shard->options.hooks, err) || (!shard->reader && !try_open(shard, wait_ms, err)))
         return false;
-    if (!shard->session) {
+    if (!shard->reader) {
         *progress = SHARD_IDLE;
         return true;
     }
     if (shard->options.mode == SHARD_SHOW_HELD) {
         *progress = SHARD_DONE;
-        return !shard->session->checkpoint.held || decide_show_held(shard, err);
+        return !hold_is_set(&shard->publisher.epoch.checkpoint.hold) ||
+               decide_show_held(&shard->publisher, shard->reader, err);
     }
     if (!work(shard, wait_ms, progress, err))
         return false;
-    if (shard->session)
-        shard_measure(shard);
+    if (shard->reader)
+        measure(shard);
     if (*progress == SHARD_DONE)
         warn_of_unfinished(shard);
     return true;
@@ -391,30 +361,32 @@ bool shard_step(struct shard *shard, int64_t wait_ms, enum shard_progress *progr
     *progress = SHARD_BUSY;
     if (step(shard, wait_ms, progress, err))
         return true;
-    end_session(shard);
-    if (err->kind != ERROR_DAMAGED || shard->found_damage)
+    close_shard(shard);
+    uint64_t applied = shard->publisher.stats.snapshots[STATUS_APPLIED];
+    if (err->kind != ERROR_DAMAGED || (shard->found_damage && applied == shard->applied_before))
         return false;
 
-    /* The store is only a cache: the next session finds the damage too, and rebuilds it. */
+    /* The store is only a cache: opening it again finds the damage too, and rebuilds it. */
     log_warning("%s: %s", shard->pipeline.stream, err->message);
     shard->found_damage = true;
+    shard->applied_before = applied;
     *progress = SHARD_BUSY;
     return true;
 }
 
 void shard_wake(struct shard *shard)
 {
-    if (shard->session)
-        shard->session->pass_due_ms = shard->session->commands_due_ms = 0;
+    if (shard->reader)
+        shard->timers.pass_due_ms = shard->timers.commands_due_ms = 0;
 }
 
 bool shard_park(struct shard *shard, struct error *err)
 {
-    if (!shard->session)
+    if (!shard->reader)
         return true;
-    store_rest(shard->session->store);
-    if (input_reader_park(shard->session->reader, err))
+    store_rest(shard->publisher.epoch.store);
+    if (input_reader_park(shard->reader, err))
         return true;
-    end_session(shard);
+    close_shard(shard);
     return false;
 }

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "boundary/options.h"
-#include "diff/report.h"
 #include "shard/topic_log.h"
+#include "stream/report.h"
 
 enum shard_mode {
     SHARD_PUBLISH,
@@ -19,8 +19,8 @@ enum shard_mode {
 struct shard_hooks {
     void *context;
 
-    /* Once it is committed. The JSON is borrowed. */
-    bool (*report)(void *context, const json_t *report, struct error *err);
+    /* Once it is committed. The report is borrowed. */
+    bool (*report)(void *context, const struct report *report, struct error *err);
 
     /* In the read-only modes. It may read the plan's items. */
     bool (*preview)(void *context, struct plan *plan, struct error *err);

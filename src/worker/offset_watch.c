@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "kafka/lag_offsets.h"
 #include "kafka/names.h"
-#include "shard/remote.h"
+#include "shard/topic_names.h"
 
 enum { UNWATCHED_REST_MS = 3000 };
 
@@ -30,7 +30,7 @@ bool offset_watch_open(struct cluster *cluster, const char *app, struct offset_w
 {
     struct offset_watch *watch = *out = memory_new(1, sizeof *watch);
     watch->cluster = cluster;
-    watch->commands = (struct span){.topic = remote_commands_topic(app)};
+    watch->commands = (struct span){.topic = topic_name_commands(app)};
     pthread_mutex_init(&watch->lock, NULL);
     char *group = names_lag_group(app);
     bool ok = lag_offsets_open(cluster, group, &watch->lag_offsets, err);

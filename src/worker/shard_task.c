@@ -86,7 +86,7 @@ static void recover(struct shard_task *task)
     series_set(task->series, METRIC_FAILED, 0);
 }
 
-static bool on_report(void *context, const json_t *report, struct error *err)
+static bool on_report(void *context, const struct report *report, struct error *err)
 {
     struct shard_task *task = context;
     const struct shard_hooks *hooks = &task->stream->hooks;

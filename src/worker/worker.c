@@ -9,7 +9,7 @@
 #include "base/stop.h"
 #include "kafka/group.h"
 #include "kafka/names.h"
-#include "shard/remote.h"
+#include "shard/topic_names.h"
 #include "worker/shard_task.h"
 
 enum { TICK_MS = 100, TICK_MS_PER_TASK = 3, LONGEST_TICK_MS = 1000, THREAD_SILENCE_MS = 120000 };
@@ -259,7 +259,7 @@ bool worker_run(const struct worker_options *options, struct error *err)
     struct worker worker = {.options = options,
                             .setups = memory_new(options->stream_count, sizeof *worker.setups)};
     for (size_t i = 0; i < options->stream_count; i++)
-        worker.setups[i].state_topic = remote_state_topic(options->app, options->streams[i].pipeline.stream);
+        worker.setups[i].state_topic = topic_name_state(options->app, options->streams[i].pipeline.stream);
     char *group = names_worker_group(options->app);
     server_set_ready(options->server, options->once);
     bool ok = reach_cluster(options, err) && start_pool(&worker, err) &&

@@ -29,12 +29,13 @@ static void series_come_and_go_with_their_shard(void **state)
     metrics_free(metrics);
 }
 
-static void count(struct series *series, const char *status)
+static void count(struct series *series, enum status status)
 {
-    json_t *report = json_pack("{ss si si si si si}", "status", status, "rows", 9, "new", 2, "identical", 7,
-                               "started_ms", 1000, "finished_ms", 3050);
-    series_add_report(series, report);
-    json_decref(report);
+    series_add_report(series,
+                      &(struct report){.status = status,
+                                       .counts = {.rows = 9, .ops = {[OP_NEW] = 2, [OP_IDENTICAL] = 7}},
+                                       .started_ms = 1000,
+                                       .finished_ms = 3050});
 }
 
 static void only_applied_snapshots_count_rows_and_time(void **state)
@@ -42,9 +43,9 @@ static void only_applied_snapshots_count_rows_and_time(void **state)
     (void)state;
     struct metrics *metrics = metrics_new();
     struct series *series = metrics_attach(metrics, "s", 0);
-    count(series, "held");
+    count(series, STATUS_HELD);
     assert_false(shows(metrics, "snapcdc_last_applied_timestamp_seconds{"));
-    count(series, "applied");
+    count(series, STATUS_APPLIED);
     series_add(series, METRIC_EVENTS, OP_NEW, 2);
     static const char *const lines[] = {
         "snapcdc_snapshots_total{stream=\"s\",shard=\"0\",status=\"held\"} 1\n",

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "boundary/boundary.h"
-#include "shard/remote.h"
+#include "shard/inspect.h"
 #include "sim/cluster.h"
 #include "support.h"
 
@@ -89,7 +89,7 @@ static void assert_marked_entry(struct site *site)
 static void version_1_still_opens(void **state)
 {
     struct site site;
-    json_t *status;
+    struct stream_status status;
 
     site_open(&site, *state);
     load(&site, "monday", "monday");
@@ -107,10 +107,10 @@ static void version_1_still_opens(void **state)
     assert_int_equal(snapshot_name(BYTES("monday"), BYTES("1")), 0x6f1377113fb4dd5c);
 
     assert_ok(
-        remote_status(&site.client.log, &(struct remote_shard){"app", "t", NULL, 0}, &status, &site.err),
+        inspect_status(&site.client.log, &(struct shard_address){"app", "t", NULL, 0}, &status, &site.err),
         site.err);
-    assert_string_equal(json_doc_get_string(json_object_get(status, "held"), "snapshot"), "thursday");
-    json_decref(status);
+    assert_string_equal(status.hold.report.snapshot, "thursday");
+    stream_status_free(&status);
     site_close(&site);
 }
 

@@ -16,7 +16,7 @@
 #include "kafka/kafka_log.h"
 #include "kafka/properties.h"
 #include "shard/checkpoint.h"
-#include "shard/remote.h"
+#include "shard/inspect.h"
 
 struct check {
     struct service service;
@@ -115,7 +115,7 @@ static bool check_outputs(const struct check *check, struct topic_log *log, stru
     for (size_t i = 0; i < check->needs.count && !checkpoint->lost_output; i++) {
         const struct topic_need *topic = &check->needs.topics[i];
         bool lost = false;
-        if (topic->use == USE_OUTPUT && !remote_output_lost(log, checkpoint, topic->name, &lost, err))
+        if (topic->use == USE_OUTPUT && !inspect_output_lost(log, checkpoint, topic->name, &lost, err))
             return false;
         if (lost && checkpoint->meta.reset == RESET_NONE)
             checkpoint->lost_output = memory_string(topic->name);
@@ -137,9 +137,9 @@ static void check_states(struct check *check, struct cluster *cluster)
     kafka_log_lend(kafka_log, consumer);
     for (size_t i = 0; i < worker->stream_count; i++) {
         const struct pipeline *pipeline = &worker->streams[i].pipeline;
-        struct remote_shard shard = {.app = worker->app, .stream = pipeline->stream};
+        struct shard_address shard = {.app = worker->app, .stream = pipeline->stream};
         struct checkpoint checkpoint = {0};
-        if (!remote_checkpoint(kafka_log_log(kafka_log), &shard, &checkpoint, &problem) ||
+        if (!inspect_checkpoint(kafka_log_log(kafka_log), &shard, &checkpoint, &problem) ||
             !check_outputs(check, kafka_log_log(kafka_log), &checkpoint, &problem) ||
             !stream_meta_check(&checkpoint.meta, pipeline, &problem)) {
             error_put_place(&problem, "stream %s", pipeline->stream);

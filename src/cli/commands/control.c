@@ -8,35 +8,24 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "diff/report.h"
 
-typedef void describe_function(const json_t *item, struct buffer *out);
-
-static bool print_list(json_t *list, bool as_json, describe_function *describe, struct error *err)
+/* Prints the text, or the JSON if there is any, and releases both. */
+static bool print(struct buffer *text, json_t *json, struct error *err)
 {
-    struct buffer out = {0};
-    for (size_t i = 0; !as_json && i < json_array_size(list); i++)
-        describe(json_array_get(list, i), &out);
-    if (as_json) {
-        json_doc_write(&out, json_incref(list));
-        buffer_add_char(&out, '\n');
+    if (json) {
+        json_doc_write(text, json);
+        buffer_add_char(text, '\n');
     }
-    bool ok = file_write(STDOUT_FILENO, "standard output", buffer_bytes(&out), err);
-    buffer_free(&out);
-    json_decref(list);
+    bool ok = file_write(STDOUT_FILENO, "standard output", buffer_bytes(text), err);
+    buffer_free(text);
     return ok;
 }
 
-static void add_member(struct buffer *out, const json_t *json, const char *name)
+static void add_shard_name(struct buffer *out, const char *stream, int32_t shard)
 {
-    text_add_printable(out, bytes_of(json_doc_get_string(json, name)));
-}
-
-static void add_shard_name(struct buffer *out, const json_t *json)
-{
-    add_member(out, json, "stream");
-    if (json_doc_get_int64(json, "shard"))
-        buffer_format(out, " shard %" PRId64, json_doc_get_int64(json, "shard"));
+    text_add_printable(out, bytes_of(stream));
+    if (shard)
+        buffer_format(out, " shard %" PRId32, shard);
 }
 
 static void add_age(struct buffer *out, int64_t then_ms)
@@ -66,66 +55,85 @@ static void add_settings(struct buffer *out, json_t *settings)
     }
 }
 
-static void describe_shard(const json_t *shard, struct buffer *out)
+static void describe_status(const struct stream_status *status, struct buffer *out)
 {
-    const json_t *reports = json_object_get(shard, "reports"), *later = json_object_get(shard, "later_reset");
-    const char *reset = json_doc_get_string(shard, "reset");
-    int64_t keys = json_doc_get_int64(shard, "keys");
-    add_shard_name(out, shard);
-    buffer_add_string(out, ": ");
-    add_member(out, shard, "phase");
-    buffer_format(out, ", seq %" PRId64 ", %" PRId64 " key%s", json_doc_get_int64(shard, "seq"), keys,
-                  keys == 1 ? "" : "s");
-    if (json_doc_get_int64(shard, "applied_ms")) {
+    const struct stream_meta *meta = &status->meta;
+
+    add_shard_name(out, status->stream, status->shard);
+    buffer_format(out, ": %s, seq %" PRIu64 ", %" PRIu64 " key%s", stream_status_phase(status), meta->seq,
+                  meta->state.count, meta->state.count == 1 ? "" : "s");
+    if (meta->applied_ms) {
         buffer_add_string(out, ", last applied ");
-        add_age(out, json_doc_get_int64(shard, "applied_ms"));
+        add_age(out, meta->applied_ms);
     }
-    if (json_is_integer(json_object_get(shard, "lag")))
-        buffer_format(out, ", lag %" PRId64, json_doc_get_int64(shard, "lag"));
-    if (reset && strcmp(reset, reset_names[RESET_NONE]) != 0)
-        buffer_format(out, ", reset --%s pending", reset);
-    if (json_is_object(later)) {
-        buffer_format(out, ", reset --%s waits for", json_doc_get_string(later, "reset"));
-        add_settings(out, json_object_get(later, "settings"));
+    if (status->lag >= 0)
+        buffer_format(out, ", lag %" PRId64, status->lag);
+    if (meta->reset != RESET_NONE)
+        buffer_format(out, ", reset --%s pending", reset_names[meta->reset]);
+    if (meta->awaited) {
+        buffer_format(out, ", reset --%s waits for", reset_names[meta->later_reset]);
+        add_settings(out, meta->awaited);
     }
     buffer_add_char(out, '\n');
-    for (size_t i = 0; i < json_array_size(reports); i++) {
+    for (size_t i = 0; i < status->reports.count; i++) {
         buffer_add_string(out, "  ");
-        report_describe(json_array_get(reports, i), out);
+        report_describe(&status->reports.items[i], REPORT_DONE, out);
         buffer_add_char(out, '\n');
     }
 }
 
-bool control_print_status(json_t *shards, bool as_json, struct error *err)
+bool control_print_status(const struct status_list *shards, const struct options *options, struct error *err)
 {
-    return print_list(shards, as_json, describe_shard, err);
+    json_t *json = options_flag(options, OPTION_JSON) ? json_array() : NULL;
+    struct buffer text = {0};
+
+    for (size_t i = 0; i < shards->count; i++) {
+        const struct stream_status *status = &shards->items[i];
+        if (status->lost_output)
+            log_warning("stream %s waits for `snapcdc reset --resync`, since topic %s has lost its events",
+                        status->stream, status->lost_output);
+        if (json)
+            json_array_append_new(json, stream_status_to_json(status));
+        else
+            describe_status(status, &text);
+    }
+    return print(&text, json, err);
 }
 
-static void describe_held(const json_t *report, struct buffer *out)
+static void describe_held(const struct report *report, struct buffer *out)
 {
-    add_shard_name(out, report);
-    buffer_add_string(out, ": snapshot ");
-    report_describe(report, out);
-    buffer_add_string(out, "\n  if approved: ");
     /* Approval deletes the keys that --delete-after would have spared. */
-    json_t *approved = json_deep_copy(report);
-    json_object_set_new(
-        approved, "deleted",
-        json_integer(MAX_OF(json_doc_get_int64(report, "deleted"), json_doc_get_int64(report, "absent"))));
-    report_describe_counts(approved, out);
+    struct report approved = *report;
+    approved.counts.ops[OP_DELETED] = MAX_OF(report->counts.ops[OP_DELETED], report->absent);
+
+    add_shard_name(out, report->stream, report->shard);
+    buffer_add_string(out, ": snapshot ");
+    report_describe(report, REPORT_DONE, out);
+    buffer_add_string(out, "\n  if approved: ");
+    report_describe_counts(&approved, out);
     buffer_add_char(out, '\n');
-    json_decref(approved);
 }
 
-bool control_print_held(json_t *reports, bool as_json, struct error *err)
+bool control_print_held(const struct status_list *shards, const struct options *options, struct error *err)
 {
-    if (!as_json && !json_array_size(reports))
+    json_t *json = options_flag(options, OPTION_JSON) ? json_array() : NULL;
+    struct buffer text = {0};
+
+    for (size_t i = 0; i < shards->count; i++) {
+        const struct hold *hold = &shards->items[i].hold;
+        if (hold_is_set(hold) && json)
+            json_array_append_new(json, report_to_json(&hold->report));
+        else if (hold_is_set(hold))
+            describe_held(&hold->report, &text);
+    }
+    if (!json && !text.size)
         log_info("no snapshot is held");
-    return print_list(reports, as_json, describe_held, err);
+    return print(&text, json, err);
 }
 
-bool control_confirm_approval(const json_t *report, const struct options *options, struct error *err)
+static bool ask_for_approval(const void *context, const struct report *report, struct error *err)
 {
+    const struct options *options = context;
     struct buffer text = {0};
     char answer[16] = "";
     bool is_confirmed = options_flag(options, OPTION_YES), can_ask = !is_confirmed && isatty(STDIN_FILENO);
@@ -141,8 +149,15 @@ bool control_confirm_approval(const json_t *report, const struct options *option
     if (can_ask)
         return error_set(err, ERROR_HELD, "not approved, so the snapshot is still held");
     error_set(err, ERROR_USAGE, "there is no terminal to ask at, so the snapshot is still held");
-    return error_hint(err, "pass --yes, or name the snapshot: snapcdc approve %s",
-                      json_doc_get_string(report, "snapshot"));
+    return error_hint(err, "pass --yes, or name the snapshot: snapcdc approve %s", report->snapshot);
+}
+
+bool control_approval(const struct invocation *invocation, struct approval *out, struct error *err)
+{
+    const struct strings *operands = &invocation->operands;
+    *out = (struct approval){operands->count ? operands->items[0] : NULL, ask_for_approval,
+                             invocation->streams[0]};
+    return operands->count <= 1 || error_set(err, ERROR_USAGE, "approve takes at most one snapshot id");
 }
 
 bool control_confirm_reset(const char *stream, enum reset reset, json_t *awaited, uint64_t keys,

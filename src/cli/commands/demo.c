@@ -8,9 +8,9 @@
 #include "cli/commands/tail.h"
 #include "cli/options/connection.h"
 #include "cli/options/settings.h"
-#include "diff/report.h"
 #include "kafka/mock.h"
-#include "shard/remote.h"
+#include "shard/topic_names.h"
+#include "stream/report.h"
 
 #define HEADER "sku,item,price,units\n"
 #define STREAM "stock"
@@ -87,15 +87,20 @@ static bool show_events(struct demo *demo, struct error *err)
 static bool show_report(const struct demo *demo, enum tone tone, struct error *err)
 {
     struct buffer text = {0};
-    json_t *report = NULL;
+    json_t *json = NULL;
+    struct required required = {0};
+    struct report report;
     bool ok = file_load("report", MIB, &text, err) && file_remove("report", err) &&
-              json_doc_parse(buffer_bytes(&text), ERROR_SYSTEM, &report, err);
+              json_doc_parse(buffer_bytes(&text), ERROR_SYSTEM, &json, err);
+    report_from_json(&required, json, &report);
+    ok = ok && required_check(&required, ERROR_SYSTEM, err);
     if (ok) {
         text.size = 0;
-        report_describe(report, &text);
+        report_describe(&report, REPORT_DONE, &text);
         ok = say(demo, tone, "", buffer_string(&text), err);
     }
-    json_decref(report);
+    report_free(&report);
+    json_decref(json);
     buffer_free(&text);
     return ok;
 }
@@ -118,8 +123,8 @@ static bool play_day(struct demo *demo, const struct day *day, struct error *err
 static bool create_topics(struct mock *mock, struct error *err)
 {
     const char *app = option_specs[OPTION_APP].fallback;
-    char *topics[] = {memory_string(STREAM), memory_string(CHANGES), remote_state_topic(app, STREAM),
-                      remote_reports_topic(app), remote_commands_topic(app)};
+    char *topics[] = {memory_string(STREAM), memory_string(CHANGES), topic_name_state(app, STREAM),
+                      topic_name_reports(app), topic_name_commands(app)};
     bool ok = true;
     for (size_t i = 0; i < COUNT_OF(topics); i++) {
         ok = ok && mock_create_topic(mock, topics[i], 1, err);

@@ -6,11 +6,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-
-const char *folder_stream(const char *dir)
-{
-    return strrchr(dir, '/') + 1;
-}
+#include "capture/state_folder.h"
 
 /* A cache of `run` is STREAM@ and more. */
 static bool is_wanted(const char *name, const char *stream, enum folder_kinds kinds)
@@ -94,7 +90,7 @@ bool folders_one(const struct invocation *invocation, char **dir, struct error *
     if (ok && found.count > 1) {
         ok = error_set(err, ERROR_USAGE, "%s holds %zu streams", options_text(options, OPTION_STATE),
                        found.count);
-        error_put_hint(err, "pick one, as with --stream %s", folder_stream(found.items[0]));
+        error_put_hint(err, "pick one, as with --stream %s", capture_state_stream(found.items[0]));
     }
     *dir = ok ? memory_string(found.items[0]) : NULL;
     strings_free(&found);

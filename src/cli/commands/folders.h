@@ -14,6 +14,3 @@ bool folders_some(const struct invocation *invocation, enum folder_kinds kinds, 
 
 /* Exactly one of `capture`, which the caller frees. */
 bool folders_one(const struct invocation *invocation, char **dir, struct error *err);
-
-/* The last part of its path. */
-const char *folder_stream(const char *dir);

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "kafka/names.h"
-#include "shard/remote.h"
+#include "shard/topic_names.h"
 
 static const struct {
     const char *name;
@@ -39,16 +39,16 @@ void needs_add_stream(struct needs *needs, const struct worker_stream *stream)
 {
     const struct pipeline *pipeline = &stream->pipeline;
     bool create = stream->create_topics;
-    add(needs, (struct topic_need){remote_reports_topic(needs->app), USE_REPORTS, TOPIC_PLAIN, create,
+    add(needs, (struct topic_need){topic_name_reports(needs->app), USE_REPORTS, TOPIC_PLAIN, create,
                                    .partitions = 1});
-    add(needs, (struct topic_need){remote_commands_topic(needs->app), USE_COMMANDS, TOPIC_PLAIN, create,
+    add(needs, (struct topic_need){topic_name_commands(needs->app), USE_COMMANDS, TOPIC_PLAIN, create,
                                    .partitions = 1});
 
     char *name = memory_string(stream->topic);
     size_t input = add(needs, (struct topic_need){name, USE_INPUT, TOPIC_PLAIN, .reader = stream});
     bool by_partition = stream->boundary.by_partition;
     add(needs,
-        (struct topic_need){remote_state_topic(needs->app, pipeline->stream), USE_STATE, TOPIC_STATE, create,
+        (struct topic_need){topic_name_state(needs->app, pipeline->stream), USE_STATE, TOPIC_STATE, create,
                             .partitions = !by_partition, .follows = by_partition ? input + 1 : 0});
 
     enum topic_role role = pipeline->rules.key.count ? TOPIC_CHANGES : TOPIC_PLAIN;

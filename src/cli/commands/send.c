@@ -7,8 +7,8 @@
 #include "cli/options/connection.h"
 #include "cli/options/database_streams.h"
 #include "cli/options/settings.h"
-#include "diff/older.h"
 #include "send/send.h"
+#include "stream/older.h"
 
 static bool send_stream(const struct invocation *invocation, struct error *err)
 {

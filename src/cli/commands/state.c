@@ -101,9 +101,9 @@ static bool verify_folder(const char *dir, struct error *err)
     bool ok = is_open && capture_state_verify(&state, err) &&
               (!file_exists(state.paths[CAPTURE_PLAN]) || plan_load(state.paths[CAPTURE_PLAN], &plan, err));
     if (ok)
-        log_info("%s is whole: %" PRIu64 " key%s, seq %" PRIu64 ", checksum %016" PRIx64, folder_stream(dir),
-                 state.meta.state.count, state.meta.state.count == 1 ? "" : "s", state.meta.seq,
-                 state.meta.state.checksum);
+        log_info("%s is whole: %" PRIu64 " key%s, seq %" PRIu64 ", checksum %016" PRIx64,
+                 capture_state_stream(dir), state.meta.state.count, state.meta.state.count == 1 ? "" : "s",
+                 state.meta.seq, state.meta.state.checksum);
     else if (is_open && err->kind == ERROR_DAMAGED)
         err->kind = ERROR_DIFFERENT;
     plan_free(plan);
@@ -152,7 +152,7 @@ static bool back_up_state(const struct invocation *invocation, struct error *err
     if (ok && file_exists(state.paths[CAPTURE_PLAN]))
         log_warning("a delivery is unfinished and is not in this backup; do not restore it with --no-resync");
     ok = ok && frames_create(output.fd, buffer_bytes(&secret), &frames, err) &&
-         backup_write(frames, folder_stream(dir), &state.meta, state.store, err);
+         backup_write(frames, capture_state_stream(dir), &state.meta, state.store, err);
     frames_close(frames);
     capture_state_close(&state);
     buffer_free(&secret);

@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "capture/capture.h"
 #include "capture/deliver.h"
 #include "cli/options/connection.h"
 #include "cli/options/settings.h"
@@ -18,10 +17,10 @@ struct service_stream {
     struct output_options preview; /* for standard output */
 };
 
-static bool append_report(void *context, const json_t *report, struct error *err)
+static bool append_report(void *context, const struct report *report, struct error *err)
 {
     const struct service_stream *extra = context;
-    return capture_write_report(extra->report_file, report, err);
+    return report_append_to_file(extra->report_file, report, err);
 }
 
 static bool print_plan(void *context, struct plan *plan, struct error *err)

@@ -4,7 +4,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "shard/remote.h"
+#include "shard/command_record.h"
+#include "shard/inspect.h"
 #include "shard/shard.h"
 #include "support.h"
 
@@ -151,39 +152,38 @@ static void send_command(struct world *world, struct buffer *command)
     buffer_free(command);
 }
 
-static void send_reset(struct world *world, const json_t *status, enum reset reset)
+static void send_reset(struct world *world, const struct stream_status *status, enum reset reset)
 {
     struct sim_orders *orders = &world->orders;
     struct buffer command = {0};
-    uint64_t ticket;
 
     assert_true(orders->reset_count < SIM_RESETS);
-    remote_reset(status, reset, NULL, &command, &ticket);
+    uint64_t ticket = command_record_reset(status, reset, NULL, &command);
     orders->resets[orders->reset_count++] = (struct sim_order){ticket, reset_names[reset]};
     send_command(world, &command);
 }
 
-/* Returns NULL if the world has failed. */
-static json_t *look(struct world *world, int32_t shard)
+/* False if the world has failed. */
+static bool look(struct world *world, int32_t shard, struct stream_status *status)
 {
     struct error err;
-    json_t *status;
 
     world->operator.shard = shard;
-    if (remote_status(&world->operator.log, &(struct remote_shard){"app", "t", "in", shard}, &status, &err))
-        return status;
+    if (inspect_status(&world->operator.log, &(struct shard_address){"app", "t", "in", shard}, status, &err))
+        return true;
     world->failure = is_over(world) ? world->failure : err;
-    return NULL;
+    return false;
 }
 
 /* The operator follows the error's advice, though not always before the worker tries again. */
 static void answer_lost_output(struct world *world)
 {
-    json_t *status = roll(world, 2) ? look(world, 0) : NULL;
-    if (status)
-        send_reset(world, status, RESET_RESYNC);
-    world->totals->lost_outputs += status != NULL;
-    json_decref(status);
+    struct stream_status status;
+    if (!roll(world, 2) || !look(world, 0, &status))
+        return;
+    send_reset(world, &status, RESET_RESYNC);
+    world->totals->lost_outputs++;
+    stream_status_free(&status);
 }
 
 /* After a failure the process either goes on, as after a broker's outage, or dies, perhaps with its disk. */
@@ -257,22 +257,21 @@ static void operate(struct world *world, int32_t shard)
     const struct sim_settings *settings = &world->story.settings;
     struct sim_orders *orders = &world->orders;
     struct buffer command = {0};
-    struct error err;
-    uint64_t ticket;
-    json_t *status = look(world, shard);
+    struct stream_status status;
 
-    if (!status)
+    if (!look(world, shard, &status))
         return;
     if (!world->calm && settings->resets && orders->reset_count < SIM_IDLE_RESETS && roll(world, 3) &&
         world->story.current < world->story.released) {
         /* The model cannot tell how far a baseline got, since it sends nothing. */
         bool may_lose = settings->retention || settings->loses_input || settings->loses_output;
-        send_reset(world, status, RESET_REFILL - (enum reset)roll(world, may_lose ? 2 : 3));
-    } else if (remote_approve(status, NULL, &command, &ticket, &err)) {
+        send_reset(world, &status, RESET_REFILL - (enum reset)roll(world, may_lose ? 2 : 3));
+    } else if (hold_is_set(&status.hold)) {
+        command_record_approve(&status, &command);
         orders->approved[shard] = true;
         send_command(world, &command);
     }
-    json_decref(status);
+    stream_status_free(&status);
 }
 
 static bool on_call(void *context, struct topic_log *client, bool waiting)

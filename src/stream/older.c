@@ -1,4 +1,4 @@
-#include "diff/older.h"
+#include "stream/older.h"
 
 #include "base/log.h"
 #include "row/calendar.h"

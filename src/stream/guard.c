@@ -1,23 +1,8 @@
-#include "diff/guard.h"
+#include "stream/guard.h"
 
 #include <inttypes.h>
 
-static bool exceeds(struct limit limit, uint64_t count, const struct plan_summary *summary)
-{
-    switch (limit.kind) {
-    case LIMIT_IS_OFF:
-        return false;
-    case LIMIT_IS_COUNT:
-        return (double)count > limit.amount;
-    case LIMIT_IS_PERCENT:
-        return summary->stored && (double)count * 100 > limit.amount * (double)summary->stored;
-    case LIMIT_IS_DEFAULT:
-        break;
-    }
-    /* The floors keep a small table's ordinary day from being held. */
-    return (count > 100 && count * 10 > summary->stored) || (count > 10 && count * 2 > summary->stored) ||
-           (count && summary->counts.rows == summary->counts.filtered_out);
-}
+#include "diff/limits.h"
 
 /* Says "the KINDcolumn a is STATE", in the plural if need be. */
 static void hold_for_columns(const char *kind, const struct strings *columns, const char *state,
@@ -68,17 +53,6 @@ bool guard_check_approval(const struct plan_summary *summary, struct error *err)
     return error_wrap(err, "%s cannot be approved", summary->snapshot);
 }
 
-static uint64_t count_changes(const struct plan_summary *summary)
-{
-    return summary->counts.ops[OP_NEW] + summary->counts.ops[OP_CHANGED] + summary->absent;
-}
-
-bool guard_sees_flood(const struct policy *policy, const struct plan_summary *summary)
-{
-    bool is_ordinary = summary->reset == RESET_NONE && (summary->seq > 1 || summary->stored);
-    return is_ordinary && exceeds(policy->max_changes, count_changes(summary), summary);
-}
-
 bool guard_check(const struct policy *policy, const struct plan_summary *summary, struct error *err)
 {
     if (summary->masks_missing.count)
@@ -86,8 +60,7 @@ bool guard_check(const struct policy *policy, const struct plan_summary *summary
     /* Before the other guards, so that whoever approves has been told of a column that may be secret. */
     if (policy->hold_new_columns && summary->columns_added.count)
         return hold_new_columns(&summary->columns_added, err);
-    if ((policy->delete_after || reset_replaces_state(summary->reset)) &&
-        exceeds(policy->max_deletes, summary->absent, summary)) {
+    if (limits_exceed_deletes(policy, summary)) {
         error_set(err, ERROR_HELD,
                   "%s%" PRIu64 " of %" PRIu64 " keys are absent, more than --max-deletes allows",
                   summary->counts.rows ? "" : "it is empty, so ", summary->absent, summary->stored);
@@ -98,10 +71,10 @@ bool guard_check(const struct policy *policy, const struct plan_summary *summary
     }
     if (policy->hold_lost_columns && summary->columns_lost.count)
         return hold_lost_columns(&summary->columns_lost, err);
-    if (guard_sees_flood(policy, summary)) {
+    if (limits_exceed_changes(policy, summary)) {
         error_set(err, ERROR_HELD,
                   "it has %" PRIu64 " changes against %" PRIu64 " keys, more than --max-changes allows",
-                  count_changes(summary), summary->stored);
+                  limits_count_changes(summary), summary->stored);
         return error_hint(
             err,
             "nothing was published, and the next good snapshot takes its place; if the changes are real, "

@@ -1,0 +1,227 @@
+#include "kafka/control_client.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/stop.h"
+#include "kafka/group.h"
+#include "kafka/kafka_log.h"
+#include "kafka/names.h"
+#include "kafka/producer.h"
+#include "shard/command_record.h"
+#include "shard/inspect.h"
+#include "shard/scan.h"
+#include "shard/topic_names.h"
+
+enum { CLIENT_BYTES = 16 * MIB, LOOK_EVERY_MS = 200 };
+
+enum request { REQUEST_APPROVAL, REQUEST_RESET };
+static const char *const request_names[] = {"approval", "reset"};
+
+struct control_client {
+    struct control_options options;
+    struct consumer *consumer;
+    struct kafka_log *kafka_log;
+    size_t stream_count;
+
+    struct status_list statuses;
+    struct recipient {
+        struct shard_address address;
+        struct buffer command; /* empty if it gets none */
+        uint64_t ticket;
+    } * recipients; /* one for each status */
+};
+
+bool control_client_open(const struct control_options *options, struct control_client **out,
+                         struct error *err)
+{
+    struct consumer *consumer;
+    if (!consumer_open(options->cluster, &(struct consumer_options){.memory_bytes = CLIENT_BYTES}, &consumer,
+                       err))
+        return false;
+    struct control_client *client = *out = memory_new(1, sizeof *client);
+    client->options = *options;
+    client->consumer = consumer;
+    client->kafka_log = kafka_log_new(
+        &(struct kafka_log_options){.cluster = options->cluster, .block_limit_ms = options->block_limit_ms});
+    kafka_log_lend(client->kafka_log, consumer);
+    return true;
+}
+
+void control_client_close(struct control_client *client)
+{
+    if (!client)
+        return;
+    for (size_t i = 0; i < client->statuses.count; i++)
+        buffer_free(&client->recipients[i].command);
+    free(client->recipients);
+    status_list_free(&client->statuses);
+    kafka_log_free(client->kafka_log);
+    consumer_close(client->consumer);
+    free(client);
+}
+
+static bool read_status(struct control_client *client, size_t index, struct error *err)
+{
+    const struct shard_address *address = &client->recipients[index].address;
+    stream_status_free(&client->statuses.items[index]);
+    return inspect_status(kafka_log_log(client->kafka_log), address, &client->statuses.items[index], err) ||
+           error_wrap(err, "stream %s", address->stream);
+}
+
+static bool add_shard(struct control_client *client, const struct shard_address *address,
+                      const char *state_topic, struct error *err)
+{
+    struct scan state = {
+        .log = kafka_log_log(client->kafka_log), .topic = state_topic, .partition = address->shard};
+    size_t index = client->statuses.count;
+
+    status_list_add(&client->statuses);
+    client->recipients = memory_resize(client->recipients, index + 1, sizeof *client->recipients);
+    client->recipients[index] = (struct recipient){.address = *address};
+    return read_status(client, index, err) && scan_warn_if_open(&state, err);
+}
+
+bool control_client_add_stream(struct control_client *client, const char *stream, const char *topic,
+                               bool by_partition, struct error *err)
+{
+    struct shard_address address = {client->options.app, stream, topic, 0};
+    char *state_topic = topic_name_state(address.app, stream);
+    int32_t shards = 0, inputs = 0;
+
+    bool ok = topic_partitions(client->options.cluster, state_topic, &shards, err) &&
+              (shards || topic_partitions(client->options.cluster, topic, &inputs, err));
+    if (ok && !shards && !inputs)
+        log_warning("neither %s nor %s exists; check --app, --stream and --topic", state_topic, topic);
+    if (!shards)
+        shards = inputs && by_partition ? inputs : 1;
+    for (; ok && address.shard < shards; address.shard++)
+        ok = add_shard(client, &address, state_topic, err);
+    client->stream_count++;
+    free(state_topic);
+    return ok;
+}
+
+const struct status_list *control_client_shards(const struct control_client *client)
+{
+    return &client->statuses;
+}
+
+static bool send_commands(const struct control_client *client, struct error *err)
+{
+    struct cluster *cluster = client->options.cluster;
+    char *topic = topic_name_commands(client->options.app);
+    struct topic_request request = {topic, TOPIC_PLAIN, 1, client->options.create_topics};
+    struct producer *producer = NULL;
+    struct topic_info info;
+
+    bool ok = topic_ensure(cluster, &request, &info, err) &&
+              producer_open(cluster, &(struct producer_options){CLIENT_BYTES, info.limit_bytes, NULL},
+                            &producer, err);
+    for (size_t i = 0; ok && i < client->statuses.count; i++) {
+        const struct recipient *recipient = &client->recipients[i];
+        struct message message = {.topic = topic,
+                                  .key = bytes_of(recipient->address.stream),
+                                  .value = buffer_bytes(&recipient->command)};
+        ok = !recipient->command.size || producer_send(producer, &message, 0, 0, err);
+    }
+    ok = ok && producer_flush(producer, err);
+    producer_close(producer);
+    free(topic);
+    return ok;
+}
+
+static bool has_worker(const struct control_client *client, const char *stream, bool *out, struct error *err)
+{
+    char *group = names_worker_group(client->options.app);
+    char *topic = topic_name_state(client->options.app, stream);
+    bool ok = group_serves(client->options.cluster, group, topic, out, err);
+    free(group);
+    free(topic);
+    return ok;
+}
+
+static bool await_outcome(struct control_client *client, size_t index, enum request request, int64_t end_ms,
+                          struct error *err)
+{
+    const struct stream_status *status = &client->statuses.items[index];
+    const char *stream = client->recipients[index].address.stream, *what = request_names[request];
+
+    while (read_status(client, index, err)) {
+        const struct command_outcome *outcome =
+            command_outcomes_find(&status->commands, client->recipients[index].ticket);
+        if (outcome && outcome->refusal)
+            return error_set(err, ERROR_INPUT, "stream %s: %s", stream, outcome->refusal);
+        if (outcome) {
+            log_info("stream %s: the worker has carried out the %s", stream, what);
+            return true;
+        }
+        /* A shard that is publishing has taken the approval up, however long it needs. */
+        if (clock_steady_ms() >= end_ms && status->is_publishing && request == REQUEST_APPROVAL) {
+            log_info("stream %s: the worker is publishing; `snapcdc status` shows when it is done", stream);
+            return true;
+        }
+        if (clock_steady_ms() >= end_ms) {
+            error_put(err, ERROR_RETRY, "stream %s: no worker carried out the %s within --wait", stream,
+                      what);
+            return error_hint(err, "it is still pending; see `snapcdc status` and the worker's log");
+        }
+        if (!stop_sleep(LOOK_EVERY_MS, err))
+            return false;
+    }
+    return false;
+}
+
+static bool command_shards(struct control_client *client, enum request request, struct error *err)
+{
+    if (!send_commands(client, err))
+        return false;
+    int64_t end_ms = clock_steady_ms() + client->options.wait_ms;
+    for (size_t i = 0; i < client->statuses.count; i++) {
+        const char *stream = client->recipients[i].address.stream;
+        bool waits = client->options.wait_ms > 0, served = false;
+        if (!client->recipients[i].command.size)
+            continue;
+        if (waits && !has_worker(client, stream, &served, err))
+            return false;
+        if (!served)
+            log_info("stream %s: %sthe %s is left for the next run", stream,
+                     waits ? "no worker is running, so " : "", request_names[request]);
+        else if (!await_outcome(client, i, request, end_ms, err))
+            return false;
+    }
+    return true;
+}
+
+bool control_client_approve(struct control_client *client, const struct approval *approval, struct error *err)
+{
+    bool approves_any = false, holds_another = false;
+
+    for (size_t i = 0; i < client->statuses.count; i++) {
+        const struct stream_status *status = &client->statuses.items[i];
+        struct error refusal;
+        if (hold_check_approval(&status->hold, approval->id, &refusal)) {
+            if (!approval_confirm(approval, &status->hold, err))
+                return false;
+            client->recipients[i].ticket = command_record_approve(status, &client->recipients[i].command);
+            approves_any = true;
+        } else if (!holds_another) {
+            *err = refusal;
+            error_put_place(err, "%s", status->stream);
+            holds_another = hold_is_set(&status->hold);
+        }
+    }
+    /* With another snapshot held in some shard, approving the rest would publish half a table. */
+    return approves_any && (!holds_another || client->stream_count > 1) &&
+           command_shards(client, REQUEST_APPROVAL, err);
+}
+
+bool control_client_reset(struct control_client *client, enum reset reset, json_t *awaited, struct error *err)
+{
+    for (size_t i = 0; i < client->statuses.count; i++)
+        client->recipients[i].ticket =
+            command_record_reset(&client->statuses.items[i], reset, awaited, &client->recipients[i].command);
+    return command_shards(client, REQUEST_RESET, err);
+}

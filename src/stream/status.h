@@ -1,0 +1,52 @@
+/* What `status` shows of a stream, or of one of its shards. It has the same members on either backend. */
+#pragma once
+
+#include "stream/hold.h"
+
+enum { STATUS_REPORTS_KEPT = 5 };
+
+/* What became of the last few `approve` and `reset` commands that were left for a worker, oldest first. */
+struct command_outcomes {
+    struct command_outcome {
+        uint64_t ticket;
+        char *refusal; /* NULL if it was carried out */
+    } * items;
+    size_t count;
+};
+
+void command_outcomes_add(struct command_outcomes *outcomes, uint64_t ticket, const char *refusal);
+void command_outcomes_free(struct command_outcomes *outcomes);
+const struct command_outcome *command_outcomes_find(const struct command_outcomes *outcomes, uint64_t ticket);
+json_t *command_outcomes_to_json(const struct command_outcomes *outcomes); /* [{"ticket","refusal"}] */
+
+/* Owns what it points to. */
+struct stream_status {
+    char *stream;
+    int32_t shard;
+    bool is_local;      /* its state is a folder of `capture` */
+    bool has_started;   /* it has stored something */
+    bool is_publishing; /* a snapshot is partly published */
+    int64_t lag;        /* input records that no decision covers yet, or -1 if unknown */
+    struct stream_meta meta;
+    struct hold hold;
+    struct report_list reports;
+    struct command_outcomes commands;
+    char *lost_output; /* a change topic that has lost events, until a reset; or NULL */
+};
+
+void stream_status_free(struct stream_status *status); /* leaves it zeroed */
+
+/* "new", "publishing", "held", "reading" or "idle". */
+const char *stream_status_phase(const struct stream_status *status);
+
+json_t *stream_status_to_json(const struct stream_status *status);
+
+/* A zeroed struct is empty. */
+struct status_list {
+    struct stream_status *items;
+    size_t count;
+};
+
+/* Appends a zeroed status, which is valid until the next one is added. */
+struct stream_status *status_list_add(struct status_list *list);
+void status_list_free(struct status_list *list);
