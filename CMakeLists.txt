@@ -33,12 +33,13 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(simdjson REQUIRED)
 find_library(AVRO_LIBRARY avro REQUIRED)
+find_library(BZIP2_LIBRARY bz2 REQUIRED)
 find_library(CCTZ_LIBRARY cctz REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   rdkafka>=2.0.2 libcrypto>=3 lmdb jansson libxxhash libutf8proc
-  zlib libzstd snappy libcurl libmicrohttpd libpq sqlite3)
-# Only their headers: the libraries are loaded when a URL needs them.
-pkg_check_modules(ON_DEMAND REQUIRED libmariadb odbc)
+  zlib libzstd liblzma snappy expat>=2.4 libcurl libmicrohttpd libpq sqlite3)
+# Only their headers: the libraries are loaded when a URL or a file needs them.
+pkg_check_modules(ON_DEMAND REQUIRED libmariadb odbc libarchive)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
@@ -48,7 +49,7 @@ add_library(core STATIC ${sources})
 target_include_directories(core PUBLIC src)
 target_include_directories(core SYSTEM PRIVATE ${ON_DEMAND_INCLUDE_DIRS})
 target_compile_options(core PRIVATE ${strict})
-target_link_libraries(core PUBLIC PkgConfig::LIBRARIES simdjson::simdjson ${AVRO_LIBRARY} ${CCTZ_LIBRARY} Threads::Threads m)
+target_link_libraries(core PUBLIC PkgConfig::LIBRARIES simdjson::simdjson ${AVRO_LIBRARY} ${BZIP2_LIBRARY} ${CCTZ_LIBRARY} Threads::Threads m)
 
 add_executable(snapcdc src/cli/main.c)
 target_compile_options(snapcdc PRIVATE ${strict})

@@ -43,6 +43,6 @@ set(CPACK_DEBIAN_PACKAGE_SECTION database)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Symbol versions alone would allow a librdkafka whose behaviour the program has never met.
 # libmariadb and libodbc are loaded on demand, so the linker does not name them.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "librdkafka1 (>= 2.0.2), libmariadb3, libodbc2, tzdata")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "librdkafka1 (>= 2.0.2), libarchive13 | libarchive13t64, libmariadb3, libodbc2, tzdata")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
 include(CPack)

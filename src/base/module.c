@@ -28,3 +28,19 @@ bool module_load(const char *name, const void **calls, struct error *err)
     free(path);
     return *calls || error_set(err, ERROR_SYSTEM, "cannot load the %s module: %s", name, dlerror());
 }
+
+bool module_load_library(const char *file, const char *package, const char *const *names, void *functions,
+                         struct error *err)
+{
+    void *library = dlopen(file, RTLD_NOW | RTLD_NODELETE);
+    for (size_t i = 0; library && names[i]; i++) {
+        void *function = dlsym(library, names[i]);
+        memcpy((void **)functions + i, &function, sizeof function);
+        if (!function)
+            library = NULL;
+    }
+    if (library)
+        return true;
+    error_put(err, ERROR_SYSTEM, "cannot load %s", dlerror());
+    return error_hint(err, "install it; Debian's package is %s", package);
+}

@@ -34,6 +34,11 @@ static bool is_space(char c)
     return c == ' ' || (c >= '\t' && c <= '\r');
 }
 
+bool text_starts_with(struct bytes text, struct bytes start)
+{
+    return text.size >= start.size && bytes_equal((struct bytes){text.data, start.size}, start);
+}
+
 struct bytes text_trim(struct bytes text)
 {
     while (text.size && is_space(text.data[0]))

@@ -15,6 +15,8 @@ void strings_free(struct strings *list);
 /* The index of `text` in a list that ends in NULL, or -1. */
 int text_find(const char *const *names, struct bytes text);
 
+bool text_starts_with(struct bytes text, struct bytes start);
+
 /* Without ASCII white space at either end. */
 struct bytes text_trim(struct bytes text);
 

@@ -14,7 +14,7 @@ static int compare_names(const void *a, const void *b, void *lowered)
     return order ? order : (i > k) - (i < k);
 }
 
-const char *column_names_repeated(const struct columns *columns)
+static const char *find_repeated(const struct columns *columns)
 {
     struct bytes *lowered = memory_new(columns->count, sizeof *lowered);
     size_t *order = memory_new(columns->count, sizeof *order);
@@ -46,16 +46,25 @@ void column_names_add(struct columns *columns, struct bytes name, enum type_kind
     free(made_up);
 }
 
-bool column_names_take(const struct strings *names, enum type_kind kind, struct columns *out,
-                       struct error *err)
+bool column_names_check_header(const struct columns *columns, struct error *err)
+{
+    const char *repeated = find_repeated(columns);
+    if (!repeated)
+        return true;
+    error_put(err, ERROR_INPUT, "the header has the name \"%s\" twice", repeated);
+    return error_hint(err, "rename one, or name the columns yourself with --columns and --skip-lines 1");
+}
+
+bool column_names_take(const char *option, const struct strings *names, enum type_kind kind,
+                       struct columns *out, struct error *err)
 {
     if (names->count > LIMIT_COLUMNS)
-        return error_set(err, ERROR_USAGE, "--columns is over the limit of 16,384 columns");
+        return error_set(err, ERROR_USAGE, "%s is over the limit of 16,384 columns", option);
     for (size_t i = 0; i < names->count; i++) {
         if (!json_valid_utf8(bytes_of(names->items[i])))
-            return error_set(err, ERROR_USAGE, "--columns: name %zu is not UTF-8", i + 1);
+            return error_set(err, ERROR_USAGE, "%s: name %zu is not UTF-8", option, i + 1);
         column_names_add(out, bytes_of(names->items[i]), kind);
     }
-    const char *repeated = column_names_repeated(out);
-    return !repeated || error_set(err, ERROR_USAGE, "--columns: the name \"%s\" is repeated", repeated);
+    const char *repeated = find_repeated(out);
+    return !repeated || error_set(err, ERROR_USAGE, "%s: the name \"%s\" is repeated", option, repeated);
 }

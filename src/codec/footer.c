@@ -134,15 +134,14 @@ static bool states_count(struct bytes footer, struct bytes digits, uint64_t rows
     return false;
 }
 
-static bool check_count(const struct counting_source *self, struct error *err)
+bool footer_check(const char *name, struct bytes footer, uint64_t rows, struct error *err)
 {
-    struct bytes footer = buffer_bytes(&self->stream->footer), digits = last_whole_number(footer);
-    const char *name = self->stream->stream.name;
-    if (self->will_fail || (digits.size && states_count(footer, digits, self->rows)))
+    struct bytes digits = last_whole_number(footer);
+    if (digits.size && states_count(footer, digits, rows))
         return true;
     if (digits.size)
-        error_put(err, ERROR_INPUT, "%s has %" PRIu64 " row%s, but its footer says %.*s", name, self->rows,
-                  self->rows == 1 ? "" : "s", BYTES_ARGS(text_clip(digits, 40)));
+        error_put(err, ERROR_INPUT, "%s has %" PRIu64 " row%s, but its footer says %.*s", name, rows,
+                  rows == 1 ? "" : "s", BYTES_ARGS(text_clip(digits, 40)));
     else
         error_put(err, ERROR_INPUT, "%s has no whole number in its footer, for --footer-count", name);
     return error_hint(err, "the input may be cut short; export or copy it again");
@@ -154,7 +153,8 @@ static bool next_batch(struct source *source, struct batch *batch, struct error 
     if (!self->inner->next(self->inner, batch, err))
         return false;
     if (!batch->codec)
-        return check_count(self, err);
+        return self->will_fail ||
+               footer_check(self->stream->stream.name, buffer_bytes(&self->stream->footer), self->rows, err);
     /* One text file has one codec. */
     if (!self->decoder)
         self->decoder = batch->codec->open(batch->codec);

@@ -11,7 +11,9 @@ enum input_format {
     INPUT_JSONL,
     INPUT_CONNECT,
     INPUT_AVRO,
-    INPUT_PARQUET
+    INPUT_PARQUET,
+    INPUT_XLSX,
+    INPUT_XML,
 };
 
 struct registry;
@@ -22,7 +24,11 @@ struct input_options {
     const char *schema_file;   /* --input-schema, or NULL */
     struct registry *registry; /* or NULL */
 
+    const char *sheet;      /* or NULL */
+    struct strings members; /* patterns of the files to read in an archive */
+
     /* Text files. */
+    struct strings widths; /* NAME:N, for fixed width */
     const char *encoding;  /* an iconv name, or NULL for UTF-8 */
     const char *delimiter; /* NULL to detect */
     bool quote_given;      /* or else it is the double quote */
@@ -42,3 +48,12 @@ struct input_options {
     struct strings key;    /* the members of the key; a lone value in the record key takes the only name */
     struct strings hidden; /* columns to leave out of rows: they held the snapshot's id or count */
 };
+
+/* Whether --null names the text. */
+static inline bool input_spells_null(const struct input_options *options, struct bytes text)
+{
+    for (size_t i = 0; i < options->nulls.count; i++)
+        if (bytes_equal(text, bytes_of(options->nulls.items[i])))
+            return true;
+    return false;
+}

@@ -3,6 +3,9 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
+#include "base/text.h"
+
+enum { END_PEEK_BYTES = 256, SKIP_PEEK_BYTES = 4096 };
 
 bool lines_refuse_long_row(struct error *err)
 {
@@ -69,6 +72,47 @@ bool lines_next(struct lines *lines, const struct codec *codec, struct batch *ba
     batch->fd = lines->stream->fd;
     batch->offset = offset;
     lines->number += cut.lines;
+    return true;
+}
+
+bool lines_is_at_end(struct lines *lines, bool *out, struct error *err)
+{
+    struct bytes next;
+    if (!byte_stream_peek(lines->stream, END_PEEK_BYTES, &next, err))
+        return false;
+    *out = next.size < END_PEEK_BYTES && !text_trim(lines_without_end_mark(next)).size;
+    return true;
+}
+
+size_t lines_first_size(struct bytes text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] == '\r' && i + 1 < text.size && text.data[i + 1] == '\n')
+            return i + 2;
+        if (text.data[i] == '\n' || text.data[i] == '\r')
+            return i + 1;
+    }
+    return 0;
+}
+
+bool lines_skip(struct byte_stream *stream, int64_t count, uint64_t *skipped, struct error *err)
+{
+    while ((int64_t)*skipped < count) {
+        struct bytes text;
+        if (!byte_stream_peek(stream, SKIP_PEEK_BYTES, &text, err))
+            return false;
+        if (!text.size && !*skipped)
+            return true;
+        if (!text.size) {
+            error_put(err, ERROR_INPUT, "%s has fewer lines than --skip-lines %" PRId64, stream->name, count);
+            return error_hint(err, "export it again, or lower --skip-lines");
+        }
+        size_t size = lines_first_size(text);
+        /* Unless more of the line can be seen, leave the last byte, which may be half a line end. */
+        bool goes_on = (!size || size == text.size) && text.size == SKIP_PEEK_BYTES;
+        byte_stream_skip(stream, goes_on ? text.size - 1 : size ? size : text.size);
+        *skipped += size && !goes_on;
+    }
     return true;
 }
 

@@ -25,6 +25,16 @@ struct lines {
 /* As a source's next(), giving each batch that codec. */
 bool lines_next(struct lines *lines, const struct codec *codec, struct batch *batch, struct error *err);
 
+/* Whether nothing but white space follows the last batch. */
+bool lines_is_at_end(struct lines *lines, bool *out, struct error *err);
+
+/* The size of the first line with its end, whatever its quotes; 0 if it does not end. */
+size_t lines_first_size(struct bytes text);
+
+/* For --skip-lines: skips lines, and counts them in *skipped, until that reaches `count`. An input that ends
+ * first is ERROR_INPUT, unless it is empty. */
+bool lines_skip(struct byte_stream *stream, int64_t count, uint64_t *skipped, struct error *err);
+
 /* Text that ends an input, without the Ctrl-Z that DOS programs put last. */
 struct bytes lines_without_end_mark(struct bytes text);
 

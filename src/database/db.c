@@ -1,6 +1,5 @@
 #include "database/driver.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -166,20 +165,4 @@ void db_add_table(const struct db *db, struct buffer *sql, const char *schema, c
         buffer_add_char(sql, '.');
     }
     db_add_name(db, sql, name);
-}
-
-bool db_load_library(const char *file, const char *package, const char *const *names, void *functions,
-                     struct error *err)
-{
-    void *library = dlopen(file, RTLD_NOW | RTLD_NODELETE);
-    for (size_t i = 0; library && names[i]; i++) {
-        void *function = dlsym(library, names[i]);
-        memcpy((void **)functions + i, &function, sizeof function);
-        if (!function)
-            library = NULL;
-    }
-    if (library)
-        return true;
-    error_put(err, ERROR_SYSTEM, "cannot load %s", dlerror());
-    return error_hint(err, "install it; Debian's package is %s", package);
 }

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/module.h"
 #include "codec/packed/writer.h"
 #include "database/catalog.h"
 #include "database/scan.h"
@@ -86,11 +87,3 @@ bool db_url_has_stray_at(const char *url);
 
 /* ERROR_USAGE for a statement that has no columns. */
 bool db_refuse_statement(struct error *err);
-
-/* Loads a client library and finds its functions, so that commands that use no such database do not pay
- * for it. `names` ends in NULL, and `functions` is a struct with a pointer for each. */
-bool db_load_library(const char *file, const char *package, const char *const *names, void *functions,
-                     struct error *err);
-
-#define DB_FUNCTION_POINTER(name) __typeof__(name) *(name);
-#define DB_FUNCTION_NAME(name) #name,

@@ -58,9 +58,9 @@ static bool log_in(const struct mysql *my, MYSQL **out)
 
 static bool connect_to_server(struct db *db, struct error *err)
 {
-    static const char *const names[] = {MYSQL_FUNCTIONS(DB_FUNCTION_NAME) NULL};
+    static const char *const names[] = {MYSQL_FUNCTIONS(MODULE_FUNCTION_NAME) NULL};
     struct mysql *my = (struct mysql *)db;
-    if (!db_load_library("libmariadb.so.3", "libmariadb3", names, &my->call, err))
+    if (!module_load_library("libmariadb.so.3", "libmariadb3", names, &my->call, err))
         return false;
     if (!log_in(my, &my->connection))
         return fail(my, err);

@@ -33,7 +33,7 @@ struct mysql {
     struct db db;
     struct mysql_url url;
     struct {
-        MYSQL_FUNCTIONS(DB_FUNCTION_POINTER)
+        MYSQL_FUNCTIONS(MODULE_FUNCTION_POINTER)
     } call;
     MYSQL *connection;
     unsigned long id; /* of the connection, on the server */

@@ -84,10 +84,10 @@ static bool log_in_for_server(struct odbc *odbc, struct error *err)
 
 static bool connect_to_driver(struct db *db, struct error *err)
 {
-    static const char *const names[] = {ODBC_FUNCTIONS(DB_FUNCTION_NAME) NULL};
+    static const char *const names[] = {ODBC_FUNCTIONS(MODULE_FUNCTION_NAME) NULL};
     struct odbc *odbc = (struct odbc *)db;
     char quote[4] = "";
-    if (!db_load_library("libodbc.so.2", "libodbc2", names, &odbc->call, err))
+    if (!module_load_library("libodbc.so.2", "libodbc2", names, &odbc->call, err))
         return false;
     odbc->call.SQLAllocHandle(SQL_HANDLE_ENV, NULL, &odbc->environment);
     odbc->call.SQLSetEnvAttr(odbc->environment, SQL_ATTR_ODBC_VERSION, (SQLPOINTER)SQL_OV_ODBC3, 0);

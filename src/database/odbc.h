@@ -56,7 +56,7 @@ struct odbc {
     struct db db;
     char *connection_string;
     struct {
-        ODBC_FUNCTIONS(DB_FUNCTION_POINTER)
+        ODBC_FUNCTIONS(MODULE_FUNCTION_POINTER)
     } call;
     SQLHENV environment;
     SQLHDBC connection;

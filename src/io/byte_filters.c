@@ -1,15 +1,22 @@
-/* Streams that turn another stream's bytes into their own: gzip, zstd and iconv. */
+/* Streams that turn another stream's bytes into their own: gzip, zstd, bzip2, xz and iconv. */
 #define ZLIB_CONST
+#include <bzlib.h>
 #include <errno.h>
 #include <iconv.h>
+#include <lzma.h>
+#include <stdlib.h>
 #include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "io/byte_stream.h"
 
 enum { INPUT_BYTES = 64 * 1024, ZSTD_WINDOW_LOG = 27 /* what `zstd --long` writes */ };
+
+/* `xz -9` needs 65 MiB. */
+enum { XZ_MEMORY_BYTES = 129 * 1024 * 1024 };
 
 struct room {
     char *at;
@@ -21,15 +28,18 @@ struct filter {
     struct byte_stream *inner;
     const char *unit; /* what the input must not end inside */
     bool inside;
+    bool decompresses;
 
     /* Moves both forward as far as it can. */
     bool (*step)(struct filter *filter, struct bytes *input, struct room *room, struct error *err);
     union {
         z_stream gzip;
         ZSTD_DStream *zstd;
+        bz_stream bzip2;
+        lzma_stream xz;
         struct {
             iconv_t converter;
-            const char *encoding;
+            char *encoding;
             struct buffer text; /* converted, and not yet given out from `given` on */
             size_t given;
         };
@@ -57,14 +67,15 @@ static bool filter_fill(struct byte_stream *stream, char *to, size_t size, size_
         }
     }
     *got = size - room.size;
-    return true;
+    return !self->decompresses || byte_stream_count_unpacked(stream, *got, err);
 }
 
 static struct filter *wrap(struct byte_stream **stream, const char *unit, void (*close)(struct byte_stream *))
 {
     struct filter *self = memory_new(1, sizeof *self);
-    self->stream =
-        (struct byte_stream){.name = (*stream)->name, .fd = -1, .fill = filter_fill, .close = close};
+    self->stream = byte_stream_derived(*stream);
+    self->stream.fill = filter_fill;
+    self->stream.close = close;
     self->inner = *stream;
     self->unit = unit;
     *stream = &self->stream;
@@ -82,14 +93,19 @@ static bool damaged(const char *format, const char *cause, struct error *err)
     return error_hint(err, "export or copy it again");
 }
 
+/* Tapes and some archivers put zeros after a compressed stream. False if there are none to skip. */
+static bool skip_padding(const struct filter *self, struct bytes *input)
+{
+    size_t size = input->size;
+    while (!self->inside && input->size && input->data[0] == '\0')
+        *input = bytes_from(*input, 1);
+    return input->size < size;
+}
+
 static bool gzip_step(struct filter *self, struct bytes *input, struct room *room, struct error *err)
 {
-    /* Tapes and some archivers pad the last member with zeros. */
-    if (!self->inside && input->data[0] == '\0') {
-        while (input->size && input->data[0] == '\0')
-            *input = bytes_from(*input, 1);
+    if (skip_padding(self, input))
         return true;
-    }
     z_stream *gzip = &self->gzip;
     uInt offered = (uInt)MIN_OF(room->size, UINT_MAX);
     gzip->next_in = (const Bytef *)input->data;
@@ -151,24 +167,108 @@ static bool is_zstd(struct bytes start)
     return magic == ZSTD_MAGICNUMBER || (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
 }
 
+static bool bzip2_step(struct filter *self, struct bytes *input, struct room *room, struct error *err)
+{
+    if (skip_padding(self, input))
+        return true;
+    bz_stream *bzip2 = &self->bzip2;
+    if (!self->inside && BZ2_bzDecompressInit(bzip2, 0, 0) != BZ_OK)
+        memory_exhausted();
+    unsigned offered = (unsigned)MIN_OF(room->size, UINT_MAX);
+    bzip2->next_in = (char *)input->data;
+    bzip2->avail_in = (unsigned)input->size;
+    bzip2->next_out = room->at;
+    bzip2->avail_out = offered;
+    int result = BZ2_bzDecompress(bzip2);
+    if (result == BZ_MEM_ERROR)
+        memory_exhausted();
+    if (result != BZ_OK && result != BZ_STREAM_END)
+        return damaged("bzip2", result == BZ_DATA_ERROR_MAGIC ? "no header" : "a check failed", err);
+    *input = bytes_from(*input, input->size - bzip2->avail_in);
+    advance(room, offered - bzip2->avail_out);
+    self->inside = result != BZ_STREAM_END;
+    if (!self->inside)
+        BZ2_bzDecompressEnd(bzip2);
+    return true;
+}
+
+static void bzip2_close(struct byte_stream *stream)
+{
+    struct filter *self = (struct filter *)stream;
+    BZ2_bzDecompressEnd(&self->bzip2);
+    byte_stream_close(self->inner);
+}
+
+static bool xz_step(struct filter *self, struct bytes *input, struct room *room, struct error *err)
+{
+    if (skip_padding(self, input))
+        return true;
+    lzma_stream *xz = &self->xz;
+    if (!self->inside && lzma_stream_decoder(xz, XZ_MEMORY_BYTES, 0) != LZMA_OK)
+        memory_exhausted();
+    xz->next_in = (const uint8_t *)input->data;
+    xz->avail_in = input->size;
+    xz->next_out = (uint8_t *)room->at;
+    xz->avail_out = room->size;
+    lzma_ret result = lzma_code(xz, LZMA_RUN);
+    if (result == LZMA_MEM_ERROR)
+        memory_exhausted();
+    if (result == LZMA_MEMLIMIT_ERROR) {
+        error_put(err, ERROR_INPUT, "its xz dictionary is over the limit of 128 MiB");
+        return error_hint(err, "pipe it in from `xz -dc`");
+    }
+    if (result != LZMA_OK && result != LZMA_STREAM_END && result != LZMA_BUF_ERROR)
+        return damaged("xz", result == LZMA_DATA_ERROR ? "a check failed" : "a header is not valid", err);
+    *input = bytes_from(*input, input->size - xz->avail_in);
+    advance(room, room->size - xz->avail_out);
+    self->inside = result != LZMA_STREAM_END;
+    return true;
+}
+
+static void xz_close(struct byte_stream *stream)
+{
+    struct filter *self = (struct filter *)stream;
+    lzma_end(&self->xz);
+    byte_stream_close(self->inner);
+}
+
+/* "BZh9" is text that a header could start with, so the mark of the first block or of the end counts too. */
+static bool is_bzip2(struct bytes start)
+{
+    return start.size > 4 && text_starts_with(start, BYTES("BZh")) &&
+           (text_starts_with(BYTES("1AY&SY"), bytes_from(start, 4)) || start.data[4] == '\x17');
+}
+
 bool byte_stream_decompress(struct byte_stream **stream, struct error *err)
 {
     struct bytes start;
-    if (!byte_stream_peek(*stream, 4, &start, err))
+    if (!byte_stream_peek(*stream, sizeof "BZh91AY&SY" - 1, &start, err))
         return false;
-    if (start.size >= 2 && memcmp(start.data, "\x1f\x8b", 2) == 0) {
-        struct filter *self = wrap(stream, "a gzip stream", gzip_close);
+    struct filter *self;
+    if (text_starts_with(start, BYTES("\x1f\x8b"))) {
+        self = wrap(stream, "a gzip stream", gzip_close);
         self->step = gzip_step;
         if (inflateInit2(&self->gzip, 16 + MAX_WBITS) != Z_OK)
             return error_set(err, ERROR_SYSTEM, "cannot start zlib");
     } else if (is_zstd(start)) {
-        struct filter *self = wrap(stream, "a zstd frame", zstd_close);
+        self = wrap(stream, "a zstd frame", zstd_close);
         self->step = zstd_step;
         self->zstd = ZSTD_createDStream();
         if (!self->zstd)
             return error_set(err, ERROR_SYSTEM, "cannot start zstd");
         ZSTD_DCtx_setParameter(self->zstd, ZSTD_d_windowLogMax, ZSTD_WINDOW_LOG);
+    } else if (is_bzip2(start)) {
+        self = wrap(stream, "a bzip2 stream", bzip2_close);
+        self->step = bzip2_step;
+        byte_stream_limit_expansion(*stream);
+    } else if (text_starts_with(start, BYTES("\3757z"))) {
+        self = wrap(stream, "an xz stream", xz_close);
+        self->step = xz_step;
+        byte_stream_limit_expansion(*stream);
+    } else {
+        return true;
     }
+    self->decompresses = true;
     return true;
 }
 
@@ -199,6 +299,7 @@ static void iconv_stream_close(struct byte_stream *stream)
 {
     struct filter *self = (struct filter *)stream;
     iconv_close(self->converter);
+    free(self->encoding);
     buffer_free(&self->text);
     byte_stream_close(self->inner);
 }
@@ -215,6 +316,17 @@ bool byte_stream_transcode(struct byte_stream **stream, const char *encoding, st
     struct filter *self = wrap(stream, "a character", iconv_stream_close);
     self->step = iconv_step;
     self->converter = converter;
-    self->encoding = encoding;
+    self->encoding = memory_string(encoding);
     return true;
+}
+
+bool byte_stream_transcode_marked(struct byte_stream **stream, struct error *err)
+{
+    struct bytes start;
+    if (!byte_stream_peek(*stream, 4, &start, err))
+        return false;
+    if (bytes_equal(start, BYTES("\xff\xfe\0\0")) || bytes_equal(start, BYTES("\0\0\xfe\xff")))
+        return byte_stream_transcode(stream, "utf-32", err);
+    bool is_utf16 = text_starts_with(start, BYTES("\xff\xfe")) || text_starts_with(start, BYTES("\xfe\xff"));
+    return !is_utf16 || byte_stream_transcode(stream, "utf-16", err);
 }

@@ -1,5 +1,6 @@
 #include "io/byte_stream.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,6 +10,8 @@
 #include "base/memory.h"
 #include "base/stop.h"
 #include "io/process.h"
+
+enum { COPY_BYTES = 256 * 1024, FREE_EXPANSION_BYTES = 100 * 1024 * 1024, MOST_EXPANSION = 200 };
 
 static size_t waiting(const struct byte_stream *stream)
 {
@@ -74,6 +77,72 @@ void byte_stream_unread(struct byte_stream *stream, struct bytes tail)
     stream->ahead_at = 0;
 }
 
+bool byte_stream_skip_mark(struct byte_stream *stream, struct bytes mark, struct error *err)
+{
+    struct bytes start;
+    while (byte_stream_peek(stream, mark.size, &start, err)) {
+        if (!bytes_equal(start, mark))
+            return true;
+        byte_stream_skip(stream, mark.size);
+    }
+    return false;
+}
+
+bool byte_stream_as_file(struct byte_stream *stream, int *fd, struct error *err)
+{
+    if (stream->fd >= 0 && !stream->offset) {
+        *fd = fcntl(stream->fd, F_DUPFD_CLOEXEC, 0);
+        return *fd >= 0 || error_errno(err, "cannot read %s", stream->name);
+    }
+    if (!file_temporary(file_scratch_directory(), fd, err))
+        return false;
+    struct buffer chunk = {0};
+    bool ok;
+    do {
+        chunk.size = 0;
+        ok = byte_stream_read(stream, COPY_BYTES, &chunk, err) &&
+             (file_write(*fd, "a temporary copy of the input", buffer_bytes(&chunk), err) ||
+              error_hint(err, "set TMPDIR to a folder that has room for %s", stream->name));
+    } while (ok && chunk.size);
+    buffer_free(&chunk);
+    if (!ok) {
+        close(*fd);
+        *fd = -1;
+    }
+    return ok;
+}
+
+static struct byte_stream *outermost_of(struct byte_stream *stream)
+{
+    return stream->outermost ? stream->outermost : stream;
+}
+
+struct byte_stream byte_stream_derived(struct byte_stream *inner)
+{
+    return (struct byte_stream){.name = inner->name,
+                                .fd = -1,
+                                .archive_depth = inner->archive_depth,
+                                .outermost = outermost_of(inner)};
+}
+
+void byte_stream_limit_expansion(struct byte_stream *stream)
+{
+    outermost_of(stream)->limits_expansion = true;
+}
+
+bool byte_stream_count_unpacked(struct byte_stream *stream, uint64_t size, struct error *err)
+{
+    struct byte_stream *input = outermost_of(stream);
+    uint64_t stored = MAX_OF(input->file_bytes, input->offset + waiting(input));
+    input->unpacked_bytes += MIN_OF(size, UINT64_MAX - input->unpacked_bytes);
+    if (!input->limits_expansion || input->unpacked_bytes <= FREE_EXPANSION_BYTES ||
+        input->unpacked_bytes / MOST_EXPANSION <= stored)
+        return true;
+    error_put(err, ERROR_INPUT, "%s expands past the limit of 100 MiB and 200 times its size", input->name);
+    return error_hint(err, "if you trust it, unpack it yourself, as with --exec 'xz -dc FILE'; "
+                           "save a workbook as CSV");
+}
+
 void byte_stream_close(struct byte_stream *stream)
 {
     if (!stream)
@@ -111,6 +180,7 @@ struct byte_stream *byte_stream_of_fd(const char *name, int fd)
     /* Files under /proc claim to be regular and empty, and differ from one reading to the next. */
     if (offset >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
         self->stream.fd = fd;
+        self->stream.file_bytes = (uint64_t)status.st_size;
         self->stream.offset = (uint64_t)offset;
     }
     return &self->stream;

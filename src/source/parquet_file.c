@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "codec/arrow/rows.h"
 #include "codec/packed/codec.h"
 
@@ -36,32 +37,14 @@ struct parquet_file {
     size_t bytes_packed;
 };
 
-static bool starts_with(struct bytes text, const char *start)
-{
-    return text.size >= strlen(start) && memcmp(text.data, start, strlen(start)) == 0;
-}
-
 bool parquet_file_detect(const char *name, struct bytes start)
 {
-    bool has_magic = starts_with(start, MAGIC) || starts_with(start, ENCRYPTED_MAGIC);
+    bool has_magic = text_starts_with(start, BYTES(MAGIC)) || text_starts_with(start, BYTES(ENCRYPTED_MAGIC));
     if (has_magic && start.size > MAGIC_BYTES && memchr(start.data, 0, start.size))
         return true;
     /* The name counts too, or a file that is cut to nothing would be an empty table. */
-    return starts_with(start, MAGIC THRIFT_START) || fnmatch("*.parquet", name, FNM_CASEFOLD) == 0;
-}
-
-static bool copy_stream(struct byte_stream *stream, int *fd, struct error *err)
-{
-    struct buffer chunk = {0};
-    bool ok = file_temporary(file_scratch_directory(), fd, err);
-    for (bool goes_on = ok; goes_on; goes_on = ok && chunk.size) {
-        chunk.size = 0;
-        ok = byte_stream_read(stream, BATCH_BYTES, &chunk, err) &&
-             (file_write(*fd, "a temporary copy of the Parquet file", buffer_bytes(&chunk), err) ||
-              error_hint(err, "set TMPDIR to a folder that has room for %s", stream->name));
-    }
-    buffer_free(&chunk);
-    return ok;
+    return text_starts_with(start, BYTES(MAGIC THRIFT_START)) ||
+           fnmatch("*.parquet", name, FNM_CASEFOLD) == 0;
 }
 
 static bool check_ends(const char *name, int fd, struct error *err)
@@ -193,12 +176,11 @@ bool parquet_file_open(struct byte_stream *stream, struct source **out, struct e
     struct parquet_file *self = memory_new(1, sizeof *self);
     self->source = (struct source){.next = source_next, .close = source_close};
     self->name = memory_string(stream->name);
-    bool is_in_place = stream->fd >= 0 && !stream->offset;
-    int fd = is_in_place ? stream->fd : -1;
+    int fd = -1;
     bool ok = (parquet_load(&self->calls, err) || error_wrap(err, "%s is Parquet", self->name)) &&
-              (is_in_place || copy_stream(stream, &fd, err)) && check_ends(self->name, fd, err) &&
+              byte_stream_as_file(stream, &fd, err) && check_ends(self->name, fd, err) &&
               read_footer(self, fd, err);
-    if (!is_in_place && fd >= 0)
+    if (fd >= 0)
         close(fd);
     if (!ok) {
         source_close(&self->source);

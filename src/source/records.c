@@ -39,9 +39,12 @@ bool records_open(const char *topic, const struct input_options *options, struct
         error_put(err, ERROR_USAGE, "records hold JSON, Connect JSON, Avro or Protobuf, and not CSV");
         return error_hint(err, "leave out --input-format; snapcdc send turns a CSV file into records");
     }
-    if (options->format == INPUT_PARQUET) {
-        error_put(err, ERROR_USAGE, "Parquet is a format of files, and not of records");
-        return error_hint(err, "leave out --input-format; snapcdc send turns a Parquet file into records");
+    if (options->format == INPUT_PARQUET || options->format == INPUT_XLSX || options->format == INPUT_XML) {
+        error_put(err, ERROR_USAGE, "%s is a format of files, and not of records",
+                  options->format == INPUT_PARQUET ? "Parquet"
+                  : options->format == INPUT_XML   ? "XML"
+                                                   : "xlsx");
+        return error_hint(err, "leave out --input-format; snapcdc send turns such a file into records");
     }
     struct schema *bare = NULL;
     if (options->schema_file && !schema_load(options->schema_file, &bare, err))

@@ -14,6 +14,7 @@ from services.registry import Registry
 from support import ROOT, unique
 from support.binary import Snapcdc
 from support.databases import Database
+from support.files import capped, load, read, refusal, save  # noqa: F401
 from support.sources import ENGINES, Mysql, Source
 from support.topics import Kafka
 

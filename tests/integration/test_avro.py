@@ -174,7 +174,7 @@ def test_types_survive_to_avro_output(capture, source):
         assert event["after"][column] == AVRO_ROW[column]
 
 
-@pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "zstandard"])
+@pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "zstandard", "bzip2", "xz"])
 def test_codecs_over_many_blocks_and_batches(capture, codec):
     rows = staff(24000)
     assert rows_of(capture(container(STAFF, rows, codec=codec, sync_interval=100000)).events) == rows
@@ -194,14 +194,15 @@ def test_a_cut_at_any_byte_is_rejected_and_changes_nothing(capture, step):
     assert capture(whole).events == []
 
 
-@pytest.mark.parametrize("codec", ["deflate", "zstandard"])
+@pytest.mark.parametrize("codec", ["deflate", "zstandard", "bzip2"])
 def test_a_block_that_swells_past_the_limit_is_refused(capture, codec):
     rows = [{"id": number, "name": "x" * 2**20} for number in range(65)]
     assert "64 MiB" in capture(container(STAFF, rows, codec=codec, sync_interval=2**30), expect=3).stderr
 
 
 def test_an_unknown_codec_is_named(capture):
-    assert '"bzip2" is not supported' in capture(container(STAFF, staff(1), codec="bzip2"), expect=3).stderr
+    unknown = container(STAFF, staff(1), codec="bzip2").replace(b"bzip2", b"lzip2")
+    assert '"lzip2" is not supported' in capture(unknown, expect=3).stderr
 
 
 def test_a_bad_row_is_placed_and_can_be_skipped(capture):

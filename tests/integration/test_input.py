@@ -6,7 +6,6 @@ import os
 import resource
 import subprocess
 import threading
-import uuid
 
 import pytest
 import zstandard
@@ -24,54 +23,6 @@ def zstd(data):
 
 def rows_of(result):
     return sorted((event["after"] for event in result.events), key=lambda row: int(row["id"]))
-
-
-@pytest.fixture
-def save(tmp_path):
-    def write(data, name="input"):
-        (tmp_path / name).write_bytes(data)
-        return name
-
-    return write
-
-
-@pytest.fixture
-def load(snapcdc):
-    """A first `capture`, in which every row is new."""
-
-    def run(*args, **more):
-        return snapcdc("capture", *args, "--key", "id", "--state", uuid.uuid4().hex, **more)
-
-    return run
-
-
-@pytest.fixture
-def capped(binary, tmp_path):
-    """Runs `capture` on a shell command's output, with little memory and processor time."""
-
-    def run(command, *args):
-        def limit():
-            resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
-            resource.setrlimit(resource.RLIMIT_DATA, (400 * MIB, 400 * MIB))
-
-        line = [
-            binary,
-            "capture",
-            "--exec",
-            command,
-            "--key",
-            "id",
-            "--state",
-            "state",
-            "--memory",
-            "64MiB",
-            "--threads",
-            "2",
-            *args,
-        ]
-        return subprocess.run(line, cwd=tmp_path, preexec_fn=limit, capture_output=True, text=True, check=False)
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -239,7 +190,7 @@ def test_input_past_a_limit_is_refused_with_little_memory(capped, command, says)
 
 def test_input_at_the_limits_is_read(load, save):
     wide = ["id", *(f"c{n}" for n in range(16_383))]
-    assert len(load(save(f"{','.join(wide)}\n{','.join(wide)}\n".encode())).events[0]["after"]) == 16_384
+    assert len(load(save(f"{','.join(wide)}\n1{','.join(wide)}\n".encode())).events[0]["after"]) == 16_384
     assert len(load(save(b"id,v\r\n1," + b"x" * (16 * MIB - 2) + b"\r\n")).events[0]["after"]["v"]) == 16 * MIB - 2
     assert "16 MiB" in load(save(b"id,v\n1," + b"x" * (16 * MIB - 1) + b"\n"), expect=3).stderr
     assert len(load(save(b'{"id":1,"v":' + b"[" * 63 + b"]" * 63 + b"}")).events) == 1

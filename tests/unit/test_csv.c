@@ -121,7 +121,7 @@ static const struct reading rejections[] = {
     {"half a character", "id,v\n1,caf\xc3", "inside a UTF-8 character"},
     {"a repeated name", "id,Price,price \n", "\"price\" twice"},
     {"a header in another encoding", "id,caf\xe9\n", "--encoding"},
-    {"UTF-16", "\xff\xfeid", "--encoding utf-16"},
+    {"UTF-16 by its byte-order mark", "\xff\xfei", "ends inside a character"},
     {"the wrong encoding", "id,v\n1,\xe9\n", "byte 8 is not valid ascii", {.encoding = "ascii"}},
     {"half of a UTF-16 character", "\xff\xfei", "ends inside a character", {.encoding = "utf-16"}},
     {"stray quotes among tabs", "id\tv\n1\t\"a\n\n2\tb\n3\t5\"\n", "--quote none"},

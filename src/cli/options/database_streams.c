@@ -234,9 +234,10 @@ void database_warn_if_unused(const struct options *options)
 static void warn_of_file_options(const struct options *options)
 {
     static const enum option list[] = {
-        OPTION_INPUT_FORMAT, OPTION_INPUT_SCHEMA, OPTION_ROWS_AT,    OPTION_DELIMITER,    OPTION_SKIP_LINES,
-        OPTION_COLUMNS,      OPTION_ENCODING,     OPTION_NULL_TEXT,  OPTION_QUOTED_EMPTY, OPTION_QUOTE,
-        OPTION_ESCAPE,       OPTION_COMMENT,      OPTION_SKIP_FOOTER};
+        OPTION_INPUT_FORMAT, OPTION_INPUT_SCHEMA, OPTION_ROWS_AT,     OPTION_DELIMITER,    OPTION_SKIP_LINES,
+        OPTION_COLUMNS,      OPTION_ENCODING,     OPTION_NULL_TEXT,   OPTION_QUOTED_EMPTY, OPTION_QUOTE,
+        OPTION_ESCAPE,       OPTION_COMMENT,      OPTION_SKIP_FOOTER, OPTION_FOOTER_COUNT, OPTION_SHEET,
+        OPTION_WIDTHS,       OPTION_MEMBERS};
     warn_of(options, list, COUNT_OF(list), "with --source");
 }
 

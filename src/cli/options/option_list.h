@@ -23,12 +23,18 @@ OPTION(ID, INPUT, "id", 0, TEXT, "ID", NULL, FOR_FILES,
        "Name the snapshot. By default an id is generated.")
 OPTION(AS_OF, INPUT, "as-of", 0, TIME, "TIME", NULL, FOR_FILES,
        "The snapshot's time, as an ISO 8601 date or timestamp. It dates events and orders snapshots. Defaults to now.")
-OPTION(INPUT_FORMAT, INPUT, "input-format", 0, CHOICE, "auto|csv|tsv|json|jsonl|connect|avro|parquet", "auto", FOR_ROWS | FOR_READERS,
+OPTION(INPUT_FORMAT, INPUT, "input-format", 0, CHOICE, "auto|csv|tsv|json|jsonl|connect|avro|parquet|xlsx|xml", "auto", FOR_ROWS | FOR_READERS,
        "The format of the input, where detection is not wanted.")
 OPTION(INPUT_SCHEMA, INPUT, "input-schema", 0, TEXT, "FILE", NULL, FOR_ROWS | FOR_READERS,
        "The schema of bare Avro records.")
 OPTION(ROWS_AT, INPUT, "rows-at", 0, TEXT, "PATH", NULL, FOR_ROWS,
-       "Where the array of rows is in each JSON document, such as data.items.")
+       "Where the rows are: the array in each JSON document, such as data.items, or the repeated XML element.")
+OPTION(SHEET, INPUT, "sheet", 0, TEXT, "NAME", NULL, FOR_FILES,
+       "The sheet of a workbook to read. Needed if several have data.")
+OPTION(WIDTHS, INPUT, "widths", 0, LIST, "NAME:N", NULL, FOR_FILES,
+       "Read fixed-width text: each column's name and its width in characters. :N with no name skips N.")
+OPTION(MEMBERS, INPUT, "members", 0, LIST, "PATTERNS", NULL, FOR_FILES,
+       "Read only the files of a zip or tar archive that match, such as *.csv.")
 OPTION(KEY_FROM, INPUT, "key-from", 0, CHOICE, "row|record", "row", FOR_SERVICE,
        "Take the key columns from the row, or from the Kafka record's key.")
 OPTION(EXPECT_ROWS, INPUT, "expect-rows", 0, COUNT, "N", NULL, FOR_ROWS,
@@ -40,19 +46,19 @@ OPTION(QUOTE, INPUT, "quote", 0, TEXT, "CHAR|none", NULL, FOR_FILES,
 OPTION(ESCAPE, INPUT, "escape", 0, TEXT, "CHAR", NULL, FOR_FILES,
        "What makes the next character of a CSV cell plain text, such as a backslash.")
 OPTION(COMMENT, INPUT, "comment", 0, TEXT, "TEXT", NULL, FOR_FILES,
-       "Skip the lines of CSV or JSON Lines that start with this.")
+       "Skip the lines that start with this.")
 OPTION(SKIP_FOOTER, INPUT, "skip-footer", 0, COUNT, "N", NULL, FOR_FILES,
        "The lines below the last row of each file.")
 OPTION(FOOTER_COUNT, INPUT, "footer-count", 0, FLAG, NULL, NULL, FOR_FILES,
        "Reject a file unless the last whole number in its footer is the number of its rows.")
 OPTION(SKIP_LINES, INPUT, "skip-lines", 0, COUNT, "N", NULL, FOR_FILES,
-       "The lines above a CSV header. Detected by default.")
+       "The lines above the header of a CSV file or a sheet, or above fixed-width rows. Detected by default.")
 OPTION(COLUMNS, INPUT, "columns", 0, LIST, "A,B", NULL, FOR_FILES,
-       "Name the columns of a CSV file that has no header, or of JSON rows that are arrays.")
+       "Name the columns of a CSV file or a sheet that has no header, or of JSON rows that are arrays.")
 OPTION(ENCODING, INPUT, "encoding", 0, TEXT, "NAME", NULL, FOR_FILES,
        "The encoding of a text file that is not UTF-8, as iconv names it.")
 OPTION(NULL_TEXT, INPUT, "null", 0, REPEATED, "TEXT", NULL, FOR_ROWS,
-       "This text is null, in a CSV cell or in a column with a --type other than text.")
+       "This text is null: in CSV, XML, fixed width or a sheet, and in any column with a --type other than text.")
 OPTION(QUOTED_EMPTY, INPUT, "quoted-empty", 0, CHOICE, "null|text", "null", FOR_FILES,
        "What \"\" means in CSV. PostgreSQL writes it for empty text.")
 OPTION(TYPE, INPUT, "type", 0, LIST, "COL=TYPE", NULL, FOR_ROWS,

@@ -13,6 +13,7 @@
 #include "base/time_zone.h"
 #include "cli/options/database_streams.h"
 #include "cli/options/option_set.h"
+#include "codec/fixed/source.h"
 #include "row/mask.h"
 #include "row/name.h"
 #include "source/files.h"
@@ -94,6 +95,9 @@ bool settings_input(const struct options *options, struct registry *registry, st
         .rows_at = options_text(options, OPTION_ROWS_AT),
         .schema_file = options_text(options, OPTION_INPUT_SCHEMA),
         .registry = registry,
+        .sheet = options_text(options, OPTION_SHEET),
+        .members = *options_list(options, OPTION_MEMBERS),
+        .widths = *options_list(options, OPTION_WIDTHS),
         .encoding = options_text(options, OPTION_ENCODING),
         .skip_lines = options_number(options, OPTION_SKIP_LINES),
         .columns = *options_list(options, OPTION_COLUMNS),
@@ -101,7 +105,7 @@ bool settings_input(const struct options *options, struct registry *registry, st
         .quoted_empty_is_text = is_choice(options, OPTION_QUOTED_EMPTY, "text"),
         .key_from_record = is_choice(options, OPTION_KEY_FROM, "record"),
     };
-    return read_dialect(options, out, err) && read_footer(options, out, err);
+    return read_dialect(options, out, err) && read_footer(options, out, err) && fixed_check_options(out, err);
 }
 
 static bool read_op(const char *option, struct bytes word, enum op *out, struct error *err)

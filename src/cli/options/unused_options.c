@@ -91,9 +91,30 @@ static bool reads_no_csv(struct use use)
     return !input_is(use, FORMAT(INPUT_AUTO) | FORMAT(INPUT_CSV) | FORMAT(INPUT_TSV));
 }
 
+static bool reads_no_header(struct use use)
+{
+    return reads_no_csv(use) && !input_is(use, FORMAT(INPUT_XLSX));
+}
+
+static bool needs_no_names(struct use use)
+{
+    return reads_no_header(use) && !input_is(use, FORMAT(INPUT_JSON) | FORMAT(INPUT_JSONL));
+}
+
+static bool reads_no_empty_text(struct use use)
+{
+    return reads_no_csv(use) && !input_is(use, FORMAT(INPUT_XML));
+}
+
+static bool reads_no_null_text(struct use use)
+{
+    return reads_no_header(use) && !input_is(use, FORMAT(INPUT_XML)) && !is_given(use, OPTION_TYPE);
+}
+
 static bool reads_no_json(struct use use)
 {
-    return input_is(use, FORMAT(INPUT_CSV) | FORMAT(INPUT_TSV) | FORMAT(INPUT_AVRO) | FORMAT(INPUT_PARQUET));
+    return input_is(use, FORMAT(INPUT_CSV) | FORMAT(INPUT_TSV) | FORMAT(INPUT_AVRO) | FORMAT(INPUT_PARQUET) |
+                             FORMAT(INPUT_XLSX));
 }
 
 static bool reads_no_avro(struct use use)
@@ -103,7 +124,7 @@ static bool reads_no_avro(struct use use)
 
 static bool reads_no_text(struct use use)
 {
-    return input_is(use, FORMAT(INPUT_AVRO) | FORMAT(INPUT_PARQUET));
+    return input_is(use, FORMAT(INPUT_AVRO) | FORMAT(INPUT_PARQUET) | FORMAT(INPUT_XLSX));
 }
 
 static bool is_dry_run(struct use use)
@@ -266,9 +287,12 @@ static const struct rule {
     {OPTIONS(OPTION_TOPIC), FOR(CAPTURE) | FOR(STATE), names_stream,
      "with --stream, since here it only names the stream"},
 
-    {OPTIONS(OPTION_DELIMITER, OPTION_SKIP_LINES, OPTION_COLUMNS, OPTION_NULL_TEXT, OPTION_QUOTED_EMPTY), FOR_ALL,
-     reads_no_csv, "with this --input-format; it is for CSV"},
-    {OPTIONS(OPTION_ROWS_AT), FOR_ALL, reads_no_json, "with this --input-format; it is for JSON"},
+    {OPTIONS(OPTION_DELIMITER), FOR_ALL, reads_no_csv, "with this --input-format; it is for CSV"},
+    {OPTIONS(OPTION_SKIP_LINES), FOR_ALL, reads_no_header, "with this --input-format; it is for CSV and sheets"},
+    {OPTIONS(OPTION_COLUMNS), FOR_ALL, needs_no_names, "with this --input-format; it is for CSV, sheets and JSON arrays"},
+    {OPTIONS(OPTION_QUOTED_EMPTY), FOR_ALL, reads_no_empty_text, "with this --input-format; it is for CSV and XML"},
+    {OPTIONS(OPTION_NULL_TEXT), FOR_ALL, reads_no_null_text, "with this --input-format and no --type"},
+    {OPTIONS(OPTION_ROWS_AT), FOR_ALL, reads_no_json, "with this --input-format; it is for JSON and XML"},
     {OPTIONS(OPTION_INPUT_SCHEMA), FOR_FILES, reads_no_avro, "with this --input-format; it is for Avro"},
     {OPTIONS(OPTION_ENCODING), FOR_ALL, reads_no_text, "with this --input-format; it is for text"},
     {OPTIONS(OPTION_DATE_FORMAT), FOR_ALL, lacks_dates, "without --type COL=date or COL=timestamp"},

@@ -8,8 +8,9 @@
 #include <zstd_errors.h>
 
 #include "base/memory.h"
+#include "io/byte_stream.h"
 
-const char *const block_codec_names[] = {"null", "deflate", "snappy", "zstandard", NULL};
+const char *const block_codec_names[] = {"null", "deflate", "snappy", "zstandard", "bzip2", "xz", NULL};
 
 struct block_reader {
     enum block_codec codec;
@@ -116,6 +117,18 @@ static bool read_zstandard(struct block_reader *reader, struct bytes stored, str
     }
 }
 
+/* A bzip2 or xz block is a whole file of that kind. */
+static bool read_stream(struct block_reader *reader, struct bytes stored, struct error *err)
+{
+    struct byte_stream *compressed = byte_stream_of_bytes("its data", stored), *stream = compressed;
+    bool ok = byte_stream_decompress(&stream, err) && (stream != compressed || damaged(reader, err));
+    while (ok && !stream->ended)
+        ok = byte_stream_read(stream, make_room(&reader->plain), &reader->plain, err) &&
+             (reader->plain.size <= BLOCK_LIMIT_BYTES || block_too_large(err));
+    byte_stream_close(stream);
+    return ok;
+}
+
 bool block_decompress(struct block_reader *reader, struct bytes stored, struct bytes *plain,
                       struct error *err)
 {
@@ -123,9 +136,10 @@ bool block_decompress(struct block_reader *reader, struct bytes stored, struct b
     if (reader->codec == BLOCK_NULL || !stored.size)
         return true;
     reader->plain.size = 0;
-    bool ok = reader->codec == BLOCK_DEFLATE  ? read_deflate(reader, stored, err)
-              : reader->codec == BLOCK_SNAPPY ? read_snappy(reader, stored, err)
-                                              : read_zstandard(reader, stored, err);
+    bool ok = reader->codec == BLOCK_DEFLATE     ? read_deflate(reader, stored, err)
+              : reader->codec == BLOCK_SNAPPY    ? read_snappy(reader, stored, err)
+              : reader->codec == BLOCK_ZSTANDARD ? read_zstandard(reader, stored, err)
+                                                 : read_stream(reader, stored, err);
     *plain = buffer_bytes(&reader->plain);
     return ok;
 }

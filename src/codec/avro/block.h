@@ -7,7 +7,7 @@
 /* On a block, both as stored and decompressed. */
 enum { BLOCK_LIMIT_BYTES = 64 * 1024 * 1024 };
 
-enum block_codec { BLOCK_NULL, BLOCK_DEFLATE, BLOCK_SNAPPY, BLOCK_ZSTANDARD };
+enum block_codec { BLOCK_NULL, BLOCK_DEFLATE, BLOCK_SNAPPY, BLOCK_ZSTANDARD, BLOCK_BZIP2, BLOCK_XZ };
 
 /* By codec; ends in NULL. */
 extern const char *const block_codec_names[];

@@ -106,7 +106,7 @@ static bool choose_codec(struct container *container, struct bytes name, struct 
     int codec = name.size ? text_find(block_codec_names, name) : BLOCK_NULL;
     if (codec < 0) {
         error_put(err, ERROR_INPUT, "the codec \"%.*s\" is not supported", BYTES_ARGS(text_clip(name, 40)));
-        error_put_hint(err, "write the file with null, deflate, snappy or zstandard");
+        error_put_hint(err, "write the file with null, deflate, snappy, zstandard, bzip2 or xz");
         return fail(container, err);
     }
     container->block_reader = block_reader_new((enum block_codec)codec);

@@ -44,23 +44,11 @@ bool csv_refuse_open_quote(struct csv_syntax syntax, struct bytes row, struct er
                           : "if quotes are only text in this file, pass --quote none");
 }
 
-static void pass(struct byte_stream *stream, struct bytes text, size_t size, struct csv_header *header)
+static void skip_text(struct byte_stream *stream, struct bytes text, size_t size, struct csv_header *header)
 {
     struct line_counter counter = {text.data, header->lines};
     header->lines = line_counter_advance(&counter, text.data + size, LINE_ENDS_ANY);
     byte_stream_skip(stream, size);
-}
-
-/* The size of the first line with its end, whatever its quotes; 0 if it does not end. */
-static size_t line_size(struct bytes text)
-{
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] == '\r' && i + 1 < text.size && text.data[i + 1] == '\n')
-            return i + 2;
-        if (text.data[i] == '\n' || text.data[i] == '\r')
-            return i + 1;
-    }
-    return 0;
 }
 
 /* Excel's first line `sep=;`, which may have been quoted or padded on its way through a spreadsheet. */
@@ -69,7 +57,7 @@ static bool read_sep_line(struct byte_stream *stream, struct csv_header *header,
     struct bytes text;
     if (!byte_stream_peek(stream, SAMPLE_BYTES, &text, err))
         return false;
-    size_t size = line_size(text), at = text.size && text.data[0] == '"';
+    size_t size = lines_first_size(text), at = text.size && text.data[0] == '"';
     if (size < at + sizeof "sep=;" || strncasecmp(text.data + at, "sep=", 4) != 0)
         return true;
     char delimiter = text.data[at + 4];
@@ -79,30 +67,7 @@ static bool read_sep_line(struct byte_stream *stream, struct csv_header *header,
         if (text.data[at] != delimiter && !strchr("\" \r\n", text.data[at]))
             return true;
     header->syntax.delimiter = delimiter;
-    pass(stream, text, size, header);
-    return true;
-}
-
-static bool skip_lines(struct byte_stream *stream, int64_t count, struct csv_header *header,
-                       struct error *err)
-{
-    while ((int64_t)header->lines < count) {
-        struct bytes text;
-        if (!byte_stream_peek(stream, 4096, &text, err))
-            return false;
-        if (!text.size && !header->lines)
-            return true;
-        if (!text.size) {
-            error_put(err, ERROR_INPUT, "%s has fewer lines than --skip-lines %" PRId64, stream->name, count);
-            return error_hint(err, "export it again, or lower --skip-lines");
-        }
-        size_t size = line_size(text);
-        /* Unless more of the line can be seen, leave the last byte, which may be half a line end. */
-        if ((!size || size == text.size) && text.size == 4096)
-            byte_stream_skip(stream, text.size - 1);
-        else
-            pass(stream, text, size ? size : text.size, header);
-    }
+    skip_text(stream, text, size, header);
     return true;
 }
 
@@ -110,28 +75,28 @@ static bool skip_lines(struct byte_stream *stream, int64_t count, struct csv_hea
 static bool find_header(struct byte_stream *stream, struct csv_sample *sample, struct csv_cells *cells,
                         struct csv_header *header, struct error *err)
 {
-    struct csv_sniff survey;
+    struct csv_sniff sniffed;
     for (size_t size = SAMPLE_BYTES;; size = MIN_OF(size * 4, MOST_SAMPLE_BYTES)) {
         if (!byte_stream_peek(stream, size, &sample->text, err))
             return false;
         sample->complete = sample->text.size < size;
         if (sample->complete)
             sample->text = lines_without_end_mark(sample->text);
-        survey = csv_sniff(sample, cells);
-        if (!survey.wants_more || size == MOST_SAMPLE_BYTES)
+        sniffed = csv_sniff(sample, cells);
+        if (!sniffed.wants_more || size == MOST_SAMPLE_BYTES)
             break;
     }
-    header->syntax = cells->syntax = survey.syntax;
-    header->shape.point_may_group = survey.syntax.delimiter == ';' || survey.decimal_commas;
-    pass(stream, sample->text, survey.header_at, header);
-    sample->text = bytes_from(sample->text, survey.header_at);
+    header->syntax = cells->syntax = sniffed.syntax;
+    header->shape.point_may_group = sniffed.syntax.delimiter == ';' || sniffed.decimal_commas;
+    skip_text(stream, sample->text, sniffed.header_at, header);
+    sample->text = bytes_from(sample->text, sniffed.header_at);
     return true;
 }
 
 static bool take_given_names(const struct strings *names, struct csv_header *header, struct error *err)
 {
     header->width = header->last_width = names->count;
-    return column_names_take(names, TYPE_TEXT, &header->shape.columns, err);
+    return column_names_take("--columns", names, TYPE_TEXT, &header->shape.columns, err);
 }
 
 static bool check_header_row(const struct csv_cells *cells, struct bytes row, struct error *err)
@@ -155,11 +120,7 @@ static bool take_names(const struct csv_cells *cells, struct csv_header *header,
     for (size_t i = 0; i < named; i++)
         column_names_add(&header->shape.columns, value_bytes(&cells->values[i]), TYPE_TEXT);
     header->last_width = named;
-    const char *repeated = column_names_repeated(&header->shape.columns);
-    if (!repeated)
-        return true;
-    error_put(err, ERROR_INPUT, "the header has the name \"%s\" twice", repeated);
-    return error_hint(err, "rename one, or name the columns yourself with --columns and --skip-lines 1");
+    return column_names_check_header(&header->shape.columns, err);
 }
 
 static bool read_names(struct byte_stream *stream, struct csv_sample *sample, struct csv_cells *cells,
@@ -177,7 +138,7 @@ static bool read_names(struct byte_stream *stream, struct csv_sample *sample, st
     struct bytes rows = bytes_from(sample->text, cells->size);
     if (header->shape.columns.count > 1)
         buffer_set(&header->row, (struct bytes){sample->text.data, cells->line.size});
-    pass(stream, sample->text, cells->size, header);
+    skip_text(stream, sample->text, cells->size, header);
     sample->text = rows;
     return true;
 }
@@ -242,7 +203,7 @@ bool csv_header_read(struct byte_stream *stream, const struct input_options *opt
                      struct csv_header *header, struct error *err)
 {
     *header = (struct csv_header){.shape = {.id = shape_new_id(), .caseless = true, .padded = true}};
-    if (!read_sep_line(stream, header, err) || !skip_lines(stream, options->skip_lines, header, err))
+    if (!read_sep_line(stream, header, err) || !lines_skip(stream, options->skip_lines, &header->lines, err))
         return false;
     take_syntax(options, header);
     struct csv_sample sample = {.syntax = header->syntax,

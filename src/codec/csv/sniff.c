@@ -1,8 +1,9 @@
 #include "codec/csv/sniff.h"
 
 #include "base/memory.h"
+#include "codec/column_names.h"
 
-enum { MOST_ROWS = 60, ENOUGH_ROWS = 4, MOST_TITLES = 20, MOST_BLANKS = 10000 };
+enum { MOST_ROWS = 60, ENOUGH_ROWS = 4, MOST_BLANKS = 10000 };
 
 /* How the sample reads with one separator. */
 struct trial {
@@ -61,7 +62,7 @@ static void note_row(struct trial *trial, const struct csv_sample *sample, const
         trial->first_width = width;
     }
     if (!trial->has_header) {
-        bool may_be_header = trial->rows <= (sample->allow_titles ? MOST_TITLES + 1 : 1);
+        bool may_be_header = trial->rows <= (sample->allow_titles ? MOST_TITLE_ROWS + 1 : 1);
         if (!sample->named_width && (!may_be_header || filled_cells(cells) < 2))
             return;
         trial->has_header = true;

@@ -4,13 +4,12 @@
 #include <stdlib.h>
 
 #include "base/hints.h"
-#include "base/log.h"
 #include "base/memory.h"
 #include "codec/csv/header.h"
-#include "codec/csv/trailer.h"
+#include "codec/trailer.h"
 #include "json/parse.h"
 
-enum { MOST_SPARE_CELLS = 64, END_PEEK_BYTES = 256 };
+enum { MOST_SPARE_CELLS = 64 };
 
 struct csv_source {
     struct source source;
@@ -253,18 +252,34 @@ static void note_widths(struct csv_source *self, struct bytes rows)
     csv_cells_free(&cells);
 }
 
+static bool ends_with_trailer(const struct csv_header *header, struct bytes rows)
+{
+    struct csv_cells cells;
+    csv_cells_init(&cells, header->syntax, header->width, NULL);
+    bool found = false;
+    while (!found && rows.size) {
+        size_t start = rows.size;
+        while (start && rows.data[start - 1] != '\n' && rows.data[start - 1] != '\r')
+            start--;
+        found = csv_cells_read(&cells, bytes_from(rows, start));
+        rows.size = start - (start > 0);
+    }
+    /* With a stray quote, the line is probably the end of a quoted cell. */
+    found = found && !(cells.line.traits & CSV_STRAY_QUOTE) &&
+            trailer_is_likely(cells.values, MIN_OF(cells.line.cells, cells.capacity),
+                              header->shape.columns.count);
+    csv_cells_free(&cells);
+    return found;
+}
+
 /* It looks ahead, so that the warning comes before any error that the trailer causes as a row. */
 static bool warn_of_trailer(struct csv_source *self, struct bytes rows, struct error *err)
 {
-    struct bytes next;
-    if (!byte_stream_peek(self->lines.stream, END_PEEK_BYTES, &next, err))
+    bool is_last;
+    if (!lines_is_at_end(&self->lines, &is_last, err))
         return false;
-    if (next.size < END_PEEK_BYTES && !text_trim(lines_without_end_mark(next)).size &&
-        csv_ends_with_trailer(&self->header, rows))
-        log_warning(
-            "%s: the last row looks like a total or a trailer, and is read as data; pass --skip-footer 1 "
-            "to leave it out, or --skip-footer 0 if it is data",
-            self->name);
+    if (is_last && ends_with_trailer(&self->header, rows))
+        trailer_warn(self->name);
     return true;
 }
 

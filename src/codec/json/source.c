@@ -20,6 +20,7 @@ struct json_codec {
     enum input_format format;
     char row_end;
     const char *comment; /* or NULL */
+    const char *unit;    /* what places count */
     struct shape named;  /* --columns, for rows that are arrays */
 };
 
@@ -119,8 +120,7 @@ static enum decoded decoder_next(struct decoder *decoder, struct row *row, struc
 static void decoder_place(struct decoder *decoder, struct buffer *out)
 {
     struct json_decoder *self = (struct json_decoder *)decoder;
-    const char *unit = self->codec->row_end == '\n' ? "line" : "row";
-    buffer_format(out, "%s %s %" PRIu64, self->codec->name, unit, self->number - 1);
+    buffer_format(out, "%s %s %" PRIu64, self->codec->name, self->codec->unit, self->number - 1);
 }
 
 static void decoder_close(struct decoder *decoder)
@@ -261,8 +261,9 @@ bool json_source_open(struct byte_stream *stream, const struct input_options *op
     struct json_source *self = memory_new(1, sizeof *self);
     self->source = (struct source){.next = lines ? next_lines : next_documents, .close = source_close};
     self->codec = (struct json_codec){{.open = decoder_open}, stream->name,     options->format,
-                                      lines ? '\n' : '\0',    options->comment, {.id = shape_new_id()}};
-    if (!column_names_take(&options->columns, TYPE_UNKNOWN, &self->codec.named.columns, err)) {
+                                      lines ? '\n' : '\0',    options->comment, lines ? "line" : "row",
+                                      {.id = shape_new_id()}};
+    if (!column_names_take("--columns", &options->columns, TYPE_UNKNOWN, &self->codec.named.columns, err)) {
         source_close(&self->source);
         return false;
     }
@@ -275,5 +276,14 @@ bool json_source_open(struct byte_stream *stream, const struct input_options *op
                        .check_tail = check_tail};
     self->split = lines ? NULL : json_split_new(options->rows_at, LONE_OBJECT_IS_ROW);
     *out = &self->source;
+    return true;
+}
+
+bool json_source_open_rows(struct byte_stream *stream, size_t batch_bytes, struct source **out,
+                           struct error *err)
+{
+    if (!json_source_open(stream, &(struct input_options){.format = INPUT_JSONL}, batch_bytes, out, err))
+        return false;
+    ((struct json_source *)*out)->codec.unit = "row";
     return true;
 }

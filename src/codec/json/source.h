@@ -9,3 +9,7 @@
  * `options` for as long as the source lives. */
 bool json_source_open(struct byte_stream *stream, const struct input_options *options, size_t batch_bytes,
                       struct source **out, struct error *err);
+
+/* The same for JSON Lines that were transcoded from another format, whose places count rows. */
+bool json_source_open_rows(struct byte_stream *stream, size_t batch_bytes, struct source **out,
+                           struct error *err);

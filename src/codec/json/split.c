@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "codec/lines.h"
+#include "codec/rows_path.h"
 #include "json/parse.h"
 
 /* What may come next, outside any value that is being passed over. */
@@ -27,8 +28,6 @@ struct extent {
     bool in_text, escaped;
     bool is_word; /* a number or literal, which only the byte after it ends */
 };
-
-#define OFF_PATH SIZE_MAX
 
 struct json_split {
     const char *path; /* with its escapes; empty for the document itself */
@@ -118,22 +117,11 @@ void json_split_free(struct json_split *split)
     free(split);
 }
 
-/* How much of the path leads through a member of this name. A name may itself have dots. */
-static size_t follow(const char *path, size_t at, struct bytes name)
-{
-    for (size_t i = 0; i < name.size; i++, at++) {
-        at += path[at] == '\\' && path[at + 1];
-        if (!path[at] || path[at] != name.data[i])
-            return OFF_PATH;
-    }
-    return !path[at] ? at : path[at] == '.' ? at + 1 : OFF_PATH;
-}
-
 static bool take_name(struct json_split *self, struct bytes quoted, struct error *err)
 {
     size_t at = self->path_at[self->depth - 1];
     if (!memchr(quoted.data, '\\', quoted.size)) {
-        self->member_at = follow(self->path, at, (struct bytes){quoted.data + 1, quoted.size - 2});
+        self->member_at = rows_path_follow(self->path, at, (struct bytes){quoted.data + 1, quoted.size - 2});
         return true;
     }
     struct json_parser *parser = json_parser_new();
@@ -141,7 +129,7 @@ static bool take_name(struct json_split *self, struct bytes quoted, struct error
     struct value name;
     bool ok = json_parse(parser, arena_copy(&arena, quoted), &arena, &name, err);
     if (ok)
-        self->member_at = follow(self->path, at, value_bytes(&name));
+        self->member_at = rows_path_follow(self->path, at, value_bytes(&name));
     arena_free(&arena);
     json_parser_free(parser);
     return ok;

@@ -1,9 +1,11 @@
-#include "codec/csv/trailer.h"
+#include "codec/trailer.h"
 
 #include <ctype.h>
 #include <strings.h>
 
+#include "base/log.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 static bool has_byte(struct bytes text, int (*is_wanted)(int))
 {
@@ -13,23 +15,23 @@ static bool has_byte(struct bytes text, int (*is_wanted)(int))
     return false;
 }
 
-static bool is_label(struct bytes cell)
+static bool starts_with_keyword(struct bytes cell)
 {
     static const struct {
         const char *word;
         bool may_go_on; /* with other words, as in "Total sales" */
-    } labels[] = {
+    } keywords[] = {
         {"total", true},        {"totals", true},    {"grand total", true}, {"subtotal", true},
         {"trailer", true},      {"end of", true},    {"trl", false},        {"footer", false},
         {"record count", true}, {"row count", true}, {"eof", false},        {"sum", false},
         {"summe", false},       {"gesamt", false},   {"count", false},
     };
-    for (size_t i = 0; i < COUNT_OF(labels); i++) {
-        size_t size = strlen(labels[i].word);
-        if (cell.size < size || strncasecmp(cell.data, labels[i].word, size) != 0)
+    for (size_t i = 0; i < COUNT_OF(keywords); i++) {
+        size_t size = strlen(keywords[i].word);
+        if (cell.size < size || strncasecmp(cell.data, keywords[i].word, size) != 0)
             continue;
         struct bytes rest = bytes_from(cell, size);
-        if (labels[i].may_go_on && rest.size)
+        if (keywords[i].may_go_on && rest.size)
             rest.size = 1;
         if (!has_byte(rest, isalpha))
             return true;
@@ -37,36 +39,24 @@ static bool is_label(struct bytes cell)
     return false;
 }
 
-static bool is_trailer(const struct csv_cells *cells, size_t named)
+bool trailer_is_likely(const struct value *cells, size_t count, size_t columns)
 {
     struct bytes first = {0};
     size_t filled = 0;
-    for (size_t i = 0; i < MIN_OF(cells->line.cells, cells->capacity); i++) {
-        struct bytes cell = text_trim(value_bytes(&cells->values[i]));
+    for (size_t i = 0; i < count; i++) {
+        struct bytes cell = text_trim(value_bytes(&cells[i]));
         if (cell.size && !filled++)
             first = cell;
     }
     /* Such as "(3 rows)" or "File Creation Time: 0314202418:01"; and a line such as "-----". */
     bool is_sentence = has_byte(first, isspace) && has_byte(first, isdigit) && has_byte(first, isalpha);
     bool is_rule = first.size > 2 && ispunct((unsigned char)first.data[0]) && !has_byte(first, isalnum);
-    return is_label(first) || (named > 1 && filled == 1 && (is_sentence || is_rule));
+    return starts_with_keyword(first) || (columns > 1 && filled == 1 && (is_sentence || is_rule));
 }
 
-bool csv_ends_with_trailer(const struct csv_header *header, struct bytes rows)
+void trailer_warn(const char *name)
 {
-    struct csv_cells cells;
-    csv_cells_init(&cells, header->syntax, header->width, NULL);
-    bool found = false;
-    while (!found && rows.size) {
-        size_t start = rows.size;
-        while (start && rows.data[start - 1] != '\n' && rows.data[start - 1] != '\r')
-            start--;
-        found = csv_cells_read(&cells, bytes_from(rows, start));
-        rows.size = start - (start > 0);
-    }
-    /* With a stray quote, the line is probably the end of a quoted cell. */
-    found =
-        found && !(cells.line.traits & CSV_STRAY_QUOTE) && is_trailer(&cells, header->shape.columns.count);
-    csv_cells_free(&cells);
-    return found;
+    log_warning("%s: the last row looks like a total or a trailer, and is read as data; pass --skip-footer 1 "
+                "to leave it out, or --skip-footer 0 if it is data",
+                name);
 }

@@ -1,0 +1,1 @@
+<!DOCTYPE all SYSTEM "missing.dtd"><all><row id="1"><v>café &amp; co</v></row><row id="2"><v>b</v></row></all>

@@ -1,0 +1,1 @@
+<!DOCTYPE all [<!ENTITY c "caf&#233;">]><all><row id="1"><v>&c; &amp; co</v></row><row id="2"><v>b</v></row></all>

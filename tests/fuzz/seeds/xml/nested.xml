@@ -1,0 +1,1 @@
+<all><row a="1" x:a="2"><a>3</a><t>a</t><p c="E">1.5</p><t><![CDATA[b]]></t>text</row><row/></all>

@@ -1,0 +1,1 @@
+<all xmlns:i="http://www.w3.org/2001/XMLSchema-instance"><row id="1"><v i:type="string">café &amp; co</v></row><row id="2"><v i:type="string">b</v></row></all>
