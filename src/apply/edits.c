@@ -1,48 +1,47 @@
 #include "apply/edits.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "json/write.h"
 
-struct roster_slot {
+struct digest_map_slot {
     char digest[EDIT_ID_BYTES];
     size_t number; /* plus one; 0 in a free slot */
 };
 
-static struct roster_slot *roster_find(const struct roster *roster, const char *digest)
+static struct digest_map_slot *digest_map_find(const struct digest_map *digest_map, const char *digest)
 {
-    size_t at = bytes_get_be64(digest) & (roster->capacity - 1);
-    while (roster->slots[at].number && memcmp(roster->slots[at].digest, digest, EDIT_ID_BYTES) != 0)
-        at = (at + 1) & (roster->capacity - 1);
-    return &roster->slots[at];
+    size_t at = bytes_get_be64(digest) & (digest_map->capacity - 1);
+    while (digest_map->slots[at].number && memcmp(digest_map->slots[at].digest, digest, EDIT_ID_BYTES) != 0)
+        at = (at + 1) & (digest_map->capacity - 1);
+    return &digest_map->slots[at];
 }
 
 /* A digest that is new gets the next number. */
-static size_t roster_number(struct roster *roster, const char *digest)
+static size_t digest_map_number(struct digest_map *digest_map, const char *digest)
 {
-    if (2 * roster->count >= roster->capacity) {
-        struct roster old = *roster;
-        roster->capacity = MAX_OF(64, 2 * old.capacity);
-        roster->slots = memory_new(roster->capacity, sizeof *roster->slots);
+    if (2 * digest_map->count >= digest_map->capacity) {
+        struct digest_map old = *digest_map;
+        digest_map->capacity = MAX_OF(64, 2 * old.capacity);
+        digest_map->slots = memory_new(digest_map->capacity, sizeof *digest_map->slots);
         for (size_t i = 0; i < old.capacity; i++)
             if (old.slots[i].number)
-                *roster_find(roster, old.slots[i].digest) = old.slots[i];
+                *digest_map_find(digest_map, old.slots[i].digest) = old.slots[i];
         free(old.slots);
     }
-    struct roster_slot *slot = roster_find(roster, digest);
+    struct digest_map_slot *slot = digest_map_find(digest_map, digest);
     if (!slot->number) {
         memcpy(slot->digest, digest, EDIT_ID_BYTES);
-        slot->number = ++roster->count;
+        slot->number = ++digest_map->count;
     }
     return slot->number - 1;
 }
 
-static void roster_free(struct roster *roster)
+static void digest_map_free(struct digest_map *digest_map)
 {
-    free(roster->slots);
-    *roster = (struct roster){0};
+    free(digest_map->slots);
+    *digest_map = (struct digest_map){0};
 }
 
 static void *allocate(struct edits *edits, size_t size)
@@ -83,7 +82,7 @@ static size_t field_number(struct edits *edits, struct bytes name, size_t guess)
         return guess;
     char digest[EDIT_ID_BYTES];
     digest_run(DIGEST_XXH128, name, digest);
-    size_t number = roster_number(&edits->names, digest);
+    size_t number = digest_map_number(&edits->names, digest);
     if (number == edits->field_count) {
         edits->fields = memory_grow(edits->fields, &edits->field_capacity, number + 1, sizeof *edits->fields);
         edits->fields[edits->field_count++] = (struct field){.name = copy_bytes(edits, name)};
@@ -112,7 +111,7 @@ static void declare(struct edits *edits, const struct shape *shape)
 {
     for (size_t i = 0; shape && i < shape->columns.count; i++) {
         size_t number = field_number(edits, shape->columns.items[i].name, 0);
-        edits->fields[number].declared = shape->columns.items[i].type.kind;
+        field_declare(&edits->fields[number], shape->columns.items[i].type);
     }
 }
 
@@ -148,12 +147,12 @@ static const struct stamp *stamp_of(struct edits *edits, const struct change *ch
 
 static struct cell cell_of(struct edits *edits, size_t number, const struct value *value)
 {
-    if (edits->fields[number].declared == TYPE_UNKNOWN || edits->fields[number].declared == TYPE_JSON)
-        edits->fields[number].kinds |= 1U << value->kind;
+    field_observe(&edits->fields[number], value);
     return (struct cell){copy_value(edits, value), number};
 }
 
-/* A key's value stands in for the row's, which --normalize leaves as it was: a delete has only the key. */
+/* A key column takes the key's value, not the row's. They differ under --normalize, and a delete can find
+ * the row only by the key's. */
 static void copy_cells(struct edits *edits, const struct change *change, struct edit *edit)
 {
     uint32_t members = member_count(&change->after);
@@ -173,8 +172,7 @@ static void copy_cells(struct edits *edits, const struct change *change, struct 
     edit->cell_count = count;
 }
 
-/* `edit` has what the event does not say. */
-static bool add_edit(struct edits *edits, const struct change *change, struct edit edit)
+bool edits_add_as(struct edits *edits, const struct change *change, struct edit edit)
 {
     if (!edits->count)
         begin(edits, change);
@@ -190,7 +188,7 @@ static bool add_edit(struct edits *edits, const struct change *change, struct ed
     } else if (!edit.retried) {
         digest_random(edit.id, sizeof edit.id);
     }
-    if (roster_number(&edits->ids, edit.id) < edits->count)
+    if (digest_map_number(&edits->ids, edit.id) < edits->count)
         return false;
 
     edit.stamp = stamp_of(edits, change);
@@ -198,13 +196,13 @@ static bool add_edit(struct edits *edits, const struct change *change, struct ed
     copy_cells(edits, change, &edit);
     edits->items = memory_grow(edits->items, &edits->capacity, edits->count + 1, sizeof edit);
     edits->items[edits->count++] = edit;
-    edits->size_bytes += 2 * sizeof edit + 4 * sizeof(struct roster_slot);
+    edits->size_bytes += 2 * sizeof edit + 4 * sizeof(struct digest_map_slot);
     return true;
 }
 
 bool edits_add(struct edits *edits, const struct change *change, const struct origin *origin)
 {
-    return add_edit(edits, change, (struct edit){.origin = origin ? *origin : (struct origin){0}});
+    return edits_add_as(edits, change, (struct edit){.origin = origin ? *origin : (struct origin){0}});
 }
 
 void edits_failure_id(const struct edit *edit, char id[EDIT_ID_BYTES])
@@ -225,8 +223,8 @@ bool edits_only_delete(const struct edits *edits)
 
 void edits_clear(struct edits *edits)
 {
-    roster_free(&edits->ids);
-    roster_free(&edits->names);
+    digest_map_free(&edits->ids);
+    digest_map_free(&edits->names);
     arena_reset(&edits->arena);
     edits->count = edits->field_count = edits->key_count = edits->size_bytes = 0;
 }
@@ -240,70 +238,34 @@ void edits_free(struct edits *edits)
     arena_free(&edits->arena);
 }
 
-static void write_cells(const struct edits *edits, const struct cell *cells, size_t count, struct buffer *out)
+int edits_compare_groups(const struct edit *a, const struct edit *b, size_t key_count)
 {
-    buffer_add_char(out, '{');
-    for (size_t i = 0; i < count; i++) {
-        if (i)
-            buffer_add_char(out, ',');
-        json_write_text(out, edits->fields[cells[i].field].name);
-        buffer_add_char(out, ':');
-        json_write(out, &cells[i].value);
-    }
-    buffer_add_char(out, '}');
+    int order =
+        a->order != b->order ? (int)a->order - (int)b->order : (b->op == OP_DELETED) - (a->op == OP_DELETED);
+    for (size_t i = 0; !order && i < key_count; i++)
+        order = (a->cells[i].value.kind == VALUE_NULL) - (b->cells[i].value.kind == VALUE_NULL);
+    return order;
 }
 
-void edits_write(const struct edits *edits, const struct edit *edit, struct buffer *out)
+/* Within a group, edits go roughly in the order of a database's index, so that it touches fewer pages. */
+static int compare_edits(const void *left, const void *right, void *key_count)
 {
-    buffer_format(out, "{\"op\":\"%s\",\"stream\":", op_names[edit->op]);
-    json_write_text(out, bytes_of(edit->stamp->stream));
-    buffer_add_string(out, ",\"key\":");
+    const struct edit *a = left;
+    const struct edit *b = right;
+    int order = edits_compare_groups(a, b, *(const size_t *)key_count);
+    if (order || !*(const size_t *)key_count)
+        return order;
+    const struct value *x = &a->cells[0].value;
+    const struct value *y = &b->cells[0].value;
+    if (x->kind != y->kind || (x->kind != VALUE_TEXT && x->kind != VALUE_NUMBER))
+        return (int)x->kind - (int)y->kind;
+    if (x->kind == VALUE_NUMBER && x->size != y->size)
+        return x->size < y->size ? -1 : 1;
+    return bytes_compare(value_bytes(x), value_bytes(y));
+}
+
+void edits_sort(struct edits *edits)
+{
     if (edits->key_count)
-        write_cells(edits, edit->cells, edits->key_count, out);
-    else
-        buffer_add_string(out, "null");
-    buffer_add_string(out, ",\"after\":");
-    if (edit->op != OP_DELETED)
-        write_cells(edits, edit->cells, edit->cell_count, out);
-    else
-        buffer_add_string(out, "null");
-    buffer_add_string(out, ",\"hash\":");
-    json_write_text(out, edit->hash);
-    buffer_add_string(out, ",\"snapshot\":");
-    json_write_text(out, bytes_of(edit->stamp->snapshot));
-    if (edit->order == ORDER_LATE)
-        buffer_format(out, ",\"until_ms\":%" PRId64, edit->until_ms);
-    buffer_format(out, ",\"seq\":%" PRIu64 ",\"ts_ms\":%" PRId64 "}", edit->stamp->seq, edit->stamp->ts_ms);
-}
-
-static struct bytes scalar(const struct value *object, const char *name)
-{
-    const struct value *value = value_member(object, bytes_of(name));
-    return value && (value->kind == VALUE_TEXT || value->kind == VALUE_NUMBER) ? value_bytes(value)
-                                                                               : BYTES("");
-}
-
-bool edits_add_failed(struct edits *edits, const struct value *event, const char *id)
-{
-    const struct value *key = value_member(event, BYTES("key"));
-    const struct value *after = value_member(event, BYTES("after"));
-    int op = text_find(op_names, scalar(event, "op"));
-    int64_t seq = 0;
-    int64_t ts_ms = 0;
-    if (!key || !after || op < 0 || !text_to_int64(scalar(event, "seq"), &seq) ||
-        !text_to_int64(scalar(event, "ts_ms"), &ts_ms))
-        return false;
-    struct change change = {.op = (enum op)op,
-                            .stream = scalar(event, "stream"),
-                            .snapshot = scalar(event, "snapshot"),
-                            .seq = (uint64_t)seq,
-                            .ts_ms = ts_ms,
-                            .hash = scalar(event, "hash"),
-                            .key = *key,
-                            .after = *after};
-    struct edit edit = {.retried = true};
-    memcpy(edit.id, id, sizeof edit.id);
-    if (text_to_int64(scalar(event, "until_ms"), &edit.until_ms))
-        edit.order = ORDER_LATE;
-    return add_edit(edits, &change, edit);
+        qsort_r(edits->items, edits->count, sizeof *edits->items, compare_edits, &edits->key_count);
 }

@@ -1,20 +1,14 @@
-/* The events of one transaction. They share their key's columns and no key occurs twice, so the
- * database may take them in any order. A zeroed struct is empty. */
+/* The events of one commit. They share their key's columns and no key occurs twice, so the
+ * target may take them in any order. A zeroed struct is empty. */
 #pragma once
 
+#include "apply/field.h"
 #include "apply/order.h"
 #include "base/arena.h"
 #include "base/digest.h"
 #include "event/reader.h"
 
 enum { EDIT_ID_BYTES = 16 };
-
-/* A column as events name it. */
-struct field {
-    struct bytes name;
-    enum type_kind declared; /* by a schema, or TYPE_UNKNOWN */
-    unsigned kinds;          /* of values that no schema types, or only as JSON, as 1 << enum value_kind */
-};
 
 struct cell {
     struct value value;
@@ -40,12 +34,12 @@ struct edit {
     bool retried; /* it was refused before, and `id` is its failure's */
     enum order order;
     int64_t until_ms;    /* for ORDER_LATE: the time of the key's next event */
-    const char *refusal; /* the database's, or NULL */
+    const char *refusal; /* the target's reason, or NULL */
 };
 
 /* Numbers things from 0 by a 128-bit digest. */
-struct roster {
-    struct roster_slot *slots;
+struct digest_map {
+    struct digest_map_slot *slots;
     size_t count, capacity;
 };
 
@@ -57,21 +51,29 @@ struct edits {
     size_t key_count;
     size_t size_bytes; /* roughly what they hold in memory */
 
-    struct roster ids, names;
+    struct digest_map ids, names;
     uint64_t shape_id;
     struct buffer text;
     struct arena arena;
 };
 
-/* Copies the event. False, with nothing added, if it has to wait for the next transaction, which is
+/* Copies the event. False, with nothing added, if it has to wait for the next commit, which is
  * never so for the first. `origin` is NULL for files. */
 bool edits_add(struct edits *edits, const struct change *change, const struct origin *origin);
+
+/* The same, where `edit` has the members that the event does not give. */
+bool edits_add_as(struct edits *edits, const struct change *change, struct edit edit);
 
 /* Adds what edits_write() wrote, under the id of its failure. False if it is something else. */
 bool edits_add_failed(struct edits *edits, const struct value *event, const char *id);
 
 /* A refused edit is kept under its key's id, so that a newer one replaces it. A late one has its own. */
 void edits_failure_id(const struct edit *edit, char id[EDIT_ID_BYTES]);
+
+/* Sorts into groups, and each group by key. Groups go by `order`, then deletes first, then by which parts
+ * of the key are null. */
+void edits_sort(struct edits *edits);
+int edits_compare_groups(const struct edit *a, const struct edit *b, size_t key_count);
 
 bool edits_only_delete(const struct edits *edits);
 void edits_clear(struct edits *edits);

@@ -1,19 +1,20 @@
-/* Reads events, and hands them to an applier. What came before a bad event is committed. */
+/* Reads events from files or a pipe, and hands them to an applier. What came before a bad event is committed.
+ */
 #pragma once
 
 #include "apply/applier.h"
-#include "kafka/cluster.h"
-
-/* The struct only borrows. */
-struct feed_topic {
-    struct cluster *cluster;
-    const char *topic;
-    const char *lag_group;
-    size_t memory_bytes;    /* for records fetched ahead */
-    bool once;              /* stop at the end; otherwise wait for the topic, brokers and registry for ever */
-    int64_t retry_limit_ms; /* with the registry, for `once` */
-};
 
 bool feed_files(struct applier *applier, struct event_reader *reader, struct error *err);
-bool feed_topic(struct applier *applier, struct event_reader *reader, const struct feed_topic *options,
-                struct error *err);
+
+/* The rest is shared with feed_topic.c. */
+enum {
+    FEED_PAUSE_MS = 200,            /* of silence, before a commit */
+    FEED_COMMIT_INTERVAL_MS = 5000, /* at most, while events trickle in */
+};
+
+/* applier_add(), whose error then names the event's place. */
+bool feed_add(struct applier *applier, const struct event_reader *reader, const struct change *change,
+              const struct record *record, struct error *err);
+
+/* After ERROR_INPUT, commits the earlier events. Returns false, and keeps *err unless the commit fails. */
+bool feed_fail(struct applier *applier, struct error *err);

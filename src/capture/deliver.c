@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/stop.h"
 #include "capture/change_log.h"
+#include "capture/deliver_changes.h"
 #include "io/process.h"
 
 enum { WRITE_BYTES = 256 * 1024 };
@@ -25,6 +26,7 @@ struct passage {
     char *draft;
     int fd; /* -1 if there is no byte stream */
     struct process process;
+    struct change_delivery changes;
     struct buffer out, letters;
     uint64_t events;
 };
@@ -33,6 +35,8 @@ void delivery_free(struct delivery *delivery)
 {
     if (delivery->sink)
         delivery->sink->close(delivery->sink);
+    if (delivery->change_sink)
+        delivery->change_sink->close(delivery->change_sink);
     buffer_free(&delivery->header);
     buffer_free(&delivery->description);
 }
@@ -105,6 +109,8 @@ static bool open_destination(struct passage *passage, struct error *err)
 {
     struct delivery *delivery = passage->delivery;
     const struct plan_summary *summary = passage->summary;
+    if (delivery->change_sink)
+        return change_delivery_begin(&passage->changes, delivery->change_sink, summary, err);
     if (delivery->sink)
         return deliver_prepare(delivery, summary->stream, summary->event_ops, summary->key.count > 0,
                                &(size_t){0}, err);
@@ -165,6 +171,8 @@ static bool send_event(struct passage *passage, const struct event *event, struc
     struct message_sink *sink = passage->delivery->sink;
     struct message messages[2];
     size_t count = 0;
+    if (passage->changes.sink)
+        return change_delivery_add(&passage->changes, event, err);
     if (++passage->events % 4096 == 0 && (passage->fd != STDOUT_FILENO || !passage->delivery->output->width))
         log_progress("wrote %" PRIu64 " of %" PRIu64 " events", passage->events, passage->summary->events);
     if (!sink)
@@ -190,6 +198,8 @@ static bool send_item(struct passage *passage, const struct plan_item *item, str
 static bool finish_destination(struct passage *passage, struct error *err)
 {
     struct delivery *delivery = passage->delivery;
+    if (delivery->change_sink)
+        return delivery->change_sink->finish(delivery->change_sink, err);
     if (delivery->sink)
         return delivery->sink->flush(delivery->sink, err);
     if (passage->fd < 0)
@@ -222,6 +232,7 @@ bool deliver_plan(struct delivery *delivery, struct plan *plan, item_function *e
     log_progress_end();
     ok = ok && write_letters(&passage, err) && finish_destination(&passage, err);
 
+    change_delivery_end(&passage.changes);
     process_abandon(&passage.process);
     /* On a network file system, a write that was not synced may fail only here. */
     if (passage.fd > STDOUT_FILENO && !delivery->command.text && close(passage.fd) != 0 && ok)

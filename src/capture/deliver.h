@@ -2,15 +2,17 @@
 #pragma once
 
 #include "diff/plan.h"
+#include "event/change_sink.h"
 #include "io/process.h"
 
-/* Zero it and set the first part. With none of the four destinations, events go to standard output. */
+/* Zero it and set the first part. With none of the five destinations, events go to standard output. */
 struct delivery {
     const struct output_options *output;
     const char *file;
     struct shell_command command;
     const char *log_dir;
     struct message_sink *sink;
+    struct change_sink *change_sink;
     const char *dead_letter_file; /* or NULL */
     struct buffer
         description; /* the options that its readers depend on, terminated; empty for standard output */

@@ -10,7 +10,8 @@
 
 struct db;
 
-enum db_access { DB_READ_ONLY, DB_READ_WRITE };
+/* DB_CREATE also makes a missing SQLite file. */
+enum db_access { DB_READ_ONLY, DB_READ_WRITE, DB_CREATE };
 
 /* Whether the text is meant as a database's URL rather than a path, even if the engine is unknown. */
 bool db_is_url(const char *text);

@@ -1,4 +1,5 @@
-/* What each engine implements, and what the engines share. Only this folder includes it. */
+/* What each engine implements, and what the engines share. Outside this folder, only the dialects of
+ * apply/sql look into a driver. */
 #pragma once
 
 #include <pthread.h>

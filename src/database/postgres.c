@@ -31,6 +31,8 @@ bool postgres_check(struct postgres *pg, const PGresult *result, ExecStatusType 
         return true;
     const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    const char *routine = PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION);
+    snprintf(pg->routine, sizeof pg->routine, "%s", routine ? routine : "");
     bool is_lost =
         PQstatus(pg->connection) == CONNECTION_BAD || !sqlstate || strncmp(sqlstate, "57P", 3) == 0;
     return db_fail(&pg->db, is_lost ? ERROR_RETRY : ERROR_SYSTEM, sqlstate,

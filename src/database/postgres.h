@@ -10,7 +10,8 @@ struct postgres {
     char *url;
     PGconn *connection;
     PGcancel *cancel;
-    int socket; /* a duplicate, which libpq cannot close under db_interrupt() */
+    int socket;       /* a duplicate, which libpq cannot close under db_interrupt() */
+    char routine[64]; /* the server's function that raised the last error, or empty */
 };
 
 /* Fails with the result's error, unless it has the status that is wanted. */

@@ -1,10 +1,10 @@
-#include "database/driver.h"
+#include "database/sqlite.h"
 
-#include <sqlite3.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "base/stop.h"
+#include "database/driver.h"
 
 enum { STEPS_BETWEEN_CHECKS = 10000 };
 
@@ -33,6 +33,16 @@ static bool check(struct sqlite *lite, int status, struct error *err)
     return false;
 }
 
+sqlite3 *sqlite_handle(const struct db *db)
+{
+    return ((const struct sqlite *)db)->connection;
+}
+
+bool sqlite_check(struct db *db, int status, struct error *err)
+{
+    return check((struct sqlite *)db, status, err);
+}
+
 static int is_interrupted(void *context)
 {
     return ((struct db *)context)->is_interrupted;
@@ -47,8 +57,8 @@ static int wait_for_writer(void *context, int tries)
 static bool open_file(struct db *db, struct error *err)
 {
     struct sqlite *lite = (struct sqlite *)db;
-    int flags =
-        db->access == DB_READ_ONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
+    int flags = (db->access == DB_READ_ONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE) |
+                (db->access == DB_CREATE ? SQLITE_OPEN_CREATE : 0);
     if (!check(lite, sqlite3_open_v2(lite->path, &lite->connection, flags | SQLITE_OPEN_NOMUTEX, NULL), err))
         return false;
     sqlite3_progress_handler(lite->connection, STEPS_BETWEEN_CHECKS, is_interrupted, db);

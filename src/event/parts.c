@@ -65,6 +65,7 @@ bool event_from_envelope(const struct value *document, struct change *change, st
     change->after = member_of(document, BYTES("after"));
     if (debezium) {
         change->op_name = debezium_op(change->op_name);
+        change->key = member_of(source, BYTES("key"));
         take_whole(source, BYTES("unfit_before"), &change->before);
     } else {
         const struct value *unfit = value_member(document, BYTES("unfit"));

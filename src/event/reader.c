@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "codec/avro/datum.h"
+#include "codec/connect/envelope.h"
 #include "codec/record/framing.h"
 #include "event/files.h"
 #include "event/parts.h"
@@ -190,6 +191,41 @@ static bool read_key(struct event_reader *reader, const struct record *record, s
     return key->kind == VALUE_OBJECT || error_set(err, ERROR_INPUT, "its key is no object");
 }
 
+/* For a debezium event that has no key, neither in its record nor in its source. */
+static bool take_key_from_row(struct event_reader *reader, struct error *err)
+{
+    const struct strings *names = reader->options->key;
+    struct change *change = &reader->change;
+    struct member *members = arena_alloc(&reader->arena, names->count * sizeof *members);
+    for (size_t i = 0; i < names->count; i++) {
+        struct bytes name = bytes_of(names->items[i]);
+        const struct value *value =
+            value_member(change->op == OP_DELETED ? &change->before : &change->after, name);
+        if (!value)
+            return error_set(err, ERROR_INPUT, "the event's row has no column %s, which --key names",
+                             name.data);
+        members[i] = (struct member){name, *value};
+    }
+    change->key = (struct value){.members = members, .size = (uint32_t)names->count, .kind = VALUE_OBJECT};
+    return true;
+}
+
+/* A record with no key is from a stream that has none, but a line in a file has to say so. */
+static bool settle_key(struct event_reader *reader, const struct value *document, struct error *err)
+{
+    const struct change *change = &reader->change;
+    const struct strings *names = reader->options->key;
+    if (!names || (change->format != OUTPUT_DEBEZIUM && change->format != OUTPUT_DEBEZIUM_CONNECT) ||
+        change->key.kind != VALUE_NULL || value_member(value_member(document, BYTES("source")), BYTES("key")))
+        return true;
+    if (names->count)
+        return take_key_from_row(reader, err);
+    if (!reader->files)
+        return true;
+    error_put(err, ERROR_INPUT, "a debezium event has no source.key");
+    return error_hint(err, "name the key's columns with --key");
+}
+
 /* upsert, flat and csv. A flat delete carries its row as every other flat event does. */
 static bool read_row(struct event_reader *reader, const struct value *document,
                      const struct event_headers *headers, struct error *err)
@@ -242,7 +278,8 @@ static bool read_record(struct event_reader *reader, const struct record *record
                                           : read_envelope(reader, &document, schema, err)))
         return false;
     enum output_format format = reader->change.format;
-    return format == OUTPUT_JSON || format == OUTPUT_AVRO || read_key(reader, record, err);
+    return format == OUTPUT_JSON || format == OUTPUT_AVRO ||
+           (read_key(reader, record, err) && settle_key(reader, &document, err));
 }
 
 bool event_reader_record(struct event_reader *reader, const struct record *record,
@@ -293,6 +330,14 @@ bool event_reader_tombstone(struct event_reader *reader, const struct record *re
     return *change != NULL;
 }
 
+static bool parse_line(struct event_reader *reader, struct bytes line, struct value *document,
+                       const struct schema **schema, struct error *err)
+{
+    return connect_may_be_envelope(line)
+               ? framed_decode(reader->values, line, (struct bytes){0}, document, schema, err)
+               : json_parse(reader->parser, line, &reader->arena, document, err);
+}
+
 bool event_reader_next(struct event_reader *reader, const struct change **change, struct error *err)
 {
     struct bytes data;
@@ -306,8 +351,8 @@ bool event_reader_next(struct event_reader *reader, const struct change **change
     arena_reset(&reader->arena);
     reader->change = (struct change){0};
     bool ok = schema ? datum_decode(schema, data, reader->parser, &reader->arena, &document, err)
-                     : json_parse(reader->parser, data, &reader->arena, &document, err);
-    if (!ok || !read_envelope(reader, &document, schema, err)) {
+                     : parse_line(reader, data, &document, &schema, err);
+    if (!ok || !read_envelope(reader, &document, schema, err) || !settle_key(reader, &document, err)) {
         event_reader_place(reader, err);
         return false;
     }

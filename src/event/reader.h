@@ -1,5 +1,5 @@
-/* Events read back, in any format that writer.h writes to a topic, or from files of json or avro events.
- * A reader is for one thread, and allocates nothing for an event once warm. */
+/* Events read back, in any format that writer.h writes to a topic, or from files of json, avro or debezium
+ * events. A reader is for one thread, and allocates nothing for an event once warm. */
 #pragma once
 
 #include "event/writer.h"
@@ -32,6 +32,7 @@ struct change {
 struct event_reader_options {
     struct input_options input;     /* format, schema_file and registry count */
     const char *op_names[OP_COUNT]; /* NULL where not renamed */
+    const struct strings *key;      /* the key's columns, for debezium events that have no key; or NULL */
     const char *op_field;           /* of flat and csv events, or NULL */
     const char *diff_field;         /* likewise */
     bool meta_fields;               /* they were written with --meta-fields */

@@ -109,10 +109,15 @@ def name():
     return unique()
 
 
-@pytest.fixture(params=["postgres", "sqlite"])
+@pytest.fixture(params=["postgres", "mysql", "sqlite"])
 def db(request, tmp_path):
     """An empty database of each kind in turn."""
-    return Database(request.getfixturevalue("postgres") if request.param == "postgres" else f"sqlite:{tmp_path}/t.db")
+    return Database(f"sqlite:{tmp_path}/t.db" if request.param == "sqlite" else request.getfixturevalue(request.param))
+
+
+@pytest.fixture
+def maria(mysql):
+    return Database(mysql)
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from decimal import Decimal
 import fastavro
 import pytest
 
+from services.mysql import Mysql
 from services.postgres import Postgres
 from support import ROOT, free_port, wait_until, write_jsonl
 from support.applying import apply, assert_holds, failed, random_history, types
@@ -66,9 +67,9 @@ def test_rows_with_no_key_come_once_under_kills_at_any_moment(snapcdc, db, tmp_p
     lines = [event(1 + at // 2000, None, {"n": n}) for at, n in enumerate(values)]
     (tmp_path / "events").write_text("".join(lines))
     command, rng = ["apply", "events", "--to", db.url, "--table", "t"], random.Random(4)
-    for passages in (1, 4, 7):
+    for segments in (1, 4, 7):
         worker = snapcdc.start(*command)
-        worker.wait_until(lambda n=passages: len(db.rows("SELECT * FROM snapcdc_passages")) >= n)
+        worker.wait_until(lambda n=segments: len(db.rows("SELECT * FROM snapcdc_passages")) >= n)
         time.sleep(rng.random() * 0.03)
         worker.kill()
     snapcdc(*command)
@@ -96,18 +97,25 @@ def test_kills_while_reading_ahead_lose_and_double_nothing(snapcdc, db, request,
     assert db.tuples("SELECT n FROM t ORDER BY n") == [(n,) for n in range(3000)]
 
 
-def test_no_batch_commits_after_one_that_failed(snapcdc, pg, tmp_path):
+@pytest.mark.parametrize("db", ["postgres", "mysql"], indirect=True)
+def test_no_batch_commits_after_one_that_failed(snapcdc, db, tmp_path):
     reading = several_batches(tmp_path)
-    pg.run("CREATE FUNCTION jam() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'")
-    pg.run("CREATE TABLE t (n integer, text text)")
-    pg.run("CREATE TRIGGER jam BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.n = 1000) EXECUTE FUNCTION jam()")
-    result = apply(snapcdc, pg, [], *reading, expect=None)
+    db.run("CREATE TABLE t (n integer, text text)")
+    db.run(
+        db.pick(
+            postgres="""CREATE FUNCTION jam() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+                CREATE TRIGGER jam BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.n = 1000) EXECUTE FUNCTION jam()""",
+            mysql="""CREATE TRIGGER jam BEFORE INSERT ON t FOR EACH ROW IF NEW.n = 1000 THEN
+                SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1021, MESSAGE_TEXT = 'disk_full'; END IF""",
+        )
+    )
+    result = apply(snapcdc, db, [], *reading, expect=None)
     assert result.returncode > 0
     assert "disk_full" in result.stderr
-    assert pg.tuples("SELECT max(n) < 1000 FROM t") == [(True,)]
-    pg.run("DROP TRIGGER jam ON t")
-    apply(snapcdc, pg, [], *reading)
-    assert pg.tuples("SELECT n FROM t ORDER BY n") == [(n,) for n in range(3000)]
+    assert db.tuples("SELECT max(n) < 1000 FROM t") == [(True,)]
+    db.run(db.pick(postgres="DROP TRIGGER jam ON t", mysql="DROP TRIGGER jam"))
+    apply(snapcdc, db, [], *reading)
+    assert db.tuples("SELECT n FROM t ORDER BY n") == [(n,) for n in range(3000)]
 
 
 def test_a_cut_line_is_rejected_and_the_whole_file_goes_on_from_there(snapcdc, db):
@@ -189,7 +197,7 @@ def test_hash_and_time_columns(snapcdc, db):
         ('{"id": 1}\n', [], 3, "line 1"),
         (event(2, 1, {}), ["--table", "snapcdc_failed"], 2, "cannot be named"),
         ("", ["--failed", "--table", "other"], 2, "nothing has been applied"),
-        ("", ["--to", "mysql://host/db"], 2, "sqlite:FILE"),
+        ("", ["--to", "odbc:DSN=d"], 2, "sqlite:FILE"),
     ],
 )
 def test_mistakes_are_named_and_change_nothing(snapcdc, lite, line, options, status, says):
@@ -243,13 +251,28 @@ def test_numbers_are_exact(snapcdc, db):
     numbers = ["9223372036854775807", "9223372036854775808", "9223372036854775809", "0.1", "0.10000000000000000001"]
     lines = [event(1, "N", {"v": "N"}).replace('"N"', number) for number in numbers]
     apply(snapcdc, db, lines)
-    assert sorted((str(key), str(v)) for key, v in db.tuples("SELECT id, v FROM t")) == sorted((n, n) for n in numbers)
+    stored = [(Decimal(str(key)), Decimal(str(v))) for key, v in db.tuples("SELECT id, v FROM t")]
+    assert sorted(stored) == sorted((Decimal(n), Decimal(n)) for n in numbers)
 
 
 def test_names_and_values_are_data(snapcdc, db):
     db.run("CREATE TABLE victim (n integer); INSERT INTO victim VALUES (1)")
     attack = "x\"'); DROP TABLE victim; -- %s %T $1 \\"
-    names = [attack, "Pay", "pay", "é" * 40 + "1", "é" * 40 + "2", "", "a\0b", "xmin", "rowid", "select"]
+    names = [
+        attack,
+        "Pay",
+        "pay",
+        "é" * 40 + "1",
+        "é" * 40 + "2",
+        "",
+        "a\0b",
+        "xmin",
+        "rowid",
+        "select",
+        "`",
+        "a ",
+        "😀",
+    ]
     for seq, order in enumerate([names, names[::-1]], 1):
         row = {column: f"{attack}{names.index(column)}\n\\.\n\\N" for column in order}
         apply(snapcdc, db, [event(seq, {attack + "k": attack}, row)], "--history", table=attack)
@@ -265,10 +288,11 @@ def test_a_nul_is_stored_or_refused_and_never_cut(snapcdc, db):
 
 
 def test_refused_rows_are_kept_retried_and_replaced(snapcdc, db):
+    deferred = db.pick(mysql="", other="DEFERRABLE INITIALLY DEFERRED")
     db.run(
-        """CREATE TABLE teams (name text PRIMARY KEY); INSERT INTO teams VALUES ('a');
+        f"""CREATE TABLE teams (name varchar(9) PRIMARY KEY); INSERT INTO teams VALUES ('a');
            CREATE TABLE t (id integer PRIMARY KEY, pay integer CHECK (pay > 0),
-                           team text REFERENCES teams DEFERRABLE INITIALLY DEFERRED)"""
+                           team varchar(9) REFERENCES teams (name) {deferred})"""
     )
     bad = {3: {"pay": -31337}, 150: {"pay": -1}, 151: {"team": "b"}, "x": {"pay": "secret"}}
     lines = [event(1, n, bad.get(n, {"pay": 1, "team": "a"})) for n in [*range(300), "x"]]
@@ -339,8 +363,10 @@ def test_a_topic_that_is_not_the_same_is_refused(snapcdc, lite, kafka, broker, n
     assert "not the same topic" in apply(snapcdc, lite, [], *reading, expect=5).stderr
 
 
-def test_a_database_that_is_down_is_waited_for(snapcdc, kafka, broker, name, tmp_path):
-    server = Postgres(tmp_path / "pg").start()
+@pytest.mark.parametrize("engine", [Postgres, Mysql])
+def test_a_database_that_is_down_is_waited_for(snapcdc, kafka, broker, name, tmp_path, engine):
+    durable = ["--innodb-flush-log-at-trx-commit=1"] if engine is Mysql else []
+    server = engine(tmp_path / "server").start(*durable)
     try:
         db = Database(server.url)
         kafka.create_topic(name, 1)
@@ -368,7 +394,7 @@ def test_a_locked_sqlite_file_is_waited_for(snapcdc, lite, tmp_path):
 
 
 def relay_and_lose_a_commit(listener, port, lost):
-    """Serves two connections. The first ends once the server has had the commit that follows a COPY."""
+    """Serves two connections. The first ends once the server has had the commit that follows a row."""
 
     def answer(server, client, muted):
         with closing(client), closing(server):
@@ -380,40 +406,49 @@ def relay_and_lose_a_commit(listener, port, lost):
         client, server, muted = listener.accept()[0], socket.create_connection(("127.0.0.1", port)), threading.Event()
         threading.Thread(target=answer, args=(server, client, muted), daemon=True).start()
         sent = b""
-        while not muted.is_set() and b"X\0\0\0\4" not in sent and (data := client.recv(65536)):
+        while not muted.is_set() and (data := client.recv(65536)):
             sent += data
-            if not lost.is_set() and b"COMMIT\0" in sent.partition(b"COPY")[2]:
+            if not lost.is_set() and b"COMMIT" in sent.partition(b"snapcdc_stage")[2]:
                 lost.set()
                 muted.set()
             server.sendall(data)
 
 
-def test_a_commit_whose_answer_is_lost_is_not_repeated(snapcdc, pg):
-    port, lost = pg.url.rpartition(":")[2].partition("/")[0], threading.Event()
+@pytest.mark.parametrize("db", ["postgres", "mysql"], indirect=True)
+def test_a_commit_whose_answer_is_lost_is_not_repeated(snapcdc, db):
+    port, lost = db.url.rpartition(":")[2].partition("/")[0], threading.Event()
+    plain = db.pick(postgres="?sslmode=disable&gssencmode=disable", mysql="?ssl-mode=disabled")
+    db.run("CREATE TABLE t (n integer)")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=relay_and_lose_a_commit, args=(listener, int(port), lost), daemon=True).start()
-        url = pg.url.replace(f":{port}/", f":{listener.getsockname()[1]}/") + "?sslmode=disable&gssencmode=disable"
+        url = db.url.replace(f":{port}/", f":{listener.getsockname()[1]}/") + plain
         log = apply(snapcdc, Database(url), [event(1, None, {"n": 1})]).stderr
     assert lost.is_set()
     assert "the database is back" in log
-    assert pg.tuples("SELECT n FROM t") == [(1,)]
+    assert db.tuples("SELECT n FROM t") == [(1,)]
 
 
 @pytest.mark.parametrize(
     ("password", "status"), [("hunter2", 6), ("a@hunter2", 2), ("hunter2/a", 2), ("hunter2%zz", 2), ("hunter2/?a", 2)]
 )
-def test_no_message_has_the_password(snapcdc, password, status):
-    db = Database(f"postgresql://user:{password}@127.0.0.1:{free_port()}/db")
+@pytest.mark.parametrize("scheme", ["postgresql", "mysql"])
+def test_no_message_has_the_password(snapcdc, scheme, password, status):
+    status = 6 if (scheme, password) == ("mysql", "hunter2%zz") else status
+    db = Database(f"{scheme}://user:{password}@127.0.0.1:{free_port()}/db")
     assert (
         "hunter2" not in apply(snapcdc, db, [], "--broker-timeout", "0s", "--log-level", "debug", expect=status).stderr
     )
 
 
-def test_a_refused_login_is_not_waited_for(snapcdc, pg):
-    assert "does not exist" in apply(snapcdc, Database(pg.url + "_typo"), [], expect=6).stderr
+@pytest.mark.parametrize("db", ["postgres", "mysql"], indirect=True)
+def test_a_refused_login_is_not_waited_for(snapcdc, db):
+    log = apply(snapcdc, Database(db.url + "_typo"), [], expect=6).stderr
+    assert db.pick(postgres="does not exist", mysql="Unknown database") in log
+    assert "waiting" not in log
 
 
-def test_format_1_of_the_books_is_read_and_a_later_one_is_not(snapcdc, db, kafka, broker, name):
+@pytest.mark.parametrize("db", ["postgres", "sqlite"], indirect=True)
+def test_format_1_of_the_meta_tables_is_read_and_a_later_one_is_not(snapcdc, db, kafka, broker, name):
     db.run((ROOT / "tests" / "fixtures" / "apply-1.sql").read_text().replace("apply-format-1", name))
     kafka.create_topic(name, 1)
     assert [row["after"] for row in failed(snapcdc, db)] == [{"id": 2, "Pay": -1}, {"id": 3, "Pay": -1}]
@@ -425,14 +460,14 @@ def test_format_1_of_the_books_is_read_and_a_later_one_is_not(snapcdc, db, kafka
     assert "upgrade snapcdc" in apply(snapcdc, db, lines, expect=5).stderr
 
 
-@pytest.mark.parametrize("output_format", ["json", "avro"])
+@pytest.mark.parametrize("output_format", ["json", "avro", "debezium", "debezium-connect"])
 def test_capture_feeds_apply(snapcdc, db, tmp_path, output_format):
     target = shlex.join([str(snapcdc.binary), "apply", "--to", db.url, "--table", "{stream}"])
     for day, rows in enumerate([[(1, "a"), (2, "b")], [(2, "c"), (3, None)]], 1):
         write_jsonl(tmp_path / "rows", [{"id": key, "name": text} for key, text in rows])
         snapcdc(
             *("capture", "rows", "--key", "id", "--stream", "staff", "--state", "state", "--id", day),
-            *("--output-format", output_format, "--output-exec", target),
+            *("--keep", "rows", "--output-format", output_format, "--output-exec", target),
         )
         assert db.tuples("SELECT id, name FROM staff ORDER BY id") == rows
 

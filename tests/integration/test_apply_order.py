@@ -96,7 +96,7 @@ def test_topics_in_any_order_give_the_table_and_its_history(follow, db, kafka, n
 
 def test_an_older_event_does_not_replace_a_refused_one(snapcdc, follow, db, kafka, name):
     db.run("CREATE TABLE teams (id integer PRIMARY KEY); INSERT INTO teams VALUES (1)")
-    db.run("CREATE TABLE t (id integer PRIMARY KEY, team integer REFERENCES teams)")
+    db.run("CREATE TABLE t (id integer PRIMARY KEY, team integer REFERENCES teams (id))")
     kafka.create_topic(name, 2)
     for partition, seq in enumerate([2, 1]):
         kafka.produce(name, [record(event(seq, 7, {"team": seq}), partition)])
@@ -108,9 +108,9 @@ def test_an_older_event_does_not_replace_a_refused_one(snapcdc, follow, db, kafk
 
 
 def test_a_refused_late_version_is_retried_in_its_own_time(snapcdc, follow, db, kafka, name):
-    time = "timestamptz" if db.is_postgres else "text"
+    time = db.pick(postgres="timestamptz", mysql="datetime", sqlite="text")
     db.run("CREATE TABLE teams (id integer PRIMARY KEY); INSERT INTO teams VALUES (2), (3)")
-    db.run(f"CREATE TABLE t (id integer, team integer REFERENCES teams, valid_from {time}, valid_to {time})")
+    db.run(f"CREATE TABLE t (id integer, team integer REFERENCES teams (id), valid_from {time}, valid_to {time})")
     kafka.create_topic(name, 2)
     for partition, seq in [(1, 2), (0, 1), (1, 3)]:
         kafka.produce(name, [record(event(seq, 7, {"team": seq}), partition)])
@@ -307,7 +307,8 @@ def test_a_history_table_of_format_1_does_not_read_its_own_past_again(follow, li
 
 
 def test_format_2_of_the_tables_is_read(follow, db, kafka, name):
-    db.run((ROOT / "tests" / "fixtures" / "apply-2.sql").read_text().replace("apply-format-2", name))
+    fixture = ROOT / "tests" / "fixtures" / db.pick(mysql="apply-2-mysql.sql", other="apply-2.sql")
+    db.run(fixture.read_text().replace("apply-format-2", name))
     kafka.create_topic(name, 2)
     kafka.produce(name, [record(line, timestamp=2000) for line in (event(2, 1, {"v": "new"}), event(2, 2))])
     kafka.produce(name, [record(event(1, key, {"v": "old"}), 1, timestamp=1000) for key in (1, 2)])

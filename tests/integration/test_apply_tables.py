@@ -115,7 +115,7 @@ def test_numbers_in_avro_stay_numeric_as_their_type_widens(snapcdc, pg, tmp_path
     ],
 )
 def test_history_leaves_alone_a_table_that_it_would_misread(snapcdc, db, columns, values, says):
-    columns = columns.format(time="timestamp" if db.is_postgres else "text")
+    columns = columns.format(time=db.pick(postgres="timestamp", mysql="datetime", sqlite="text"))
     db.run(f"CREATE TABLE t (id integer, v text, {columns}); INSERT INTO t VALUES (1, 'old', {values})")
     before = db.rows("SELECT * FROM t")
     for line in (event(1, 1, {"v": "new"}), event(1, 1)):
@@ -132,7 +132,7 @@ def test_a_far_date_as_the_default_end_is_not_used(snapcdc, lite):
 @pytest.mark.parametrize("made", [False, True], ids=["a missing table", "an empty table"])
 def test_a_refill_under_a_new_key_fills_a_new_table(snapcdc, db, made):
     if made:
-        db.run("CREATE TABLE t (id integer, code text PRIMARY KEY)")
+        db.run("CREATE TABLE t (id integer, code varchar(9) PRIMARY KEY)")
     first, second = ([event(2, n), event(2, {"code": code}, {"id": n})] for n, code in ((1, "a"), (2, "b")))
     apply(snapcdc, db, first + second)
     assert db.tuples("SELECT code FROM t ORDER BY 1") == [("a",), ("b",)]

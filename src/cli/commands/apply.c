@@ -2,12 +2,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "apply/feed.h"
+#include "apply/failed.h"
+#include "apply/feed_topic.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
 #include "capture/change_log.h"
 #include "cli/commands/commands.h"
+#include "cli/options/apply_settings.h"
 #include "cli/options/connection.h"
 #include "cli/options/settings.h"
 #include "kafka/names.h"
@@ -42,26 +44,18 @@ static int64_t retry_limit_ms(const struct job *job)
 static struct apply_options apply_options_of(const struct job *job)
 {
     const struct options *options = job->options;
-    return (struct apply_options){
-        .url = options_text(options, OPTION_TO),
-        .table = options_text(options, OPTION_TABLE),
-        .stream = options_given(options, OPTION_STREAM) ? options_stream(options) : NULL,
-        .topic = job->files ? NULL : options_text(options, OPTION_TOPIC),
-        .hash_column = options_text(options, OPTION_HASH_COLUMN),
-        .time_column = options_text(options, OPTION_TIME_COLUMN),
-        .history = options_flag(options, OPTION_HISTORY),
-        .memory_bytes = job->memory_bytes,
-        .retry_limit_ms = retry_limit_ms(job),
-    };
+    struct apply_options settings = apply_settings(options, OPTION_TO);
+    settings.stream = options_given(options, OPTION_STREAM) ? options_stream(options) : NULL;
+    settings.topic = job->files ? NULL : options_text(options, OPTION_TOPIC);
+    settings.memory_bytes = job->memory_bytes;
+    settings.retry_limit_ms = retry_limit_ms(job);
+    return settings;
 }
 
 static bool print_failed(const struct job *job, struct error *err)
 {
     struct apply_options options = apply_options_of(job);
-    struct applier *applier = NULL;
-    bool ok = applier_open(&options, DATABASE_READ, &applier, err) && applier_print_failed(applier, err);
-    applier_close(applier);
-    return ok;
+    return failed_print(&options, err);
 }
 
 static bool apply_files(const struct job *job, const struct event_reader_options *input, struct error *err)
@@ -70,7 +64,7 @@ static bool apply_files(const struct job *job, const struct event_reader_options
     struct event_reader *reader = NULL;
     struct applier *applier = NULL;
     bool ok = event_reader_open_files(job->files, input, &reader, err) &&
-              applier_open(&options, DATABASE_WRITE, &applier, err) && feed_files(applier, reader, err);
+              applier_open(&options, &applier, err) && feed_files(applier, reader, err);
     applier_close(applier);
     event_reader_close(reader);
     return ok;
@@ -92,8 +86,7 @@ static bool apply_topic(const struct job *job, const struct event_reader_options
     bool ok = options_require(job->options, OPTION_TOPIC, err) &&
               connection_cluster(job->options, &feed.cluster, err) &&
               event_reader_open_topic(feed.topic, input, &reader, err) &&
-              applier_open(&options, DATABASE_WRITE, &applier, err) &&
-              feed_topic(applier, reader, &feed, err);
+              applier_open(&options, &applier, err) && feed_topic(applier, reader, &feed, err);
     applier_close(applier);
     event_reader_close(reader);
     cluster_close(feed.cluster);
@@ -103,13 +96,13 @@ static bool apply_topic(const struct job *job, const struct event_reader_options
 
 static bool apply_stream(const struct job *job, struct error *err)
 {
-    if (!options_require(job->options, OPTION_TO, err) || !options_require(job->options, OPTION_TABLE, err))
+    if (!options_require(job->options, OPTION_TO, err))
         return false;
     if (options_flag(job->options, OPTION_FAILED))
         return print_failed(job, err);
     struct registry *registry = settings_registry(job->options);
     struct output_options output = {0};
-    struct event_reader_options input = {0};
+    struct event_reader_options input = {.key = options_list(job->options, OPTION_KEY)};
     bool ok = settings_output(job->options, registry, TO_FILE, &output, err) &&
               settings_input(job->options, registry, &input.input, err);
     memcpy((void *)input.op_names, (const void *)output.op_names, sizeof input.op_names);

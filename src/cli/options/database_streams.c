@@ -244,6 +244,10 @@ static void warn_of_file_options(const struct options *options)
 /* Where a stream would replace what another wrote, or be taken for it. NULL if there is no such place. */
 static const char *own_place(enum command command, const struct options *options, enum option *option)
 {
+    if (options_given(options, OPTION_OUTPUT_TO)) {
+        const char *table = options_text(options, *option = OPTION_TABLE);
+        return table && !strstr(table, "{stream}") ? table : NULL;
+    }
     *option = command == COMMAND_SEND ? OPTION_TOPIC : OPTION_OUTPUT;
     const char *place = options_text(options, *option), *format = options_text(options, OPTION_OUTPUT_FORMAT);
     if (place && (command == COMMAND_SEND || (strcmp(place, "-") != 0 && !file_is_special(place))))

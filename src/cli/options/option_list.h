@@ -87,7 +87,7 @@ OPTION(ROW_SECURITY, SOURCE, "row-security", 0, CHOICE, "off|on", "off", FOR_FIL
 OPTION(SOURCE_TIMEOUT, SOURCE, "source-timeout", 0, DURATION, "DURATION", "1h", FOR_FILES,
        "Give up reading a table or query after this long, and publish nothing. 0s means never.")
 
-OPTION(KEY, COMPARISON, "key", 'k', LIST, "A,B", NULL, FOR_ROWS,
+OPTION(KEY, COMPARISON, "key", 'k', LIST, "A,B", NULL, FOR_ROWS | FOR(APPLY),
        "The columns that identify a row. a.b is a path into an object, and a[].b into an array; a backslash escapes a dot or comma.")
 OPTION(NO_KEY, COMPARISON, "no-key", 0, FLAG, NULL, NULL, FOR_ROWS & ~FOR(DIFF),
        "Send every row of every snapshot as new.")
@@ -171,6 +171,8 @@ OPTION(OUTPUT, OUTPUT, "output", 'o', TEXT, "FILE", NULL, FOR_DELIVERY | FOR(DIF
        "Write to a file, replacing it, in place of standard output.")
 OPTION(OUTPUT_EXEC, OUTPUT, "output-exec", 0, SECRET, "COMMAND", NULL, FOR_DELIVERY,
        "Pipe events to a shell command. They count as delivered only if it reads them and succeeds.")
+OPTION(OUTPUT_TO, OUTPUT, "output-to", 0, SECRET, "URL", NULL, FOR_DELIVERY,
+       "Apply the events to --table in this database, as apply does, with the columns' types.")
 OPTION(LOG_DIR, OUTPUT, "log-dir", 0, TEXT, "DIR", NULL, FOR_DELIVERY,
        "Write a file of events and a report for each snapshot that has events.")
 OPTION(OUTPUT_FORMAT, OUTPUT, "output-format", 'f', CHOICE, "json|avro|debezium|debezium-connect|upsert|flat|csv|table|parquet", NULL,
@@ -227,15 +229,17 @@ OPTION(NO_RESYNC, ACTIONS, "no-resync", 0, FLAG, NULL, NULL, FOR(STATE),
        "For restore: nothing was published since the backup, so no resync is needed.")
 
 OPTION(TO, DATABASE, "to", 0, SECRET, "URL", NULL, FOR(APPLY),
-       "The database: postgresql://... or sqlite:FILE.")
-OPTION(TABLE, DATABASE, "table", 0, TEXT, "NAME", NULL, FOR(APPLY),
+       "The database: postgresql://..., mysql://... or sqlite:FILE.")
+OPTION(TABLE, DATABASE, "table", 0, TEXT, "NAME", NULL, FOR_TARGET,
        "The table to keep in step; {stream} is filled in.")
-OPTION(HISTORY, DATABASE, "history", 0, FLAG, NULL, NULL, FOR(APPLY),
+OPTION(HISTORY, DATABASE, "history", 0, FLAG, NULL, NULL, FOR_TARGET,
        "Keep every version of each row, with valid_from and valid_to.")
-OPTION(HASH_COLUMN, DATABASE, "hash-column", 0, TEXT, "NAME", NULL, FOR(APPLY),
+OPTION(HASH_COLUMN, DATABASE, "hash-column", 0, TEXT, "NAME", NULL, FOR_TARGET,
        "Store each event's hash in this column.")
-OPTION(TIME_COLUMN, DATABASE, "time-column", 0, TEXT, "NAME", NULL, FOR(APPLY),
+OPTION(TIME_COLUMN, DATABASE, "time-column", 0, TEXT, "NAME", NULL, FOR_TARGET,
        "Store each event's snapshot time in this column.")
+OPTION(NUL, DATABASE, "nul", 0, CHOICE, "refuse|replace|strip", "refuse", FOR_TARGET,
+       "For a NUL in text, which PostgreSQL cannot store: refuse the row, store U+FFFD, or leave it out.")
 OPTION(FAILED, DATABASE, "failed", 0, FLAG, NULL, NULL, FOR(APPLY),
        "Print the rows that the database refused, with its errors, and apply nothing.")
 

@@ -2,8 +2,10 @@
 
 #include <sys/stat.h>
 
+#include "apply/sink.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "cli/options/apply_settings.h"
 #include "cli/options/connection.h"
 
 static const char *output_file(const struct options *options)
@@ -32,10 +34,11 @@ bool outputs_destination(const struct invocation *invocation, enum destination *
         return false;
     bool to_topic = options_given(options, OPTION_OUTPUT_TOPIC);
     int count = to_topic + (output_file(options) != NULL) + options_given(options, OPTION_OUTPUT_EXEC) +
-                options_given(options, OPTION_LOG_DIR);
+                options_given(options, OPTION_LOG_DIR) + options_given(options, OPTION_OUTPUT_TO);
     *out = to_topic ? TO_TOPIC : count ? TO_FILE : TO_STANDARD_OUTPUT;
-    return count <= 1 || error_set(err, ERROR_USAGE,
-                                   "give only one of --output, --output-topic, --output-exec and --log-dir");
+    return count <= 1 ||
+           error_set(err, ERROR_USAGE,
+                     "give only one of --output, --output-topic, --output-to, --output-exec and --log-dir");
 }
 
 /* A path may be spelled in many ways and a command may hold a secret, so those are only named. */
@@ -59,6 +62,16 @@ static void describe(const struct options *options, struct delivery *delivery)
     }
 }
 
+/* The plan keeps part of --memory meanwhile. */
+static bool open_target(const struct options *options, struct delivery *delivery, struct error *err)
+{
+    struct apply_options target = apply_settings(options, OPTION_OUTPUT_TO);
+    target.memory_bytes = (size_t)options_number(options, OPTION_MEMORY) / 2;
+    buffer_format(&delivery->description, " --output-to URL%s%s%s", target.table ? " --table=" : "",
+                  target.table ? target.table : "", target.history ? " --history" : "");
+    return apply_sink_open(&target, &delivery->change_sink, err) || error_wrap(err, "--output-to");
+}
+
 bool outputs_open(const struct options *options, const struct output_options *output, struct delivery *out,
                   struct error *err)
 {
@@ -68,6 +81,8 @@ bool outputs_open(const struct options *options, const struct output_options *ou
                              .log_dir = options_text(options, OPTION_LOG_DIR),
                              .dead_letter_file = options_text(options, OPTION_DEAD_LETTER)};
     describe(options, out);
+    if (options_given(options, OPTION_OUTPUT_TO) && !open_target(options, out, err))
+        return false;
     /* Found only after the events, this failure would have every run send them again. */
     const char *report = options_text(options, OPTION_REPORT);
     if (report && !file_exists(report) && !file_append(report, (struct bytes){0}, err))

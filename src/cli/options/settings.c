@@ -132,7 +132,8 @@ bool settings_output(const struct options *options, struct registry *registry, e
                      struct output_options *out, struct error *err)
 {
     bool terminal = destination == TO_STANDARD_OUTPUT && isatty(STDOUT_FILENO);
-    int64_t format = options_number(options, OPTION_OUTPUT_FORMAT);
+    bool applies = options_given(options, OPTION_OUTPUT_TO) && !options_flag(options, OPTION_DRY_RUN);
+    int64_t format = applies ? OUTPUT_JSON : options_number(options, OPTION_OUTPUT_FORMAT);
     const char *topic = options_text(options, OPTION_OUTPUT_TOPIC), *no_colour = getenv("NO_COLOR");
     *out = (struct output_options){
         .format = format >= 0 ? (enum output_format)format

@@ -26,6 +26,7 @@ extern const struct command_spec command_specs[COMMAND_COUNT];
 #define FOR_FILES (FOR(SEND) | FOR(CAPTURE) | FOR(DIFF))
 #define FOR_READERS (FOR(APPLY) | FOR(TAIL))
 #define FOR_DELIVERY (FOR(CAPTURE) | FOR(APPROVE))
+#define FOR_TARGET (FOR(APPLY) | FOR_DELIVERY)
 #define FOR_KAFKA (FOR_SERVICE | FOR_READERS | FOR(SEND) | FOR(CAPTURE))
 
 enum option {

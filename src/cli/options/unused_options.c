@@ -36,6 +36,27 @@ static bool lacks_topic(struct use use)
     return !is_given(use, OPTION_OUTPUT_TOPIC);
 }
 
+static bool has_target(struct use use)
+{
+    return is_given(use, OPTION_OUTPUT_TO) && !options_flag(use.options, OPTION_DRY_RUN);
+}
+
+static bool lacks_target(struct use use)
+{
+    return !is_given(use, OPTION_OUTPUT_TO);
+}
+
+static bool lacks_topic_and_target(struct use use)
+{
+    return lacks_topic(use) && lacks_target(use);
+}
+
+static bool target_stores_nul(struct use use)
+{
+    const char *url = options_text(use.options, lacks_target(use) ? OPTION_TO : OPTION_OUTPUT_TO);
+    return url && strncasecmp(url, "postgres", strlen("postgres")) != 0;
+}
+
 static bool lacks_key(struct use use)
 {
     return !options_list(use.options, OPTION_KEY)->count;
@@ -136,7 +157,7 @@ static bool may_print(struct use use)
 {
     if (is_dry_run(use))
         return true;
-    return !is_command(use, FOR(RUN) | FOR(CHECK)) && lacks_topic(use) &&
+    return !is_command(use, FOR(RUN) | FOR(CHECK)) && lacks_topic_and_target(use) &&
            !is_given(use, OPTION_OUTPUT_EXEC) && !is_given(use, OPTION_LOG_DIR) &&
            (!is_given(use, OPTION_OUTPUT) || is_choice(use, OPTION_OUTPUT, "-"));
 }
@@ -304,10 +325,16 @@ static const struct rule {
     {OPTIONS(OPTION_DUPLICATES, OPTION_MAX_DELETES, OPTION_DELETE_AFTER), WRITERS, is_keyless, "with --no-key"},
     {OPTIONS(OPTION_SNAPSHOT_TIMEOUT), FOR_ALL, ends_by_gap, "with --boundary gap"},
 
-    {OPTIONS(OPTION_OUTPUT, OPTION_OUTPUT_EXEC, OPTION_LOG_DIR, OPTION_REPORT, OPTION_DEAD_LETTER), FOR_ALL,
-     is_dry_run, "with --dry-run, which only prints the events"},
-    {OPTIONS(OPTION_TOMBSTONES, OPTION_KEY_FORMAT, CONNECTION, OPTION_BROKER_TIMEOUT, OPTION_PARTITIONS,
-             OPTION_NO_CREATE_TOPICS), FOR(CAPTURE), lacks_topic, "without --output-topic"},
+    {OPTIONS(OPTION_OUTPUT, OPTION_OUTPUT_EXEC, OPTION_OUTPUT_TO, OPTION_LOG_DIR, OPTION_REPORT, OPTION_DEAD_LETTER),
+     FOR_ALL, is_dry_run, "with --dry-run, which only prints the events"},
+    {OPTIONS(OPTION_TOMBSTONES, OPTION_KEY_FORMAT, CONNECTION, OPTION_PARTITIONS, OPTION_NO_CREATE_TOPICS),
+     FOR(CAPTURE), lacks_topic, "without --output-topic"},
+    {OPTIONS(OPTION_BROKER_TIMEOUT), FOR(CAPTURE), lacks_topic_and_target, "without --output-topic or --output-to"},
+    {OPTIONS(OPTION_TABLE, OPTION_HISTORY, OPTION_HASH_COLUMN, OPTION_TIME_COLUMN, OPTION_NUL), FOR_DELIVERY,
+     lacks_target, "without --output-to"},
+    {OPTIONS(OPTION_NUL), FOR_TARGET, target_stores_nul, "but on PostgreSQL; this target takes a NUL as it is"},
+    {OPTIONS(OPTION_OUTPUT_FORMAT, OPTION_OUTPUT_SCHEMA, OPTION_OP_NAMES, OPTION_HOP_HASH), FOR_DELIVERY, has_target,
+     "with --output-to, which writes rows and no events"},
     {OPTIONS(OPTION_TOMBSTONES), WRITERS, sends_no_deletes, "with --no-key, or an --emit that lacks deleted"},
     {OPTIONS(OPTION_OP_FIELD, OPTION_DIFF_FIELD, OPTION_META_FIELDS), WRITERS | FOR(HELD) | FOR(APPROVE), writes_no_columns,
      "without --output-format flat, csv or parquet"},
@@ -324,7 +351,7 @@ static const struct rule {
     {OPTIONS(OPTION_TOMBSTONES, OPTION_KEY_FORMAT, CONNECTION, OPTION_PARTITIONS, OPTION_NO_CREATE_TOPICS),
      FOR(APPROVE), is_local_without_topic, "on a stream of capture without --output-topic"},
     {OPTIONS(OPTION_WAIT), FOR_ALL, is_local, "on a stream of capture, which has no worker"},
-    {OPTIONS(OPTION_OUTPUT, OPTION_OUTPUT_EXEC, OPTION_LOG_DIR, OPTION_REPORT), FOR(APPROVE), is_in_kafka,
+    {OPTIONS(OPTION_OUTPUT, OPTION_OUTPUT_EXEC, OPTION_OUTPUT_TO, OPTION_LOG_DIR, OPTION_REPORT), FOR(APPROVE), is_in_kafka,
      "on a stream of run, whose worker publishes the events"},
     {OPTIONS(OPTION_OUTPUT), FOR(STATE), prints_no_state, "but on state export and state backup"},
     {OPTIONS(OPTION_ENCRYPTION_KEY_FILE), FOR(STATE), handles_no_backup, "but on state backup and state restore"},

@@ -46,6 +46,14 @@ static void add_source(const struct writer *writer, const struct event *event, s
         add_literal(out, ",\"hop_hash\":");
         add_json_hex(out, event->hop_hash);
     }
+    /* A line in a file has no record key beside it. Connect carries JSON as text. */
+    if (writer->options.topic)
+        return;
+    add_literal(out, ",\"key\":");
+    if (writer->style->typed && event->key.size)
+        json_write_text(out, event->key);
+    else
+        add_json_or_null(out, event->key);
 }
 
 /* Consumers refuse an update or delete with no `before`, so the key stands in for a row that was not kept. */
@@ -94,6 +102,9 @@ static bool connect_open(struct writer *writer, struct error *err)
         json_array_append_new(
             json_object_get(source, "fields"),
             as_field(source_fields[i].name.data, connect_field_schema(source_fields[i].type)));
+    if (!writer->options.topic)
+        json_array_append_new(json_object_get(source, "fields"),
+                              as_field("key", connect_field_schema((struct type){.kind = TYPE_JSON})));
     json_t *envelope = connect_struct_schema(writer, "Envelope", &none);
     json_object_set_new(
         envelope, "fields",

@@ -1,11 +1,13 @@
-"""A table in PostgreSQL or SQLite, as tests of `apply` see it, and events to apply to it."""
+"""A table in PostgreSQL, MariaDB or SQLite, as tests of `apply` see it, and events to apply to it."""
 
 import json
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from urllib.parse import urlsplit
 
 import psycopg
+import pymysql
 
 DAY_MS = 86_400_000
 
@@ -13,24 +15,43 @@ DAY_MS = 86_400_000
 class Database:
     def __init__(self, url):
         self.url = url
-        self.is_postgres = not url.startswith("sqlite:")
+        self.engine = "postgres" if url.startswith("postgres") else url.partition(":")[0]
+
+    def pick(self, **by_engine):
+        """The value for this engine, or else the one named `other`."""
+        return by_engine.get(self.engine, by_engine.get("other"))
 
     def connect(self):
-        if self.is_postgres:
+        """Names go in double quotes on every engine."""
+        if self.engine == "postgres":
             return psycopg.connect(self.url, autocommit=True)
-        return sqlite3.connect(self.url.removeprefix("sqlite:"), timeout=60, isolation_level=None)
+        if self.engine == "sqlite":
+            return sqlite3.connect(self.url.removeprefix("sqlite:"), timeout=60, isolation_level=None)
+        parts = urlsplit(self.url)
+        return pymysql.connect(
+            host=parts.hostname,
+            port=parts.port,
+            user=parts.username,
+            database=parts.path[1:],
+            autocommit=True,
+            client_flag=pymysql.constants.CLIENT.MULTI_STATEMENTS,
+            init_command="SET sql_mode = 'ANSI_QUOTES,STRICT_ALL_TABLES,NO_BACKSLASH_ESCAPES', time_zone = '+00:00'",
+            ssl_disabled=True,
+        )
 
     def run(self, script):
-        with closing(self.connect()) as connection:
-            (connection.execute if self.is_postgres else connection.executescript)(script)
+        with closing(self.connect()) as connection, closing(connection.cursor()) as cursor:
+            (cursor.executescript if self.engine == "sqlite" else cursor.execute)(script)
+            while self.engine == "mysql" and cursor.nextset():
+                pass
 
     def rows(self, query):
         """As dicts. A table that is not there yet has none."""
-        with closing(self.connect()) as connection:
+        with closing(self.connect()) as connection, closing(connection.cursor()) as cursor:
             try:
-                cursor = connection.execute(query)
-            except (psycopg.errors.UndefinedTable, sqlite3.OperationalError) as error:
-                if self.is_postgres or "no such table" in str(error):
+                cursor.execute(query)
+            except (psycopg.errors.UndefinedTable, sqlite3.OperationalError, pymysql.ProgrammingError) as error:
+                if self.engine == "postgres" or "no such table" in str(error) or "doesn't exist" in str(error):
                     return []
                 raise
             names = [column[0] for column in cursor.description]
@@ -42,7 +63,7 @@ class Database:
     def time(self, seq):
         """What a time column holds for the snapshot that event() dates."""
         moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(days=seq)
-        return moment if self.is_postgres else f"{moment:%Y-%m-%d}T00:00:00.000Z"
+        return self.pick(postgres=moment, mysql=moment.replace(tzinfo=None), sqlite=f"{moment:%Y-%m-%d}T00:00:00.000Z")
 
 
 def event(seq, key, after=None, op=None, **members):

@@ -1,0 +1,66 @@
+#include "capture/deliver_changes.h"
+
+#include "base/stop.h"
+#include "json/parse.h"
+
+/* A type that was only found from this snapshot's values is left to the sink, which sees them too. */
+static void declare_columns(const struct columns *columns, struct shape *out)
+{
+    out->id = shape_new_id();
+    for (size_t i = 0; i < columns->count; i++) {
+        struct column column = columns->items[i];
+        bool is_found = column.type.kind == TYPE_TEXT || column.type.kind == TYPE_BOOLEAN ||
+                        column.type.kind == TYPE_INT64 || column.type.kind == TYPE_NUMBER ||
+                        column.type.kind == TYPE_JSON;
+        if (!column.declared && is_found)
+            column.type = (struct type){0};
+        columns_add(&out->columns, &column);
+    }
+}
+
+bool change_delivery_begin(struct change_delivery *delivery, struct change_sink *sink,
+                           const struct plan_summary *summary, struct error *err)
+{
+    delivery->sink = sink;
+    delivery->parser = json_parser_new();
+    json_parser_allow_wrapping(delivery->parser, EVENT_WRAPPING);
+    declare_columns(&summary->columns, &delivery->shape);
+    delivery->change = (struct change){.format = OUTPUT_JSON,
+                                       .stream = bytes_of(summary->stream),
+                                       .snapshot = bytes_of(summary->snapshot),
+                                       .seq = summary->seq,
+                                       .ts_ms = summary->ts_ms,
+                                       .row_shape = &delivery->shape};
+    return sink->begin(sink, summary->stream, summary->stored && summary->reset == RESET_NONE, err);
+}
+
+static bool parse(struct change_delivery *delivery, struct bytes json, struct value *out, struct error *err)
+{
+    *out = (struct value){0};
+    return !json.size || json_parse(delivery->parser, json, &delivery->arena, out, err);
+}
+
+bool change_delivery_add(struct change_delivery *delivery, const struct event *event, struct error *err)
+{
+    struct change *change = &delivery->change;
+    arena_reset(&delivery->arena);
+    delivery->hash.size = 0;
+    text_add_hex(&delivery->hash, event->hash);
+    change->op = event->op;
+    change->op_name = bytes_of(op_names[event->op]);
+    change->hash = buffer_bytes(&delivery->hash);
+    return stop_check(err) && parse(delivery, event->key, &change->key, err) &&
+           parse(delivery, event->after, &change->after, err) &&
+           delivery->sink->add(delivery->sink, change, err);
+}
+
+void change_delivery_end(struct change_delivery *delivery)
+{
+    if (!delivery->sink)
+        return;
+    delivery->sink->end(delivery->sink);
+    columns_free(&delivery->shape.columns);
+    json_parser_free(delivery->parser);
+    arena_free(&delivery->arena);
+    buffer_free(&delivery->hash);
+}
