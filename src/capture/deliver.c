@@ -16,8 +16,8 @@
 
 enum { WRITE_BYTES = 256 * 1024 };
 
-/* One plan on its way. */
-struct passage {
+/* The delivery of one plan. */
+struct plan_delivery {
     struct delivery *delivery;
     const struct plan_summary *summary;
     struct writer *writer;
@@ -27,7 +27,7 @@ struct passage {
     int fd; /* -1 if there is no byte stream */
     struct process process;
     struct change_delivery changes;
-    struct buffer out, letters;
+    struct buffer out, dead_letters;
     uint64_t events;
 };
 
@@ -75,145 +75,145 @@ bool deliver_register(const struct delivery *delivery, const struct plan *plan, 
     return ok;
 }
 
-static bool open_file(struct passage *passage, const char *path, uint64_t kept_bytes, struct error *err)
+static bool open_file(struct plan_delivery *current, const char *path, uint64_t kept_bytes, struct error *err)
 {
-    passage->name = path;
-    passage->fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (kept_bytes ? 0 : O_TRUNC), 0666);
-    if (passage->fd < 0)
+    current->name = path;
+    current->fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (kept_bytes ? 0 : O_TRUNC), 0666);
+    if (current->fd < 0)
         return error_errno(err, "cannot open %s", path);
-    off_t size = lseek(passage->fd, 0, SEEK_END);
-    return size <= (off_t)kept_bytes || ftruncate(passage->fd, (off_t)kept_bytes) == 0 ||
+    off_t size = lseek(current->fd, 0, SEEK_END);
+    return size <= (off_t)kept_bytes || ftruncate(current->fd, (off_t)kept_bytes) == 0 ||
            error_errno(err, "cannot shorten %s", path);
 }
 
 /* A second header in the middle of a file would be read as a row. */
-static bool continue_stream(struct passage *passage, struct error *err)
+static bool continue_stream(struct plan_delivery *current, struct error *err)
 {
-    struct delivery *delivery = passage->delivery;
+    struct delivery *delivery = current->delivery;
     struct buffer earlier = {0};
     buffer_set(&earlier, buffer_bytes(&delivery->header));
-    bool ok = renderer_continue(passage->renderer, &delivery->header, err) &&
+    bool ok = renderer_continue(current->renderer, &delivery->header, err) &&
               (!earlier.size || bytes_equal(buffer_bytes(&earlier), buffer_bytes(&delivery->header)));
     buffer_free(&earlier);
     if (ok)
         return true;
     error_set(err, ERROR_SYSTEM, "%s holds an earlier snapshot's events, and snapshot %s %s",
-              delivery->file ? delivery->file : "standard output", passage->summary->snapshot,
+              delivery->file ? delivery->file : "standard output", current->summary->snapshot,
               delivery->output->format == OUTPUT_PARQUET ? "needs a Parquet file of its own"
                                                          : "has other columns");
     return error_hint(err, "no change is lost: load those events%s, then run again",
                       delivery->file ? " and remove the file" : "");
 }
 
-static bool open_destination(struct passage *passage, struct error *err)
+static bool open_destination(struct plan_delivery *current, struct error *err)
 {
-    struct delivery *delivery = passage->delivery;
-    const struct plan_summary *summary = passage->summary;
+    struct delivery *delivery = current->delivery;
+    const struct plan_summary *summary = current->summary;
     if (delivery->change_sink)
-        return change_delivery_begin(&passage->changes, delivery->change_sink, summary, err);
+        return change_delivery_begin(&current->changes, delivery->change_sink, summary, err);
     if (delivery->sink)
         return deliver_prepare(delivery, summary->stream, summary->event_ops, summary->key.count > 0,
                                &(size_t){0}, err);
     if ((delivery->command.text || delivery->log_dir) && !summary->events)
         return true;
     if (delivery->log_dir) {
-        passage->draft = change_log_draft_path(delivery->log_dir, summary->stream);
-        return file_make_directory(delivery->log_dir, err) && open_file(passage, passage->draft, 0, err);
+        current->draft = change_log_draft_path(delivery->log_dir, summary->stream);
+        return file_make_directory(delivery->log_dir, err) && open_file(current, current->draft, 0, err);
     }
     if (delivery->command.text) {
-        passage->name = "to the command of --output-exec";
-        bool ok = process_start(delivery->command, PROCESS_WRITE_INPUT, &passage->process, err);
-        passage->fd = ok ? passage->process.fd : -1;
+        current->name = "to the command of --output-exec";
+        bool ok = process_start(delivery->command, PROCESS_WRITE_INPUT, &current->process, err);
+        current->fd = ok ? current->process.fd : -1;
         return ok;
     }
     /* After a recovery, the Parquet file is already whole. */
     if (delivery->output->format == OUTPUT_PARQUET && delivery->header.size && !summary->events)
         return true;
-    if (!continue_stream(passage, err))
+    if (!continue_stream(current, err))
         return false;
     if (delivery->file)
-        return open_file(passage, delivery->file, delivery->kept_bytes, err);
-    passage->name = "standard output";
-    passage->fd = STDOUT_FILENO;
+        return open_file(current, delivery->file, delivery->kept_bytes, err);
+    current->name = "standard output";
+    current->fd = STDOUT_FILENO;
     return true;
 }
 
-static bool finish_command(struct passage *passage, struct error *err)
+static bool finish_command(struct plan_delivery *current, struct error *err)
 {
-    return process_finish(&passage->process, err) || error_wrap(err, "--output-exec");
+    return process_finish(&current->process, err) || error_wrap(err, "--output-exec");
 }
 
-static bool write_out(struct passage *passage, struct error *err)
+static bool write_out(struct plan_delivery *current, struct error *err)
 {
-    bool ok = stop_check(err) && file_write(passage->fd, passage->name, buffer_bytes(&passage->out), err);
+    bool ok = stop_check(err) && file_write(current->fd, current->name, buffer_bytes(&current->out), err);
     /* A command that stopped reading has more to say than the broken pipe. */
-    if (!ok && err->kind == ERROR_SYSTEM && passage->process.pid)
-        finish_command(passage, err);
-    uint64_t *written = &passage->delivery->kept_bytes;
-    if (ok && !passage->delivery->may_stay_unsynced)
-        file_hurry(passage->fd, *written, *written + passage->out.size);
-    *written += passage->out.size;
-    passage->out.size = 0;
+    if (!ok && err->kind == ERROR_SYSTEM && current->process.pid)
+        finish_command(current, err);
+    uint64_t *written = &current->delivery->kept_bytes;
+    if (ok && !current->delivery->may_stay_unsynced)
+        file_hurry(current->fd, *written, *written + current->out.size);
+    *written += current->out.size;
+    current->out.size = 0;
     fault_point("deliver");
     return ok;
 }
 
-static bool write_letters(struct passage *passage, struct error *err)
+static bool write_dead_letters(struct plan_delivery *current, struct error *err)
 {
-    bool ok = !passage->letters.size ||
-              file_append(passage->delivery->dead_letter_file, buffer_bytes(&passage->letters), err);
-    passage->letters.size = 0;
+    bool ok = !current->dead_letters.size ||
+              file_append(current->delivery->dead_letter_file, buffer_bytes(&current->dead_letters), err);
+    current->dead_letters.size = 0;
     return ok;
 }
 
-static bool send_event(struct passage *passage, const struct event *event, struct error *err)
+static bool send_event(struct plan_delivery *current, const struct event *event, struct error *err)
 {
-    struct message_sink *sink = passage->delivery->sink;
+    struct message_sink *sink = current->delivery->sink;
     struct message messages[2];
     size_t count = 0;
-    if (passage->changes.sink)
-        return change_delivery_add(&passage->changes, event, err);
-    if (++passage->events % 4096 == 0 && (passage->fd != STDOUT_FILENO || !passage->delivery->output->width))
-        log_progress("wrote %" PRIu64 " of %" PRIu64 " events", passage->events, passage->summary->events);
+    if (current->changes.sink)
+        return change_delivery_add(&current->changes, event, err);
+    if (++current->events % 4096 == 0 && (current->fd != STDOUT_FILENO || !current->delivery->output->width))
+        log_progress("wrote %" PRIu64 " of %" PRIu64 " events", current->events, current->summary->events);
     if (!sink)
-        return renderer_append(passage->renderer, event, &passage->out, err) &&
-               (passage->out.size < WRITE_BYTES || write_out(passage, err));
-    bool ok = stop_check(err) && renderer_messages(passage->renderer, event, messages, &count, err);
+        return renderer_append(current->renderer, event, &current->out, err) &&
+               (current->out.size < WRITE_BYTES || write_out(current, err));
+    bool ok = stop_check(err) && renderer_messages(current->renderer, event, messages, &count, err);
     for (size_t i = 0; ok && i < count; i++)
         ok = sink->send(sink, &messages[i], err);
     return ok;
 }
 
-static bool send_item(struct passage *passage, const struct plan_item *item, struct error *err)
+static bool send_item(struct plan_delivery *current, const struct plan_item *item, struct error *err)
 {
     if (item->has_event)
-        return send_event(passage, &item->event, err);
-    if (item->phase != PHASE_DEAD_LETTERS || !passage->delivery->dead_letter_file)
+        return send_event(current, &item->event, err);
+    if (item->phase != PHASE_DEAD_LETTERS || !current->delivery->dead_letter_file)
         return true;
-    buffer_add_bytes(&passage->letters, item->dead_letter);
-    buffer_add_char(&passage->letters, '\n');
-    return passage->letters.size < WRITE_BYTES || write_letters(passage, err);
+    buffer_add_bytes(&current->dead_letters, item->dead_letter);
+    buffer_add_char(&current->dead_letters, '\n');
+    return current->dead_letters.size < WRITE_BYTES || write_dead_letters(current, err);
 }
 
-static bool finish_destination(struct passage *passage, struct error *err)
+static bool finish_destination(struct plan_delivery *current, struct error *err)
 {
-    struct delivery *delivery = passage->delivery;
+    struct delivery *delivery = current->delivery;
     if (delivery->change_sink)
         return delivery->change_sink->finish(delivery->change_sink, err);
     if (delivery->sink)
         return delivery->sink->flush(delivery->sink, err);
-    if (passage->fd < 0)
+    if (current->fd < 0)
         return true;
-    if (!renderer_finish(passage->renderer, &passage->out, err) || !write_out(passage, err))
+    if (!renderer_finish(current->renderer, &current->out, err) || !write_out(current, err))
         return false;
     if (delivery->command.text)
-        return finish_command(passage, err);
-    if (!delivery->may_stay_unsynced && !file_sync(passage->fd, passage->name, err))
+        return finish_command(current, err);
+    if (!delivery->may_stay_unsynced && !file_sync(current->fd, current->name, err))
         return false;
-    if (!passage->draft)
+    if (!current->draft)
         return true;
-    char *path = change_log_path(delivery->log_dir, passage->summary, writer_extension(passage->writer));
-    bool ok = file_rename(passage->draft, path, err);
+    char *path = change_log_path(delivery->log_dir, current->summary, writer_extension(current->writer));
+    bool ok = file_rename(current->draft, path, err);
     free(path);
     return ok;
 }
@@ -221,29 +221,29 @@ static bool finish_destination(struct passage *passage, struct error *err)
 bool deliver_plan(struct delivery *delivery, struct plan *plan, item_function *each, void *context,
                   struct error *err)
 {
-    struct passage passage = {.delivery = delivery, .summary = plan_summary(plan), .fd = -1};
+    struct plan_delivery current = {.delivery = delivery, .summary = plan_summary(plan), .fd = -1};
     const struct plan_item *item;
-    bool ok = open_writer(delivery, plan, &passage.writer, err);
-    passage.renderer = ok ? renderer_new(passage.writer) : NULL;
-    ok = ok && open_destination(&passage, err);
+    bool ok = open_writer(delivery, plan, &current.writer, err);
+    current.renderer = ok ? renderer_new(current.writer) : NULL;
+    ok = ok && open_destination(&current, err);
     plan_rewind(plan);
     while (ok && (ok = plan_next(plan, &item, err)) && item)
-        ok = send_item(&passage, item, err) && (!each || each(context, item, err));
+        ok = send_item(&current, item, err) && (!each || each(context, item, err));
     log_progress_end();
-    ok = ok && write_letters(&passage, err) && finish_destination(&passage, err);
+    ok = ok && write_dead_letters(&current, err) && finish_destination(&current, err);
 
-    change_delivery_end(&passage.changes);
-    process_abandon(&passage.process);
+    change_delivery_end(&current.changes);
+    process_abandon(&current.process);
     /* On a network file system, a write that was not synced may fail only here. */
-    if (passage.fd > STDOUT_FILENO && !delivery->command.text && close(passage.fd) != 0 && ok)
-        ok = error_errno(err, "cannot write %s", passage.name);
-    if (passage.draft && !ok)
-        unlink(passage.draft);
-    free(passage.draft);
-    buffer_free(&passage.out);
-    buffer_free(&passage.letters);
-    renderer_free(passage.renderer);
-    writer_close(passage.writer);
+    if (current.fd > STDOUT_FILENO && !delivery->command.text && close(current.fd) != 0 && ok)
+        ok = error_errno(err, "cannot write %s", current.name);
+    if (current.draft && !ok)
+        unlink(current.draft);
+    free(current.draft);
+    buffer_free(&current.out);
+    buffer_free(&current.dead_letters);
+    renderer_free(current.renderer);
+    writer_close(current.writer);
     return ok;
 }
 

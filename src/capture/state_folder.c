@@ -1,5 +1,6 @@
 #include "capture/state_folder.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -80,6 +81,24 @@ bool capture_state_verify(struct capture_state *state, struct error *err)
         return false;
     return (found.count == state->meta.state.count && found.checksum == state->meta.state.checksum) ||
            datafile_damaged(state->dir, "its keys do not add up to its checksum", err);
+}
+
+bool capture_state_verify_folder(const char *dir, struct error *err)
+{
+    struct capture_state state;
+    struct plan *plan = NULL;
+    bool is_open = capture_state_open(dir, STORE_READ, &state, err);
+    bool ok = is_open && capture_state_verify(&state, err) &&
+              (!file_exists(state.paths[CAPTURE_PLAN]) || plan_load(state.paths[CAPTURE_PLAN], &plan, err));
+    if (ok)
+        log_info("%s is whole: %" PRIu64 " key%s, seq %" PRIu64 ", checksum %016" PRIx64,
+                 capture_state_stream(dir), state.meta.state.count, state.meta.state.count == 1 ? "" : "s",
+                 state.meta.seq, state.meta.state.checksum);
+    else if (is_open && err->kind == ERROR_DAMAGED)
+        err->kind = ERROR_DIFFERENT;
+    plan_free(plan);
+    capture_state_close(&state);
+    return ok;
 }
 
 /* The file is a JSON array, oldest first. It only adds to what people see, so failures are ignored. */

@@ -36,8 +36,11 @@ void capture_state_close(struct capture_state *state);
 /* Commits the stream metadata, with whatever was put in the store. */
 bool capture_state_commit(struct capture_state *state, struct error *err);
 
-/* Reads every entry: ERROR_DAMAGED unless they add up to the stream metadata's state checksum. */
+/* Reads every entry: ERROR_DAMAGED unless they add up to the checksum in `meta`. */
 bool capture_state_verify(struct capture_state *state, struct error *err);
+
+/* For `state verify`: also reads any leftover plan, and logs the totals. Damage is ERROR_DIFFERENT. */
+bool capture_state_verify_folder(const char *dir, struct error *err);
 
 /* Reads `hold`. If something is held and `plan` is not NULL, it also gives the plan, which the caller frees.
  */

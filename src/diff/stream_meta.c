@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "diff/plan.h"
+#include "json/required.h"
 
 const char *const reset_names[] = {"none", "baseline", "resync", "refill", NULL};
 
@@ -71,19 +72,26 @@ json_t *stream_meta_to_json(const struct stream_meta *meta)
 
 bool stream_meta_from_json(const json_t *json, struct stream_meta *out, struct error *err)
 {
-    int reset = text_find(reset_names, bytes_of(json_doc_get_string(json, "reset")));
+    struct required required = {0};
+    int reset = required_choice(&required, json, "reset", reset_names);
+    uint64_t seq = required_count(&required, json, "seq");
+    struct state_checksum state = {required_count(&required, json, "keys"),
+                                   required_hex64(&required, json, "checksum")};
+    int64_t applied_ms = required_int64(&required, json, "applied_ms");
     json_t *settings = json_object_get(json, "settings");
-    if (reset < 0 || !json_doc_get_string(json, "checksum"))
-        return error_set(err, ERROR_DAMAGED, "the state's record of its last snapshot is not whole");
+    if (!settings)
+        required_note(&required, "settings");
+    if (!required_check(&required, ERROR_DAMAGED, err))
+        return error_wrap(err, "the state's record of its last snapshot is not whole");
     *out = (struct stream_meta){
         .settings = json_is_object(settings) ? json_incref(settings) : NULL,
         .output_topic = memory_string(json_doc_get_string(json, "output_topic")),
-        .seq = (uint64_t)json_doc_get_int64(json, "seq"),
-        .state = {(uint64_t)json_doc_get_int64(json, "keys"), json_doc_get_hex64(json, "checksum")},
+        .seq = seq,
+        .state = state,
         .watermark = memory_string(json_doc_get_string(json, "watermark")),
         .reset = (enum reset)reset,
         .source_note = json_incref(json_object_get(json, "source_note")),
-        .applied_ms = json_doc_get_int64(json, "applied_ms"),
+        .applied_ms = applied_ms,
         .snapshot = memory_string(json_doc_get_string(json, "snapshot")),
         .time = snapshot_time_from_json(json_object_get(json, "time")),
     };

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "json/required.h"
 
 enum field_kind { FIELD_COUNT, FIELD_DIGEST, FIELD_FLAG, FIELD_STRING, FIELD_STRINGS, FIELD_COLUMNS };
 
@@ -127,12 +128,28 @@ static void read_field(const json_t *json, const struct field *field, void *memb
     }
 }
 
+/* Every release writes these. Members that came later are 0 in what an earlier release wrote. */
+static bool check_numbers(const json_t *json, struct error *err)
+{
+    static const char *const integers[] = {"seq",       "ts_ms",     "rows",       "new",      "changed",
+                                           "deleted",   "identical", "duplicates", "bad_rows", "events",
+                                           "event_ops", "stored",    "absent",     "marks"};
+    struct required required = {0};
+    for (size_t i = 0; i < COUNT_OF(integers); i++)
+        required_int64(&required, json, integers[i]);
+    required_hex64(&required, json, "digest");
+    required_hex64(&required, json, "absent_digest");
+    return required_check(&required, ERROR_DAMAGED, err);
+}
+
 bool plan_summary_from_json(const json_t *json, struct plan_summary *out, struct error *err)
 {
     int reset = text_find(reset_names, bytes_of(json_doc_get_string(json, "reset")));
     json_t *settings = json_object_get(json, "settings");
     if (reset < 0 || !json_doc_get_string(json, "snapshot") || !json_doc_get_string(json, "stream"))
         return error_set(err, ERROR_DAMAGED, "a snapshot's summary is not whole");
+    if (!check_numbers(json, err))
+        return error_wrap(err, "a snapshot's summary is not whole");
     *out = (struct plan_summary){.reset = (enum reset)reset,
                                  .event_ops = (unsigned)json_doc_get_int64(json, "event_ops"),
                                  .time = snapshot_time_from_json(json_object_get(json, "time")),

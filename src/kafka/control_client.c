@@ -12,7 +12,7 @@
 #include "kafka/producer.h"
 #include "shard/command_record.h"
 #include "shard/inspect.h"
-#include "shard/scan.h"
+#include "shard/partition_read.h"
 #include "shard/topic_names.h"
 
 enum { CLIENT_BYTES = 16 * MIB, LOOK_EVERY_MS = 200 };
@@ -74,14 +74,14 @@ static bool read_status(struct control_client *client, size_t index, struct erro
 static bool add_shard(struct control_client *client, const struct shard_address *address,
                       const char *state_topic, struct error *err)
 {
-    struct scan state = {
+    struct partition_read state = {
         .log = kafka_log_log(client->kafka_log), .topic = state_topic, .partition = address->shard};
     size_t index = client->statuses.count;
 
     status_list_add(&client->statuses);
     client->recipients = memory_resize(client->recipients, index + 1, sizeof *client->recipients);
     client->recipients[index] = (struct recipient){.address = *address};
-    return read_status(client, index, err) && scan_warn_if_open(&state, err);
+    return read_status(client, index, err) && partition_read_warn_if_open(&state, err);
 }
 
 bool control_client_add_stream(struct control_client *client, const char *stream, const char *topic,

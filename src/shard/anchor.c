@@ -74,8 +74,8 @@ static bool fetch(struct probe *probe, struct error *err)
         return false;
     for (uint64_t polls = 1; wanted; polls++) {
         struct topic_item item;
-        if (!log->poll(log, SCAN_WAIT_MS, &item, err) ||
-            (polls % SCAN_HEARTBEAT_RECORDS == 0 && !scan_heartbeat(probe->hooks, err)))
+        if (!log->poll(log, RECORD_WAIT_MS, &item, err) ||
+            (polls % HEARTBEAT_RECORDS == 0 && !shard_heartbeat(probe->hooks, err)))
             return false;
         if (item.kind == TOPIC_ITEM_NOTHING)
             return error_set(err, ERROR_RETRY, "topic %s was truncated while it was read", probe->topic);

@@ -5,7 +5,7 @@
  * Arrays of anchors are by partition. */
 #pragma once
 
-#include "shard/scan.h"
+#include "shard/partition_read.h"
 #include "json/doc.h"
 
 struct anchor {

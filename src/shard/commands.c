@@ -170,18 +170,21 @@ static bool note_report(void *context, const struct topic_item *record, struct e
 static bool find_earlier_reports(const struct publisher *publisher, struct inbox *inbox, struct error *err)
 {
     struct topic_log *log = publisher->log;
-    struct scan scan = {log, &publisher->options->hooks, publisher->reports_topic, 0, note_report, inbox};
+    struct partition_read reading = {
+        log, &publisher->options->hooks, publisher->reports_topic, 0, note_report, inbox};
     struct partition_offsets ends;
     int64_t end;
 
     if (!inbox->count || publisher->epoch.checkpoint.reports.count)
         return true;
-    if (!log->edges(log, scan.topic, EDGE_END, &ends, err))
+    if (!log->edges(log, reading.topic, EDGE_END, &ends, err))
         return false;
     if (!ends.count)
         return true;
-    scan.partition = log->partition_of(bytes_of(publisher->options->pipeline->stream), (int32_t)ends.count);
-    return scan_edge(&scan, EDGE_STABLE, &end, err) && scan_run(&scan, 0, end, err);
+    reading.partition =
+        log->partition_of(bytes_of(publisher->options->pipeline->stream), (int32_t)ends.count);
+    return partition_read_edge(&reading, EDGE_STABLE, &end, err) &&
+           partition_read_range(&reading, 0, end, err);
 }
 
 /* A command can be met twice if its topic only seemed to have been made again. */
@@ -201,11 +204,11 @@ static void ignore_old_command(struct publisher *publisher, const struct shard_c
 static bool read_inbox(struct publisher *publisher, struct inbox *inbox, int64_t *end, struct error *err)
 {
     const struct checkpoint *checkpoint = &publisher->epoch.checkpoint;
-    struct scan scan = {
+    struct partition_read reading = {
         publisher->log, &publisher->options->hooks, publisher->commands_topic, 0, keep_own_command, inbox};
 
     *inbox = (struct inbox){.publisher = publisher};
-    if (!scan_edge(&scan, EDGE_END, end, err))
+    if (!partition_read_edge(&reading, EDGE_END, end, err))
         return false;
     if (*end == checkpoint->commands_offset)
         return true;
@@ -213,7 +216,8 @@ static bool read_inbox(struct publisher *publisher, struct inbox *inbox, int64_t
         return false;
 
     publisher_consumer_moved(publisher);
-    return scan_run(&scan, *end < checkpoint->commands_offset ? 0 : checkpoint->commands_offset, *end, err) &&
+    return partition_read_range(
+               &reading, *end < checkpoint->commands_offset ? 0 : checkpoint->commands_offset, *end, err) &&
            find_earlier_reports(publisher, inbox, err);
 }
 

@@ -1,6 +1,6 @@
 #include "shard/input_source.h"
 
-#include "shard/scan.h"
+#include "shard/partition_read.h"
 
 static bool take_item(struct input_source *input, const struct topic_item *item, struct batch *batch,
                       struct error *err)
@@ -18,17 +18,17 @@ static bool poll_into(struct input_source *input, struct batch *batch, struct er
     bool expected = input->reread || boundary_in_pass(input->topic->boundary);
     struct topic_item item;
 
-    if (!log->poll(log, expected ? SCAN_WAIT_MS : input->wait_ms, &item, err))
+    if (!log->poll(log, expected ? RECORD_WAIT_MS : input->wait_ms, &item, err))
         return false;
     bool came = item.kind != TOPIC_ITEM_NOTHING;
     if (came && !take_item(input, &item, batch, err))
         return false;
 
     /* Outside a pass records may come far apart, so the deadline is checked after each. */
-    bool heartbeat_due = !came || ++input->polls % SCAN_HEARTBEAT_RECORDS == 0;
+    bool heartbeat_due = !came || ++input->polls % HEARTBEAT_RECORDS == 0;
     if (!input->reread && (heartbeat_due || (!expected && input->wait_ms)))
         input->progress.ended |= (!came && !expected) || log->steady_ms(log) >= input->deadline_ms;
-    return !heartbeat_due || scan_heartbeat(&input->topic->options->hooks, err);
+    return !heartbeat_due || shard_heartbeat(&input->topic->options->hooks, err);
 }
 
 static bool next_batch(struct source *source, struct batch *batch, struct error *err)

@@ -16,18 +16,18 @@ static bool keep_checkpoint(void *context, const struct topic_item *record, stru
 
 /* The checkpoint ends its transaction, so only aborted ones can lie between it and the stable end. If
  * compaction takes it meanwhile, there is a newer one past that end. */
-static bool find_checkpoint(const struct scan *scan, struct error *err)
+static bool find_checkpoint(const struct partition_read *reading, struct error *err)
 {
-    const struct buffer *value = scan->context;
+    const struct buffer *value = reading->context;
     int64_t searched = 0, end;
 
-    while (scan_edge(scan, EDGE_STABLE, &end, err)) {
+    while (partition_read_edge(reading, EDGE_STABLE, &end, err)) {
         if (end == searched)
             return true;
         searched = end;
         for (int64_t span = 4; end > 0; span *= 16) {
             int64_t from = MAX_OF(end - span, 0);
-            if (!scan_run(scan, from, end, err))
+            if (!partition_read_range(reading, from, end, err))
                 return false;
             if (value->size)
                 return true;
@@ -88,12 +88,12 @@ bool inspect_checkpoint(struct topic_log *log, const struct shard_address *shard
 {
     char *topic = topic_name_state(shard->app, shard->stream);
     struct buffer value = {0};
-    struct scan scan = {log, NULL, topic, shard->shard, keep_checkpoint, &value};
+    struct partition_read reading = {log, NULL, topic, shard->shard, keep_checkpoint, &value};
 
     *out = (struct checkpoint){0};
     bool ok =
-        find_checkpoint(&scan, err) && (!value.size || checkpoint_decode(buffer_bytes(&value), out, err) ||
-                                        error_wrap(err, "topic %s", topic));
+        find_checkpoint(&reading, err) && (!value.size || checkpoint_decode(buffer_bytes(&value), out, err) ||
+                                           error_wrap(err, "topic %s", topic));
     buffer_free(&value);
     free(topic);
     return ok;

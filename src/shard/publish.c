@@ -1,7 +1,7 @@
 #include "shard/publish.h"
 
 #include "base/memory.h"
-#include "shard/scan.h"
+#include "shard/partition_read.h"
 #include "shard/state_record.h"
 
 #define TRANSACTION_BYTES (256 * MIB)
@@ -78,9 +78,9 @@ static bool commit_if_full(struct publisher *publisher, const struct plan_item *
         publisher->options->transaction_keys ? publisher->options->transaction_keys : TRANSACTION_KEYS;
     bool full = ++size->keys >= most_keys || size->bytes >= TRANSACTION_BYTES;
 
-    if (!full && size->keys % SCAN_HEARTBEAT_RECORDS)
+    if (!full && size->keys % HEARTBEAT_RECORDS)
         return true;
-    if (!scan_heartbeat(&publisher->options->hooks, err))
+    if (!shard_heartbeat(&publisher->options->hooks, err))
         return false;
     if (!full && log->steady_ms(log) < size->deadline_ms)
         return true;

@@ -93,7 +93,8 @@ bool publisher_open(struct publisher *publisher, int64_t shards, struct error *e
 {
     const struct shard_options *options = publisher->options;
     struct epoch *epoch = &publisher->epoch;
-    struct scan state = {publisher->log, &options->hooks, publisher->state_topic, options->shard, NULL, NULL};
+    struct partition_read state = {
+        publisher->log, &options->hooks, publisher->state_topic, options->shard, NULL, NULL};
     bool writes = publisher_writes(publisher);
 
     epoch->outcome = publisher->outcome;
@@ -104,7 +105,7 @@ bool publisher_open(struct publisher *publisher, int64_t shards, struct error *e
            (!writes || publisher->log->fence(publisher->log, err)) &&
            restore_run(&state, writes ? EDGE_END : EDGE_STABLE, options->state_dir, &epoch->store,
                        &epoch->checkpoint, err) &&
-           check_layout(publisher, shards, err) && (writes || scan_warn_if_open(&state, err));
+           check_layout(publisher, shards, err) && (writes || partition_read_warn_if_open(&state, err));
 }
 
 static bool prepare_output(struct publisher *publisher, const char *topic, enum topic_kind kind,

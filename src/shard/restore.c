@@ -11,8 +11,8 @@
 
 enum { NO_OFFSET = -1 };
 
-struct replay {
-    struct scan scan;
+struct restoration {
+    struct partition_read reading;
     int64_t end;
     struct store *store;
     struct buffer hash;
@@ -66,93 +66,96 @@ bool restore_open(const char *dir, struct store **out, struct error *err)
     return true;
 }
 
-static bool replay_record(void *context, const struct topic_item *record, struct error *err)
+static bool apply_record(void *context, const struct topic_item *record, struct error *err)
 {
-    struct replay *replay = context;
+    struct restoration *restoration = context;
     struct entry entry;
 
-    replay->last_offset = record->origin.offset;
+    restoration->last_offset = record->origin.offset;
     if (bytes_equal(record->key, BYTES(CHECKPOINT_KEY))) {
-        buffer_set(&replay->checkpoint, record->value);
-        replay->checkpoint_offset = record->origin.offset;
-        replay->checkpoint_ms = record->origin.timestamp_ms;
+        buffer_set(&restoration->checkpoint, record->value);
+        restoration->checkpoint_offset = record->origin.offset;
+        restoration->checkpoint_ms = record->origin.timestamp_ms;
         return true;
     }
-    if (state_record_read(record->key, record->value, &replay->hash, &entry))
-        return store_put(replay->store, &entry, err);
+    if (state_record_read(record->key, record->value, &restoration->hash, &entry))
+        return store_put(restoration->store, &entry, err);
 
     /* The checkpoint may yet explain it, by its version. */
-    replay->unreadable_offset = record->origin.offset;
+    restoration->unreadable_offset = record->origin.offset;
     return true;
 }
 
 /* `known` is the offset of the checkpoint that the store has. Reading starts at that very record, so
  * meeting no checkpoint at all proves that the store is not this topic's. */
-static bool replay_into(struct replay *replay, struct store *store, int64_t known, struct checkpoint *out,
-                        struct error *err)
+static bool catch_up(struct restoration *restoration, struct store *store, int64_t known,
+                     struct checkpoint *out, struct error *err)
 {
-    struct state_checksum state_checksum;
+    struct state_checksum found;
 
-    replay->store = store;
-    replay->checkpoint_offset = replay->last_offset = replay->unreadable_offset = NO_OFFSET;
+    restoration->store = store;
+    restoration->checkpoint_offset = restoration->last_offset = restoration->unreadable_offset = NO_OFFSET;
     checkpoint_free(out);
-    if (!scan_run(&replay->scan, MAX_OF(known, 0), replay->end, err))
+    if (!partition_read_range(&restoration->reading, MAX_OF(known, 0), restoration->end, err))
         return false;
     fault_point("restore.replayed");
-    if (replay->checkpoint_offset != NO_OFFSET &&
-        !checkpoint_decode(buffer_bytes(&replay->checkpoint), out, err))
-        return error_wrap(err, "topic %s", replay->scan.topic);
-    out->stored_ms = replay->checkpoint_ms;
-    out->state_end = replay->checkpoint_offset + 1;
-    if (replay->unreadable_offset != NO_OFFSET)
+    if (restoration->checkpoint_offset != NO_OFFSET &&
+        !checkpoint_decode(buffer_bytes(&restoration->checkpoint), out, err))
+        return error_wrap(err, "topic %s", restoration->reading.topic);
+    out->stored_ms = restoration->checkpoint_ms;
+    out->state_end = restoration->checkpoint_offset + 1;
+    if (restoration->unreadable_offset != NO_OFFSET)
         return error_set(err, ERROR_DAMAGED, "offset %" PRId64 " is not a state record",
-                         replay->unreadable_offset);
-    if (replay->last_offset != replay->checkpoint_offset || replay->checkpoint_offset < known)
+                         restoration->unreadable_offset);
+    if (restoration->last_offset != restoration->checkpoint_offset || restoration->checkpoint_offset < known)
         return error_set(err, ERROR_DAMAGED, "the state topic does not end in the checkpoint expected");
-    if (replay->checkpoint_offset != known && !restore_commit(store, out, replay->checkpoint_offset, err))
+    if (restoration->checkpoint_offset != known &&
+        !restore_commit(store, out, restoration->checkpoint_offset, err))
         return false;
-    if (!store_checksum(store, &state_checksum, err))
+    if (!store_checksum(store, &found, err))
         return false;
-    if (state_checksum.count == out->meta.state.count && state_checksum.checksum == out->meta.state.checksum)
+    if (found.count == out->meta.state.count && found.checksum == out->meta.state.checksum)
         return true;
-    return error_set(
-        err, ERROR_DAMAGED,
-        "%" PRIu64 " keys with checksum %016" PRIx64 ", but the checkpoint has %" PRIu64 " with %016" PRIx64,
-        state_checksum.count, state_checksum.checksum, out->meta.state.count, out->meta.state.checksum);
+    return error_set(err, ERROR_DAMAGED,
+                     "%" PRIu64 " keys with checksum %016" PRIx64 ", but the checkpoint has %" PRIu64
+                     " with %016" PRIx64,
+                     found.count, found.checksum, out->meta.state.count, out->meta.state.checksum);
 }
 
 /* What a rebuild finds wrong is final, unless the topic grew meanwhile: a newer record lets compaction
  * remove an older one from under the reading. */
-static bool check_unchanged(const struct replay *replay, enum offset_edge edge, struct error *err)
+static bool check_unchanged(const struct restoration *restoration, enum offset_edge edge, struct error *err)
 {
     int64_t end;
-    return scan_edge(&replay->scan, edge, &end, err) &&
-           (end == replay->end ||
-            error_set(err, ERROR_RETRY, "another worker wrote to %s while it was read", replay->scan.topic));
+    return partition_read_edge(&restoration->reading, edge, &end, err) &&
+           (end == restoration->end ||
+            error_set(err, ERROR_RETRY, "another worker wrote to %s while it was read",
+                      restoration->reading.topic));
 }
 
-static bool explain_mismatch(const struct replay *replay, enum offset_edge edge, struct error *err)
+static bool explain_mismatch(const struct restoration *restoration, enum offset_edge edge, struct error *err)
 {
-    if (err->kind != ERROR_DAMAGED || !check_unchanged(replay, edge, err))
+    if (err->kind != ERROR_DAMAGED || !check_unchanged(restoration, edge, err))
         return false;
     err->kind = ERROR_STATE;
     error_put_hint(err, "records were lost from the topic or added to it. To start afresh, delete it and the "
                         "local state; the next snapshot is then all new");
-    return error_wrap(err, "topic %s is damaged", replay->scan.topic);
+    return error_wrap(err, "topic %s is damaged", restoration->reading.topic);
 }
 
-static bool rebuild(struct replay *replay, enum offset_edge edge, const char *dir, struct store **store,
-                    struct checkpoint *out, struct error *err)
+static bool rebuild(struct restoration *restoration, enum offset_edge edge, const char *dir,
+                    struct store **store, struct checkpoint *out, struct error *err)
 {
     char *beside = memory_format("%s.new", dir);
     struct store *fresh = NULL;
 
     bool ok = store_destroy(beside, err) && store_open(beside, STORE_CACHE, &fresh, err) &&
-              (replay_into(replay, fresh, NO_OFFSET, out, err) || explain_mismatch(replay, edge, err));
+              (catch_up(restoration, fresh, NO_OFFSET, out, err) || explain_mismatch(restoration, edge, err));
     store_close(fresh);
-    ok = ok && (replay->checkpoint_offset != NO_OFFSET || check_unchanged(replay, edge, err));
-    if (ok && replay->checkpoint_offset == NO_OFFSET) {
-        error_put(err, ERROR_STATE, "%s holds a state, but topic %s has none", dir, replay->scan.topic);
+    ok = ok && (restoration->checkpoint_offset != NO_OFFSET || check_unchanged(restoration, edge, err));
+    if (ok && restoration->checkpoint_offset == NO_OFFSET) {
+        error_put(err, ERROR_STATE, "%s holds a state, but topic %s has none", dir,
+                  restoration->reading.topic);
         ok = error_hint(err, "check --brokers and --app. To start afresh, remove that directory; the next "
                              "snapshot is then all new");
     }
@@ -170,24 +173,25 @@ static bool rebuild(struct replay *replay, enum offset_edge edge, const char *di
     return ok;
 }
 
-bool restore_run(const struct scan *source, enum offset_edge edge, const char *dir, struct store **store,
-                 struct checkpoint *out, struct error *err)
+bool restore_run(const struct partition_read *source, enum offset_edge edge, const char *dir,
+                 struct store **store, struct checkpoint *out, struct error *err)
 {
-    struct replay replay = {.scan = *source};
+    struct restoration restoration = {.reading = *source};
     int64_t known;
 
-    replay.scan.visit = replay_record;
-    replay.scan.context = &replay;
-    if (!scan_edge(source, edge, &replay.end, err))
+    restoration.reading.visit = apply_record;
+    restoration.reading.context = &restoration;
+    if (!partition_read_edge(source, edge, &restoration.end, err))
         return false;
 
-    bool ok = *store && read_note(*store, dir, &known, err) && replay_into(&replay, *store, known, out, err);
+    bool ok =
+        *store && read_note(*store, dir, &known, err) && catch_up(&restoration, *store, known, out, err);
     if (!ok && (!*store || err->kind == ERROR_DAMAGED)) {
         log_warning("rebuilding %s from topic %s: %s", dir, source->topic,
                     *store ? err->message : "it is damaged");
-        ok = rebuild(&replay, edge, dir, store, out, err);
+        ok = rebuild(&restoration, edge, dir, store, out, err);
     }
-    buffer_free(&replay.hash);
-    buffer_free(&replay.checkpoint);
+    buffer_free(&restoration.hash);
+    buffer_free(&restoration.checkpoint);
     return ok && store_tidy(*store, err);
 }

@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "shard/commands.h"
 #include "shard/decide.h"
-#include "shard/scan.h"
+#include "shard/partition_read.h"
 #include "shard/topic_loss.h"
 
 enum {
@@ -230,7 +230,7 @@ static bool try_open(struct shard *shard, int64_t wait_ms, struct error *err)
         log_warning("%s: waiting for topic %s, which does not exist", shard->pipeline.stream, topic);
     shard->found_no_topic = true;
     shard->publisher.stats.wake_ms = log->steady_ms(log) + COMMANDS_MS;
-    return scan_rest(log, topic, wait_ms, err);
+    return partition_read_idle(log, topic, wait_ms, err);
 }
 
 /* Silence is measured from pass to pass. */
@@ -276,16 +276,17 @@ static bool confirm_topics(struct shard *shard, int64_t now_ms, struct error *er
 /* Short of a pass's ends, nothing comes only while a transaction is open. */
 static bool wait_behind_transaction(struct shard *shard, int64_t since_ms, struct error *err)
 {
-    struct scan scan = {.log = shard->log, .topic = shard->options.topic};
+    struct partition_read reading = {.log = shard->log, .topic = shard->options.topic};
     int64_t position;
 
-    if (!input_reader_find_behind(shard->reader, &scan.partition, &position))
+    if (!input_reader_find_behind(shard->reader, &reading.partition, &position))
         return true;
     if (!shard->timers.blocked_ms) {
         shard->timers.blocked_ms = since_ms;
         shard->timers.warned_of_block = false;
     }
-    return scan_bear_block(&scan, position, shard->timers.blocked_ms, &shard->timers.warned_of_block, err);
+    return partition_read_wait(&reading, position, shard->timers.blocked_ms, &shard->timers.warned_of_block,
+                               err);
 }
 
 static bool work(struct shard *shard, int64_t wait_ms, enum shard_progress *progress, struct error *err)
@@ -336,7 +337,7 @@ static void warn_of_unfinished(const struct shard *shard)
 
 static bool step(struct shard *shard, int64_t wait_ms, enum shard_progress *progress, struct error *err)
 {
-    if (!scan_heartbeat(&shard->options.hooks, err) || (!shard->reader && !try_open(shard, wait_ms, err)))
+    if (!shard_heartbeat(&shard->options.hooks, err) || (!shard->reader && !try_open(shard, wait_ms, err)))
         return false;
     if (!shard->reader) {
         *progress = SHARD_IDLE;

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/stop.h"
 #include "state/sorted_run.h"
+#include "json/required.h"
 
 enum { FRAME_BYTES = 1024 * 1024 };
 
@@ -41,9 +42,11 @@ bool backup_read_head(struct frames *frames, char **stream, struct stream_meta *
 {
     struct bytes frame;
     json_t *head = NULL;
+    struct required required = {0};
     bool ok = frames_read(frames, &frame, err) && json_doc_parse(frame, ERROR_STATE, &head, err) &&
               stream_meta_from_json(json_object_get(head, "ledger"), meta, err);
-    *stream = memory_string(json_doc_get_string(head, "stream"));
+    *stream = memory_string(required_string(&required, head, "stream"));
+    ok = ok && (required_check(&required, ERROR_STATE, err) || error_wrap(err, "the backup"));
     json_decref(head);
     return ok;
 }

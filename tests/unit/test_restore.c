@@ -62,7 +62,7 @@ static void load(struct site *site, const char *from, const char *to)
 
 static bool restore(struct site *site)
 {
-    struct scan source = {.log = &site->client.log, .topic = sim_topic_names[SIM_STATE]};
+    struct partition_read source = {.log = &site->client.log, .topic = sim_topic_names[SIM_STATE]};
     store_close(site->store);
     return restore_open(site->dir, &site->store, &site->err) &&
            restore_run(&source, EDGE_END, site->dir, &site->store, &site->checkpoint, &site->err);
@@ -121,6 +121,10 @@ static void a_spoilt_topic_is_refused(void **state)
     } cases[] = {
         {"\"version\":1", "\"version\":2", "upgrade snapcdc"},
         {"\"ledger\":", "\"ledger\"", "invalid JSON"},
+        {"\"commands_offset\"", "\"lost\"", "member \"commands_offset\" is missing"},
+        {"\"applied_ms\"", "\"lost\"", "member \"applied_ms\" is missing"},
+        {"\"ts_ms\"", "\"lost\"", "member \"ts_ms\" is missing"},
+        {"\"progress\"", "\"lost\"", "member \"progress\" is missing"},
         {"Kim", "Kit", "but the checkpoint has 3"},
         {"{\"id\":\"4\"}", "{\"id\":\"2\"}", "2 keys"},
         {"\"absent_run\"", "\"absent\"", "not a state record"},
