@@ -12,7 +12,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from . import backlog_jobs, file_jobs, kafka_jobs, large_row_jobs
+from . import backlog_jobs, file_jobs, kafka_jobs, large_row_jobs, mysql_jobs
 from .data import HOME
 from .measure import note
 from .rig import QSV_VERSION, Rig
@@ -37,6 +37,7 @@ JOBS = {
     "all-changed": partial(file_jobs.odd_shape, title="every row changed"),
     "tiny": partial(file_jobs.odd_shape, title="100 rows"),
     "postgres": file_jobs.postgres_load,
+    "mysql-load": mysql_jobs.first_load,
     "scale": file_jobs.scale,
     "memory-files": file_jobs.memory,
     "memory-parquet": file_jobs.memory_parquet,
@@ -69,7 +70,7 @@ def parse_arguments():
         " about 22 GB at the default size, and memory-kafka needs 35 GB more while it runs.",
     )
     add = parser.add_argument
-    add("jobs", nargs="*", metavar="JOB", help=f"a job or a group; by default all: {groups}; postgres")
+    add("jobs", nargs="*", metavar="JOB", help=f"a job or a group; by default all: {groups}; postgres; mysql-load")
     add("--rows", type=int, default=2_000_000, metavar="N", help="big has ten times as many (%(default)s)")
     add("--snapshots", type=int, default=30_000, metavar="N", help="in the longer backlog (%(default)s)")
     add("--runs", type=int, default=5, metavar="N", help="of each contestant (%(default)s)")
