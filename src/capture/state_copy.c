@@ -58,6 +58,24 @@ bool state_copy_back_up(struct capture_state *state, int fd, struct bytes secret
     return ok;
 }
 
+bool state_copy_compact(const char *dir, struct error *err)
+{
+    struct capture_state state;
+    struct store *store = NULL;
+    /* Damaged entries must not get fresh block checksums. */
+    bool ok = capture_state_open(dir, STORE_READ, &state, err) && capture_state_verify(&state, err);
+    if (ok && (file_exists(state.paths[CAPTURE_PLAN]) || file_exists(state.paths[CAPTURE_HELD])))
+        log_warning("%s has held or undelivered changes, whose rows stay until the next snapshot is applied",
+                    capture_state_stream(dir));
+    uint64_t keys = state.meta.state.count;
+    capture_state_close(&state);
+    ok = ok && store_open(dir, STORE_DURABLE, &store, err) && store_compact(store, err);
+    if (ok)
+        log_info("compacted %s: %" PRIu64 " key%s", capture_state_stream(dir), keys, keys == 1 ? "" : "s");
+    store_close(store);
+    return ok;
+}
+
 static bool check_vacant(const char *dir, const struct state_restore *restore, struct error *err)
 {
     struct capture_state state;

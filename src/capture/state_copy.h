@@ -1,4 +1,4 @@
-/* Copies of a stream's folder: an export for people, and a backup that can be restored. */
+/* Copies of a stream's folder: an export for people, a backup that can be restored, and a compacted store. */
 #pragma once
 
 #include "capture/state_folder.h"
@@ -7,6 +7,9 @@
  * one line of JSON for each key. A backup is encrypted unless `secret` is empty. */
 bool state_copy_export(struct capture_state *state, int fd, const char *name, struct error *err);
 bool state_copy_back_up(struct capture_state *state, int fd, struct bytes secret, struct error *err);
+
+/* Verifies the store in `dir`, and replaces it by a copy that has no trace of deleted or replaced rows. */
+bool state_copy_compact(const char *dir, struct error *err);
 
 struct state_restore {
     const char *root;   /* --state */

@@ -81,9 +81,10 @@ static int authorize(void *context, int action, const char *table, const char *n
              (action == SQLITE_READ &&
               (strcasecmp(table, "json_each") == 0 || strcasecmp(table, "json_tree") == 0)))
         return SQLITE_OK;
-    else
+    else if (!refusal->kind)
         error_put(refusal, ERROR_USAGE, "an expression can read only the row");
-    return SQLITE_DENY;
+    /* prepare() fails either way. Going on finds whether what is read is a recursive query. */
+    return action == SQLITE_READ ? SQLITE_IGNORE : SQLITE_DENY;
 }
 
 static int count_steps(void *context)
@@ -125,7 +126,8 @@ void filter_close(struct filter *filter)
 
 static bool prepare(struct filter *filter, struct error *err)
 {
-    if (sqlite3_prepare_v2(filter->db, filter->program->sql, -1, &filter->statement, NULL) == SQLITE_OK)
+    if (sqlite3_prepare_v2(filter->db, filter->program->sql, -1, &filter->statement, NULL) == SQLITE_OK &&
+        !filter->refusal.kind)
         return true;
     if (!filter->refusal.kind)
         return error_set(err, ERROR_USAGE, "%s", sqlite3_errmsg(filter->db));

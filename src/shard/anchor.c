@@ -16,8 +16,9 @@ struct probe {
     int64_t *from;  /* OFFSET_UNREAD where none is wanted */
     int64_t *until; /* the record must be below this */
 
-    struct anchor *found; /* zeroed where there is no such record */
-    int64_t oldest_ms;    /* of those found */
+    struct anchor *found;   /* zeroed where there is no such record */
+    uint64_t *bare_digests; /* of the same records, as bare_anchor_of() gives them */
+    int64_t oldest_ms;      /* of those found */
 };
 
 struct anchor anchor_of(const struct topic_item *record)
@@ -31,6 +32,14 @@ struct anchor anchor_of(const struct topic_item *record)
     return (struct anchor){record->origin.offset + 1, digest};
 }
 
+/* Leaves out the key and the value. The timestamp and the snapshot's id still tell records apart. */
+static struct anchor bare_anchor_of(const struct topic_item *record)
+{
+    struct topic_item bare = *record;
+    bare.key = bare.value = (struct bytes){0};
+    return anchor_of(&bare);
+}
+
 static struct probe probe_new(struct topic_log *log, const struct shard_hooks *hooks, const char *topic,
                               size_t count)
 {
@@ -41,6 +50,7 @@ static struct probe probe_new(struct topic_log *log, const struct shard_hooks *h
                           .from = memory_new(count + 1, sizeof(int64_t)),
                           .until = memory_new(count + 1, sizeof(int64_t)),
                           .found = memory_new(count + 1, sizeof(struct anchor)),
+                          .bare_digests = memory_new(count + 1, sizeof(uint64_t)),
                           .oldest_ms = INT64_MAX};
 }
 
@@ -49,6 +59,7 @@ static void probe_free(struct probe *probe)
     free(probe->from);
     free(probe->until);
     free(probe->found);
+    free(probe->bare_digests);
 }
 
 /* A partition that does not exist has 0 for each edge. */
@@ -88,6 +99,7 @@ static bool fetch(struct probe *probe, struct error *err)
             continue;
         if (item.kind == TOPIC_ITEM_RECORD && item.origin.offset < probe->until[partition]) {
             probe->found[partition] = anchor_of(&item);
+            probe->bare_digests[partition] = bare_anchor_of(&item).digest;
             probe->oldest_ms = MIN_OF(probe->oldest_ms, item.origin.timestamp_ms);
         }
         probe->from[partition] = OFFSET_UNREAD;
@@ -141,7 +153,8 @@ static bool check(struct topic_log *log, const struct shard_hooks *hooks, const 
     }
     ok = ok && fetch(&probe, err);
     for (size_t i = 0; ok && i < count; i++)
-        if (probe.found[i].end && probe.found[i].digest == anchors[i].digest)
+        if (probe.found[i].end &&
+            (probe.found[i].digest == anchors[i].digest || probe.bare_digests[i] == anchors[i].digest))
             *remade = false;
     probe_free(&probe);
     return ok;
@@ -209,7 +222,7 @@ void anchor_tracker_note(struct anchor_tracker *tracker, const struct topic_item
     struct anchor *newest = &tracker->newest[record->origin.partition];
     if (record->origin.offset < newest->end)
         return;
-    *newest = anchor_of(record);
+    *newest = tracker->omits_content ? bare_anchor_of(record) : anchor_of(record);
     if (!tracker->anchored)
         tracker->confirmed[record->origin.partition] = *newest;
     tracker->anchored = true;

@@ -36,7 +36,8 @@ bool anchors_infer(struct topic_log *log, const struct shard_hooks *hooks, const
 struct anchor_tracker {
     struct anchor *newest, *confirmed;
     size_t count;
-    bool anchored; /* some partition has a confirmed anchor */
+    bool anchored;      /* some partition has a confirmed anchor */
+    bool omits_content; /* records may hold values to be masked, of which no digest may be stored */
 };
 
 /* `saved` is anchors_to_json() of `confirmed`, or NULL. */

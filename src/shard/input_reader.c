@@ -206,8 +206,9 @@ bool input_reader_confirm(struct input_reader *reader, struct error *err)
     return input_topic_confirm(&reader->topic, err);
 }
 
-void input_reader_load_anchors(struct input_reader *reader, const json_t *anchors)
+void input_reader_load_anchors(struct input_reader *reader, const json_t *anchors, const struct rules *rules)
 {
+    reader->topic.anchors.omits_content = rules_have_masks(rules);
     anchor_tracker_init(&reader->topic.anchors, reader->topic.partitions, anchors);
 }
 

@@ -20,7 +20,7 @@ void input_reader_close(struct input_reader *reader); /* accepts NULL */
 
 /* Anchors, as JSON, tie the positions to this topic and not to a later one of its name. Load them, or
  * NULL, before the first read. */
-void input_reader_load_anchors(struct input_reader *reader, const json_t *anchors);
+void input_reader_load_anchors(struct input_reader *reader, const json_t *anchors, const struct rules *rules);
 json_t *input_reader_save_anchors(const struct input_reader *reader);
 
 /* Proves that all that was read so far came from one topic. ERROR_RETRY if it was made again meanwhile. */

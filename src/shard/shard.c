@@ -178,7 +178,7 @@ static bool open_reader(struct shard *shard, size_t partitions, int64_t shards, 
     if (!input_reader_open(&shard->options, shard->log, &checkpoint->meta, store_reference(epoch->store),
                            checkpoint->input, &shard->reader, err))
         return false;
-    input_reader_load_anchors(shard->reader, checkpoint->input_anchors);
+    input_reader_load_anchors(shard->reader, checkpoint->input_anchors, &shard->options.pipeline->rules);
     shard->timers.confirm_due_ms = shard->log->steady_ms(shard->log) + CONFIRM_MS;
     return !shards || input_reader_partitions(shard->reader) == partitions ||
            error_set(err, ERROR_RETRY, "the partitions of topic %s changed", shard->options.topic);

@@ -328,6 +328,11 @@ bool store_commit(struct store *store, struct bytes note, struct error *err)
     return store->committed.count <= MAX_RUNS || compact_newest(store, err);
 }
 
+bool store_compact(struct store *store, struct error *err)
+{
+    return compact_all(store, err);
+}
+
 bool store_tidy(struct store *store, struct error *err)
 {
     const struct manifest *manifest = &store->committed;

@@ -63,7 +63,10 @@ bool guard_check(const struct policy *policy, const struct plan_summary *summary
     if (limits_exceed_deletes(policy, summary)) {
         error_set(err, ERROR_HELD,
                   "%s%" PRIu64 " of %" PRIu64 " keys are absent, more than --max-deletes allows",
-                  summary->counts.rows ? "" : "it is empty, so ", summary->absent, summary->stored);
+                  !summary->counts.rows                                  ? "it is empty, so "
+                  : summary->counts.rows == summary->counts.filtered_out ? "--where leaves it empty, so "
+                                                                         : "",
+                  summary->absent, summary->stored);
         return error_hint(
             err,
             "nothing was published, and the next good snapshot takes its place; if the rows are really gone, "

@@ -29,6 +29,7 @@ JOBS = {
     "sha256": file_jobs.capture_sha256,
     "parquet": file_jobs.capture_parquet,
     "diff": file_jobs.diff,
+    "where": file_jobs.filter_cost,
     "floor": file_jobs.floor,
     "successive": file_jobs.successive,
     "state": file_jobs.state_size,
@@ -52,7 +53,7 @@ JOBS = {
 }
 
 GROUPS = {
-    "files": ["csv", "jsonl", "sha256", "parquet", "diff", "floor", "successive", "state"],
+    "files": ["csv", "jsonl", "sha256", "parquet", "diff", "where", "floor", "successive", "state"],
     "shapes": ["wide", "long", "all-changed", "tiny"],
     "kafka": ["send", "first-load", "run-json", "run-avro"],
     "big": ["scale", "memory-files", "memory-parquet", "memory-kafka"],

@@ -102,6 +102,30 @@ def diff(rig):
     rig.report.faster("`diff` of two CSV files", *results, at_least=3)
 
 
+def filter_cost(rig):
+    """The filter keeps every row, and has to test all three columns, so that the rest of the work is the same."""
+    table, where = rig.table, "pay > 9 and rate >= 0 and country in ('GB', 'IE', 'FR', 'DE')"
+
+    def compare(*options):
+        out = rig.scratch("out.jsonl")
+        warm(table.file(0), table.file(1))
+        run = timed(rig.binary, "diff", table.file(0), table.file(1), "--key", "id", "--output", out, *options)
+        expect("diff", digest_of_events(out), changes(table, 0, 1))
+        return run
+
+    results = contest(rig.runs, {"with": lambda: compare("--where", where), "without": compare})
+    with_filter, without = (statistics.median(run.cpu_seconds for run in result.runs) for result in results)
+    cost = (with_filter - without) / (table.count(0) + table.count(1)) * 1e6
+    rig.report.add(
+        "`diff --where` on three columns",
+        f"CPU {with_filter:.2f} s",
+        f"without it, CPU {without:.2f} s",
+        f"{cost:.2f} s of CPU for a million rows",
+        "at most 0.5",
+        cost <= 0.5,
+    )
+
+
 def floor(rig):
     for kind, hash_name in product(KINDS, ["xxh128", "sha256"]):
 

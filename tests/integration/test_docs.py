@@ -12,7 +12,7 @@ import pytest
 
 from support import ROOT
 
-RUNNABLE = ["tutorial.md", "recipes.md"]
+RUNNABLE = ["tutorial.md", "recipes.md", "shaping.md"]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
 DIVIDER = "\f"
 

@@ -61,14 +61,25 @@ static bool export_state(const struct invocation *invocation, struct error *err)
     return output_close(&output, ok, err);
 }
 
-static bool verify_state(const struct invocation *invocation, struct error *err)
+static bool for_each_folder(const struct invocation *invocation,
+                            bool (*act)(const char *dir, struct error *err), struct error *err)
 {
     struct strings dirs = {0};
     bool ok = folders_some(invocation, FOLDERS_OF_CAPTURE_OR_RUN, &dirs, err);
     for (size_t i = 0; ok && i < dirs.count; i++)
-        ok = capture_state_verify_folder(dirs.items[i], err);
+        ok = act(dirs.items[i], err);
     strings_free(&dirs);
     return ok;
+}
+
+static bool verify_state(const struct invocation *invocation, struct error *err)
+{
+    return for_each_folder(invocation, capture_state_verify_folder, err);
+}
+
+static bool compact_state(const struct invocation *invocation, struct error *err)
+{
+    return for_each_folder(invocation, state_copy_compact, err);
 }
 
 static bool read_secret(const struct options *options, struct buffer *secret, struct error *err)
@@ -132,16 +143,18 @@ static bool restore_state(const struct invocation *invocation, struct error *err
 
 bool command_state(const struct invocation *invocation, struct error *err)
 {
-    static const char *const names[] = {"export", "verify", "backup", "restore", NULL};
+    static const char *const names[] = {"export", "verify", "compact", "backup", "restore", NULL};
     static const struct {
         command_function *run;
         size_t most_operands;
-    } actions[] = {{export_state, 1}, {verify_state, 1}, {back_up_state, 1}, {restore_state, 2}};
+    } actions[] = {
+        {export_state, 1}, {verify_state, 1}, {compact_state, 1}, {back_up_state, 1}, {restore_state, 2}};
     const struct strings *operands = &invocation->operands;
     int action = operands->count ? text_find(names, bytes_of(operands->items[0])) : -1;
     if (action >= 0 && operands->count <= actions[action].most_operands)
         return actions[action].run(invocation, err);
-    error_set(err, ERROR_USAGE,
-              "state takes one of export, verify, backup and restore, and only restore takes a file");
+    error_set(
+        err, ERROR_USAGE,
+        "state takes one of export, verify, compact, backup and restore, and only restore takes a file");
     return error_hint(err, "for example: %s", command_specs[COMMAND_STATE].example);
 }

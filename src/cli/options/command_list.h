@@ -21,7 +21,7 @@ COMMAND(APPROVE, "approve", "[ID]", "Publish a held snapshot.",
         "snapcdc approve -b localhost:9092 --topic staff")
 COMMAND(RESET, "reset", "", "Change what the next snapshot does, and allow new settings.",
         "snapcdc reset --resync --state ./state --yes")
-COMMAND(STATE, "state", "export|verify|backup|restore [FILE]", "Look at, check and move a local state.",
+COMMAND(STATE, "state", "export|verify|compact|backup|restore [FILE]", "Look at, check, compact and move a local state.",
         "snapcdc state backup --state ./state --output staff.backup")
 COMMAND(CHECK, "check", "", "Validate the settings, brokers, topics and registry, changing nothing.",
         "snapcdc check --config snapcdc.ini")
