@@ -60,9 +60,11 @@ struct compiled_rules {
     struct arena arena;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared
 #define FOR_EACH_RULE(item, compiled, kind)                                                                  \
     for (const struct rule *item = (compiled)->rules + (compiled)->start[kind];                              \
          (item) < (compiled)->rules + (compiled)->start[(kind) + 1]; (item)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* `known` is the last snapshot's columns, and may be NULL. The caller frees *out, even on failure, which is
  * ERROR_USAGE. */

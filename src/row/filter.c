@@ -1,19 +1,18 @@
 #include "row/filter.h"
 
-#include <ctype.h>
 #include <pthread.h>
-#include <sqlite3.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "base/memory.h"
+#include "row/filter_table.h"
 #include "row/mask.h"
 #include "row/sql_tokens.h"
 #include "json/parse.h"
 #include "json/write.h"
 
 /* Steps are instructions of SQLite's virtual machine. A comparison takes about three. */
-enum { STEP_LIMIT = 100000, STEPS_PER_CHECK = 1000, PATTERN_LIMIT_BYTES = 1000, NUMBER_LIMIT_BYTES = 512 };
+enum { COLUMN_LIMIT = 500, STEP_LIMIT = 100000, STEPS_PER_CHECK = 1000, PATTERN_LIMIT_BYTES = 1000 };
 
 #define VFS_NAME "snapcdc-filter"
 #define NO_SUCH_COLUMN "no such column: "
@@ -23,6 +22,7 @@ struct filter {
     const struct filter_program *program;
     sqlite3 *db;
     sqlite3_stmt *statement;
+    struct filter_row row;
     unsigned steps;       /* for the row at hand */
     struct error refusal; /* from the authorizer */
     struct buffer json;
@@ -79,7 +79,8 @@ static int authorize(void *context, int action, const char *table, const char *n
         error_put(refusal, ERROR_USAGE, "a recursive query could run too long");
     else if (action == SQLITE_SELECT || action == SQLITE_FUNCTION ||
              (action == SQLITE_READ &&
-              (strcasecmp(table, "json_each") == 0 || strcasecmp(table, "json_tree") == 0)))
+              (strcmp(table, FILTER_TABLE) == 0 || strcasecmp(table, "json_each") == 0 ||
+               strcasecmp(table, "json_tree") == 0)))
         return SQLITE_OK;
     else if (!refusal->kind)
         error_put(refusal, ERROR_USAGE, "an expression can read only the row");
@@ -93,15 +94,18 @@ static int count_steps(void *context)
     return (filter->steps += STEPS_PER_CHECK) > STEP_LIMIT;
 }
 
-/* A database with nothing in it. */
+/* A database with nothing in it but the row. */
 static struct filter *filter_new(const struct filter_program *program)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct filter *filter = memory_new(1, sizeof *filter);
     filter->program = program;
+    filter->row = (struct filter_row){memory_new(program->columns.count + 1, sizeof(struct bytes)),
+                                      program->columns.count};
     pthread_once(&once, register_vfs);
-    /* The first use of these two tables declares them, which the authorizer would refuse. */
+    /* The first use of a virtual table declares it, which the authorizer would refuse. */
     if (sqlite3_open_v2(":memory:", &filter->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, VFS_NAME) ||
+        filter_table_create(filter->db, &filter->row) ||
         sqlite3_exec(filter->db, "PRAGMA temp_store = MEMORY; SELECT 1 FROM json_each('[]'), json_tree('[]')",
                      NULL, NULL, NULL))
         memory_exhausted();
@@ -121,6 +125,7 @@ void filter_close(struct filter *filter)
     sqlite3_finalize(filter->statement);
     sqlite3_close(filter->db);
     buffer_free(&filter->json);
+    free(filter->row.values);
     free(filter);
 }
 
@@ -146,45 +151,17 @@ bool filter_open(const struct filter_program *program, struct filter **out, stru
     return true;
 }
 
-/* Binds text that is a decimal number, or true or false, as a number. */
-static bool bind_number(sqlite3_stmt *statement, int parameter, struct bytes text)
-{
-    char copy[NUMBER_LIMIT_BYTES], *end;
-    int64_t whole;
-    text = text_trim(text);
-    if (!text.size || text.size >= sizeof copy)
-        return false;
-    if (isalpha((unsigned char)text.data[0])) {
-        bool is_true = text.size == 4 && strncasecmp(text.data, "true", 4) == 0;
-        return (is_true || (text.size == 5 && strncasecmp(text.data, "false", 5) == 0)) &&
-               sqlite3_bind_int(statement, parameter, is_true) == SQLITE_OK;
-    }
-    if (text_to_int64(text, &whole))
-        return sqlite3_bind_int64(statement, parameter, whole) == SQLITE_OK;
-    *(char *)mempcpy(copy, text.data, text.size) = '\0';
-    if (strspn(copy, "0123456789+-.eE") < text.size)
-        return false;
-    double real = strtod(copy, &end);
-    return end == copy + text.size && sqlite3_bind_double(statement, parameter, real) == SQLITE_OK;
-}
-
 void filter_bind(struct filter *filter, size_t column, const struct value *value, struct arena *arena)
 {
-    struct bytes text = value_bytes(value);
-    if (value->kind != VALUE_NULL && value->kind != VALUE_TEXT && value->kind != VALUE_NUMBER) {
+    struct bytes *text = &filter->row.values[column];
+    if (value->kind == VALUE_NULL) {
+        *text = (struct bytes){0};
+    } else if (value->kind == VALUE_TEXT || value->kind == VALUE_NUMBER) {
+        *text = value->size ? value_bytes(value) : BYTES("");
+    } else {
         filter->json.size = 0;
         json_write(&filter->json, value);
-        text = arena_copy(arena, buffer_bytes(&filter->json));
-    }
-    for (int as_text = 0; as_text <= 1; as_text++) {
-        int parameter = 2 * (int)column + as_text + 1;
-        if (!filter->program->uses_parameter[parameter - 1])
-            continue;
-        if (value->kind == VALUE_NULL)
-            sqlite3_bind_null(filter->statement, parameter);
-        else if (as_text || !bind_number(filter->statement, parameter, text))
-            sqlite3_bind_text(filter->statement, parameter, text.size ? text.data : "", (int)text.size,
-                              SQLITE_STATIC);
+        *text = arena_copy(arena, buffer_bytes(&filter->json));
     }
 }
 
@@ -193,8 +170,8 @@ bool filter_run(struct filter *filter, bool *keeps, struct error *err)
     filter->steps = 0;
     asked_for_time = false;
     int status = sqlite3_step(filter->statement);
-    bool ok = (status == SQLITE_ROW || status == SQLITE_DONE) && !asked_for_time;
-    *keeps = status == SQLITE_ROW;
+    bool ok = status == SQLITE_ROW && !asked_for_time;
+    *keeps = ok && sqlite3_column_int(filter->statement, 0);
     if (status == SQLITE_INTERRUPT) {
         error_put(err, ERROR_USAGE, "--where runs too long: over %d steps for one row", STEP_LIMIT);
         error_put_hint(err, "nothing was published; use a simpler expression");
@@ -203,7 +180,8 @@ bool filter_run(struct filter *filter, bool *keeps, struct error *err)
                   asked_for_time ? "a date function would read the clock" : sqlite3_errmsg(filter->db));
         mask_quoted_text(err);
     }
-    sqlite3_reset(filter->statement);
+    if (!ok)
+        sqlite3_reset(filter->statement);
     return ok;
 }
 
@@ -225,40 +203,48 @@ static bool check_date_functions(const struct sql_tokens *tokens, struct error *
     return true;
 }
 
-static void write_sql(const struct sql_tokens *tokens, struct filter_program *program)
+/* The trial has no table, so that SQLite reports every name that is still to be resolved, and it has the
+ * expression in a WHERE clause, where aggregates are errors. */
+enum statement_form { STATEMENT_TRIAL, STATEMENT_FINAL };
+
+static void write_sql(const struct sql_tokens *tokens, enum statement_form form,
+                      struct filter_program *program)
 {
     struct buffer sql = {0};
-    buffer_add_string(&sql, "SELECT 1 WHERE (");
+    buffer_add_string(&sql, form == STATEMENT_TRIAL ? "SELECT 1 WHERE (" : "SELECT CASE WHEN (");
     for (const struct sql_token *token = tokens->items; token < tokens->items + tokens->count; token++) {
         char *end = NULL;
         bool is_fraction = token->kind == SQL_NUMBER && memchr(token->text.data, '.', token->text.size);
         double fraction = is_fraction ? strtod(token->text.data, &end) : 0;
-        if (token->parameter)
-            buffer_format(&sql, "?%d ", token->parameter);
+        if (token->column && form == STATEMENT_TRIAL)
+            buffer_add_string(&sql, "? ");
+        else if (token->column)
+            buffer_format(&sql, FILTER_TABLE ".%s_%zu ", sql_token_wants_text(token) ? "text" : "number",
+                          token->column - 1);
         else if (end == token->text.data + token->text.size)
             /* SQLite can round a short decimal otherwise than strtod() rounds the same text in a row. */
             buffer_format(&sql, "%.17e ", fraction);
         else
             buffer_format(&sql, "%.*s ", BYTES_ARGS(token->text));
     }
-    buffer_add_char(&sql, ')');
+    buffer_add_string(&sql, form == STATEMENT_TRIAL ? ")" : ") THEN 1 ELSE 0 END FROM " FILTER_TABLE);
     free(program->sql);
     program->sql = buffer_string(&sql);
 }
 
-/* Makes parameters of the tokens that have this name, and returns whether there were any. */
+/* Marks the tokens that have this name as a column, and returns whether there were any. */
 static bool add_column(struct sql_tokens *tokens, struct bytes name, struct filter_program *program)
 {
     bool found = false, is_keyword = sqlite3_keyword_check(name.data, (int)name.size);
     /* A column "end" must not take the END of a CASE, so unquoted keywords come second. */
     for (int pass = 0; pass < 2 && !found; pass++) {
         for (struct sql_token *token = tokens->items; token < tokens->items + tokens->count; token++) {
-            if (token->kind != SQL_NAME || token->parameter || !bytes_equal(token->name, name) ||
+            if (token->kind != SQL_NAME || token->column || !bytes_equal(token->name, name) ||
                 sql_token_is(token + 1, "(") || sql_token_is(token - 1, "as collate") ||
                 (!pass && is_keyword && !token->is_quoted))
                 continue;
-            token->parameter = 2 * (int)program->columns.count + sql_token_wants_text(token) + 1;
-            program->uses_parameter[token->parameter - 1] = found = true;
+            token->column = program->columns.count + 1;
+            found = true;
         }
     }
     if (found)
@@ -266,16 +252,19 @@ static bool add_column(struct sql_tokens *tokens, struct bytes name, struct filt
     return found;
 }
 
-/* SQLite knows which words are columns: it names one that it cannot find, until all are parameters. */
+/* SQLite knows which words are columns: it names one that it cannot find, until all are marked. */
 static bool find_columns(struct filter *filter, struct sql_tokens *tokens, struct filter_program *program,
                          struct error *err)
 {
     const size_t lead = strlen(NO_SUCH_COLUMN);
-    program->uses_parameter = memory_new(2 * tokens->count, sizeof *program->uses_parameter);
     do {
-        write_sql(tokens, program);
-        if (prepare(filter, err))
+        write_sql(tokens, STATEMENT_TRIAL, program);
+        if (prepare(filter, err)) {
+            write_sql(tokens, STATEMENT_FINAL, program);
             return true;
+        }
+        if (program->columns.count == COLUMN_LIMIT)
+            return error_set(err, ERROR_USAGE, "an expression can read at most %d columns", COLUMN_LIMIT);
     } while (strncmp(err->message, NO_SUCH_COLUMN, lead) == 0 &&
              add_column(tokens, bytes_of(err->message + lead), program));
     if (!*err->hint)
@@ -305,7 +294,9 @@ bool filter_compile(const char *expression, struct filter_program *out, struct e
                error_set(err, ERROR_USAGE, "the expression is not UTF-8")) &&
               sql_tokenize(expression, &arena, &tokens, err) && check_date_functions(&tokens, err) &&
               find_columns(filter, &tokens, out, err);
-    ok = ok ? try_on_nulls(filter, err) : error_wrap(err, "--where");
+    filter_close(filter);
+    filter = NULL;
+    ok = ok ? filter_open(out, &filter, err) && try_on_nulls(filter, err) : error_wrap(err, "--where");
     filter_close(filter);
     arena_free(&arena);
     return ok;
@@ -314,6 +305,5 @@ bool filter_compile(const char *expression, struct filter_program *out, struct e
 void filter_program_free(struct filter_program *program)
 {
     free(program->sql);
-    free(program->uses_parameter);
     strings_free(&program->columns);
 }

@@ -1,7 +1,7 @@
 /* --where: an SQL expression over one row, which SQLite evaluates.
  *
- * Each use of a column becomes a parameter of `SELECT 1 WHERE expression`. CSV has no types, so a column has
- * two: one is a number whenever the value reads as one, and the other is always text. */
+ * CSV has no types, so each use of a column in the expression is rewritten to read it either as a number or
+ * as text. sql_tokens.h decides which, and filter_table.h gives SQLite the values. */
 #pragma once
 
 #include "base/arena.h"
@@ -13,7 +13,6 @@
 struct filter_program {
     char *sql;
     struct strings columns; /* that it reads, spelled as name_parse() takes them */
-    bool *uses_parameter;   /* two for each column: as a number, and as text */
 };
 
 /* An expression that is wrong, or could give two answers for one row, is ERROR_USAGE. The caller frees *out,

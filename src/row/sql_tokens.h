@@ -14,7 +14,7 @@ struct sql_token {
     struct bytes name; /* SQL_NAME: without quotes, with the parts of a.b joined; terminated */
     bool is_quoted;
     const struct sql_token *parenthesis; /* the innermost "(" that is open here, or NULL */
-    int parameter;                       /* for the caller; 0 at first */
+    size_t column;                       /* for the caller to number columns from 1; 0 at first */
 };
 
 /* Several SQL_END tokens lie on either side, so that neighbours can be read without a bounds check. */

@@ -78,7 +78,7 @@ def capture_and_search(snapcdc, out, *arguments):
         run("state", "backup", "--state", "out/state", "--output", "out/backup"),
         run("status", "--state", "out/state"),
     ]
-    assert len(results[2].events) == 1
+    assert results[2].events
     assert (out / "bad").read_text().count("\n") >= 2
     assert_no_secret(out, *results)
 

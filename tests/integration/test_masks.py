@@ -89,7 +89,9 @@ def test_the_state_knows_its_key_by_a_check_value(snapcdc):
 def test_rows_kept_from_before_the_mask_go_out_masked(snapcdc):
     capture = Capture(snapcdc, "--key", "id", "--keep", "rows", "--delete-after", "2", "--max-deletes", "100%")
     capture(f"id,mail\n1,{ANN}\n2,{BOB}\n3,{BOB}\n4,{ANN}\n")
-    old_hashes = [event["hash"] for event in capture(f"id,mail\n1,{ANN}\n2,{BOB}\n3,{BOB}\n", "--emit", "identical").events]
+    old_hashes = [
+        event["hash"] for event in capture(f"id,mail\n1,{ANN}\n2,{BOB}\n3,{BOB}\n", "--emit", "identical").events
+    ]
     capture.control("reset", "--resync", "--yes")
     masks = ("--rename", "mail=email", *HASH_EMAIL)
     first = capture(f"id,mail\n1,{ANN}\n", *masks)
@@ -112,7 +114,8 @@ def test_a_masked_column_that_was_removed_holds_until_approved(snapcdc):
 
 
 @pytest.mark.parametrize(
-    "files", [[f"id,ssn_no\n1,{MARK}\n"], [f'{{"id":1,"ssn_no":"{MARK}"}}'], ["id,ssn\n1,1\n", f"id,ssn_no\n2,{MARK}\n"]]
+    "files",
+    [[f"id,ssn_no\n1,{MARK}\n"], [f'{{"id":1,"ssn_no":"{MARK}"}}'], ["id,ssn\n1,1\n", f"id,ssn_no\n2,{MARK}\n"]],
 )
 def test_a_masked_column_under_a_new_name_is_held_and_goes_nowhere(snapcdc, tmp_path, files):
     options = ["--key", "id", "--mask", "ssn=redact", "--lost-columns", "allow"]

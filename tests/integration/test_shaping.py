@@ -75,7 +75,7 @@ def test_a_filter_reads_nested_values(snapcdc):
         "p.n > 2",
         "p ->> 'n' = 5",
         "exists (select 1 from json_each(tags) where value = 'a')",
-        "2 in (select value from json_each(\"lines[].n\"))",
+        '2 in (select value from json_each("lines[].n"))',
     ]:
         assert ids(read(snapcdc, table, "--where", expression)) == [1], expression
 
@@ -235,7 +235,12 @@ def test_a_path_reaches_each_item(snapcdc, options, lines):
         ([[3, 1], [2]], [[2], [1, 3]], "--normalize v=sort,v[]=sort", False),
         (["B", "a"], ["A", "b"], "--normalize v=sort,v=lower", False),
         ([{"t": [1]}, {"t": [2]}], [{"t": [2]}, {"t": [1]}], "--normalize v[].t=sort", True),
-        ([{"a": 1, "n": 2}, {"a": 2, "n": 1}], [{"a": 1, "n": 1}, {"n": 2}], "--ignore v[].a --normalize v=sort", False),
+        (
+            [{"a": 1, "n": 2}, {"a": 2, "n": 1}],
+            [{"a": 1, "n": 1}, {"n": 2}],
+            "--ignore v[].a --normalize v=sort",
+            False,
+        ),
         ([{"a": 1, "n": 1}], [{"a": 2, "n": 1}], "--compare v[].n", False),
         ([{"a": 1, "n": 1}], [{"a": 1, "n": 2}], "--compare v[].n", True),
         ([{"w": [{"a": 1, "n": 1}]}], [{"w": [{"a": 2, "n": 1}]}], "--ignore v[].w[].a", False),

@@ -32,4 +32,5 @@ def find_secret(*places, mark=MARK):
 
 
 def assert_no_secret(*places):
-    assert not find_secret(*places)
+    found = find_secret(*places)
+    assert not found, found
