@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-enum { NUMBER_LIMIT_BYTES = 512 };
+enum { EXACT_DIGITS = 15, NUMBER_LIMIT_BYTES = 512 };
 
 struct table {
     sqlite3_vtab base;
@@ -79,11 +79,36 @@ static int answer_zero(sqlite3_vtab_cursor *cursor)
     return 0;
 }
 
+/* The usual case, which strtod() is slow for. Up to 15 digits and their power of ten are exact as
+ * doubles, so one division rounds correctly. */
+static bool give_short_number(sqlite3_context *result, struct bytes text)
+{
+    int64_t digits = 0, divisor = 0;
+    bool is_negative = text.data[0] == '-';
+    if (text.size > EXACT_DIGITS || !isdigit((unsigned char)text.data[text.size - 1]))
+        return false;
+    for (size_t i = is_negative; i < text.size; i++) {
+        unsigned digit = (unsigned)text.data[i] - '0';
+        if (digit > 9 && (text.data[i] != '.' || divisor))
+            return false;
+        digits = digit > 9 ? digits : digits * 10 + digit;
+        divisor = digit > 9 ? 1 : divisor * 10;
+    }
+    digits = is_negative ? -digits : digits;
+    if (divisor)
+        sqlite3_result_double(result, (double)digits / (double)divisor);
+    else
+        sqlite3_result_int64(result, digits);
+    return true;
+}
+
 /* For text that is a decimal number, or true or false. */
 static bool give_number(sqlite3_context *result, struct bytes text)
 {
     char copy[NUMBER_LIMIT_BYTES], *end;
     int64_t whole;
+    if (text.size && give_short_number(result, text))
+        return true;
     text = text_trim(text);
     if (!text.size || text.size >= sizeof copy)
         return false;

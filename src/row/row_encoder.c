@@ -213,6 +213,10 @@ OUT_OF_LINE static bool edit_row(struct row_encoder *self, const struct layout *
     /* A value that does not read as its type is no fault in a row that is not wanted. */
     if (out->is_filtered_out)
         return true;
+    if (!layout->edits_values) {
+        self->read = self->typed;
+        return ok;
+    }
     self->read = editor_mask(editor, layout, self->typed);
     self->published = editor_publish(editor, layout, self->read);
     if (!ok && !typed.key_is_bad)
