@@ -100,6 +100,7 @@ bool collector_summarize(const struct collector *collector, const struct stream_
 /* Then: fills in which masked columns are missing, and whether that withholds the plan's items. */
 void collector_summarize_masks(const struct collector *collector, const struct stream_meta *meta,
                                struct plan_summary *summary);
+bool collector_lacks_mask(const struct collector *collector, const struct rule *rule);
 bool collector_refuse_missing_mask(const struct rule *rule, struct error *err);
 
 /* Gives the thread's last batch to the tap. One call at a time, in input order. */

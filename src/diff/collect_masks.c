@@ -13,14 +13,22 @@ bool collector_refuse_missing_mask(const struct rule *rule, struct error *err)
                       rule->name.whole.data);
 }
 
+bool collector_lacks_mask(const struct collector *collector, const struct rule *rule)
+{
+    size_t index = (size_t)(rule - collector->compiled.rules);
+    /* Only rows can show a member of an object, so where there are none it is not missed. */
+    bool has_rows = collector->stats.rows > collector->stats.filtered_out;
+    return collector->has_columns &&
+           (collector->inference.rule_missed[index] || (has_rows && !collector->inference.rule_seen[index]));
+}
+
 void collector_summarize_masks(const struct collector *collector, const struct stream_meta *meta,
                                struct plan_summary *summary)
 {
     const struct schema_inference *inference = &collector->inference;
     bool may_be_renamed = false;
     FOR_EACH_RULE (rule, &collector->compiled, RULE_MASK) {
-        size_t index = (size_t)(rule - collector->compiled.rules);
-        if (!collector->has_columns || (inference->rule_seen[index] && !inference->rule_missed[index]))
+        if (!collector_lacks_mask(collector, rule))
             continue;
         strings_add(&summary->masks_missing, rule->name.whole);
         may_be_renamed |= rule->name.depth > 1; /* the state does not know the members of objects */

@@ -109,6 +109,8 @@ bool collector_check_names(const struct collector *collector, enum rule_kind onl
         bool is_seen = collector->inference.rule_seen[i], is_missed = collector->inference.rule_missed[i];
         if ((is_seen && !is_missed) || (only != RULE_COUNT && rule->rule_kind != only))
             continue;
+        if (rule->rule_kind == RULE_MASK && !collector_lacks_mask(collector, rule))
+            continue;
         if (collector->names_must_exist && !is_seen)
             return refuse_name(collector, rule, err);
         if (rule->rule_kind == RULE_WHERE && is_missed)

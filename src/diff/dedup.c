@@ -72,6 +72,7 @@ static bool rival_wins(struct dedup *dedup, const struct item *winner, const str
     enum duplicates policy = dedup->fetcher.collector->pipeline->policy.duplicates;
     if (policy == DUPLICATES_MAX || policy == DUPLICATES_MIN) {
         dedup->ranks.size = 0;
+        buffer_reserve(&dedup->ranks, 0);
         if (!add_rank(dedup, winner, err))
             return false;
         size_t size = dedup->ranks.size;

@@ -34,7 +34,8 @@ struct flattener {
     struct row row;
     struct value *cells;
     uint32_t *order;
-    size_t cell_capacity, order_capacity;
+    bool *is_in_order; /* by cell */
+    size_t cell_capacity, order_capacity, flag_capacity;
     struct buffer name;
 };
 
@@ -95,6 +96,7 @@ void flattener_free(struct flattener *self)
     free(self->targets);
     free(self->cells);
     free(self->order);
+    free(self->is_in_order);
     free(self);
 }
 
@@ -181,6 +183,17 @@ static void reserve_cells(struct flattener *self, size_t count)
 {
     self->cells = memory_grow(self->cells, &self->cell_capacity, count + 1, sizeof *self->cells);
     self->order = memory_grow(self->order, &self->order_capacity, count + 1, sizeof *self->order);
+    self->is_in_order = memory_grow(self->is_in_order, &self->flag_capacity, count + 1, sizeof(bool));
+}
+
+/* A null does not replace a value. */
+static void set_cell(struct flattener *self, int cell, const struct value *value)
+{
+    if (!self->is_in_order[cell])
+        self->order[self->row.order_count++] = (uint32_t)cell;
+    self->is_in_order[cell] = true;
+    if (value->kind != VALUE_NULL)
+        self->cells[cell] = *value;
 }
 
 /* Starts the new row with `count` of the input's cells, leaving out the flattened ones. */
@@ -189,21 +202,13 @@ static void copy_cells(struct flattener *self, const struct view *view, const st
 {
     reserve_cells(self, view->shape.columns.count);
     memset(self->cells, 0, view->shape.columns.count * sizeof *self->cells);
+    memset(self->is_in_order, 0, view->shape.columns.count * sizeof(bool));
     self->row = (struct row){.shape = &view->shape};
     for (size_t i = 0; i < count; i++) {
         size_t from = order ? order[i] : i;
         if (view->cell_of[from] != NO_CELL)
-            self->cells[self->order[self->row.order_count++] = (uint32_t)view->cell_of[from]] = cells[from];
+            set_cell(self, view->cell_of[from], &cells[from]);
     }
-}
-
-/* The place of a cell in the row's order, or the count if the row does not have it. */
-static size_t place_in_order(const struct flattener *self, int cell)
-{
-    size_t at = 0;
-    while (at < self->row.order_count && self->order[at] != (uint32_t)cell)
-        at++;
-    return at;
 }
 
 /* Takes out of the new row an object that is no input column: one that a path leads to, or that an earlier
@@ -244,16 +249,14 @@ static bool add_member(struct flattener *self, struct view *view, const struct v
         cell = add_cell(view, &(struct column){.name = name});
         reserve_cells(self, view->shape.columns.count);
         self->cells[cell] = (struct value){0};
+        self->is_in_order[cell] = false;
     }
     if (self->cells[cell].kind != VALUE_NULL && value->kind != VALUE_NULL) {
         error_set(err, ERROR_INPUT, "--flatten makes a column named %s, which the row already has",
                   buffer_string(&self->name));
         return error_hint(err, "give the object another name with --rename, and flatten it under that name");
     }
-    if (place_in_order(self, cell) == self->row.order_count)
-        self->order[self->row.order_count++] = (uint32_t)cell;
-    if (value->kind != VALUE_NULL)
-        self->cells[cell] = *value;
+    set_cell(self, cell, value);
     return true;
 }
 

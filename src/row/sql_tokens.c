@@ -4,6 +4,7 @@
 
 enum { END_TOKENS = 4 };
 
+#define TEXT_FUNCTIONS "lower upper trim ltrim rtrim substr substring replace printf format strftime hex char"
 #define COMPARISONS "= == != <> < <= > >= is"
 
 static bool is_word_byte(char c)
@@ -129,7 +130,15 @@ bool sql_token_is(const struct sql_token *token, const char *words)
     return false;
 }
 
-static bool is_compared_with_string(const struct sql_token *first, const struct sql_token *last)
+/* Whether quoted text, or a call that gives text, starts or ends with this token. */
+static bool is_text(const struct sql_token *token)
+{
+    if (sql_token_is(token, ")"))
+        token = token->parenthesis - 1;
+    return token->kind == SQL_STRING || (sql_token_is(token, TEXT_FUNCTIONS) && sql_token_is(token + 1, "("));
+}
+
+static bool is_compared_with_text(const struct sql_token *first, const struct sql_token *last)
 {
     const struct sql_token *next = last + 1, *previous = first - 1;
     if (sql_token_is(next, "collate"))
@@ -140,21 +149,20 @@ static bool is_compared_with_string(const struct sql_token *first, const struct 
         previous--;
     /* In `CASE ... THEN x WHEN 'a'`, the text is not compared with x. */
     bool is_result = sql_token_is(first - 1, "then") && sql_token_is(last + 1, "when");
-    return (next > last + 1 && next->kind == SQL_STRING && !is_result) ||
-           (previous < first - 1 && previous->kind == SQL_STRING);
+    return (next > last + 1 && is_text(next) && !is_result) || (previous < first - 1 && is_text(previous));
 }
 
 static bool wants_text(const struct sql_token *first, const struct sql_token *last)
 {
     const struct sql_token *next = last + 1 + sql_token_is(last + 1, "not"), *open = first->parenthesis;
     if (sql_token_is(next, "like glob || -> ->>") || sql_token_is(first - 1, "like glob ||") ||
-        is_compared_with_string(first, last))
+        is_compared_with_text(first, last))
         return true;
     if (!open || !sql_token_is(first - 1, "( ,") || !sql_token_is(last + 1, ") , as"))
         return false;
     const struct sql_token *function = open - 1, *close = last + 1;
     if (sql_token_is(function, "in"))
-        return (function - 1 - sql_token_is(function - 1, "not"))->kind == SQL_STRING;
+        return is_text(function - 1 - sql_token_is(function - 1, "not"));
     bool is_call =
         function->kind == SQL_NAME && !sql_token_is(function, "and or not when then else case between is");
     if (is_call && !sql_token_is(function, "coalesce ifnull nullif iif max min"))

@@ -30,6 +30,6 @@ bool sql_tokenize(const char *text, struct arena *arena, struct sql_tokens *out,
 /* Whether it is an operator or an unquoted word, and one of `words`, which spaces separate. */
 bool sql_token_is(const struct sql_token *token, const char *words);
 
-/* Whether a column here is wanted as text: it is compared with quoted text, matched against a pattern, joined
+/* Whether a column here is wanted as text: it is compared with text, matched against a pattern, joined
  * with ||, or is an argument of a function that does not hand it back unchanged. */
 bool sql_token_wants_text(const struct sql_token *column);

@@ -135,6 +135,13 @@ def test_a_masked_column_under_a_new_name_is_held_and_goes_nowhere(snapcdc, tmp_
     assert brief(capture("id,ssn\n1,1\n2,2\n").events) == ["new 2"]
 
 
+def test_an_empty_table_does_not_lack_a_masked_member(snapcdc):
+    capture = Capture(snapcdc, "--key", "id", "--type", "p=json", "--mask", "p.a=null", "--max-deletes", "100%")
+    capture('id,p\n1,"{""a"":1}"\n')
+    assert "under another name" in capture('id,p\n1,"{""b"":1}"\n', expect=4).stderr
+    assert brief(capture("id,p\n").events) == ["deleted 1"]
+
+
 def test_run_will_not_approve_a_renamed_secret(snapcdc, kafka, name):
     stream = Stream(snapcdc, kafka, name, "--key", "id", "--mask", "ssn=redact")
     stream.send("one", [{"id": 1, "ssn": MARK}])
