@@ -80,10 +80,11 @@ static bool write_report(struct stream *stream, struct stream_snapshot *snapshot
     return report_append_to_file(capture->report_file, report, err);
 }
 
-static void tidy_up(struct capture_state *state)
+static void tidy_up(struct capture_state *state, const struct plan_summary *summary)
 {
     struct error untidy;
-    if (!store_tidy(state->store, &untidy) && untidy.kind != ERROR_STOPPED)
+    if (!(summary->adds_mask ? store_compact : store_tidy)(state->store, &untidy) &&
+        untidy.kind != ERROR_STOPPED)
         log_warning("the snapshot is applied, but the state could not be compacted: %s", untidy.message);
     /* Last of all: until the run has succeeded, its output may go unread. */
     unlink(state->paths[CAPTURE_HELD]);
@@ -110,7 +111,7 @@ static bool commit(struct stream *stream, struct stream_snapshot *snapshot, stru
     log_info("snapshot %s", buffer_string(&line));
     buffer_free(&line);
     if (!snapshot->interrupted)
-        tidy_up(&capture->state);
+        tidy_up(&capture->state, summary);
     return true;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "diff/plan.h"
+#include "row/remask.h"
 
 bool collector_refuse_missing_mask(const struct rule *rule, struct error *err)
 {
@@ -35,6 +36,7 @@ void collector_summarize_masks(const struct collector *collector, const struct s
     }
     for (size_t i = 0; summary->masks_missing.count && !may_be_renamed && i < inference->count; i++)
         may_be_renamed = !columns_find(&meta->columns, inference->columns[i]->column.name);
+    summary->adds_mask = remask_is_needed(&collector->compiled, meta->settings);
     summary->withheld = may_be_renamed;
 }
 

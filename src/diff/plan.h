@@ -62,6 +62,7 @@ struct plan_summary {
     char *output_topic;
     char *watermark;
     bool hop_hash;
+    bool adds_mask; /* the entries that it replaces hold values that are now secret */
     struct strings key;
     struct columns columns, previous_columns;
     struct columns pinned_types; /* see writer_pin_types() */

@@ -55,6 +55,7 @@ static const struct field {
     FIELD("columns_retyped", STRINGS, columns_retyped),
     FIELD("columns_lost", STRINGS, columns_lost),
     FIELD("masks_missing", STRINGS, masks_missing),
+    FIELD("adds_mask", FLAG, adds_mask),
     FIELD("withheld", FLAG, withheld),
 };
 

@@ -20,9 +20,10 @@ struct remasker {
     struct buffer row;
 };
 
-/* Any mask leaves nothing to hash. Other methods can be applied twice, and so are unless nothing changed. */
-static bool was_masked(const struct rule *rule, const json_t *stored_masks)
+/* A value that had any mask must not be hashed. redact and null do apply on top of another method. */
+static bool was_masked(const struct rule *rule, const json_t *stored_settings)
 {
+    const json_t *stored_masks = json_object_get(stored_settings, "mask");
     struct arena arena = {0};
     bool found = false;
     for (size_t i = 0; i < json_array_size(stored_masks); i++) {
@@ -67,19 +68,24 @@ static void add_mask(struct remasker *self, const struct compiled_rules *compile
     strings_free(&names);
 }
 
+bool remask_is_needed(const struct compiled_rules *compiled, const json_t *stored_settings)
+{
+    FOR_EACH_RULE (rule, compiled, RULE_MASK)
+        if (stored_settings && !was_masked(rule, stored_settings))
+            return true;
+    return false;
+}
+
 struct remasker *remasker_new(const struct compiled_rules *compiled, const json_t *stored_settings)
 {
-    struct remasker *self = NULL;
-    FOR_EACH_RULE (rule, compiled, RULE_MASK) {
-        if (!stored_settings || was_masked(rule, json_object_get(stored_settings, "mask")))
-            continue;
-        if (!self) {
-            self = memory_new(1, sizeof *self);
-            self->masker = masker_new(compiled->given->mask_key);
-            self->parser = json_parser_new();
-        }
-        add_mask(self, compiled, rule);
-    }
+    if (!remask_is_needed(compiled, stored_settings))
+        return NULL;
+    struct remasker *self = memory_new(1, sizeof *self);
+    self->masker = masker_new(compiled->given->mask_key);
+    self->parser = json_parser_new();
+    FOR_EACH_RULE (rule, compiled, RULE_MASK)
+        if (!was_masked(rule, stored_settings))
+            add_mask(self, compiled, rule);
     return self;
 }
 

@@ -3,11 +3,14 @@
 
 #include "row/compiled_rules.h"
 
+/* Whether the rules have a mask that rows kept under `stored_settings`, which is rules_to_json() or NULL,
+ * did not get. */
+bool remask_is_needed(const struct compiled_rules *compiled, const json_t *stored_settings);
+
 /* For one thread. */
 struct remasker;
 
-/* `stored_settings` is rules_to_json() of the rules that the rows were kept under, or NULL. Gives NULL if
- * those had every mask that the rules have now. The rules outlive it. */
+/* NULL unless remask_is_needed(). The rules outlive it. */
 struct remasker *remasker_new(const struct compiled_rules *compiled, const json_t *stored_settings);
 void remasker_free(struct remasker *self); /* accepts NULL */
 

@@ -50,7 +50,7 @@ static bool check_placement(void *context, struct bytes key, const struct origin
     error_put(err, ERROR_INPUT, "key %.*s belongs in partition %d", BYTES_ARGS(text_clip(key, 200)), home);
     return error_hint(err,
                       "--shards partition needs rows keyed as `snapcdc send` does it, with the same --key, "
-                      "and the same --type and --rename of its columns");
+                      "and the same --type, --rename and --mask of its columns");
 }
 
 /* A snapshot can stop being live while the collector reads it, so its collector is closed afterwards. */

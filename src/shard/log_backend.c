@@ -103,7 +103,9 @@ static bool commit(struct stream *stream, struct stream_snapshot *snapshot, stru
     publisher->epoch.checkpoint.resends = false;
     end_progress(publisher, NULL);
     publisher_add_report(publisher, report, snapshot->order_ms);
-    return publisher_commit(publisher, err) && store_tidy(publisher->epoch.store, err);
+    bool adds_mask = plan_summary(snapshot->plan)->adds_mask;
+    return publisher_commit(publisher, err) &&
+           (adds_mask ? store_compact : store_tidy)(publisher->epoch.store, err);
 }
 
 static bool hold(struct stream *stream, struct stream_snapshot *snapshot, struct report *report,

@@ -46,6 +46,11 @@ bool hold_check_approval(const struct hold *hold, const char *id, struct error *
 {
     if (!hold_is_set(hold))
         return error_set(err, ERROR_INPUT, "no snapshot is held, so there is nothing to approve");
+    if (hold->report.withheld) {
+        error_put(err, ERROR_INPUT, "snapshot %s cannot be approved: %s", hold->report.snapshot,
+                  hold->report.reason);
+        return error_hint(err, "mend the source, or change --mask or --rename to match and reset the stream");
+    }
     if (!id || strcmp(id, hold->report.snapshot) == 0)
         return true;
     for (size_t i = 0; i < hold->replaced_count; i++)

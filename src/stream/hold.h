@@ -34,7 +34,8 @@ void hold_add_replaced(struct hold *hold, const char *id, uint64_t absent_digest
 json_t *hold_replaced_to_json(const struct hold *hold);
 
 /* `id` is the snapshot that the user named, or NULL for whichever is held. ERROR_INPUT unless that one is
- * held, or was replaced by one that is held for the very same keys and columns. */
+ * held, or was replaced by one that is held for the very same keys and columns. A snapshot whose rows
+ * were withheld is never approved. */
 bool hold_check_approval(const struct hold *hold, const char *id, struct error *err);
 
 /* What the user gave to `approve`. */

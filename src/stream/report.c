@@ -31,6 +31,7 @@ void report_init(struct report *report, const struct report_facts *facts)
         .seq = facts->meta->seq,
         .checksum = facts->meta->state.checksum,
         .counts = summary->counts,
+        .withheld = summary->withheld,
         .absent = summary->absent,
         .absent_digest = summary->absent_digest,
         .columns_added = copy_strings(&summary->columns_added),
@@ -106,6 +107,8 @@ json_t *report_to_json(const struct report *report)
     if (report->status == STATUS_HELD) {
         set_count(json, "absent", report->absent);
         json_object_set_new(json, "absent_digest", json_doc_hex64(report->absent_digest));
+        if (report->withheld)
+            json_object_set_new(json, "rows_withheld", json_true());
     }
     json_object_set_new(json, "schema", schema_to_json(&report->schema));
     json_object_set_new(json, "columns_added", json_doc_strings(&report->columns_added));
@@ -143,6 +146,7 @@ void report_from_json(struct required *required, const json_t *json, struct repo
     if (out->status == STATUS_HELD) {
         out->absent = required_count(required, json, "absent");
         out->absent_digest = required_hex64(required, json, "absent_digest");
+        out->withheld = json_is_true(json_object_get(json, "rows_withheld"));
     }
     json_doc_get_strings(json, "columns_added", &out->columns_added);
     json_doc_get_strings(json, "columns_removed", &out->columns_removed);

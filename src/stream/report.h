@@ -21,6 +21,7 @@ struct report {
     uint64_t seq, checksum; /* of the stream, after this decision */
     struct plan_counts counts;
     uint64_t absent, absent_digest; /* as in the plan's summary; stored only if it is held */
+    bool withheld;                  /* likewise */
     struct strings columns_added, columns_removed, columns_retyped;
     int64_t started_ms, finished_ms;
 

@@ -8,10 +8,14 @@ import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 
+from support.protobuf import message_classes
 from support.secrets import MARK, assert_no_secret, find_secret
+from support.serialized import SerializedStream
 from support.sources import on
-from support.stream import Stream
 
 MASK = ["--key", "id", "--mask", "email=hash", "--mask-key-file", "key"]
 SKIP = ["--type", "n=number", "--keep", "rows", "--bad-rows", "skip"]
@@ -116,11 +120,19 @@ def test_a_database_error_does_not_quote_a_value(snapcdc, source, out):
     assert_no_secret(out, snapcdc("capture", *query, *MASK, "--state", "out/state", expect=6))
 
 
-def test_nothing_leaks_from_records(snapcdc, kafka, name, out):
-    stream = Stream(snapcdc, kafka, name, *MASK, *SKIP, "--dead-letter", f"{name}.bad", "--log-level", "debug")
-    kafka.create_topic(name)
-    kafka.produce_snapshot(name, "one", [*JSON_LINES, *BROKEN_JSON, b"\xff" + MARK.encode()])
-    result = stream.run(state="out/state", env={"TMPDIR": out})
+def test_nothing_leaks_from_records(snapcdc, kafka, registry, name, tmp_path, out):
+    options = [*MASK, *SKIP, "--dead-letter", f"{name}.bad", "--registry", registry, "--log-level", "debug"]
+    stream = SerializedStream(snapcdc, kafka, kafka.create_topic(name), *options)
+    client = SchemaRegistryClient({"url": registry})
+    proto = 'syntax = "proto3"; message Row { optional string id = 1; string n = 2; string email = 3; }'
+    message = message_classes(tmp_path, row=proto)("Row")
+    own_subject = {"subject.name.strategy": lambda *_: f"{name}-protobuf"}
+    avro = stream.serialized(AvroSerializer(client, json.dumps(AVRO_SCHEMA)), ROWS)
+    protobuf = stream.serialized(ProtobufSerializer(message, client, own_subject), [message(**row) for row in ROWS])
+    framed = [record["value"] for record in avro + protobuf]
+    broken = [value + b"\xff" for value in framed] + [b"\xff" + MARK.encode(), *BROKEN_JSON]
+    stream.produce([{"value": value} for value in [*JSON_LINES, *framed, *broken]])
+    result = stream.run("--duplicates", "last", state="out/state", env={"TMPDIR": out})
     topics = [kafka.read(topic) for topic in [stream.output, stream.state_topic, f"{name}.bad", f"{name}.reports"]]
-    assert [len(topics[0]), len(topics[2])] == [1, 8]
+    assert [len(topics[0]), len(topics[2])] == [1, 6 + len(broken)]
     assert_no_secret(out, result, stream.control("status"), *topics)

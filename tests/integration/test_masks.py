@@ -127,7 +127,7 @@ def test_a_masked_column_under_a_new_name_is_held_and_goes_nowhere(snapcdc, tmp_
     results = [
         capture.control("capture", *names, *options, expect=4),
         capture.control("held", "--events", expect=None),
-        capture.control("approve", "--yes", expect=2),
+        capture.control("approve", "--yes", expect=3),
         snapcdc("diff", "extract", names[-1], *options, expect=2),
     ]
     assert "cannot be approved" in results[2].stderr
@@ -147,7 +147,7 @@ def test_run_will_not_approve_a_renamed_secret(snapcdc, kafka, name):
     stream.send("one", [{"id": 1, "ssn": MARK}])
     stream.send("two", [{"id": 1, "ssn_no": MARK}])
     stream.run(expect=4)
-    assert "cannot be approved" in stream.control("approve", "two", "--wait", "0s", expect=2).stderr
+    assert "cannot be approved" in stream.control("approve", "two", "--wait", "0s", expect=3).stderr
     stream.run(expect=4)
     assert [event["seq"] for event in stream.events()] == [1]
 

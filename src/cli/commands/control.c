@@ -109,8 +109,9 @@ static void describe_held(const struct report *report, struct buffer *out)
     add_shard_name(out, report->stream, report->shard);
     buffer_add_string(out, ": snapshot ");
     report_describe(report, REPORT_DONE, out);
-    buffer_add_string(out, "\n  if approved: ");
-    report_describe_counts(&approved, out);
+    buffer_add_string(out, report->withheld ? "\n  it cannot be approved" : "\n  if approved: ");
+    if (!report->withheld)
+        report_describe_counts(&approved, out);
     buffer_add_char(out, '\n');
 }
 
