@@ -3,8 +3,10 @@
 import gzip
 import io
 import json
+import zipfile
 
 import fastavro
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -50,6 +52,21 @@ def connect(row):
     return json.dumps({"schema": {"type": "struct", "fields": fields}, "payload": row})
 
 
+def workbook(file):
+    book = openpyxl.Workbook()
+    for cells in [list(ROWS[0]), *(list(row.values()) for row in ROWS), ["4", "#DIV/0!", MARK], ["5", "1", "x", MARK]]:
+        book.active.append(cells)
+    book.save(file)
+
+
+def archive(file):
+    with zipfile.ZipFile(file, "w") as parts:
+        parts.writestr("staff.csv", CSV.encode() + BROKEN_CSV)
+
+
+XML = "".join(f"<r id='{row['id'] or ''}'><n>{row['n']}</n><email>{row['email']}</email></r>" for row in ROWS)
+FIXED = "".join(f"{row['id'] or '':2}{row['n']:5}{row['email']:20}\n" for row in ROWS)
+
 # By format: the file, and its options.
 FILES = {
     "csv": (CSV.encode() + BROKEN_CSV, []),
@@ -57,6 +74,10 @@ FILES = {
     "jsonl": ("\n".join([*JSON_LINES, *BROKEN_JSON, ""]).encode(), []),
     "json": (json.dumps([*ROWS, MARK]).encode(), []),
     "connect": ("\n".join([*map(connect, [*ROWS, {"id": "4", "email": [MARK]}]), ""]).encode(), []),
+    "xlsx": (written(workbook), []),
+    "xml": (f"<t>{XML}<r><email>{MARK}</email><email>{MARK}</email></r></t>".encode(), ["--rows-at", "t.r"]),
+    "fixed-width": (f"{FIXED}4 1    {MARK * 3}\n".encode(), ["--widths", "id:2,n:5,email:20"]),
+    "zip": (written(archive), []),
     "avro": (written(lambda file: fastavro.writer(file, AVRO_SCHEMA, ROWS)), []),
     "parquet": (written(lambda file: pq.write_table(pa.Table.from_pylist(ROWS), file)), []),
 }
