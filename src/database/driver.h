@@ -77,9 +77,9 @@ struct packed_writer *db_begin_row(struct db *db, struct buffer *rows);
 /* Adds a value of that kind, from the text that SQL gives it; bytes come as they are. It edits the text. */
 void db_add_sql_text(struct packed_writer *row, enum type_kind kind, struct buffer *text);
 
-/* The kind of a SQLite column's values. A declared type is any text, and binds none of them. Where it does
+/* The type of a SQLite column's values. A declared type is any text, and binds none of them. Where it does
  * not say, this is TYPE_UNKNOWN, and the values will tell. */
-enum type_kind sqlite_declared_kind(const char *declared);
+struct type sqlite_declared_type(const char *declared);
 void sqlite_add_integer(struct packed_writer *row, enum type_kind kind, int64_t number);
 
 /* Whether an @ stands where the user and password of SCHEME://... cannot end. It is then likely part of

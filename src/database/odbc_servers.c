@@ -111,7 +111,7 @@ static bool describe_sqlite(struct odbc *odbc, const char *select, struct column
     odbc->width = db_result_rows(&found);
     odbc->columns = memory_new(odbc->width, sizeof *odbc->columns);
     for (size_t i = 0; i < odbc->width; i++) {
-        struct type type = {.kind = sqlite_declared_kind(db_result_text(&found, i, 1))};
+        struct type type = sqlite_declared_type(db_result_text(&found, i, 1));
         odbc->columns[i] = (struct odbc_column){.kind = type.kind, .c_type = SQL_C_CHAR};
         columns_add(out, &(struct column){bytes_of(db_result_text(&found, i, 0)), type, .declared = true});
     }

@@ -108,7 +108,7 @@ static bool primary_key(struct db *db, const struct db_table *table, struct stri
 }
 
 /* The first word that it contains decides, as it does for SQLite's affinities. */
-enum type_kind sqlite_declared_kind(const char *declared)
+struct type sqlite_declared_type(const char *declared)
 {
     static const struct {
         const char *word;
@@ -116,12 +116,12 @@ enum type_kind sqlite_declared_kind(const char *declared)
     } words[] = {
         {"INT", TYPE_INT64},   {"JSON", TYPE_JSON},    {"CHAR", TYPE_TEXT},    {"CLOB", TYPE_TEXT},
         {"TEXT", TYPE_TEXT},   {"BLOB", TYPE_BYTES},   {"REAL", TYPE_DOUBLE},  {"FLOA", TYPE_DOUBLE},
-        {"DOUB", TYPE_DOUBLE}, {"BOOL", TYPE_BOOLEAN}, {"TIME", TYPE_UNKNOWN}, {"DATE", TYPE_DATE},
+        {"DOUB", TYPE_DOUBLE}, {"BOOL", TYPE_BOOLEAN}, {"TIME", TYPE_UNKNOWN}, {"DATE", TYPE_DATE}, {"DEC", TYPE_NUMBER}, {"NUM", TYPE_NUMBER},
     };
     for (size_t i = 0; declared && i < COUNT_OF(words); i++)
         if (strcasestr(declared, words[i].word))
-            return words[i].kind;
-    return TYPE_UNKNOWN;
+            return words[i].kind == TYPE_NUMBER ? TYPE_OF_ANY_SCALE : (struct type){.kind = words[i].kind};
+    return (struct type){.kind = TYPE_UNKNOWN};
 }
 
 static bool check_statement(struct sqlite *lite, const char *tail, struct error *err)
@@ -150,9 +150,10 @@ static bool scan_begin(struct db *db, const struct db_scan *scan, const char *se
     int width = sqlite3_column_count(lite->scan);
     lite->kinds = memory_new((size_t)width, sizeof *lite->kinds);
     for (int i = 0; i < width; i++) {
-        lite->kinds[i] = sqlite_declared_kind(sqlite3_column_decltype(lite->scan, i));
+        struct type type = sqlite_declared_type(sqlite3_column_decltype(lite->scan, i));
+        lite->kinds[i] = type.kind;
         columns_add(&out->columns, &(struct column){.name = bytes_of(sqlite3_column_name(lite->scan, i)),
-                                                    .type.kind = lite->kinds[i],
+                                                    .type = type,
                                                     .declared = true});
     }
     return true;

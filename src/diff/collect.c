@@ -10,7 +10,7 @@
 #include "base/threads.h"
 #include "diff/dedup.h"
 
-enum { THREAD_MIN_BYTES = 12 * 1024 * 1024, BIN_SET_PERCENT = 75, SORT_PERCENT = 20 };
+enum { THREAD_MIN_BYTES = 12 * 1024 * 1024, BIN_SET_PERCENT = 75, SORT_PERCENT = 20, COPIES_PERCENT = 5 };
 
 /* A row is huge from this fraction of the memory, and large if one on each thread would add up to that. */
 enum { HUGE_ROW_SHARE = 64, LARGE_ROW_MIN_BYTES = BATCH_BYTES / 2, LARGE_BATCH_MIN_BYTES = 2 * BATCH_BYTES };
@@ -43,7 +43,7 @@ static unsigned ops_read_again(const struct pipeline *pipeline, enum reset reset
 /* Whether a row that is known to be identical needs nothing but to be counted. */
 static bool may_leave_out_rows(const struct pipeline *pipeline, const struct stream_meta *meta)
 {
-    return pipeline->rules.key.count && !pipeline->rules.watermark && !rules_have_masks(&pipeline->rules) &&
+    return pipeline->rules.key.count && !pipeline->rules.key_from_content && !pipeline->rules.watermark && !rules_have_masks(&pipeline->rules) &&
            !(pipeline->policy.emit & 1U << OP_IDENTICAL) &&
            stream_meta_reset_for(meta, pipeline) == RESET_NONE;
 }
@@ -88,7 +88,8 @@ bool collector_open(const struct pipeline *pipeline, const struct stream_meta *m
     collector->large_row_lock = memory_new(1, sizeof(pthread_mutex_t));
     pthread_mutex_init(collector->large_row_lock, NULL);
     collector->threads = memory_new(collector->thread_count, sizeof(void *));
-    collector->bin_sets = memory_new(collector->thread_count, sizeof(void *));
+    collector->bin_sets = memory_new(collector->thread_count + 1, sizeof(void *));
+    bin_set_init(&collector->copies, workspace->dir, workspace->memory_bytes / 100 * COPIES_PERCENT);
     open_threads(collector);
     if (same_settings && may_leave_out_rows(pipeline, meta))
         collector->unchanged =
@@ -135,6 +136,7 @@ void collector_close(struct collector *collector)
     free_rows(collector);
     free(collector->threads);
     free(collector->bin_sets);
+    bin_set_free(&collector->copies);
     free(collector->large_row_lock);
     inference_free(&collector->declared);
     json_decref((json_t *)collector->unchanged.stored.note);
@@ -417,5 +419,5 @@ bool collector_reference(struct collector *collector, struct reference **out, st
                                  .state.count = collector->stats.rows};
     inference_columns(&collector->inference, &meta->columns);
     *out = &collector->reference;
-    return collector_check_rows(collector, err);
+    return collector_check_rows(collector, err) && collector_number_copies(collector, err);
 }

@@ -58,7 +58,8 @@ struct collector {
 
     size_t thread_count;
     struct collect_thread **threads;
-    struct bin_set **bin_sets;
+    struct bin_set **bin_sets; /* each thread's, and then `copies` or NULL */
+    struct bin_set copies;     /* see collector_number_copies() */
 
     /* A row is decoded whole, into several copies. Threads handle large rows one at a time, and keep no
      * buffer that one has grown. A huge row needs the bin sets' memory too, so they go to disk. */
@@ -96,6 +97,9 @@ bool collector_check_rows(const struct collector *collector, struct error *err);
 /* Then: fills in the summary's columns and watermark, against the stream metadata's. */
 bool collector_summarize(const struct collector *collector, const struct stream_meta *meta,
                          struct plan_summary *summary, struct error *err);
+
+/* Then: under --key-from content, gives the second and later of equal rows their keys. */
+bool collector_number_copies(struct collector *collector, struct error *err);
 
 /* Then: fills in which masked columns are missing, and whether that withholds the plan's items. */
 void collector_summarize_masks(const struct collector *collector, const struct stream_meta *meta,

@@ -10,8 +10,9 @@ enum { QUOTED_KEY_BYTES = 200 };
 
 void dedup_init(struct dedup *dedup, const struct collector *collector)
 {
+    size_t bin_sets = collector->thread_count + (collector->bin_sets[collector->thread_count] != NULL);
     *dedup = (struct dedup){
-        .sorter = sorter_new(collector->bin_sets, collector->thread_count, collector->pipeline->workspace.dir,
+        .sorter = sorter_new(collector->bin_sets, bin_sets, collector->pipeline->workspace.dir,
                              collector_sort_bytes(collector)),
         .fetcher.collector = collector,
     };
@@ -94,13 +95,14 @@ static bool rival_wins(struct dedup *dedup, const struct item *winner, const str
 bool dedup_resolve(struct dedup *dedup, const struct item **item, struct error *err)
 {
     enum duplicates policy = dedup->fetcher.collector->pipeline->policy.duplicates;
+    bool has_copies = dedup->fetcher.collector->pipeline->rules.key_from_content; /* with items of their own */
     buffer_set(&dedup->winner, (struct bytes){(const char *)*item, item_size(*item)});
     for (bool repeats = true; repeats;) {
         const struct item *winner = (const struct item *)dedup->winner.data, *rival;
         if (!sorter_next(dedup->sorter, &rival, &repeats, err) || !stop_check(err))
             return false;
         bool wins = item_kind(winner) != ITEM_ROW;
-        if (!wins && item_kind(rival) == ITEM_ROW) {
+        if (!wins && item_kind(rival) == ITEM_ROW && !has_copies) {
             fetcher_begin(&dedup->fetcher, MAX_OF(winner->span_bytes, rival->span_bytes));
             bool ok = policy == DUPLICATES_REJECT ? reject(dedup, winner, rival, err)
                                                   : rival_wins(dedup, winner, rival, &wins, err);
@@ -177,8 +179,7 @@ static bool load_row(struct cursor *cursor, struct bytes *row, struct error *err
     if (!fetch_row(&self->dedup.fetcher, self->item, err))
         return false;
     self->entry.hash = self->dedup.fetcher.hash;
-    self->row.size = 0;
-    row_encoder_write_row(self->dedup.fetcher.encoder, &self->row);
+    fetcher_write_row(&self->dedup.fetcher, self->item, &self->row);
     *row = buffer_bytes(&self->row);
     if (is_large(self, self->item->span_bytes))
         fetcher_release(&self->dedup.fetcher);

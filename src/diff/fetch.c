@@ -1,6 +1,7 @@
 #include "diff/fetch.h"
 
 #include "base/memory.h"
+#include "row/content_key.h"
 
 void fetcher_release(struct fetcher *fetcher)
 {
@@ -83,8 +84,17 @@ bool fetch_row(struct fetcher *fetcher, const struct item *item, struct error *e
     char hash[DIGEST_MAX_BYTES];
     item_hashes(pipeline, &encoded.encoded, 1, hash);
     return (memcmp(hash, item_extra(item).data, item_extra(item).size) == 0 &&
-            (!encoded.key.size || bytes_equal(encoded.key, item_position(item).key))) ||
+            (!encoded.key.size || pipeline->rules.key_from_content || bytes_equal(encoded.key, item_position(item).key))) ||
            refuse_changed(err);
+}
+
+void fetcher_write_row(struct fetcher *fetcher, const struct item *item, struct buffer *out)
+{
+    const struct rules *rules = &fetcher->collector->pipeline->rules;
+    out->size = 0;
+    row_encoder_write_row(fetcher->encoder, out);
+    if (rules->key_from_content && rules->key_in_row)
+        content_key_add_to_row(out, item_position(item).key);
 }
 
 bool fetch_raw(struct fetcher *fetcher, const struct item *item, struct error *err)

@@ -25,6 +25,9 @@ void fetcher_end(struct fetcher *fetcher);
 /* Fails if the row is not what it was, since the file has changed. */
 bool fetch_row(struct fetcher *fetcher, const struct item *item, struct error *err);
 
+/* After fetch_row(): replaces the buffer's content by the row as JSON. */
+void fetcher_write_row(struct fetcher *fetcher, const struct item *item, struct buffer *out);
+
 /* For bad rows too. */
 bool fetch_raw(struct fetcher *fetcher, const struct item *item, struct error *err);
 

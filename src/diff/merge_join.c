@@ -240,7 +240,7 @@ static bool describe_row(struct merge_join *join, const struct item *row, const 
         buffer_free(&join->dedup.fetcher.encoded);
     struct row_encoder *encoder = join->dedup.fetcher.encoder;
     join->after.size = join->diff.size = join->hop_hash.size = 0;
-    row_encoder_write_row(encoder, &join->after);
+    fetcher_write_row(&join->dedup.fetcher, row, &join->after);
     if (item->has_event && rules->hop.enabled)
         row_encoder_write_hop_hash(encoder, &join->hop_hash);
     if (event->op == OP_CHANGED && event->before.size &&

@@ -4,6 +4,7 @@
 
 #include "base/hints.h"
 #include "base/memory.h"
+#include "row/content_key.h"
 #include "row/delta.h"
 #include "row/editor.h"
 #include "row/flatten.h"
@@ -257,10 +258,18 @@ bool row_encoder_encode(struct row_encoder *self, const struct row *row, uint64_
         editor_pick(editor, &layout->steps[RULE_HOP].items[i], self->read); /* notes that the field exists */
     layout->rows++;
     infer_types(layout, self->published);
+    const struct rules *rules = editor->compiled->given;
+    if (RARELY(rules->key_from_content)) {
+        size_t before_key = text->size;
+        content_key_reserve(text, rules->hash);
+        out->key.size = text->size - before_key;
+    }
     size_t start = text->size;
     row_hasher_encode(self->hasher, layout, self->compared, &editor->arena, text);
     out->encoded = bytes_from(buffer_bytes(text), start);
     out->key.data = out->encoded.data - out->key.size; /* the buffer may have moved */
+    if (RARELY(rules->key_from_content))
+        content_key_fill(text->data + start - out->key.size, rules->hash, out->encoded);
     return true;
 }
 

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "row/compiled_rules.h"
 
+#define KEY_FROM "key-from"
 #define SOURCE_TABLE "source-table"
 #define MASK_KEY "mask-key-file" /* holds the key's check value */
 
@@ -92,6 +93,8 @@ json_t *rules_to_json(const struct rules *rules)
 {
     json_t *settings = json_object();
     add_list(settings, "key", &rules->key);
+    if (rules->key_from_content)
+        json_object_set_new(settings, KEY_FROM, json_string("content"));
     if (rules->watermark)
         json_object_set_new(settings, "watermark", json_doc_string(rules->watermark));
     add_set(settings, "rename", &rules->rename);
@@ -132,6 +135,12 @@ void rules_key_names(const json_t *settings, struct strings *out)
 /* The key's columns, and the rules that change their values. */
 static json_t *key_settings(const json_t *settings)
 {
+    if (json_object_get(settings, KEY_FROM)) { /* whatever changes a row's hash */
+        json_t *most = json_deep_copy(settings);
+        json_object_del(most, "keep");
+        json_object_del(most, SOURCE_TABLE);
+        return most;
+    }
     static const char *const options[] = {"type", "normalize", "mask"};
     const json_t *key = json_object_get(settings, "key");
     json_t *found = json_array(), *zone = json_object_get(settings, "time-zone");

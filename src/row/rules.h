@@ -17,6 +17,7 @@ struct hop_rules {
 
 struct rules {
     struct strings key;    /* empty for --no-key */
+    bool key_from_content; /* the key is then content_key.h's, and names no columns of the input */
     const char *watermark; /* or NULL */
     struct strings rename; /* OLD=NEW */
     struct strings flatten;

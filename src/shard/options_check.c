@@ -29,7 +29,7 @@ static bool check_kind(const struct pipeline *pipeline, const struct boundary_op
 /* `send` places each row by its key, and has no --normalize. */
 static bool check_partitioned_key(const struct rules *rules, struct error *err)
 {
-    if (!rules->key.count)
+    if (!rules->key.count || rules->key_from_content)
         return error_set(err, ERROR_USAGE, "--shards partition needs --key");
     for (size_t i = 0; i < rules->normalize.count; i++) {
         const char *rule = rules->normalize.items[i], *equals = strrchr(rule, '=');

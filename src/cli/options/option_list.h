@@ -35,8 +35,8 @@ OPTION(WIDTHS, INPUT, "widths", 0, LIST, "NAME:N", NULL, FOR_FILES,
        "Read fixed-width text: each column's name and its width in characters. :N with no name skips N.")
 OPTION(MEMBERS, INPUT, "members", 0, LIST, "PATTERNS", NULL, FOR_FILES,
        "Read only the files of a zip or tar archive that match, such as *.csv.")
-OPTION(KEY_FROM, INPUT, "key-from", 0, CHOICE, "row|record", "row", FOR_SERVICE,
-       "Take the key columns from the row, or from the Kafka record's key.")
+OPTION(KEY_FROM, INPUT, "key-from", 0, CHOICE, "row|record|content", "row", FOR_ROWS,
+       "Take the key columns from the row or the Kafka record's key, or for rows with no key, make one of their content.")
 OPTION(EXPECT_ROWS, INPUT, "expect-rows", 0, COUNT, "N", NULL, FOR_ROWS,
        "Reject a snapshot that does not have exactly this many rows.")
 OPTION(DELIMITER, INPUT, "delimiter", 0, TEXT, "TEXT", NULL, FOR_FILES,

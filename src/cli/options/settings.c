@@ -15,6 +15,7 @@
 #include "cli/options/option_set.h"
 #include "codec/fixed/source.h"
 #include "row/mask.h"
+#include "row/content_key.h"
 #include "row/name.h"
 #include "source/files.h"
 
@@ -216,6 +217,20 @@ static bool read_mask_key(const struct options *options, struct bytes *out, stru
     return ok && (!path || key.size || error_set(err, ERROR_USAGE, "--mask-key-file: %s is empty", path));
 }
 
+/* `send` leaves the numbering of equal rows to `run`, and sends them with no key. */
+static bool read_content_key(const struct options *options, enum command command, struct rules *out,
+                             struct error *err)
+{
+    if (!is_choice(options, OPTION_KEY_FROM, "content"))
+        return true;
+    if (out->key.count || options_flag(options, OPTION_NO_KEY))
+        return error_set(err, ERROR_USAGE, "--key-from content cannot go with --key or --no-key");
+    out->key_from_content = command != COMMAND_SEND;
+    if (out->key_from_content)
+        out->key = content_key_names;
+    return true;
+}
+
 static bool read_rules(const struct options *options, enum command command, struct rules *out,
                        struct error *err)
 {
@@ -248,6 +263,8 @@ static bool read_rules(const struct options *options, enum command command, stru
     /* The sides of `diff` are meant to be different tables. */
     if (options_table(options) && command != COMMAND_DIFF)
         out->source_table = options_table(options)->label;
+    if (!read_content_key(options, command, out, err))
+        return false;
     if (out->key.count && options_flag(options, OPTION_NO_KEY))
         return error_set(err, ERROR_USAGE, "--key and --no-key cannot go together");
     if (out->time_zone && !(out->convert.time_zone = time_zone_open(out->time_zone))) {
@@ -363,7 +380,8 @@ size_t settings_memory_alone(const struct options *options)
 
 bool settings_lack_key(const struct options *options)
 {
-    return !options_list(options, OPTION_KEY)->count && !options_flag(options, OPTION_NO_KEY);
+    return !options_list(options, OPTION_KEY)->count && !options_flag(options, OPTION_NO_KEY) &&
+           !is_choice(options, OPTION_KEY_FROM, "content");
 }
 
 void settings_free(struct pipeline *pipeline)

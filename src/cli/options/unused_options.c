@@ -62,6 +62,16 @@ static bool lacks_key(struct use use)
     return !options_list(use.options, OPTION_KEY)->count;
 }
 
+static bool has_content_key(struct use use)
+{
+    return is_choice(use, OPTION_KEY_FROM, "content");
+}
+
+static bool has_record_key(struct use use)
+{
+    return is_choice(use, OPTION_KEY_FROM, "record");
+}
+
 static bool is_keyless(struct use use)
 {
     return options_flag(use.options, OPTION_NO_KEY);
@@ -323,6 +333,8 @@ static const struct rule {
     {OPTIONS(OPTION_MASK_KEY_FILE), FOR_FILES, hashes_no_column, "without --mask COL=hash"},
     {OPTIONS(OPTION_DUPLICATES), FOR(SEND), lacks_key, "without --key"},
     {OPTIONS(OPTION_DUPLICATES, OPTION_MAX_DELETES, OPTION_DELETE_AFTER), WRITERS, is_keyless, "with --no-key"},
+    {OPTIONS(OPTION_DUPLICATES), WRITERS, has_content_key, "with --key-from content, which counts equal rows"},
+    {OPTIONS(OPTION_KEY_FROM), FOR_FILES, has_record_key, "here, since record is for the records of a topic"},
     {OPTIONS(OPTION_SNAPSHOT_TIMEOUT), FOR_ALL, ends_by_gap, "with --boundary gap"},
 
     {OPTIONS(OPTION_OUTPUT, OPTION_OUTPUT_EXEC, OPTION_OUTPUT_TO, OPTION_LOG_DIR, OPTION_REPORT, OPTION_DEAD_LETTER),

@@ -6,6 +6,7 @@
 #include "codec/avro/schema.h"
 #include "event/formats/pinned.h"
 #include "row/calendar.h"
+#include "row/content_key.h"
 #include "row/convert.h"
 #include "json/number.h"
 
@@ -79,6 +80,7 @@ static bool add_given(struct writer *writer, struct error *err)
 void typed_add_key(const struct grid *row, struct bytes name, struct grid *key)
 {
     const struct column *column = grid_find(row, name);
+    column = column ? column : content_key_column(name);
     if (column && column->type.kind != TYPE_JSON)
         grid_add(key, column);
     else
@@ -104,6 +106,12 @@ bool typed_lay_out_rows(struct writer *writer, struct error *err)
         /* Not a nested one: after a rename, another column defines the same named types. */
         if (!column.type.avro)
             grid_add(&writer->typed.row, &column);
+    }
+    /* Only Avro has a key beside the row. */
+    for (size_t i = 0; envelope->key && i < envelope->key->count; i++) {
+        const struct column *part = content_key_column(bytes_of(envelope->key->items[i]));
+        if (part && writer->options.format != OUTPUT_AVRO)
+            grid_add(&writer->typed.row, part);
     }
     grid_free(&previous);
     return true;
