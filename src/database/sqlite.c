@@ -116,7 +116,8 @@ struct type sqlite_declared_type(const char *declared)
     } words[] = {
         {"INT", TYPE_INT64},   {"JSON", TYPE_JSON},    {"CHAR", TYPE_TEXT},    {"CLOB", TYPE_TEXT},
         {"TEXT", TYPE_TEXT},   {"BLOB", TYPE_BYTES},   {"REAL", TYPE_DOUBLE},  {"FLOA", TYPE_DOUBLE},
-        {"DOUB", TYPE_DOUBLE}, {"BOOL", TYPE_BOOLEAN}, {"TIME", TYPE_UNKNOWN}, {"DATE", TYPE_DATE}, {"DEC", TYPE_NUMBER}, {"NUM", TYPE_NUMBER},
+        {"DOUB", TYPE_DOUBLE}, {"BOOL", TYPE_BOOLEAN}, {"TIME", TYPE_UNKNOWN}, {"DATE", TYPE_DATE},
+        {"DEC", TYPE_NUMBER},  {"NUM", TYPE_NUMBER},
     };
     for (size_t i = 0; declared && i < COUNT_OF(words); i++)
         if (strcasestr(declared, words[i].word))

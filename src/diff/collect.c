@@ -43,8 +43,8 @@ static unsigned ops_read_again(const struct pipeline *pipeline, enum reset reset
 /* Whether a row that is known to be identical needs nothing but to be counted. */
 static bool may_leave_out_rows(const struct pipeline *pipeline, const struct stream_meta *meta)
 {
-    return pipeline->rules.key.count && !pipeline->rules.key_from_content && !pipeline->rules.watermark && !rules_have_masks(&pipeline->rules) &&
-           !(pipeline->policy.emit & 1U << OP_IDENTICAL) &&
+    return pipeline->rules.key.count && !pipeline->rules.key_from_content && !pipeline->rules.watermark &&
+           !rules_have_masks(&pipeline->rules) && !(pipeline->policy.emit & 1U << OP_IDENTICAL) &&
            stream_meta_reset_for(meta, pipeline) == RESET_NONE;
 }
 

@@ -43,8 +43,8 @@ bool collector_number_copies(struct collector *collector, struct error *err)
     sorter_seek(sorter, 0, BIN_COUNT - 1);
     for (uint64_t copy = 1; ok && (ok = sorter_next(sorter, &item, &repeats, err)) && item;
          copy = repeats ? copy + 1 : 1)
-        ok = stop_check(err) &&
-             (copy == 1 || item_kind(item) != ITEM_ROW || add_copy(&collector->copies, item, copy, &key, err));
+        ok = stop_check(err) && (copy == 1 || item_kind(item) != ITEM_ROW ||
+                                 add_copy(&collector->copies, item, copy, &key, err));
     collector->bin_sets[collector->thread_count] = &collector->copies;
     sorter_free(sorter);
     buffer_free(&key);

@@ -95,7 +95,8 @@ static bool rival_wins(struct dedup *dedup, const struct item *winner, const str
 bool dedup_resolve(struct dedup *dedup, const struct item **item, struct error *err)
 {
     enum duplicates policy = dedup->fetcher.collector->pipeline->policy.duplicates;
-    bool has_copies = dedup->fetcher.collector->pipeline->rules.key_from_content; /* with items of their own */
+    bool has_copies =
+        dedup->fetcher.collector->pipeline->rules.key_from_content; /* with items of their own */
     buffer_set(&dedup->winner, (struct bytes){(const char *)*item, item_size(*item)});
     for (bool repeats = true; repeats;) {
         const struct item *winner = (const struct item *)dedup->winner.data, *rival;

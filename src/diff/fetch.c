@@ -84,7 +84,8 @@ bool fetch_row(struct fetcher *fetcher, const struct item *item, struct error *e
     char hash[DIGEST_MAX_BYTES];
     item_hashes(pipeline, &encoded.encoded, 1, hash);
     return (memcmp(hash, item_extra(item).data, item_extra(item).size) == 0 &&
-            (!encoded.key.size || pipeline->rules.key_from_content || bytes_equal(encoded.key, item_position(item).key))) ||
+            (!encoded.key.size || pipeline->rules.key_from_content ||
+             bytes_equal(encoded.key, item_position(item).key))) ||
            refuse_changed(err);
 }
 

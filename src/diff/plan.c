@@ -196,8 +196,7 @@ static bool build(struct collector *collector, const struct plan_request *reques
     struct writer *writer = NULL;
     collector_end(collector);
     bool ok = collector_check_names(collector, RULE_COUNT, err) && collector_check_rows(collector, err) &&
-              collector_number_copies(collector, err) &&
-              begin_summary(collector, request, summary, err) &&
+              collector_number_copies(collector, err) && begin_summary(collector, request, summary, err) &&
               pin_types(&pipeline->output, request->meta, summary, err) &&
               plan_writer(plan, &pipeline->output, &writer, err);
     struct job job = {

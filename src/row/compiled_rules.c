@@ -185,9 +185,10 @@ bool compiled_rules_compile(const struct rules *rules, const struct columns *kno
     const struct strings duplicates = {(char **)&rules->duplicates_by, rules->duplicates_by != NULL};
     const struct strings key = rules->key_from_content ? (struct strings){0} : rules->key;
     const struct strings *lists[RULE_COUNT] = {
-        &rules->flatten, &rules->rename,  &rules->hop.fields, &rules->types,    &out->filter.columns,
-        &duplicates,     &rules->mask,    &key,    &watermark,       &rules->select,
-        &rules->drop,    &rules->compare, &rules->ignore,     &rules->normalize};
+        &rules->flatten,      &rules->rename,   &rules->hop.fields, &rules->types,
+        &out->filter.columns, &duplicates,      &rules->mask,       &key,
+        &watermark,           &rules->select,   &rules->drop,       &rules->compare,
+        &rules->ignore,       &rules->normalize};
     *out = (struct compiled_rules){.given = rules, .spellings = json_object()};
     out->spellings_lock = arena_alloc(&out->arena, sizeof(pthread_mutex_t));
     pthread_mutex_init(out->spellings_lock, NULL);

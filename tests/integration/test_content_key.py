@@ -19,7 +19,9 @@ def rows(letters):
 
 
 def brief(events):
-    return sorted(f"{event['op']} {(event['after'] or event['before'])['v']}{event['key']['_copy']}" for event in events)
+    return sorted(
+        f"{event['op']} {(event['after'] or event['before'])['v']}{event['key']['_copy']}" for event in events
+    )
 
 
 def test_equal_rows_are_counted_and_an_edit_is_a_delete_and_a_new_row(snapcdc):
@@ -32,7 +34,11 @@ def test_equal_rows_are_counted_and_an_edit_is_a_delete_and_a_new_row(snapcdc):
 
 
 def test_a_consumer_holds_every_copy_when_they_spill_to_disk(snapcdc):
-    capture, held, chance = Capture(snapcdc, *CONTENT, "--memory", "64MiB", "--max-deletes", "100%"), {}, random.Random(1)
+    capture, held, chance = (
+        Capture(snapcdc, *CONTENT, "--memory", "64MiB", "--max-deletes", "100%"),
+        {},
+        random.Random(1),
+    )
     for _ in range(2):
         values = [chance.choice((0, 0, chance.randrange(9), chance.randrange(9999))) for _ in range(45000)]
         for event in capture("v\n" + "".join(f"{value}\n" for value in values)).events:

@@ -53,7 +53,12 @@ def test_each_file_can_have_its_own_input_options(snapcdc, tmp_path):
 
 @pytest.mark.parametrize(
     ("pair", "words"),
-    [("key=id", "cannot differ"), ("delimiter", "write delimiter="), ("delimitr=;", "delimiter"), ("skip-lines=x", "x")],
+    [
+        ("key=id", "cannot differ"),
+        ("delimiter", "write delimiter="),
+        ("delimitr=;", "delimiter"),
+        ("skip-lines=x", "x"),
+    ],
 )
 def test_a_wrong_option_for_a_side_is_named(snapcdc, tmp_path, pair, words):
     file = write_csv(tmp_path / "f", [{"id": 1}])

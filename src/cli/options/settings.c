@@ -14,8 +14,8 @@
 #include "cli/options/database_streams.h"
 #include "cli/options/option_set.h"
 #include "codec/fixed/source.h"
-#include "row/mask.h"
 #include "row/content_key.h"
+#include "row/mask.h"
 #include "row/name.h"
 #include "source/files.h"
 
