@@ -40,8 +40,9 @@ static bool reader_open(const struct event_reader_options *options, struct event
     *reader = (struct event_reader){
         .options = options,
         .bare = bare,
-        .values = framed_new(&(struct framed_options){options->input.format, options->input.registry, bare}),
-        .keys = framed_new(&(struct framed_options){.registry = options->input.registry}),
+        .values = framed_new(
+            &(struct framed_options){options->input.format, options->input.registry, bare, RECORD_VALUE}),
+        .keys = framed_new(&(struct framed_options){.registry = options->input.registry, .side = RECORD_KEY}),
         .parser = json_parser_new(),
     };
     json_parser_allow_wrapping(reader->parser, EVENT_WRAPPING);

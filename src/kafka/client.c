@@ -73,7 +73,21 @@ static void on_token_wanted(rd_kafka_t *handle, const char *config, void *opaque
 {
     (void)config;
     struct cluster *cluster = ((struct client *)opaque)->cluster;
-    token_supply(&cluster->tokens, cluster->options.token_command, handle);
+    struct buffer token = {0};
+    struct error err;
+    int64_t expires_ms;
+    char cause[256]; /* not shown, since it may quote the token */
+    bool ok = token_get(&cluster->tokens, cluster->options.token_command, &token, &expires_ms, &err);
+    if (ok && rd_kafka_oauthbearer_set_token(handle, buffer_string(&token), expires_ms, "snapcdc",
+                                             (const char **)cluster->extensions.items,
+                                             cluster->extensions.count, cause, sizeof cause))
+        ok = error_set(&err, ERROR_SYSTEM, "librdkafka refused its token%s",
+                       cluster->extensions.count ? ", or " PROPERTY_EXTENSIONS : "");
+    if (!ok) {
+        error_put_place(&err, "--token-exec");
+        rd_kafka_oauthbearer_set_token_failure(handle, err.message);
+    }
+    buffer_free(&token);
 }
 
 bool client_set(rd_kafka_conf_t *conf, const char *name, const char *value)

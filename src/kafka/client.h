@@ -5,8 +5,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "io/token.h"
 #include "kafka/cluster.h"
-#include "kafka/token.h"
 
 /* How long a wait may go without looking for a stop request. */
 enum { CLIENT_SLICE_MS = 100 };
@@ -14,12 +14,14 @@ enum { CLIENT_SLICE_MS = 100 };
 struct cluster {
     struct cluster_options options;
     atomic_int users; /* its owner, and each client that is closing in the background */
-    struct strings properties, secrets;
+    struct strings properties, secrets, topic_configs;
+    struct strings extensions; /* of SASL, as names and values in turn */
     struct token_source tokens;
 
     pthread_mutex_t admin_lock;
     struct client *admin;
     bool is_mock;
+    atomic_bool lacks_describe_configs;
 
     pthread_mutex_t log_lock;
     int64_t quiet_until_ms[2]; /* for lost connections, and for everything else */

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "kafka/client.h"
 #include "kafka/properties.h"
+#include "kafka/topic_configs.h"
 
 static bool check_options(const struct cluster_options *options, struct error *err)
 {
@@ -23,7 +24,10 @@ static bool check_options(const struct cluster_options *options, struct error *e
     const char *protocol = properties_find(properties, "security.protocol");
     if (options->token_command.text && protocol && strncasecmp(protocol, "sasl_", 5) != 0)
         return error_set(err, ERROR_USAGE, "--token-exec needs security.protocol=sasl_ssl or sasl_plaintext");
-    return true;
+    if (properties_find(properties, PROPERTY_EXTENSIONS) && !options->token_command.text &&
+        !properties_find(properties, "sasl.oauthbearer.method"))
+        return error_set(err, ERROR_USAGE, "the Kafka property " PROPERTY_EXTENSIONS " needs --token-exec");
+    return topic_configs_check(options->topic_configs, err);
 }
 
 bool cluster_open(const struct cluster_options *options, struct cluster **out, struct error *err)
@@ -34,15 +38,22 @@ bool cluster_open(const struct cluster_options *options, struct cluster **out, s
     cluster->users = 1;
     for (size_t i = 0; i < options->properties->count; i++)
         strings_add(&cluster->properties, bytes_of(options->properties->items[i]));
+    for (size_t i = 0; i < options->topic_configs->count; i++)
+        strings_add(&cluster->topic_configs, bytes_of(options->topic_configs->items[i]));
     cluster->options = (struct cluster_options){memory_string(options->brokers),
                                                 &cluster->properties,
                                                 {.text = memory_string(options->token_command.text),
                                                  .last_status_only = options->token_command.last_status_only},
-                                                options->timeout_ms};
+                                                options->timeout_ms,
+                                                &cluster->topic_configs};
     properties_secrets(options->properties, &cluster->secrets);
-    pthread_mutex_init(&cluster->tokens.lock, NULL);
+    token_source_init(&cluster->tokens);
     pthread_mutex_init(&cluster->admin_lock, NULL);
     pthread_mutex_init(&cluster->log_lock, NULL);
+    if (!properties_extensions(options->properties, &cluster->extensions, err)) {
+        cluster_close(cluster);
+        return false;
+    }
     *out = cluster;
     return true;
 }
@@ -52,10 +63,11 @@ void cluster_close(struct cluster *cluster)
     if (!cluster || --cluster->users)
         return;
     client_close(cluster->admin);
-    pthread_mutex_destroy(&cluster->tokens.lock);
+    token_source_free(&cluster->tokens);
     pthread_mutex_destroy(&cluster->admin_lock);
     pthread_mutex_destroy(&cluster->log_lock);
-    buffer_free(&cluster->tokens.token);
+    strings_free(&cluster->extensions);
+    strings_free(&cluster->topic_configs);
     strings_free(&cluster->secrets);
     strings_free(&cluster->properties);
     free((char *)cluster->options.brokers);

@@ -15,6 +15,7 @@ struct cluster_options {
     const struct strings *properties;   /* PROP=VALUE; the last of a name counts */
     struct shell_command token_command; /* its text may be NULL */
     int64_t timeout_ms;
+    const struct strings *topic_configs; /* see topic_configs.h */
 };
 
 struct cluster;

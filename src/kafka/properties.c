@@ -53,7 +53,9 @@ static bool apply_one(const char *property, rd_kafka_conf_t *conf, struct error 
     char *name = memory_copy(property, (size_t)(equals - property));
     char cause[512];
     bool ok = check_reserved(name, equals + 1, err);
-    if (ok && rd_kafka_conf_set(conf, name, equals + 1, cause, sizeof cause) != RD_KAFKA_CONF_OK) {
+    /* Debian's librdkafka refuses the extensions as a property, and takes them with each token. */
+    if (ok && rd_kafka_conf_set(conf, name, equals + 1, cause, sizeof cause) != RD_KAFKA_CONF_OK &&
+        strcmp(name, PROPERTY_EXTENSIONS) != 0) {
         error_put(err, ERROR_USAGE, "the Kafka property %s: %s", name, cause);
         ok = error_hint(err, "properties are those of librdkafka %s, not of the Java client",
                         rd_kafka_version_str());
@@ -77,6 +79,20 @@ const char *properties_find(const struct strings *properties, const char *name)
         if (strncmp(properties->items[i], name, size) == 0 && properties->items[i][size] == '=')
             return properties->items[i] + size + 1;
     return NULL;
+}
+
+bool properties_extensions(const struct strings *properties, struct strings *out, struct error *err)
+{
+    for (const char *rest = properties_find(properties, PROPERTY_EXTENSIONS); rest && *rest;) {
+        size_t size = strcspn(rest, ","), name_size = strcspn(rest, "=,");
+        if (name_size == size)
+            return error_set(err, ERROR_USAGE,
+                             PROPERTY_EXTENSIONS " is not written as NAME=VALUE,NAME=VALUE");
+        strings_add(out, text_trim((struct bytes){rest, name_size}));
+        strings_add(out, text_trim(bytes_from((struct bytes){rest, size}, name_size + 1)));
+        rest += size + (rest[size] == ',');
+    }
+    return true;
 }
 
 void properties_secrets(const struct strings *properties, struct strings *out)

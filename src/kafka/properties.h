@@ -14,3 +14,8 @@ const char *properties_find(const struct strings *properties, const char *name);
 
 /* Appends the values that must never be printed. */
 void properties_secrets(const struct strings *properties, struct strings *out);
+
+#define PROPERTY_EXTENSIONS "sasl.oauthbearer.extensions"
+
+/* Adds the name and then the value of each SASL extension. */
+bool properties_extensions(const struct strings *properties, struct strings *out, struct error *err);

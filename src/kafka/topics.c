@@ -8,22 +8,7 @@
 #include "kafka/offsets.h"
 #include "kafka/properties.h"
 
-#define WEEK_MS 604800000
-#define QUOTE(number) #number
-#define TEXT_OF(number) QUOTE(number)
-
 enum { DEFAULT_LIMIT_BYTES = 1048588, TRY_ENDS_MS = 1000 };
-
-const char *const *topic_role_configs(enum topic_role role)
-{
-    static const char *const configs[][4] = {
-        [TOPIC_PLAIN] = {NULL},
-        [TOPIC_CHANGES] = {"cleanup.policy=compact", "min.compaction.lag.ms=" TEXT_OF(WEEK_MS),
-                           "delete.retention.ms=" TEXT_OF(WEEK_MS), NULL},
-        [TOPIC_STATE] = {"cleanup.policy=compact", "delete.retention.ms=" TEXT_OF(WEEK_MS), NULL},
-    };
-    return configs[role];
-}
 
 static bool count_partitions(struct client *admin, rd_kafka_topic_t *topic, int32_t *count, struct error *err)
 {
@@ -90,7 +75,12 @@ static bool ask_configs(struct client *admin, const char *topic, struct topic_in
     rd_kafka_ConfigResource_destroy(wanted);
     rd_kafka_event_t *event = NULL;
     bool ok = client_await(admin, queue, &event, err);
-    if (ok) {
+    if (event && rd_kafka_event_error(event) == RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE) {
+        if (!atomic_exchange(&admin->cluster->lacks_describe_configs, true))
+            log_warning("the brokers do not support DescribeConfigs, so nothing checks that state topics are "
+                        "compacted and that input topics are not");
+        ok = true;
+    } else if (ok) {
         size_t count;
         const rd_kafka_ConfigResource_t **resources =
             rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(event), &count);
@@ -118,7 +108,7 @@ static bool describe_configs(struct client *admin, const char *topic, struct top
 
 bool topic_describe(struct cluster *cluster, const char *topic, struct topic_info *out, struct error *err)
 {
-    *out = (struct topic_info){.limit_bytes = DEFAULT_LIMIT_BYTES};
+    *out = (struct topic_info){.limit_bytes = DEFAULT_LIMIT_BYTES, .delete_retention_ms = -1};
     if (!topic_partitions(cluster, topic, &out->partitions, err))
         return false;
     if (out->partitions && !cluster->is_mock && !describe_configs(cluster->admin, topic, out, err))
@@ -130,41 +120,71 @@ bool topic_describe(struct cluster *cluster, const char *topic, struct topic_inf
     return true;
 }
 
-bool topic_check(const char *topic, enum topic_role role, const struct topic_info *info, struct error *err)
+bool topic_check(const struct cluster *cluster, const char *topic, enum topic_role role,
+                 const struct topic_info *info, struct error *err)
 {
-    if (role != TOPIC_STATE)
+    if (role != TOPIC_STATE || cluster->lacks_describe_configs)
         return true;
     if (!info->configs_known) {
         client_fail(RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, "DescribeConfigs", err);
         return error_wrap(err, "topic %s", topic);
     }
-    if (info->compacts && !info->deletes && info->delete_retention_ms >= WEEK_MS)
+    if (!info->compacts || info->deletes) {
+        error_put(err, ERROR_USAGE,
+                  "the state topic %s could lose keys: its cleanup.policy is not exactly compact", topic);
+        return error_hint(err, "set cleanup.policy=compact and delete.retention.ms=%d on it", TOPIC_WEEK_MS);
+    }
+    /* A restore that misses a tombstone fails its checksum and starts over, so the user may accept less. */
+    if (info->delete_retention_ms < 0 || info->delete_retention_ms >= TOPIC_WEEK_MS ||
+        topic_configs_mention(&cluster->topic_configs, "delete.retention.ms"))
         return true;
-    error_put(err, ERROR_USAGE, "the state topic %s could lose %s", topic,
-              info->compacts && !info->deletes ? "deletes: its delete.retention.ms is under 7 days"
-                                               : "keys: its cleanup.policy is not exactly compact");
-    return error_hint(err, "set cleanup.policy=compact and delete.retention.ms=%d on it", WEEK_MS);
+    error_put(err, ERROR_USAGE,
+              "the state topic %s could lose deletes: its delete.retention.ms is under 7 days", topic);
+    return error_hint(err,
+                      "set delete.retention.ms=%d on it; if the cluster forbids that, pass "
+                      "--topic-config delete.retention.ms=",
+                      TOPIC_WEEK_MS);
 }
 
-static rd_kafka_NewTopic_t *new_topic(const struct topic_request *request, struct error *err)
+static rd_kafka_NewTopic_t *new_topic(const struct topic_request *request, const struct strings *configs,
+                                      struct error *err)
 {
     char cause[256];
     rd_kafka_NewTopic_t *topic =
         rd_kafka_NewTopic_new(request->topic, request->partitions, -1, cause, sizeof cause);
     if (!topic)
         error_put(err, ERROR_USAGE, "--partitions: %s", cause);
-    for (const char *const *config = topic_role_configs(request->role); topic && *config; config++) {
-        size_t size = strcspn(*config, "=");
-        char *name = memory_copy(*config, size);
-        rd_kafka_NewTopic_set_config(topic, name, *config + size + 1);
+    for (size_t i = 0; topic && i < configs->count; i++) {
+        size_t size = strcspn(configs->items[i], "=");
+        char *name = memory_copy(configs->items[i], size);
+        rd_kafka_NewTopic_set_config(topic, name, configs->items[i] + size + 1);
         free(name);
     }
     return topic;
 }
 
-static bool create(struct client *admin, const struct topic_request *request, struct error *err)
+static bool explain_refusal(rd_kafka_resp_err_t code, const char *detail, const struct strings *configs,
+                            struct error *err)
 {
-    rd_kafka_NewTopic_t *topic = new_topic(request, err);
+    client_fail(code, detail, err);
+    if (!configs->count ||
+        (code != RD_KAFKA_RESP_ERR_INVALID_CONFIG && code != RD_KAFKA_RESP_ERR_POLICY_VIOLATION))
+        return false;
+    struct buffer list = {0};
+    for (size_t i = 0; i < configs->count; i++)
+        buffer_format(&list, " %s", configs->items[i]);
+    err->kind = ERROR_USAGE;
+    error_put_hint(err,
+                   "it was to have%s; change one with --topic-config NAME=VALUE, or leave it out with NAME=",
+                   buffer_string(&list));
+    buffer_free(&list);
+    return false;
+}
+
+static bool create_with(struct client *admin, const struct topic_request *request,
+                        const struct strings *configs, struct error *err)
+{
+    rd_kafka_NewTopic_t *topic = new_topic(request, configs, err);
     if (!topic)
         return false;
     rd_kafka_queue_t *queue = rd_kafka_queue_new(admin->handle);
@@ -181,9 +201,19 @@ static bool create(struct client *admin, const struct topic_request *request, st
         if (!code)
             log_info("created the topic %s", request->topic);
         else if (code != RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
-            ok = client_fail(code, count ? rd_kafka_topic_result_error_string(results[0]) : NULL, err);
+            ok = explain_refusal(code, count ? rd_kafka_topic_result_error_string(results[0]) : NULL, configs,
+                                 err);
     }
     rd_kafka_event_destroy(event);
+    return ok;
+}
+
+static bool create(struct client *admin, const struct topic_request *request, struct error *err)
+{
+    struct strings configs = {0};
+    topic_configs_for(request->role, &admin->cluster->topic_configs, &configs);
+    bool ok = create_with(admin, request, &configs, err);
+    strings_free(&configs);
     return ok;
 }
 
@@ -220,7 +250,7 @@ bool topic_ensure(struct cluster *cluster, const struct topic_request *request, 
         return error_wrap(err, "cannot create the topic %s", topic);
     if (!out->partitions)
         return error_set(err, ERROR_RETRY, "not every broker knows the new topic %s yet", topic);
-    return topic_check(topic, request->role, out, err);
+    return topic_check(cluster, topic, request->role, out, err);
 }
 
 bool topic_starts(struct cluster *cluster, struct span *spans, size_t count, struct error *err)

@@ -2,25 +2,17 @@
 #pragma once
 
 #include "kafka/cluster.h"
-
-/* What a topic is for, which decides how it is created and what is required of it. */
-enum topic_role {
-    TOPIC_PLAIN,   /* the broker's defaults */
-    TOPIC_CHANGES, /* created to be compacted after 7 days */
-    TOPIC_STATE,   /* must be compacted and nothing else, and keep tombstones for 7 days */
-};
-
-/* "NAME=VALUE" of the configs that a role's topic is created with; ends in NULL. */
-const char *const *topic_role_configs(enum topic_role role);
+#include "kafka/topic_configs.h"
 
 struct topic_info {
     int32_t partitions; /* 0 if the topic does not exist */
     size_t limit_bytes; /* the largest message_size() that broker and producer accept */
 
-    /* False without the ACL DescribeConfigs; the limit is then Kafka's default. */
+    /* False without the ACL DescribeConfigs, or if the brokers lack that request. The limit is then Kafka's
+     * default. */
     bool configs_known;
-    bool compacts, deletes; /* cleanup.policy */
-    int64_t delete_retention_ms;
+    bool compacts, deletes;      /* cleanup.policy */
+    int64_t delete_retention_ms; /* negative for ever, or if the broker does not say */
 };
 
 /* 0 if the topic does not exist. Needs only the ACL Describe. */
@@ -29,7 +21,8 @@ bool topic_partitions(struct cluster *cluster, const char *topic, int32_t *count
 bool topic_describe(struct cluster *cluster, const char *topic, struct topic_info *out, struct error *err);
 
 /* ERROR_USAGE if an existing topic is unfit for the role. */
-bool topic_check(const char *topic, enum topic_role role, const struct topic_info *info, struct error *err);
+bool topic_check(const struct cluster *cluster, const char *topic, enum topic_role role,
+                 const struct topic_info *info, struct error *err);
 
 struct topic_request {
     const char *topic;

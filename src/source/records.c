@@ -192,8 +192,8 @@ static bool add_document(struct table *table, const struct record *record, struc
     struct records *records = table->records;
     const struct input_options *options = records->codec.options;
     if (!records->tables)
-        records->tables =
-            framed_new(&(struct framed_options){options->format, options->registry, records->bare});
+        records->tables = framed_new(
+            &(struct framed_options){options->format, options->registry, records->bare, RECORD_VALUE});
     buffer_set(&records->copy, record->value);
     struct bytes whole = buffer_bytes(&records->copy), body = whole;
     const struct schema *schema = NULL;

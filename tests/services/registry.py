@@ -12,7 +12,7 @@ import ssl
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import avro.errors
 import avro.name
@@ -130,9 +130,10 @@ ROUTES = {
 class Handler(BaseHTTPRequestHandler):
     def respond(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        request = f"{self.command} {urlsplit(self.path).path}"
+        url = urlsplit(self.path)
+        request, subject = f"{self.command} {url.path}", parse_qs(url.query).get("subject", [""])[0]
         try:
-            status, reply = 200, self.server.registry.answer(request, self.headers["Authorization"], body)
+            status, reply = 200, self.server.registry.answer(request, subject, self.headers, body)
         except Refusal as refusal:
             code, message = refusal.args
             status, reply = int(str(code)[:3]), {"error_code": code, "message": message}
@@ -153,10 +154,12 @@ class Registry:
     """Runs in threads of the caller. stop() then start() is an outage: the port and the schemas stay.
 
     `auth` is USER:PASSWORD, `token` a bearer token, `certificate` the server.pem of tls.make_certificate.
+    `headers` must be in every call, and `client_ca` has signed the certificate that clients must show.
+    `contexts` maps a name such as ":.eu:" to its Catalogue, which has ids of its own.
     While `failing` is true every call gets a 503. `requests` lists the calls so far.
     """
 
-    def __init__(self, port=None, auth=None, token=None, certificate=None):
+    def __init__(self, port=None, auth=None, token=None, certificate=None, headers=None, client_ca=None):
         self.port = port or free_port()
         self.url = f"{'https' if certificate else 'http'}://{HOST}:{self.port}"
         self.failing = False
@@ -165,6 +168,8 @@ class Registry:
         self._authorization = f"Bearer {token}" if token else self._authorization
         self._certificate = certificate
         self._catalogue = Catalogue()
+        self.contexts = {}
+        self._headers, self._client_ca = headers or {}, client_ca
         self._lock = threading.Lock()
         self._server = None
 
@@ -174,6 +179,9 @@ class Registry:
         if self._certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(self._certificate)
+            if self._client_ca:
+                context.verify_mode = ssl.CERT_REQUIRED
+                context.load_verify_locations(self._client_ca)
             self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=(0.2,)).start()
         return self
@@ -190,14 +198,21 @@ class Registry:
     def __exit__(self, *_):
         self.stop()
 
-    def answer(self, request, authorization, body):
+    def answer(self, request, subject, headers, body):
         self.requests.append(request)
         if self.failing:
             raise Refusal(503, "Service Unavailable")
-        if self._authorization and authorization != self._authorization:
+        required = self._headers | ({"Authorization": self._authorization} if self._authorization else {})
+        if any(headers[name] != value for name, value in required.items()):
             raise Refusal(401, "Unauthorized")
         for pattern, action in ROUTES.items():
             if match := re.fullmatch(pattern, request):
+                words = [*map(unquote, match.groups())]
                 with self._lock:
-                    return action(self._catalogue, json.loads(body or "{}"), *map(unquote, match.groups()))
+                    for name, context in self.contexts.items():
+                        if subject in context.subjects and action is Catalogue.by_id:
+                            return action(context, None, *words) | {"subject": name + subject}
+                        if words and words[0].startswith(name):
+                            return action(context, None, words[0].removeprefix(name), *words[1:])
+                    return action(self._catalogue, json.loads(body or "{}"), *words)
         raise Refusal(404, "HTTP 404 Not Found")

@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "base/memory.h"
-#include "kafka/token.h"
+#include "io/token.h"
 
 enum { NOW_MS = 1000000 };
 

@@ -51,6 +51,7 @@ static bool check_settings(struct check *check, const struct invocation *invocat
 {
     if (!service_open(invocation, SHARD_PUBLISH, &check->service, err))
         return false;
+    check->needs.topic_configs = options_list(invocation->streams[0], OPTION_TOPIC_CONFIG);
     check->needs.app = check->service.worker.app;
     for (size_t i = 0; i < invocation->stream_count; i++) {
         const struct worker_stream *stream = &check->service.worker.streams[i];
@@ -77,7 +78,7 @@ static bool check_input(const struct worker_stream *stream, const struct topic_i
 {
     if (!info->configs_known &&
         (stream->boundary.kind == BOUNDARY_GAP || stream->boundary.kind == BOUNDARY_DRAIN))
-        log_warning("without the ACL DescribeConfigs on %s, nothing can check that it is not compacted",
+        log_warning("without DescribeConfigs on %s, nothing can check that it is not compacted",
                     stream->topic);
     return worker_check_input(stream, info, err);
 }
@@ -106,7 +107,7 @@ static bool check_topic(struct cluster *cluster, struct needs *needs, struct top
     }
     if (topic->use == USE_INPUT)
         return check_input(topic->reader, &info, err);
-    return topic_check(topic->name, topic->role, &info, err);
+    return topic_check(cluster, topic->name, topic->role, &info, err);
 }
 
 static bool check_outputs(const struct check *check, struct topic_log *log, struct checkpoint *checkpoint,

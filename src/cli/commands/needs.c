@@ -75,15 +75,19 @@ static json_t *list_of(const char *const *words)
     return list;
 }
 
-static json_t *topic_to_json(const struct topic_need *topic)
+static json_t *topic_to_json(const struct needs *needs, const struct topic_need *topic)
 {
+    struct strings settings = {0};
+    topic_configs_for(topic->role, needs->topic_configs, &settings);
+    json_t *configs = json_doc_strings(&settings);
+    strings_free(&settings);
     json_t *partitions = topic->partitions ? json_integer(topic->partitions)
                          : topic->follows  ? json_string("as many as the input")
                                            : json_null();
-    return json_pack(
-        "{so ss so so so sb}", "name", json_doc_string(topic->name), "use", uses[topic->use].name,
-        "partitions", partitions, "configs", list_of(topic_role_configs(topic->role)), "exists",
-        topic->found < 0 ? json_null() : json_boolean(topic->found), "created_by_run", topic->created);
+    return json_pack("{so ss so so so sb}", "name", json_doc_string(topic->name), "use",
+                     uses[topic->use].name, "partitions", partitions, "configs", configs, "exists",
+                     topic->found < 0 ? json_null() : json_boolean(topic->found), "created_by_run",
+                     topic->created);
 }
 
 static json_t *acl_to_json(enum acl_subject subject, const char *name, bool create)
@@ -101,7 +105,7 @@ void needs_to_json(const struct needs *needs, json_t *out)
     json_t *topics = json_array(), *acls = json_array();
     bool create = false;
     for (size_t i = 0; i < needs->count; i++) {
-        json_array_append_new(topics, topic_to_json(&needs->topics[i]));
+        json_array_append_new(topics, topic_to_json(needs, &needs->topics[i]));
         create |= needs->topics[i].created;
     }
 

@@ -18,9 +18,10 @@ struct topic_need {
     int32_t found; /* the partitions that it has: 0 if it is missing, -1 until someone looks */
 };
 
-/* A zeroed struct with `app` set is empty. */
+/* A zeroed struct with `app` and `topic_configs` set is empty. */
 struct needs {
     const char *app;
+    const struct strings *topic_configs;
     struct topic_need *topics;
     size_t count, capacity;
 };

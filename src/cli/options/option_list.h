@@ -255,16 +255,26 @@ OPTION(BROKER_TIMEOUT, KAFKA, "broker-timeout", 0, DURATION, "DURATION", "30s", 
        "How long a command that ends waits for a broker, registry or database that is down. Services keep waiting.")
 OPTION(PARTITIONS, KAFKA, "partitions", 0, COUNT, "N", NULL, FOR_DELIVERY | FOR(RUN) | FOR(SEND) | FOR(CHECK),
        "The partitions of an input or output topic that has to be created. Defaults to the broker's setting.")
+OPTION(TOPIC_CONFIG, KAFKA, "topic-config", 0, REPEATED, "NAME=VALUE", NULL, FOR_SERVICE | FOR_DELIVERY | FOR(SEND),
+       "Give the topics that are created this setting, or with no value leave it out.")
 OPTION(NO_CREATE_TOPICS, KAFKA, "no-create-topics", 0, FLAG, NULL, NULL, FOR_DELIVERY | FOR(RUN) | FOR(SEND) | FOR(CHECK),
        "Create no topics; check lists the ones that are needed.")
 OPTION(SHARDS, KAFKA, "shards", 0, CHOICE, "topic|partition", "topic", FOR_SERVICE,
        "Give a stream to one worker, or compare each partition apart so that it spreads over many.")
 OPTION(REGISTRY, KAFKA, "registry", 'r', SECRET, "URL", NULL, FOR_ROWS | FOR_READERS,
-       "The schema registry.")
+       "The schema registry. Several URLs, with commas between them, are tried in turn.")
 OPTION(REGISTRY_AUTH, KAFKA, "registry-auth", 0, SECRET, "USER:PASSWORD", NULL, FOR_ROWS | FOR_READERS,
        "Basic authentication for the registry.")
 OPTION(REGISTRY_TOKEN, KAFKA, "registry-token", 0, SECRET, "TOKEN", NULL, FOR_ROWS | FOR_READERS,
        "A bearer token for the registry.")
+OPTION(REGISTRY_TOKEN_EXEC, KAFKA, "registry-token-exec", 0, SECRET, "COMMAND", NULL, FOR_ROWS | FOR_READERS,
+       "A shell command that prints a bearer token for the registry. It runs again before the token expires.")
+OPTION(REGISTRY_HEADER, KAFKA, "registry-header", 0, PROPERTY, "NAME=VALUE", NULL, FOR_ROWS | FOR_READERS,
+       "Send this HTTP header to the registry, such as target-sr-cluster=lsrc-1.")
+OPTION(REGISTRY_CERT, KAFKA, "registry-cert", 0, TEXT, "FILE", NULL, FOR_ROWS | FOR_READERS,
+       "The client certificate for the registry, as PEM.")
+OPTION(REGISTRY_KEY, KAFKA, "registry-key", 0, TEXT, "FILE", NULL, FOR_ROWS | FOR_READERS,
+       "That certificate's private key, if it is in another file.")
 OPTION(REGISTRY_CA, KAFKA, "registry-ca", 0, TEXT, "FILE", NULL, FOR_ROWS | FOR_READERS,
        "The certificates to trust for the registry.")
 

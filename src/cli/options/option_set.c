@@ -159,7 +159,7 @@ bool option_set_set(struct option_set *set, enum option option, struct bytes tex
         return error_set(err, ERROR_USAGE, "--%s takes %s, not '%.*s'", spec->name, expected,
                          BYTES_ARGS(text));
     if (spec->takes == TAKES_PROPERTY && !memchr(text.data, '=', text.size))
-        return error_set(err, ERROR_USAGE, "a Kafka property is written PROP=VALUE");
+        return error_set(err, ERROR_USAGE, "--%s is written %s", spec->name, spec->value);
     if (spec->takes != TAKES_LIST && spec->takes != TAKES_REPEATED && spec->takes != TAKES_PROPERTY)
         strings_free(&setting->values);
     setting->given = true;

@@ -31,7 +31,12 @@ struct registry *settings_registry(const struct options *options)
     struct registry_options given = {.url = options_text(options, OPTION_REGISTRY),
                                      .auth = options_text(options, OPTION_REGISTRY_AUTH),
                                      .token = options_text(options, OPTION_REGISTRY_TOKEN),
-                                     .ca_file = options_text(options, OPTION_REGISTRY_CA)};
+                                     .ca_file = options_text(options, OPTION_REGISTRY_CA),
+                                     .token_command = options_command(options, OPTION_REGISTRY_TOKEN_EXEC),
+                                     .headers = options_list(options, OPTION_REGISTRY_HEADER),
+                                     .cert_file = options_text(options, OPTION_REGISTRY_CERT),
+                                     .key_file = options_text(options, OPTION_REGISTRY_KEY),
+                                     .topic = options_text(options, OPTION_TOPIC)};
     return given.url ? registry_new(&given) : NULL;
 }
 

@@ -7,6 +7,7 @@
 #include "cli/commands/commands.h"
 #include "codec/input.h"
 #include "event/writer.h"
+#include "kafka/topic_configs.h"
 #include "row/name.h"
 #include "row/rules.h"
 
@@ -226,6 +227,11 @@ static bool registers_nothing(struct use use)
            !(output_is(use, FORMAT(OUTPUT_AVRO)) || is_choice(use, OPTION_KEY_FORMAT, "avro"));
 }
 
+static bool sets_cleanup_policy(struct use use)
+{
+    return topic_configs_mention(options_list(use.options, OPTION_TOPIC_CONFIG), "cleanup.policy");
+}
+
 static bool lacks_registry(struct use use)
 {
     return !is_given(use, OPTION_REGISTRY);
@@ -234,7 +240,7 @@ static bool lacks_registry(struct use use)
 static bool lacks_command(struct use use)
 {
     return !is_given(use, OPTION_EXEC) && !is_given(use, OPTION_OUTPUT_EXEC) &&
-           !is_given(use, OPTION_TOKEN_EXEC);
+           !is_given(use, OPTION_TOKEN_EXEC) && !is_given(use, OPTION_REGISTRY_TOKEN_EXEC);
 }
 
 static bool creates_no_topics(struct use use)
@@ -339,7 +345,8 @@ static const struct rule {
 
     {OPTIONS(OPTION_OUTPUT, OPTION_OUTPUT_EXEC, OPTION_OUTPUT_TO, OPTION_LOG_DIR, OPTION_REPORT, OPTION_DEAD_LETTER),
      FOR_ALL, is_dry_run, "with --dry-run, which only prints the events"},
-    {OPTIONS(OPTION_TOMBSTONES, OPTION_KEY_FORMAT, CONNECTION, OPTION_PARTITIONS, OPTION_NO_CREATE_TOPICS),
+    {OPTIONS(OPTION_TOMBSTONES, OPTION_KEY_FORMAT, CONNECTION, OPTION_PARTITIONS, OPTION_TOPIC_CONFIG,
+             OPTION_NO_CREATE_TOPICS),
      FOR(CAPTURE), lacks_topic, "without --output-topic"},
     {OPTIONS(OPTION_BROKER_TIMEOUT), FOR(CAPTURE), lacks_topic_and_target, "without --output-topic or --output-to"},
     {OPTIONS(OPTION_TABLE, OPTION_HISTORY, OPTION_HASH_COLUMN, OPTION_TIME_COLUMN, OPTION_NUL), FOR_DELIVERY,
@@ -371,10 +378,12 @@ static const struct rule {
 
     {OPTIONS(OPTION_TOPIC, OPTION_APP, OPTION_ONCE, CONNECTION), FOR(APPLY), has_operands, "when files are named"},
 
+    {OPTIONS(OPTION_TOPIC_CONFIG), FOR(SEND), sets_cleanup_policy, "for cleanup.policy, since a topic of snapshots must not be compacted"},
     {OPTIONS(OPTION_PARTITIONS), FOR_ALL & ~FOR(CHECK), creates_no_topics, "with --no-create-topics"},
     {OPTIONS(OPTION_REGISTRY), FOR(SEND) | FOR(DIFF), NULL, "on files, which need no registry"},
     {OPTIONS(OPTION_REGISTRY), FOR(CAPTURE), registers_nothing, "unless Avro goes to an --output-topic"},
-    {OPTIONS(OPTION_REGISTRY_AUTH, OPTION_REGISTRY_TOKEN, OPTION_REGISTRY_CA), FOR_ALL, lacks_registry,
+    {OPTIONS(OPTION_REGISTRY_AUTH, OPTION_REGISTRY_TOKEN, OPTION_REGISTRY_TOKEN_EXEC, OPTION_REGISTRY_HEADER,
+             OPTION_REGISTRY_CERT, OPTION_REGISTRY_KEY, OPTION_REGISTRY_CA), FOR_ALL, lacks_registry,
      "without --registry"},
     {OPTIONS(OPTION_PIPEFAIL), FOR_FILES | FOR_READERS | FOR(RUN), lacks_command,
      "without --exec, --output-exec or --token-exec"},

@@ -205,10 +205,10 @@ struct decoder *record_decoder_open(const struct codec *codec)
         .start = decoder_start, .next = decoder_next, .place = decoder_place, .close = decoder_close};
     self->codec = (const struct record_codec *)codec;
     const struct input_options *options = self->codec->options;
-    self->values =
-        framed_new(&(struct framed_options){options->format, options->registry, self->codec->bare});
+    self->values = framed_new(
+        &(struct framed_options){options->format, options->registry, self->codec->bare, RECORD_VALUE});
     if (options->key_from_record)
-        self->keys = framed_new(&(struct framed_options){.registry = options->registry});
+        self->keys = framed_new(&(struct framed_options){.registry = options->registry, .side = RECORD_KEY});
     self->json = json_rows_new();
     self->connect = connect_new();
     self->parser = json_parser_new();

@@ -59,7 +59,7 @@ static bool find_schema(struct framed *framed, struct bytes id, struct registry_
         return error_hint(err, "pass --registry URL; for bare Avro, --input-schema FILE; "
                                "if the topic should hold only JSON, --input-format json");
     }
-    if (!registry_find(framed->options.registry, id, schema, err))
+    if (!registry_find(framed->options.registry, id, framed->options.side, schema, err))
         return false;
     memcpy(recent->id, id.data, id.size);
     recent->id_size = id.size;

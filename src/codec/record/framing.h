@@ -4,6 +4,7 @@
 
 #include "codec/avro/schema.h"
 #include "codec/input.h"
+#include "codec/registry/client.h"
 
 /* For one thread at a time. */
 struct framed;
@@ -12,6 +13,7 @@ struct framed_options {
     enum input_format format;
     struct registry *registry; /* or NULL */
     const struct schema *bare; /* from --input-schema, or NULL */
+    enum record_side side;
 };
 
 /* Copies the options; what they point to outlives it. */

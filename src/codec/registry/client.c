@@ -17,6 +17,7 @@ enum { MISSES = 16, MISS_LIFE_MS = 5000 };
 
 struct schema_id {
     char bytes[REGISTRY_GUID_BYTES];
+    char side; /* a key and a value may be of different contexts */
 };
 
 struct known {
@@ -32,6 +33,7 @@ struct miss {
 
 struct registry {
     struct registry_http *http;
+    char *topic;          /* or NULL */
     pthread_mutex_t lock; /* guards the rest, and is never held during a call */
     struct known *known;
     size_t known_count, known_capacity;
@@ -43,6 +45,7 @@ struct registry *registry_new(const struct registry_options *options)
 {
     struct registry *registry = memory_new(1, sizeof *registry);
     registry->http = registry_http_new(options);
+    registry->topic = memory_string(options->topic);
     pthread_mutex_init(&registry->lock, NULL);
     return registry;
 }
@@ -60,6 +63,7 @@ void registry_free(struct registry *registry)
     for (size_t i = 0; i < registry->known_count; i++)
         free_schema(&registry->known[i].schema);
     free(registry->known);
+    free(registry->topic);
     pthread_mutex_destroy(&registry->lock);
     registry_http_free(registry->http);
     free(registry);
@@ -129,8 +133,16 @@ struct references {
     bool by_name;
 };
 
-static bool get_references(const struct registry *registry, const json_t *user, struct references *out,
-                           struct error *err)
+/* The ":.CONTEXT:" in front of a subject, or `otherwise`. */
+static struct bytes context_of(const char *subject, struct bytes otherwise)
+{
+    const char *end = subject && strncmp(subject, ":.", 2) == 0 ? strchr(subject + 1, ':') : NULL;
+    return end ? (struct bytes){subject, (size_t)(end + 1 - subject)} : otherwise;
+}
+
+/* A reference that names no context is of `context`, which is that of its user. */
+static bool get_references(const struct registry *registry, const json_t *user, struct bytes context,
+                           struct references *out, struct error *err)
 {
     const json_t *references = json_object_get(user, "references");
     struct buffer path = {0};
@@ -139,7 +151,10 @@ static bool get_references(const struct registry *registry, const json_t *user, 
         const json_t *reference = json_array_get(references, i);
         const char *subject = json_doc_get_string(reference, "subject");
         path.size = 0;
-        registry_http_add_versions_path(&path, subject ? subject : "");
+        char *qualified = memory_format("%.*s%s", context_of(subject, BYTES("")).size ? 0 : (int)context.size,
+                                        context.data, subject ? subject : "");
+        registry_http_add_versions_path(&path, qualified);
+        free(qualified);
         buffer_format(&path, "/%" PRId64, json_doc_get_int64(reference, "version"));
         /* A Protobuf import goes by its name, and one subject may be imported under two. */
         const char *name = json_doc_get_string(reference, "name");
@@ -151,7 +166,7 @@ static bool get_references(const struct registry *registry, const json_t *user, 
         ok = (json_object_size(out->seen) <= REFERENCES_LIMIT ||
               error_set(err, ERROR_INPUT, "it is past the limit of %d references", REFERENCES_LIMIT)) &&
              get_schema(registry, buffer_string(&path), &reply, err) &&
-             get_references(registry, reply, out, err);
+             get_references(registry, reply, context_of(subject, context), out, err);
         if (ok) {
             strings_add(&out->names, bytes_of(name));
             strings_add(&out->texts, bytes_of(json_doc_get_string(reply, "schema")));
@@ -174,7 +189,8 @@ static bool compile_reply(const struct registry *registry, const json_t *reply,
     struct bytes text = bytes_of(json_doc_get_string(reply, "schema"));
     struct references references = {.seen = json_object(), .by_name = is_protobuf};
     bool ok =
-        get_references(registry, reply, &references, err) &&
+        get_references(registry, reply, context_of(json_doc_get_string(reply, "subject"), BYTES("")),
+                       &references, err) &&
         (is_protobuf ? proto_file_compile(text, &references.names, &references.texts, &schema->protobuf, err)
                      : schema_compile(text, &references.texts, &schema->avro, err));
     json_decref(references.seen);
@@ -183,8 +199,27 @@ static bool compile_reply(const struct registry *registry, const json_t *reply,
     return ok;
 }
 
-static bool fetch(const struct registry *registry, struct bytes id, struct registry_schema *schema,
-                  struct error *err)
+/* An id is unique only within a context, which the registry finds from the subject. Under another naming
+ * strategy the topic has no subject, and the id is then one of the default context. */
+static bool get_by_id(const struct registry *registry, const char *path, enum record_side side,
+                      json_t **reply, struct error *err)
+{
+    if (!registry->topic)
+        return get_schema(registry, path, reply, err);
+    struct buffer query = {0};
+    buffer_format(&query, "%s?subject=", path);
+    registry_http_add_escaped(&query, registry->topic);
+    buffer_add_string(&query, side == RECORD_KEY ? "-key" : "-value");
+    bool ok = get_schema(registry, buffer_string(&query), reply, err);
+    buffer_free(&query);
+    if (ok || (err->kind != ERROR_INPUT && err->kind != ERROR_SYSTEM))
+        return ok;
+    json_decref(*reply);
+    return get_schema(registry, path, reply, err);
+}
+
+static bool fetch(const struct registry *registry, struct bytes id, enum record_side side,
+                  struct registry_schema *schema, struct error *err)
 {
     struct buffer name = {0};
     if (id.size == REGISTRY_GUID_BYTES) {
@@ -197,7 +232,7 @@ static bool fetch(const struct registry *registry, struct bytes id, struct regis
     char *path = memory_format("/schemas/%s/%s", id.size == REGISTRY_GUID_BYTES ? "guids" : "ids",
                                buffer_string(&name));
     json_t *reply;
-    bool ok = (get_schema(registry, path, &reply, err) && compile_reply(registry, reply, schema, err)) ||
+    bool ok = (get_by_id(registry, path, side, &reply, err) && compile_reply(registry, reply, schema, err)) ||
               error_wrap(err, "schema %s", name.data);
     json_decref(reply);
     free(path);
@@ -227,10 +262,10 @@ static bool find_cached_miss(const struct registry *registry, const struct schem
     return false;
 }
 
-bool registry_find(struct registry *registry, struct bytes id, struct registry_schema *schema,
-                   struct error *err)
+bool registry_find(struct registry *registry, struct bytes id, enum record_side side,
+                   struct registry_schema *schema, struct error *err)
 {
-    struct known entry = {0};
+    struct known entry = {.id.side = (char)side};
     memcpy(entry.id.bytes, id.data, MIN_OF(id.size, sizeof entry.id.bytes));
     pthread_mutex_lock(&registry->lock);
     bool found = find_cached(registry, &entry.id, schema);
@@ -239,7 +274,7 @@ bool registry_find(struct registry *registry, struct bytes id, struct registry_s
     if (found || missed)
         return found;
 
-    bool ok = fetch(registry, id, &entry.schema, err);
+    bool ok = fetch(registry, id, side, &entry.schema, err);
     pthread_mutex_lock(&registry->lock);
     if (find_cached(registry, &entry.id, schema)) {
         free_schema(&entry.schema); /* another thread was quicker */

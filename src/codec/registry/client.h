@@ -6,14 +6,22 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "io/process.h"
 #include "json/doc.h"
 
 struct registry_options {
-    const char *url;
-    const char *auth;    /* USER:PASSWORD, or NULL */
-    const char *token;   /* or NULL */
-    const char *ca_file; /* or NULL */
+    const char *url; /* one, or several with commas between them */
+
+    /* Each of these may be NULL. */
+    const char *auth; /* USER:PASSWORD */
+    const char *token;
+    const char *ca_file, *cert_file, *key_file;
+    struct shell_command token_command;
+    const struct strings *headers; /* NAME=VALUE */
+    const char *topic; /* that is read; its subjects tell the registry which context an id is of */
 };
+
+enum record_side { RECORD_VALUE, RECORD_KEY };
 
 struct registry;
 struct proto_file;
@@ -44,8 +52,8 @@ struct registry_schema {
 };
 
 /* What *schema points to lives as long as the registry. */
-bool registry_find(struct registry *registry, struct bytes id, struct registry_schema *schema,
-                   struct error *err);
+bool registry_find(struct registry *registry, struct bytes id, enum record_side side,
+                   struct registry_schema *schema, struct error *err);
 
 bool registry_register(struct registry *registry, const char *subject, struct bytes schema, int32_t *id,
                        struct error *err);

@@ -1,4 +1,4 @@
-#include "kafka/token.h"
+#include "io/token.h"
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -65,19 +65,25 @@ static bool renew(struct token_source *source, struct shell_command command, str
     return ok;
 }
 
-void token_supply(struct token_source *source, struct shell_command command, rd_kafka_t *handle)
+void token_source_init(struct token_source *source)
 {
-    struct error err;
-    char cause[256];
+    *source = (struct token_source){0};
+    pthread_mutex_init(&source->lock, NULL);
+}
+
+void token_source_free(struct token_source *source)
+{
+    pthread_mutex_destroy(&source->lock);
+    buffer_free(&source->token);
+}
+
+bool token_get(struct token_source *source, struct shell_command command, struct buffer *token,
+               int64_t *expires_ms, struct error *err)
+{
     pthread_mutex_lock(&source->lock);
-    bool ok = clock_wall_ms() < source->renew_ms || renew(source, command, &err);
-    /* librdkafka's cause may quote the token. */
-    if (ok && rd_kafka_oauthbearer_set_token(handle, buffer_string(&source->token), source->expires_ms,
-                                             "snapcdc", NULL, 0, cause, sizeof cause))
-        ok = error_set(&err, ERROR_SYSTEM, "librdkafka refused its token");
+    bool ok = clock_wall_ms() < source->renew_ms || renew(source, command, err);
+    buffer_set(token, buffer_bytes(&source->token));
+    *expires_ms = source->expires_ms;
     pthread_mutex_unlock(&source->lock);
-    if (!ok) {
-        error_put_place(&err, "--token-exec");
-        rd_kafka_oauthbearer_set_token_failure(handle, err.message);
-    }
+    return ok;
 }

@@ -1,7 +1,6 @@
-/* OAUTHBEARER tokens from the user's command, shared by all clients. Private to this folder. */
+/* OAuth bearer tokens from the user's command, shared between threads. */
 #pragma once
 
-#include <librdkafka/rdkafka.h>
 #include <pthread.h>
 
 #include "base/buffer.h"
@@ -19,5 +18,9 @@ struct token_source {
 bool token_parse(struct bytes output, int64_t now_ms, struct buffer *token, int64_t *expires_ms,
                  struct error *err);
 
-/* Gives the handle a token, running the command if the last one is half spent. */
-void token_supply(struct token_source *source, struct shell_command command, rd_kafka_t *handle);
+void token_source_init(struct token_source *source);
+void token_source_free(struct token_source *source);
+
+/* Copies the token to *token, first running the command if the last one is half spent. */
+bool token_get(struct token_source *source, struct shell_command command, struct buffer *token,
+               int64_t *expires_ms, struct error *err);
