@@ -23,6 +23,7 @@ struct input_options {
     const char *rows_at;       /* or NULL */
     const char *schema_file;   /* --input-schema, or NULL */
     struct registry *registry; /* or NULL */
+    size_t threads;            /* for a format that decodes columns side by side; 0 for every core */
 
     const char *sheet;      /* or NULL */
     struct strings members; /* patterns of the files to read in an archive */

@@ -133,7 +133,7 @@ static bool open_xlsx(struct candidate *input, struct source **out, struct error
 
 static bool open_parquet(struct candidate *input, struct source **out, struct error *err)
 {
-    return parquet_file_open(*input->stream, out, err);
+    return parquet_file_open(*input->stream, input->options->threads, out, err);
 }
 
 static bool open_avro(struct candidate *input, struct source **out, struct error *err)

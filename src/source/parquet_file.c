@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/threads.h"
 #include "codec/arrow/rows.h"
 #include "codec/packed/codec.h"
 
@@ -19,13 +20,17 @@
 #define THRIFT_START "\x15"
 
 /* Arrow is asked for about this many bytes of rows at a time, judging by the rows before. */
-enum { MAGIC_BYTES = 4, READ_BYTES = 2 * BATCH_BYTES, FIRST_READ_ROWS = 4, MOST_READ_ROWS = 4096 };
+enum { MAGIC_BYTES = 4, READ_BYTES = 4 * BATCH_BYTES, FIRST_READ_ROWS = 4, MOST_READ_ROWS = 4096 };
+
+/* Threads are started for each read, so more would cost more than they save. */
+enum { MOST_THREADS = 4 };
 
 struct parquet_file {
     struct source source;
     char *name;
     const struct parquet_calls *calls;
     struct parquet_reader *reader; /* NULL after the end */
+    size_t threads;
     struct arena arena;
     struct arrow_field table;
     struct codec *codec;
@@ -134,7 +139,8 @@ static bool read_rows(struct parquet_file *self, struct error *err)
     size_t last = (size_t)self->rows_packed;
     size_t wanted = last ? MIN_OF(READ_BYTES * last / self->bytes_packed + 1, 4 * last) : FIRST_READ_ROWS;
     release_rows(self);
-    if (!self->calls->read(self->reader, (int64_t)MIN_OF(wanted, MOST_READ_ROWS), &self->rows, err))
+    struct parquet_threads threads = {MIN_OF(self->threads, (size_t)MOST_THREADS), threads_run};
+    if (!self->calls->read(self->reader, (int64_t)MIN_OF(wanted, MOST_READ_ROWS), threads, &self->rows, err))
         return advise(err) || error_wrap(err, "%s cannot be read from row %" PRIu64 " on", self->name,
                                          self->writer.last_number + 1);
     if (!self->rows.release)
@@ -151,9 +157,10 @@ static bool source_next(struct source *source, struct batch *batch, struct error
     while (self->reader && out->size < BATCH_BYTES) {
         if (self->rows_packed == self->rows.length && !read_rows(self, err))
             return false;
+        if (!self->reader)
+            break;
         size_t start = out->size;
-        while (self->rows_packed < self->rows.length && out->size < BATCH_BYTES)
-            arrow_pack_row(&self->table, &self->rows, self->rows_packed++, &self->writer, out);
+        self->rows_packed = arrow_pack_rows(&self->table, &self->rows, self->rows_packed, BATCH_BYTES, &self->writer, out);
         self->bytes_packed += out->size - start;
     }
     if (out->size || !self->announced)
@@ -171,11 +178,12 @@ static void source_close(struct source *source)
     free(self);
 }
 
-bool parquet_file_open(struct byte_stream *stream, struct source **out, struct error *err)
+bool parquet_file_open(struct byte_stream *stream, size_t threads, struct source **out, struct error *err)
 {
     struct parquet_file *self = memory_new(1, sizeof *self);
     self->source = (struct source){.next = source_next, .close = source_close};
     self->name = memory_string(stream->name);
+    self->threads = threads ? threads : threads_available();
     int fd = -1;
     bool ok = (parquet_load(&self->calls, err) || error_wrap(err, "%s is Parquet", self->name)) &&
               byte_stream_as_file(stream, &fd, err) && check_ends(self->name, fd, err) &&

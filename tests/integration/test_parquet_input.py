@@ -130,7 +130,7 @@ def test_many_pages_and_row_groups(snapcdc, tmp_path, compression):
     assert [event["after"] for event in snapcdc("diff", "old", "new", "--key", "id").events] == [rows[-1]]
 
 
-@pytest.mark.parametrize("source", ["-", "--exec=cat plain", "packed.gz"])
+@pytest.mark.parametrize("source", ["-", "--exec=cat plain", "packed.gz", "packed.zip", "packed.tar.xz"])
 def test_every_way_in(snapcdc, tmp_path, source):
     (tmp_path / "plain").write_bytes(STAFF)
     (tmp_path / "packed.gz").write_bytes(gzip.compress(STAFF))

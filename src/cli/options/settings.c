@@ -101,6 +101,7 @@ bool settings_input(const struct options *options, struct registry *registry, st
         .rows_at = options_text(options, OPTION_ROWS_AT),
         .schema_file = options_text(options, OPTION_INPUT_SCHEMA),
         .registry = registry,
+        .threads = (size_t)MAX_OF(options_number(options, OPTION_THREADS), 0),
         .sheet = options_text(options, OPTION_SHEET),
         .members = *options_list(options, OPTION_MEMBERS),
         .widths = *options_list(options, OPTION_WIDTHS),

@@ -23,13 +23,19 @@ struct parquet_writer;
 
 typedef void parquet_output(void *context, const void *data, size_t size);
 
+/* How many threads may decode columns side by side, and threads_run(), which a module cannot link to. */
+struct parquet_threads {
+    size_t count;
+    void (*run)(size_t count, void (*work)(void *context, size_t thread), void *context);
+};
+
 struct parquet_calls {
     /* Duplicates `fd`, which must hold the file from its start. Any fault of the file is ERROR_INPUT. */
     bool (*open_reader)(int fd, struct parquet_reader **out, struct parquet_footer *footer,
                         struct error *err);
 
     /* Gives up to `most_rows`. At the end, once the rows are known to be all, *out has no `release`. */
-    bool (*read)(struct parquet_reader *reader, int64_t most_rows, struct ArrowArray *out, struct error *err);
+    bool (*read)(struct parquet_reader *reader, int64_t most_rows, struct parquet_threads threads, struct ArrowArray *out, struct error *err);
     void (*close_reader)(struct parquet_reader *reader);
 
     /* The file's bytes go to output(), during these three calls only. *out is to be closed even on failure.

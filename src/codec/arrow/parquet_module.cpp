@@ -7,6 +7,7 @@
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
+#include <atomic>
 #include <fcntl.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/writer.h>
@@ -24,14 +25,18 @@ namespace
 constexpr int64_t READ_BUFFER_BYTES = 32 * 1024, MEMORY_LIMIT_BYTES = 1024 * 1024 * 1024;
 
 /* libparquet reports failure both ways. */
+template <typename Work> Status status_of(Work work)
+{
+    try {
+        return work();
+    } catch (const std::exception &failure) {
+        return Status::Invalid(failure.what());
+    }
+}
+
 template <typename Work> bool attempt(error_kind kind, struct error *err, Work work)
 {
-    Status status;
-    try {
-        status = work();
-    } catch (const std::exception &failure) {
-        status = Status::Invalid(failure.what());
-    }
+    Status status = status_of(work);
     if (status.ok())
         return true;
     const char *what = status.IsOutOfMemory() ? "its pages take more than the limit of 1 GiB: " : "";
@@ -89,6 +94,22 @@ int64_t end_of_chunks(const parquet::RowGroupMetaData &group)
     }
     return end;
 }
+
+/* The next rows of every column, shared out among threads. */
+struct ColumnReads {
+    const std::vector<std::unique_ptr<parquet::arrow::ColumnReader>> &columns;
+    int64_t rows;
+    std::vector<Status> outcomes{columns.size()};
+    std::vector<std::shared_ptr<arrow::ChunkedArray>> values{columns.size()};
+    std::atomic<size_t> next{0};
+
+    static void work(void *context, size_t /*thread*/)
+    {
+        auto &self = *static_cast<ColumnReads *>(context);
+        for (size_t i = self.next++; i < self.columns.size(); i = self.next++)
+            self.outcomes[i] = status_of([&] { return self.columns[i]->NextBatch(self.rows, &self.values[i]); });
+    }
+};
 
 class Output : public arrow::io::OutputStream
 {
@@ -185,16 +206,18 @@ struct parquet_reader {
 
     /* A batch keeps within a row group, so that each column has one dictionary. Past the last, one more row
      * is asked for, and there must be none. */
-    Status read(int64_t most_rows, ArrowArray *out)
+    Status read(int64_t most_rows, parquet_threads threads, ArrowArray *out)
     {
         while (group < rows_left.size() && !rows_left[group])
             group++;
         int64_t rows = group < rows_left.size() ? std::min(most_rows, rows_left[group]) : 0;
+        ColumnReads reads{columns, std::max<int64_t>(rows, 1)};
+        threads.run(std::min(threads.count, columns.size()), ColumnReads::work, &reads);
         arrow::ArrayVector arrays;
         for (size_t i = 0; i < columns.size(); i++) {
             const std::string &name = schema->field(static_cast<int>(i))->name();
-            std::shared_ptr<arrow::ChunkedArray> values;
-            Status status = columns[i]->NextBatch(std::max<int64_t>(rows, 1), &values);
+            const auto &values = reads.values[i];
+            const Status &status = reads.outcomes[i];
             if (!status.ok())
                 return status.WithMessage("column ", name, ": ", status.message());
             if (values->length() != rows)
@@ -248,9 +271,9 @@ const parquet_calls parquet_module = {
             return ok;
         },
     .read =
-        [](parquet_reader *reader, int64_t most_rows, ArrowArray *out, struct error *err) {
+        [](parquet_reader *reader, int64_t most_rows, parquet_threads threads, ArrowArray *out, struct error *err) {
             *out = {};
-            return attempt(ERROR_INPUT, err, [&] { return reader->read(most_rows, out); });
+            return attempt(ERROR_INPUT, err, [&] { return reader->read(most_rows, threads, out); });
         },
     .close_reader = [](parquet_reader *reader) { delete reader; },
     .open_writer =

@@ -1,8 +1,10 @@
 #include "codec/arrow/rows.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/hints.h"
+#include "base/memory.h"
 #include "codec/avro/logical.h"
 
 enum { DAY_MS = 86400 * 1000, VIEW_BYTES = 16, VIEW_INLINE_BYTES = 12, DECIMAL_MAX_BYTES = 32 };
@@ -48,8 +50,7 @@ INLINE void pack_bytes(enum type_kind kind, struct bytes data, struct packed_wri
         packed_add_bytes(writer, data);
 }
 
-/* The commonest layouts are here, and the rest in pack_other(). */
-INLINE void pack(const struct arrow_field *field, const struct ArrowArray *array, int64_t index,
+static void pack(const struct arrow_field *field, const struct ArrowArray *array, int64_t index,
                  struct packed_writer *writer)
 {
     int64_t at = array->offset + index;
@@ -198,11 +199,83 @@ static void pack_other(const struct arrow_field *field, const struct ArrowArray 
     }
 }
 
-void arrow_pack_row(const struct arrow_field *table, const struct ArrowArray *array, int64_t row,
-                    struct packed_writer *writer, struct buffer *out)
+/* A column's buffers, found once for many rows, where its layout is one of the commonest. */
+struct flat_column {
+    enum { FLAT_NONE, FLAT_TEXT, FLAT_INTEGER, FLAT_DOUBLE } kind;
+    uint32_t width;
+    int64_t offset;
+    const void *validity, *values;
+    const char *text;
+    int64_t last_padded; /* the last offset in `text` from which a short text's whole room can be read */
+};
+
+static struct flat_column flat_column_of(const struct arrow_field *field, const struct ArrowArray *array)
 {
-    packed_begin_row(writer, out, writer->last_number + 1);
-    for (uint32_t i = 0; i < table->child_count; i++)
-        pack(&table->children[i], array->children[i], array->offset + row, writer);
-    packed_end_row(writer);
+    struct flat_column column = {.width = field->width, .offset = array->offset};
+    if (field->layout == ARROW_SIZED && field->type.kind == TYPE_TEXT)
+        column.kind = FLAT_TEXT;
+    else if (field->layout == ARROW_SIGNED && field->type.kind <= TYPE_INT64)
+        column.kind = FLAT_INTEGER;
+    else if (field->layout == ARROW_REAL && field->width == sizeof(double))
+        column.kind = FLAT_DOUBLE;
+    else
+        return column;
+    column.validity = array->null_count ? array->buffers[0] : NULL;
+    column.values = array->buffers[VALUES];
+    if (column.kind == FLAT_TEXT) {
+        column.text = array->buffers[SECOND];
+        column.last_padded =
+            signed_at(column.values, column.width, array->offset + array->length) - PACKED_SHORT_TEXT_BYTES;
+    }
+    return column;
+}
+
+/* NULL if the cell needs pack(). */
+INLINE char *put_flat(const struct flat_column *column, int64_t index, char *to)
+{
+    int64_t at = column->offset + index;
+    if (column->validity && !bit_at(column->validity, at))
+        return packed_put_null(to);
+    if (column->kind == FLAT_TEXT) {
+        int64_t start = signed_at(column->values, column->width, at);
+        size_t size = (size_t)(signed_at(column->values, column->width, at + 1) - start);
+        return size <= PACKED_SHORT_TEXT_BYTES && start <= column->last_padded
+                   ? packed_put_short_text(to, (struct bytes){column->text + start, size})
+                   : NULL;
+    }
+    if (column->kind == FLAT_INTEGER)
+        return packed_put_int64(to, signed_at(column->values, column->width, at));
+    return column->kind == FLAT_DOUBLE ? packed_put_double(to, ((const double *)column->values)[at]) : NULL;
+}
+
+/* Packs cells from column `first` on, and returns the first column that it cannot. */
+static uint32_t pack_flat_run(const struct flat_column *columns, uint32_t first, uint32_t count, int64_t index,
+                              struct packed_writer *writer)
+{
+    struct buffer *out = writer->out;
+    if (writer->is_refused || out->size - writer->row_start > LIMIT_ROW_BYTES / 2)
+        return first;
+    char *to = buffer_reserve(out, (size_t)(count - first) * PACKED_PUT_BYTES);
+    for (char *end; first < count && (end = put_flat(&columns[first], index, to)); first++)
+        to = end;
+    out->size = (size_t)(to - out->data);
+    return first;
+}
+
+int64_t arrow_pack_rows(const struct arrow_field *table, const struct ArrowArray *array, int64_t row,
+                        size_t enough_bytes, struct packed_writer *writer, struct buffer *out)
+{
+    uint32_t count = table->child_count;
+    struct flat_column *columns = memory_new(count, sizeof *columns);
+    for (uint32_t i = 0; i < count; i++)
+        columns[i] = flat_column_of(&table->children[i], array->children[i]);
+    for (; row < array->length && out->size < enough_bytes; row++) {
+        int64_t index = array->offset + row;
+        packed_begin_row(writer, out, writer->last_number + 1);
+        for (uint32_t i = 0; (i = pack_flat_run(columns, i, count, index, writer)) < count; i++)
+            pack(&table->children[i], array->children[i], index, writer);
+        packed_end_row(writer);
+    }
+    free(columns);
+    return row;
 }

@@ -1,4 +1,4 @@
-/* The codec of batches that hold packed rows; packed.h writes them. */
+/* The codec of batches that hold packed rows; writer.h writes them. */
 #pragma once
 
 #include "codec/source.h"

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "codec/packed/layout.h"
-
 void packed_begin_row(struct packed_writer *writer, struct buffer *out, uint64_t number)
 {
     uint64_t skipped = number - writer->last_number - 1;

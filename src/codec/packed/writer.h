@@ -1,5 +1,5 @@
 /* Packed rows: what a reader writes when its own format has no run of bytes for each row, as with
- * a columnar file, a sheet or a database cursor. packed_codec.h reads them back.
+ * a columnar file, a sheet or a database cursor. codec.h reads them back.
  *
  *     packed_begin_row(&writer, &batch->data, number);
  *     packed_add_int64(&writer, 7);           one value for each column, in order
@@ -12,6 +12,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "codec/packed/layout.h"
 #include "row/columns.h"
 #include "json/value.h"
 
@@ -68,3 +69,37 @@ void packed_begin_object(struct packed_writer *writer, size_t count);
 
 /* A whole value of any kind. */
 void packed_add_value(struct packed_writer *writer, const struct value *value);
+
+/* For a reader's hot loop: the commonest values, written as the calls above write them, but with no check. The
+ * row is not refused and is far from its limit. Each needs PACKED_PUT_BYTES at `to`, the end of the writer's
+ * buffer, and returns the new end. */
+enum { PACKED_SHORT_TEXT_BYTES = 32, PACKED_PUT_BYTES = 2 + PACKED_SHORT_TEXT_BYTES };
+
+static inline char *packed_put_null(char *to)
+{
+    *to = PACKED_NULL;
+    return to + 1;
+}
+
+static inline char *packed_put_int64(char *to, int64_t number)
+{
+    *to = PACKED_INT64;
+    memcpy(to + 1, &number, sizeof number);
+    return to + 1 + sizeof number;
+}
+
+static inline char *packed_put_double(char *to, double number)
+{
+    *to = PACKED_DOUBLE;
+    memcpy(to + 1, &number, sizeof number);
+    return to + 1 + sizeof number;
+}
+
+/* The text has at most PACKED_SHORT_TEXT_BYTES, and that many can be read. */
+static inline char *packed_put_short_text(char *to, struct bytes text)
+{
+    to[0] = PACKED_TEXT;
+    to[1] = (char)text.size;
+    memcpy(to + 2, text.data, PACKED_SHORT_TEXT_BYTES);
+    return to + 2 + text.size;
+}
