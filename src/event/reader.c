@@ -7,8 +7,8 @@
 #include "codec/avro/datum.h"
 #include "codec/connect/envelope.h"
 #include "codec/record/framing.h"
+#include "event/decode.h"
 #include "event/files.h"
-#include "event/parts.h"
 
 /* The columns inside one schema of events. */
 struct known_schema {
@@ -146,8 +146,8 @@ static enum op named_op(const struct event_reader_options *options, struct bytes
     return found;
 }
 
-/* Nothing is taken for a delete, or for an empty row, against the word of its op. */
-static bool settle_op(struct event_reader *reader, struct error *err)
+/* A delete must have no row and any other op must have one. An unknown op is inferred from the row. */
+static bool resolve_op(struct event_reader *reader, struct error *err)
 {
     struct change *change = &reader->change;
     bool has_row = change->after.kind == VALUE_OBJECT;
@@ -177,7 +177,7 @@ static bool read_envelope(struct event_reader *reader, const struct value *docum
         error_put(err, ERROR_INPUT, "the event's op is unknown, and it has no after to tell it by");
         return error_hint(err, "if the ops were renamed, give the same --op-names here");
     }
-    return settle_op(reader, err);
+    return resolve_op(reader, err);
 }
 
 static bool read_key(struct event_reader *reader, const struct record *record, struct error *err)
@@ -250,10 +250,10 @@ static bool read_row(struct event_reader *reader, const struct value *document,
         change->before = change->after;
         change->after = (struct value){0};
     }
-    return settle_op(reader, err);
+    return resolve_op(reader, err);
 }
 
-/* A row may have columns named op and after, but its op would hardly be the header's too. */
+/* A row may have columns named op and after, so an envelope's op must also equal the record's op header. */
 static bool is_bare_row(const struct value *document, const struct event_headers *headers)
 {
     if (!headers || !headers->op.size)

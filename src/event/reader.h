@@ -43,7 +43,7 @@ struct event_headers {
     struct bytes op, snapshot, columns;
 };
 
-/* The headers that place a tombstone among its key's events. No bytes if absent. */
+/* The headers that order a tombstone among its key's events. No bytes if absent. */
 struct tombstone_headers {
     struct bytes stream, snapshot, seq, ts_ms;
 };

@@ -10,12 +10,12 @@
 #include "event/formats/pinned.h"
 #include "event/formats/typed.h"
 
-static const struct style *const styles[] = {
-    [OUTPUT_JSON] = &style_json,         [OUTPUT_AVRO] = &style_avro,
-    [OUTPUT_DEBEZIUM] = &style_debezium, [OUTPUT_DEBEZIUM_CONNECT] = &style_connect,
-    [OUTPUT_UPSERT] = &style_upsert,     [OUTPUT_FLAT] = &style_flat,
-    [OUTPUT_CSV] = &style_csv,           [OUTPUT_TABLE] = &style_table,
-    [OUTPUT_PARQUET] = &style_parquet,
+static const struct event_format *const formats[] = {
+    [OUTPUT_JSON] = &format_json,         [OUTPUT_AVRO] = &format_avro,
+    [OUTPUT_DEBEZIUM] = &format_debezium, [OUTPUT_DEBEZIUM_CONNECT] = &format_connect,
+    [OUTPUT_UPSERT] = &format_upsert,     [OUTPUT_FLAT] = &format_flat,
+    [OUTPUT_CSV] = &format_csv,           [OUTPUT_TABLE] = &format_table,
+    [OUTPUT_PARQUET] = &format_parquet,
 };
 
 static const char *name_of(const struct output_options *options, enum op op)
@@ -74,7 +74,7 @@ void writer_topic(const struct output_options *options, const char *stream, enum
 static struct writer *writer_new(const struct output_options *options, const struct envelope *envelope)
 {
     struct writer *writer = memory_new(1, sizeof *writer);
-    writer->style = styles[options->format];
+    writer->format = formats[options->format];
     writer->options = *options;
     writer->envelope = *envelope;
     for (enum op op = 0; op < OP_COUNT; op++) {
@@ -89,7 +89,7 @@ static struct writer *writer_new(const struct output_options *options, const str
 bool writer_pin_types(const struct output_options *options, const struct envelope *envelope,
                       struct columns *out, struct error *err)
 {
-    bool is_typed = styles[options->format]->typed || (options->avro_key && options->topic);
+    bool is_typed = formats[options->format]->typed || (options->avro_key && options->topic);
     if (!is_typed || !(options->topic || options->logged)) {
         if (envelope->pinned)
             columns_copy(out, envelope->pinned);
@@ -106,8 +106,8 @@ bool writer_open(const struct output_options *options, const struct envelope *en
 {
     struct writer *writer = writer_new(options, envelope);
     bool avro_key = options->avro_key && options->topic;
-    if (((writer->style->typed || avro_key) && !typed_lay_out(writer, err)) ||
-        (writer->style->open && !writer->style->open(writer, err)) ||
+    if (((writer->format->typed || avro_key) && !typed_lay_out(writer, err)) ||
+        (writer->format->open && !writer->format->open(writer, err)) ||
         (avro_key && !avro_key_open(writer, err))) {
         writer_close(writer);
         return false;
@@ -130,13 +130,13 @@ void writer_close(struct writer *writer)
     buffer_free(&writer->key_opening);
     buffer_free(&writer->avro_value.schema);
     buffer_free(&writer->avro_key.schema);
-    avro_form_close(writer->avro_value.form);
-    avro_form_close(writer->avro_key.form);
-    grid_free(&writer->typed.row);
-    grid_free(&writer->typed.key);
-    grid_free(&writer->typed.earlier);
+    avro_class_close(writer->avro_value.value_class);
+    avro_class_close(writer->avro_key.value_class);
+    column_map_free(&writer->typed.row);
+    column_map_free(&writer->typed.key);
+    column_map_free(&writer->typed.earlier);
     buffer_free(&writer->tail);
-    grid_free(&writer->grid);
+    column_map_free(&writer->map);
     arena_free(&writer->arena);
     free(writer);
 }
@@ -144,7 +144,7 @@ void writer_close(struct writer *writer)
 static bool register_schema(const struct writer *writer, enum op op, const char *ending,
                             struct avro_part *part, struct error *err)
 {
-    if (!part->form)
+    if (!part->value_class)
         return true;
     char *subject = memory_format("%s-%s", writer->topics[op].data, ending);
     bool ok = registry_register(writer->options.registry, subject, buffer_bytes(&part->schema),
@@ -171,12 +171,12 @@ bool writer_register(struct writer *writer, unsigned ops, struct error *err)
 
 bool writer_may_refuse(const struct writer *writer)
 {
-    return writer->style->typed || writer->avro_key.form;
+    return writer->format->typed || writer->avro_key.value_class;
 }
 
 const char *writer_extension(const struct writer *writer)
 {
-    return writer->style->extension;
+    return writer->format->extension;
 }
 
 static void set_tombstone_headers(struct renderer *renderer)
@@ -207,8 +207,8 @@ struct renderer *renderer_new(const struct writer *writer)
         renderer->headers[2] =
             (struct message_header){HEADER_EVENT_COLUMNS, {writer->header.data, writer->header.size - 1}};
     set_tombstone_headers(renderer);
-    if (writer->style->start)
-        writer->style->start(renderer);
+    if (writer->format->start)
+        writer->format->start(renderer);
     return renderer;
 }
 
@@ -216,8 +216,8 @@ void renderer_free(struct renderer *renderer)
 {
     if (!renderer)
         return;
-    if (renderer->writer->style->stop)
-        renderer->writer->style->stop(renderer);
+    if (renderer->writer->format->stop)
+        renderer->writer->format->stop(renderer);
     buffer_free(&renderer->key);
     buffer_free(&renderer->value);
     buffer_free(&renderer->scratch);
@@ -232,11 +232,11 @@ static bool render_key(struct renderer *renderer, const struct event *event, str
 {
     const struct writer *writer = renderer->writer;
     *key = event->key.size ? event->key : (struct bytes){0};
-    if (!key->size || (!writer->avro_key.form && !writer->style->key))
+    if (!key->size || (!writer->avro_key.value_class && !writer->format->key))
         return true;
     renderer->key.size = 0;
-    bool ok =
-        (writer->avro_key.form ? avro_key_write : writer->style->key)(renderer, event, &renderer->key, err);
+    bool ok = (writer->avro_key.value_class ? avro_key_write : writer->format->key)(renderer, event,
+                                                                                    &renderer->key, err);
     *key = buffer_bytes(&renderer->key);
     return ok;
 }
@@ -252,7 +252,7 @@ bool renderer_messages(struct renderer *renderer, const struct event *event, str
     renderer->value.size = 0;
     arena_reset(&renderer->arena);
     if (!render_key(renderer, event, &message.key, err) ||
-        !writer->style->value(renderer, event, &renderer->value, err))
+        !writer->format->value(renderer, event, &renderer->value, err))
         return false;
 
     *count = 0;
@@ -278,34 +278,34 @@ static void start_stream(struct renderer *renderer, struct buffer *out)
 bool renderer_append(struct renderer *renderer, const struct event *event, struct buffer *out,
                      struct error *err)
 {
-    const struct style *style = renderer->writer->style;
+    const struct event_format *format = renderer->writer->format;
     start_stream(renderer, out);
     arena_reset(&renderer->arena);
     size_t start = out->size;
-    if (!(style->append ? style->append : style->value)(renderer, event, out, err)) {
+    if (!(format->append ? format->append : format->value)(renderer, event, out, err)) {
         out->size = start;
         return false;
     }
-    if (!style->append)
+    if (!format->append)
         buffer_add_char(out, '\n');
     return true;
 }
 
 bool renderer_finish(struct renderer *renderer, struct buffer *out, struct error *err)
 {
-    const struct style *style = renderer->writer->style;
+    const struct event_format *format = renderer->writer->format;
     start_stream(renderer, out);
-    return !style->finish || style->finish(renderer, out, err);
+    return !format->finish || format->finish(renderer, out, err);
 }
 
 bool renderer_check(struct renderer *renderer, const struct event *event, struct error *err)
 {
-    const struct style *style = renderer->writer->style;
+    const struct event_format *format = renderer->writer->format;
     renderer->value.size = 0;
-    if (!style->check)
+    if (!format->check)
         return renderer_append(renderer, event, &renderer->value, err);
     arena_reset(&renderer->arena);
-    return style->check(renderer, event, err);
+    return format->check(renderer, event, err);
 }
 
 bool renderer_continue(struct renderer *renderer, struct buffer *header, struct error *err)
@@ -315,7 +315,7 @@ bool renderer_continue(struct renderer *renderer, struct buffer *header, struct 
         if (header->size)
             return refuse(err, "a Parquet file cannot be added to",
                           "use --log-dir, for a file each snapshot");
-        buffer_set(header, bytes_of(writer->style->extension));
+        buffer_set(header, bytes_of(writer->format->extension));
         return true;
     }
     renderer->started = bytes_equal(buffer_bytes(header), buffer_bytes(&writer->header));

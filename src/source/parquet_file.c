@@ -160,7 +160,8 @@ static bool source_next(struct source *source, struct batch *batch, struct error
         if (!self->reader)
             break;
         size_t start = out->size;
-        self->rows_packed = arrow_pack_rows(&self->table, &self->rows, self->rows_packed, BATCH_BYTES, &self->writer, out);
+        self->rows_packed =
+            arrow_pack_rows(&self->table, &self->rows, self->rows_packed, BATCH_BYTES, &self->writer, out);
         self->bytes_packed += out->size - start;
     }
     if (out->size || !self->announced)

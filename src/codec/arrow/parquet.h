@@ -35,7 +35,8 @@ struct parquet_calls {
                         struct error *err);
 
     /* Gives up to `most_rows`. At the end, once the rows are known to be all, *out has no `release`. */
-    bool (*read)(struct parquet_reader *reader, int64_t most_rows, struct parquet_threads threads, struct ArrowArray *out, struct error *err);
+    bool (*read)(struct parquet_reader *reader, int64_t most_rows, struct parquet_threads threads,
+                 struct ArrowArray *out, struct error *err);
     void (*close_reader)(struct parquet_reader *reader);
 
     /* The file's bytes go to output(), during these three calls only. *out is to be closed even on failure.

@@ -107,7 +107,8 @@ struct ColumnReads {
     {
         auto &self = *static_cast<ColumnReads *>(context);
         for (size_t i = self.next++; i < self.columns.size(); i = self.next++)
-            self.outcomes[i] = status_of([&] { return self.columns[i]->NextBatch(self.rows, &self.values[i]); });
+            self.outcomes[i] =
+                status_of([&] { return self.columns[i]->NextBatch(self.rows, &self.values[i]); });
     }
 };
 
@@ -271,7 +272,8 @@ const parquet_calls parquet_module = {
             return ok;
         },
     .read =
-        [](parquet_reader *reader, int64_t most_rows, parquet_threads threads, ArrowArray *out, struct error *err) {
+        [](parquet_reader *reader, int64_t most_rows, parquet_threads threads, ArrowArray *out,
+           struct error *err) {
             *out = {};
             return attempt(ERROR_INPUT, err, [&] { return reader->read(most_rows, threads, out); });
         },

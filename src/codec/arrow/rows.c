@@ -249,8 +249,8 @@ INLINE char *put_flat(const struct flat_column *column, int64_t index, char *to)
 }
 
 /* Packs cells from column `first` on, and returns the first column that it cannot. */
-static uint32_t pack_flat_run(const struct flat_column *columns, uint32_t first, uint32_t count, int64_t index,
-                              struct packed_writer *writer)
+static uint32_t pack_flat_run(const struct flat_column *columns, uint32_t first, uint32_t count,
+                              int64_t index, struct packed_writer *writer)
 {
     struct buffer *out = writer->out;
     if (writer->is_refused || out->size - writer->row_start > LIMIT_ROW_BYTES / 2)

@@ -55,7 +55,7 @@ static size_t make_room(struct buffer *plain)
     return MIN_OF(plain->capacity, (size_t)BLOCK_LIMIT_BYTES + 1) - plain->size;
 }
 
-/* Bytes after the end of the stream are let pass: Python's writers leave part of a zlib trailer there. */
+/* Bytes after the end of the stream are ignored: Python's writers leave part of a zlib trailer there. */
 static bool read_deflate(struct block_reader *reader, struct bytes stored, struct error *err)
 {
     z_stream *zlib = &reader->zlib;

@@ -77,5 +77,6 @@ static inline bool cursor_part(struct avro_cursor *cursor, const struct schema_n
     return true;
 }
 
-/* The items in the next block of an array or map, which it pays for; 0 at the end. */
+/* The number of items in the next block of an array or map, or 0 at the end. They count against the budget.
+ */
 bool cursor_block(struct avro_cursor *cursor, size_t *count);

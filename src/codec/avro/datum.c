@@ -8,7 +8,7 @@
 #include "codec/avro/logical.h"
 
 /* How many items a block may claim beyond the bytes that are left, which only items of no size can. */
-enum { WEIGHTLESS_ITEMS_LIMIT = 65536 };
+enum { ZERO_SIZE_ITEMS_LIMIT = 65536 };
 
 static bool decode_nested(struct avro_cursor *cursor, const struct schema_node *node, struct arena *arena,
                           struct value *out);
@@ -148,7 +148,7 @@ static bool next_block(struct avro_cursor *cursor, struct elements *elements, si
 {
     if (!cursor_block(cursor, count))
         return false;
-    if (*count > cursor->rest.size + WEIGHTLESS_ITEMS_LIMIT)
+    if (*count > cursor->rest.size + ZERO_SIZE_ITEMS_LIMIT)
         return error_set(cursor->err, ERROR_INPUT, "an Avro array or map claims %zu items in %zu bytes",
                          *count, cursor->rest.size);
     if (elements->count + *count > elements->capacity) {

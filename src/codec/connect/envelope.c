@@ -68,7 +68,7 @@ bool connect_may_be_envelope(struct bytes text)
 }
 
 /* The schema whose prefix `text` starts with, or NULL. */
-static const struct known *recall(const struct connect *connect, struct bytes text)
+static const struct known *find_by_prefix(const struct connect *connect, struct bytes text)
 {
     for (size_t age = 1; age <= MIN_OF(connect->compiled, (size_t)KNOWN_SCHEMAS); age++) {
         const struct known *known = &connect->known[(connect->compiled - age) % KNOWN_SCHEMAS];
@@ -78,11 +78,11 @@ static const struct known *recall(const struct connect *connect, struct bytes te
     return NULL;
 }
 
-static bool open_quickly(struct connect *connect, struct bytes text, const struct schema **schema,
-                         struct value *payload)
+static bool open_with_known_schema(struct connect *connect, struct bytes text, const struct schema **schema,
+                                   struct value *payload)
 {
     text = text_trim(text);
-    const struct known *known = recall(connect, text);
+    const struct known *known = find_by_prefix(connect, text);
     if (!known || text.data[text.size - 1] != '}')
         return false;
     struct error unread;
@@ -97,7 +97,7 @@ static bool find_schema(struct connect *connect, const struct value *value, cons
     buffer_set(&connect->text, BYTES("{\"schema\":"));
     json_write(&connect->text, value);
     buffer_add_string(&connect->text, ",\"payload\":");
-    const struct known *known = recall(connect, buffer_bytes(&connect->text));
+    const struct known *known = find_by_prefix(connect, buffer_bytes(&connect->text));
     if (known) {
         *schema = known->schema;
         return true;
@@ -117,7 +117,7 @@ static enum connect_result open_envelope(struct connect *connect, struct bytes *
                                          struct error *err)
 {
     arena_reset(&connect->scratch.arena);
-    if (open_quickly(connect, *text, schema, payload))
+    if (open_with_known_schema(connect, *text, schema, payload))
         return CONNECT_READ;
 
     struct value document;

@@ -16,7 +16,7 @@ enum connect_result {
     CONNECT_PLAIN, /* *text is JSON with no schema, or no JSON at all */
 };
 
-/* A few nanoseconds: false for nearly every document that is no envelope. */
+/* A cheap test that is false for nearly every document that is not an envelope. */
 bool connect_may_be_envelope(struct bytes text);
 
 /* Each takes one document, followed by BUFFER_SLACK_BYTES. What it gives lasts until the next call.

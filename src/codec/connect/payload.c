@@ -31,7 +31,8 @@ static bool convert_integer(struct conversion *conversion, const struct schema_n
     return true;
 }
 
-/* Java often prints more digits than the shortest decimal has. Few digits are the shortest already. */
+/* Java often prints more digits than the shortest decimal has. A number with few digits needs no respelling.
+ */
 static bool convert_real(struct conversion *conversion, const struct schema_node *node, struct value *value)
 {
     static const char *const specials[] = {"NaN", "Infinity", "-Infinity", NULL};

@@ -10,7 +10,7 @@ struct connect_scratch {
     struct buffer decoded;
 };
 
-/* Replaces *value with what it means. */
+/* Replaces *value with its canonical value under the logical types. */
 bool connect_convert(const struct schema *schema, struct connect_scratch *scratch, struct value *value,
                      struct error *err);
 

@@ -70,9 +70,9 @@ void packed_begin_object(struct packed_writer *writer, size_t count);
 /* A whole value of any kind. */
 void packed_add_value(struct packed_writer *writer, const struct value *value);
 
-/* For a reader's hot loop: the commonest values, written as the calls above write them, but with no check. The
- * row is not refused and is far from its limit. Each needs PACKED_PUT_BYTES at `to`, the end of the writer's
- * buffer, and returns the new end. */
+/* For a reader's hot loop: the commonest values, written as the calls above write them, but with no check.
+ * The row is not refused and is far from its limit. Each needs PACKED_PUT_BYTES at `to`, the end of the
+ * writer's buffer, and returns the new end. */
 enum { PACKED_SHORT_TEXT_BYTES = 32, PACKED_PUT_BYTES = 2 + PACKED_SHORT_TEXT_BYTES };
 
 static inline char *packed_put_null(char *to)

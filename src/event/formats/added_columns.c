@@ -14,15 +14,15 @@ static struct bytes valid_text(const char *text, struct arena *arena)
     return copy;
 }
 
-static bool is_taken(const struct writer *writer, const struct grid *row, struct bytes name)
+static bool is_taken(const struct writer *writer, const struct column_map *row, struct bytes name)
 {
     for (size_t i = 0; i < writer->added_count; i++)
         if (bytes_equal(writer->added[i].column.name, name))
             return true;
-    return grid_find(row, name);
+    return column_map_find(row, name);
 }
 
-bool added_columns_open(struct writer *writer, const struct grid *row, struct error *err)
+bool added_columns_open(struct writer *writer, const struct column_map *row, struct error *err)
 {
     const struct output_options *options = &writer->options;
     const struct envelope *envelope = &writer->envelope;

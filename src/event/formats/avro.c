@@ -38,7 +38,7 @@ static bool events_open(struct writer *writer, struct error *err)
 {
     avro_event_schema(writer, &writer->avro_value.schema);
     add_container_header(buffer_bytes(&writer->avro_value.schema), &writer->header);
-    return avro_form_open(buffer_bytes(&writer->avro_value.schema), &writer->avro_value.form, err);
+    return avro_class_open(buffer_bytes(&writer->avro_value.schema), &writer->avro_value.value_class, err);
 }
 
 static void set_name(struct avro_encoder *encoder, enum event_field field, const char *name)
@@ -72,7 +72,7 @@ static void events_start(struct renderer *renderer)
     const struct envelope *envelope = &renderer->writer->envelope;
     struct events *events = memory_new(1, sizeof *events);
     renderer->own = events;
-    events->encoder = avro_encoder_new(renderer->writer->avro_value.form);
+    events->encoder = avro_encoder_new(renderer->writer->avro_value.value_class);
     set_name(events->encoder, FIELD_STREAM, envelope->stream);
     set_name(events->encoder, FIELD_SNAPSHOT, envelope->snapshot);
     set_number(renderer, FIELD_SEQ, (int64_t)envelope->seq);
@@ -87,22 +87,22 @@ static void events_stop(struct renderer *renderer)
     free(events);
 }
 
-/* Sets as much as fits. If that is not all, *err says why. */
+/* Sets the cells that fit, and fails if any does not. */
 static bool set_row(struct renderer *renderer, enum event_field field, struct bytes json, struct error *err)
 {
     struct events *events = renderer->own;
-    const struct grid *grid =
+    const struct column_map *map =
         field == FIELD_KEY ? &renderer->writer->typed.key : &renderer->writer->typed.row;
     struct value *cells;
-    const struct member *stray;
+    const struct member *unknown;
     if (!json.size)
         return avro_encoder_set(events->encoder, field, &null);
-    if (!typed_cells(renderer, grid, json, &cells, &stray, err))
+    if (!typed_cells(renderer, map, json, &cells, &unknown, err))
         return false;
     int misfit = avro_encoder_set_cells(events->encoder, (int)field, cells);
     if (misfit >= 0)
-        return typed_misfit(grid->columns.items[misfit].name, &grid->columns.items[misfit].type, err);
-    return !stray || typed_misfit(stray->name, NULL, err);
+        return typed_refuse_value(map->columns.items[misfit].name, &map->columns.items[misfit].type, err);
+    return !unknown || typed_refuse_value(unknown->name, NULL, err);
 }
 
 static bool set_diff(struct renderer *renderer, struct bytes json, struct error *err)
@@ -117,7 +117,7 @@ static bool set_diff(struct renderer *renderer, struct bytes json, struct error 
 
 /* A stored row or key may be older than any schema at hand. To refuse it would stop the
  * stream for good, so whatever the schema cannot hold goes whole into `unfit`, as JSON. */
-static bool set_past(struct renderer *renderer, const struct event *event, struct error *err)
+static bool set_old_values(struct renderer *renderer, const struct event *event, struct error *err)
 {
     struct events *events = renderer->own;
     const struct {
@@ -150,7 +150,7 @@ static bool write_event(struct renderer *renderer, const struct event *event, st
     avro_encoder_set(events->encoder, FIELD_OP, &op);
     set_hex(renderer, FIELD_HASH, event->hash);
     set_hex(renderer, FIELD_HOP_HASH, event->hop_hash);
-    return set_row(renderer, FIELD_AFTER, event->after, err) && set_past(renderer, event, err) &&
+    return set_row(renderer, FIELD_AFTER, event->after, err) && set_old_values(renderer, event, err) &&
            avro_encoder_write(events->encoder, out, err);
 }
 
@@ -216,11 +216,11 @@ static bool events_finish(struct renderer *renderer, struct buffer *out, struct 
     return true;
 }
 
-const struct style style_avro = {.extension = "avro",
-                                 .typed = true,
-                                 .open = events_open,
-                                 .start = events_start,
-                                 .stop = events_stop,
-                                 .value = events_value,
-                                 .append = events_append,
-                                 .finish = events_finish};
+const struct event_format format_avro = {.extension = "avro",
+                                         .typed = true,
+                                         .open = events_open,
+                                         .start = events_start,
+                                         .stop = events_stop,
+                                         .value = events_value,
+                                         .append = events_append,
+                                         .finish = events_finish};

@@ -15,9 +15,9 @@ static pthread_mutex_t error_lock = PTHREAD_MUTEX_INITIALIZER;
 /* The most that a value takes beside its text or bytes: a number, or a length and a terminator. */
 enum { VALUE_MAX_BYTES = VARINT_MAX_BYTES + 1 };
 
-struct avro_form {
+struct avro_class {
     struct schema *schema;
-    avro_value_iface_t *class;
+    avro_value_iface_t *interface;
 };
 
 struct avro_encoder {
@@ -31,44 +31,44 @@ struct avro_encoder {
 
 static const struct value null;
 
-bool avro_form_open(struct bytes schema, struct avro_form **out, struct error *err)
+bool avro_class_open(struct bytes schema, struct avro_class **out, struct error *err)
 {
-    struct avro_form *form = memory_new(1, sizeof *form);
+    struct avro_class *value_class = memory_new(1, sizeof *value_class);
     avro_schema_t parsed = NULL;
     struct buffer safe = schema_without_nul(schema);
     pthread_mutex_lock(&error_lock);
     if (avro_schema_from_json_length(safe.data, safe.size, &parsed) == 0) {
-        form->class = avro_generic_class_from_schema(parsed);
+        value_class->interface = avro_generic_class_from_schema(parsed);
         avro_schema_decref(parsed);
     }
     buffer_free(&safe);
-    if (!form->class)
+    if (!value_class->interface)
         error_put(err, ERROR_INPUT, "%s", avro_strerror());
     pthread_mutex_unlock(&error_lock);
-    if (!form->class || !schema_compile(schema, NULL, &form->schema, err)) {
-        avro_form_close(form);
+    if (!value_class->interface || !schema_compile(schema, NULL, &value_class->schema, err)) {
+        avro_class_close(value_class);
         return error_wrap(err, "the columns make no valid Avro schema");
     }
-    *out = form;
+    *out = value_class;
     return true;
 }
 
-void avro_form_close(struct avro_form *form)
+void avro_class_close(struct avro_class *value_class)
 {
-    if (!form)
+    if (!value_class)
         return;
-    if (form->class)
-        avro_value_iface_decref(form->class);
-    schema_free(form->schema);
-    free(form);
+    if (value_class->interface)
+        avro_value_iface_decref(value_class->interface);
+    schema_free(value_class->schema);
+    free(value_class);
 }
 
-struct avro_encoder *avro_encoder_new(const struct avro_form *form)
+struct avro_encoder *avro_encoder_new(const struct avro_class *value_class)
 {
     struct avro_encoder *encoder = memory_new(1, sizeof *encoder);
-    encoder->root = form->schema->root;
+    encoder->root = value_class->schema->root;
     encoder->writer = avro_writer_memory(NULL, 0);
-    if (!encoder->writer || avro_generic_value_new(form->class, &encoder->record) != 0)
+    if (!encoder->writer || avro_generic_value_new(value_class->interface, &encoder->record) != 0)
         abort(); /* only when memory has run out */
     return encoder;
 }
@@ -201,7 +201,8 @@ static bool put_map(struct avro_encoder *encoder, const struct schema_node *node
     return true;
 }
 
-/* The first branch that fits. Changing branch costs an allocation, so null is not tried in vain. */
+/* The first branch that fits. Changing branch costs an allocation, so only a null value tries the null
+ * branch. */
 static bool put_union(struct avro_encoder *encoder, const struct schema_node *node, const struct value *value,
                       avro_value_t *to)
 {

@@ -3,19 +3,19 @@
 #pragma once
 
 #include "codec/avro/schema.h"
-#include "event/formats/grid.h"
+#include "event/formats/column_map.h"
 
-/* A record schema that both sides have accepted. Safe to share between threads. */
-struct avro_form;
+/* A record schema, compiled by Avro C and by schema_compile(). Safe to share between threads. */
+struct avro_class;
 
-/* A schema that either refuses is ERROR_INPUT. */
-bool avro_form_open(struct bytes schema, struct avro_form **out, struct error *err);
-void avro_form_close(struct avro_form *form); /* accepts NULL */
+/* A schema that either of them refuses is ERROR_INPUT. */
+bool avro_class_open(struct bytes schema, struct avro_class **out, struct error *err);
+void avro_class_close(struct avro_class *value_class); /* accepts NULL */
 
 /* Holds one record, for one thread. A field keeps its value until it is set again. */
 struct avro_encoder;
 
-struct avro_encoder *avro_encoder_new(const struct avro_form *form);
+struct avro_encoder *avro_encoder_new(const struct avro_class *value_class);
 void avro_encoder_free(struct avro_encoder *encoder); /* accepts NULL */
 
 /* False if the field's type cannot hold the value. */

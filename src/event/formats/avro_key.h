@@ -2,7 +2,7 @@
 #pragma once
 
 #include "event/formats/avro_encoder.h"
-#include "event/formats/style.h"
+#include "event/formats/format.h"
 
 /* Fills the writer's `avro_key`. */
 bool avro_key_open(struct writer *writer, struct error *err);

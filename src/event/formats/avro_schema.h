@@ -1,7 +1,7 @@
 /* The Avro schemas of a writer's events and record keys, once typed_lay_out() has run. */
 #pragma once
 
-#include "event/formats/style.h"
+#include "event/formats/format.h"
 
 /* The fields of an event, in order. */
 enum event_field {

@@ -49,11 +49,11 @@ json_t *connect_field_schema(struct type type)
     return schema;
 }
 
-json_t *connect_struct_schema(const struct writer *writer, const char *name, const struct grid *grid)
+json_t *connect_struct_schema(const struct writer *writer, const char *name, const struct column_map *map)
 {
     json_t *fields = json_array();
-    for (size_t i = 0; i < grid->columns.count; i++) {
-        const struct column *column = &grid->columns.items[i];
+    for (size_t i = 0; i < map->columns.count; i++) {
+        const struct column *column = &map->columns.items[i];
         if (column->type.kind == TYPE_UNKNOWN)
             continue;
         json_t *field = connect_field_schema(column->type);
@@ -131,20 +131,20 @@ static bool add_payload(struct renderer *renderer, struct type type, const struc
     }
 }
 
-bool connect_add_row(struct renderer *renderer, const struct grid *grid, struct bytes json,
+bool connect_add_row(struct renderer *renderer, const struct column_map *map, struct bytes json,
                      struct buffer *out, struct error *err)
 {
     struct value *cells;
-    const struct member *stray;
-    if (!json.size || !typed_cells(renderer, grid, json, &cells, &stray, err)) {
+    const struct member *unknown;
+    if (!json.size || !typed_cells(renderer, map, json, &cells, &unknown, err)) {
         add_literal(out, "null");
         return !json.size;
     }
     const struct column *misfit = NULL;
     buffer_add_char(out, '{');
     size_t start = out->size;
-    for (size_t i = 0; i < grid->columns.count; i++) {
-        const struct column *column = &grid->columns.items[i];
+    for (size_t i = 0; i < map->columns.count; i++) {
+        const struct column *column = &map->columns.items[i];
         bool written = false;
         if (column->type.kind != TYPE_UNKNOWN) {
             buffer_add_string(out, out->size > start ? "," : "");
@@ -158,6 +158,6 @@ bool connect_add_row(struct renderer *renderer, const struct grid *grid, struct 
     }
     buffer_add_char(out, '}');
     if (misfit)
-        return typed_misfit(misfit->name, &misfit->type, err);
-    return !stray || typed_misfit(stray->name, NULL, err);
+        return typed_refuse_value(misfit->name, &misfit->type, err);
+    return !unknown || typed_refuse_value(unknown->name, NULL, err);
 }

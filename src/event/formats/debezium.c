@@ -37,7 +37,7 @@ static bool plain_open(struct writer *writer, struct error *err)
     return true;
 }
 
-/* Leaves the source and the envelope open. */
+/* The caller appends the closing braces of the source and the envelope. */
 static void add_source(const struct writer *writer, const struct event *event, struct buffer *out)
 {
     buffer_add_bytes(out, buffer_bytes(&writer->heads[event->op]));
@@ -50,7 +50,7 @@ static void add_source(const struct writer *writer, const struct event *event, s
     if (writer->options.topic)
         return;
     add_literal(out, ",\"key\":");
-    if (writer->style->typed && event->key.size)
+    if (writer->format->typed && event->key.size)
         json_write_text(out, event->key);
     else
         add_json_or_null(out, event->key);
@@ -77,7 +77,7 @@ static bool plain_value(struct renderer *renderer, const struct event *event, st
     return true;
 }
 
-const struct style style_debezium = {.extension = "jsonl", .open = plain_open, .value = plain_value};
+const struct event_format format_debezium = {.extension = "jsonl", .open = plain_open, .value = plain_value};
 
 static json_t *as_field(const char *name, json_t *schema)
 {
@@ -96,7 +96,7 @@ static void add_opening(json_t *schema, struct buffer *out)
 static bool connect_open(struct writer *writer, struct error *err)
 {
 
-    const struct grid none = {0};
+    const struct column_map none = {0};
     json_t *source = connect_struct_schema(writer, "Source", &none);
     for (size_t i = 0; i < COUNT_OF(source_fields); i++)
         json_array_append_new(
@@ -125,14 +125,14 @@ static bool add_earlier_key(struct renderer *renderer, const struct event *event
 {
     const struct writer *writer = renderer->writer;
     struct value key;
-    struct grid grid = {0};
+    struct column_map map = {0};
     if (!renderer_parse(renderer, event->key, &key, err))
         return false;
     for (uint32_t i = 0; i < key.size; i++)
-        typed_add_key(&writer->typed.earlier, key.members[i].name, &grid);
-    add_opening(connect_struct_schema(writer, "Key", &grid), out);
-    bool ok = connect_add_row(renderer, &grid, event->key, out, err);
-    grid_free(&grid);
+        typed_add_key(&writer->typed.earlier, key.members[i].name, &map);
+    add_opening(connect_struct_schema(writer, "Key", &map), out);
+    bool ok = connect_add_row(renderer, &map, event->key, out, err);
+    column_map_free(&map);
     return ok;
 }
 
@@ -170,5 +170,5 @@ static bool connect_value(struct renderer *renderer, const struct event *event, 
     return true;
 }
 
-const struct style style_connect = {
+const struct event_format format_connect = {
     .extension = "jsonl", .typed = true, .open = connect_open, .key = connect_key, .value = connect_value};

@@ -5,10 +5,10 @@
 /* Deleted rows may have the last snapshot's columns, and a key may be a path. */
 static bool lay_out(struct writer *writer, struct error *err)
 {
-    grid_add_all(&writer->grid, writer->envelope.columns);
-    grid_add_all(&writer->grid, writer->envelope.previous);
-    grid_add_names(&writer->grid, writer->envelope.key);
-    return added_columns_open(writer, &writer->grid, err);
+    column_map_add_all(&writer->map, writer->envelope.columns);
+    column_map_add_all(&writer->map, writer->envelope.previous);
+    column_map_add_names(&writer->map, writer->envelope.key);
+    return added_columns_open(writer, &writer->map, err);
 }
 
 static void add_member_name(struct buffer *out, struct bytes name)
@@ -61,7 +61,7 @@ static bool flat_value(struct renderer *renderer, const struct event *event, str
     return true;
 }
 
-const struct style style_flat = {.extension = "jsonl", .open = flat_open, .value = flat_value};
+const struct event_format format_flat = {.extension = "jsonl", .open = flat_open, .value = flat_value};
 
 /* Digits with at most marks and an exponent, which a spreadsheet can only take for a number. */
 static bool is_plain_number(struct bytes text)
@@ -123,8 +123,8 @@ static bool csv_open(struct writer *writer, struct error *err)
 {
     if (!lay_out(writer, err))
         return false;
-    for (size_t i = 0; i < writer->grid.columns.count; i++) {
-        add_cell(writer, writer->grid.columns.items[i].name, &writer->header);
+    for (size_t i = 0; i < writer->map.columns.count; i++) {
+        add_cell(writer, writer->map.columns.items[i].name, &writer->header);
         buffer_add_char(&writer->header, ',');
     }
     for (size_t i = 0; i < writer->added_count; i++) {
@@ -144,11 +144,11 @@ static bool csv_value(struct renderer *renderer, const struct event *event, stru
     if (!renderer_parse(renderer, event->key, &key, err) ||
         !renderer_parse(renderer, event_row(event), &row, err))
         return false;
-    struct value *cells = renderer_cells(renderer, &writer->grid);
-    grid_spread(&writer->grid, &key, cells);
-    grid_spread(&writer->grid, &row, cells);
+    struct value *cells = renderer_cells(renderer, &writer->map);
+    column_map_spread(&writer->map, &key, cells);
+    column_map_spread(&writer->map, &row, cells);
 
-    for (size_t i = 0; i < writer->grid.columns.count; i++) {
+    for (size_t i = 0; i < writer->map.columns.count; i++) {
         if (cells[i].kind == VALUE_TEXT) {
             add_cell(writer, value_bytes(&cells[i]), out);
         } else if (cells[i].kind != VALUE_NULL) {
@@ -168,4 +168,4 @@ static bool csv_value(struct renderer *renderer, const struct event *event, stru
     return true;
 }
 
-const struct style style_csv = {.extension = "csv", .open = csv_open, .value = csv_value};
+const struct event_format format_csv = {.extension = "csv", .open = csv_open, .value = csv_value};

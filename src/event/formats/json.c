@@ -2,7 +2,7 @@
  * copied together: its own parts are JSON already, and the rest is written once. */
 #include <inttypes.h>
 
-#include "event/formats/style.h"
+#include "event/formats/format.h"
 
 static bool json_open(struct writer *writer, struct error *err)
 {
@@ -46,7 +46,7 @@ static bool json_event(struct renderer *renderer, const struct event *event, str
     return true;
 }
 
-const struct style style_json = {.extension = "jsonl", .open = json_open, .value = json_event};
+const struct event_format format_json = {.extension = "jsonl", .open = json_open, .value = json_event};
 
 static bool upsert_value(struct renderer *renderer, const struct event *event, struct buffer *out,
                          struct error *err)
@@ -69,4 +69,5 @@ static bool upsert_line(struct renderer *renderer, const struct event *event, st
     return true;
 }
 
-const struct style style_upsert = {.extension = "jsonl", .value = upsert_value, .append = upsert_line};
+const struct event_format format_upsert = {
+    .extension = "jsonl", .value = upsert_value, .append = upsert_line};

@@ -29,18 +29,18 @@ static const struct value null;
 static bool parquet_open(struct writer *writer, struct error *err)
 {
     /* Deleted rows may have the last snapshot's columns, and a key may be a path. */
-    struct grid *row = &writer->typed.row;
-    grid_add_all(row, &writer->typed.earlier.columns);
-    grid_add_all(row, &writer->typed.key.columns);
+    struct column_map *row = &writer->typed.row;
+    column_map_add_all(row, &writer->typed.earlier.columns);
+    column_map_add_all(row, &writer->typed.key.columns);
     if (!added_columns_open(writer, row, err))
         return false;
-    grid_add_all(&writer->grid, &row->columns);
+    column_map_add_all(&writer->map, &row->columns);
     for (size_t i = 0; i < writer->added_count; i++)
-        grid_add(&writer->grid, &writer->added[i].column);
+        column_map_add(&writer->map, &writer->added[i].column);
     struct buffer name = {0};
-    for (add_literal(&name, UNFIT_COLUMN); grid_find(&writer->grid, buffer_bytes(&name));)
+    for (add_literal(&name, UNFIT_COLUMN); column_map_find(&writer->map, buffer_bytes(&name));)
         buffer_add_char(&name, '_');
-    grid_add(&writer->grid, &(struct column){.name = buffer_bytes(&name), .type.kind = TYPE_JSON});
+    column_map_add(&writer->map, &(struct column){.name = buffer_bytes(&name), .type.kind = TYPE_JSON});
     buffer_free(&name);
     return true;
 }
@@ -48,7 +48,7 @@ static bool parquet_open(struct writer *writer, struct error *err)
 static void parquet_start(struct renderer *renderer)
 {
     struct parquet_events *events = renderer->own = memory_new(1, sizeof *events);
-    arrow_builder_init(&events->table, &renderer->writer->grid.columns, &events->types);
+    arrow_builder_init(&events->table, &renderer->writer->map.columns, &events->types);
 }
 
 static void parquet_stop(struct renderer *renderer)
@@ -63,16 +63,16 @@ static void parquet_stop(struct renderer *renderer)
 
 /* The key fills the columns that the row lacks, and keeps text that --output-schema would respell. */
 static bool read_cells(struct renderer *renderer, const struct event *event, struct value **cells,
-                       const struct member **stray, struct error *err)
+                       const struct member **unknown, struct error *err)
 {
-    const struct typed_grids *typed = &renderer->writer->typed;
+    const struct typed_columns *typed = &renderer->writer->typed;
     struct value *key;
-    const struct member *stray_key;
-    if (!typed_cells(renderer, &typed->row, event_row(event), cells, stray, err) ||
-        !typed_cells(renderer, &typed->key, event->key, &key, &stray_key, err))
+    const struct member *unknown_key;
+    if (!typed_cells(renderer, &typed->row, event_row(event), cells, unknown, err) ||
+        !typed_cells(renderer, &typed->key, event->key, &key, &unknown_key, err))
         return false;
     for (size_t i = 0; i < typed->key.columns.count; i++) {
-        const struct column *column = grid_find(&typed->row, typed->key.columns.items[i].name);
+        const struct column *column = column_map_find(&typed->row, typed->key.columns.items[i].name);
         struct value *cell = &(*cells)[column - typed->row.columns.items];
         if (cell->kind == VALUE_NULL || (cell->kind == VALUE_NUMBER && key[i].kind == VALUE_TEXT))
             *cell = key[i];
@@ -86,16 +86,16 @@ static bool add_cells(struct renderer *renderer, const struct event *event, bool
     struct parquet_events *events = renderer->own;
     const struct columns *columns = &renderer->writer->typed.row.columns;
     struct value *cells;
-    const struct member *stray;
-    if (!read_cells(renderer, event, &cells, &stray, err))
+    const struct member *unknown;
+    if (!read_cells(renderer, event, &cells, &unknown, err))
         return false;
-    *fits = !stray || typed_misfit(stray->name, NULL, err);
+    *fits = !unknown || typed_refuse_value(unknown->name, NULL, err);
     for (size_t i = 0; i < columns->count; i++) {
         struct arrow_builder *column = &events->table.children[i];
         if (arrow_builder_append(column, &cells[i], &renderer->arena))
             continue;
         arrow_builder_append(column, &null, &renderer->arena);
-        *fits = *fits && typed_misfit(column->name, &columns->items[i].type, err);
+        *fits = *fits && typed_refuse_value(column->name, &columns->items[i].type, err);
     }
     return true;
 }
@@ -119,7 +119,7 @@ static bool add_event(struct renderer *renderer, const struct event *event, stru
         if (writer->added[i].kind == ADDED_DIFF && !renderer_parse(renderer, event->diff, &value, err))
             return false;
         if (!arrow_builder_append(&added[i], &value, &renderer->arena))
-            return typed_misfit(added[i].name, &added[i].type, err);
+            return typed_refuse_value(added[i].name, &added[i].type, err);
     }
     arrow_builder_append(&added[writer->added_count], &unfit, &renderer->arena);
     events->table.length++;
@@ -160,11 +160,11 @@ static bool write_group(struct renderer *renderer, struct buffer *out, struct er
     return ok || error_wrap(err, "cannot write Parquet");
 }
 
-static bool has_retyped_column(const struct typed_grids *typed)
+static bool has_retyped_column(const struct typed_columns *typed)
 {
     for (size_t i = 0; i < typed->earlier.columns.count; i++) {
         const struct column *earlier = &typed->earlier.columns.items[i];
-        struct type was = earlier->type, now = grid_find(&typed->row, earlier->name)->type;
+        struct type was = earlier->type, now = column_map_find(&typed->row, earlier->name)->type;
         if (was.kind != TYPE_UNKNOWN &&
             (was.kind != now.kind || was.scale != now.scale || was.precision > now.precision ||
              !bytes_equal(bytes_of(was.avro), bytes_of(now.avro))))
@@ -196,11 +196,11 @@ static bool parquet_finish(struct renderer *renderer, struct buffer *out, struct
            (events->calls->write_footer(events->file, err) || error_wrap(err, "cannot write Parquet"));
 }
 
-const struct style style_parquet = {.extension = "parquet",
-                                    .typed = true,
-                                    .open = parquet_open,
-                                    .start = parquet_start,
-                                    .stop = parquet_stop,
-                                    .check = parquet_check,
-                                    .append = parquet_append,
-                                    .finish = parquet_finish};
+const struct event_format format_parquet = {.extension = "parquet",
+                                            .typed = true,
+                                            .open = parquet_open,
+                                            .start = parquet_start,
+                                            .stop = parquet_stop,
+                                            .check = parquet_check,
+                                            .append = parquet_append,
+                                            .finish = parquet_finish};

@@ -16,12 +16,12 @@ struct walk {
     void (*visit)(struct walk *walk, struct type *type);
     struct buffer path;
     const struct column *column; /* that the path starts with */
-    struct grid *pins;
+    struct column_map *pins;
 
     /* For pinned_update(). */
     const struct writer *writer;
-    struct grid sure,
-        guessed; /* what was published: as recorded, and as the last snapshot's columns suggest */
+    struct column_map recorded; /* the published types, as the state and the registry have them */
+    struct column_map inferred; /* the same, going by the last snapshot's columns */
     struct error *err;
     bool refused;
 };
@@ -46,12 +46,12 @@ static bool same_meaning(struct type a, struct type b)
     return (a.kind == b.kind || (is_decimal(a) && is_decimal(b))) && a.scale == b.scale;
 }
 
-static bool is_counted(struct type type)
+static bool is_stored_as_number(struct type type)
 {
     return is_time(type) || (type.kind >= TYPE_INT32 && type.kind <= TYPE_DOUBLE);
 }
 
-static bool is_sized(struct type type)
+static bool is_stored_as_bytes(struct type type)
 {
     return is_decimal(type) || type.kind == TYPE_TEXT || type.kind == TYPE_BYTES || type.kind == TYPE_UUID ||
            (type.kind == TYPE_JSON && !type.avro);
@@ -62,8 +62,8 @@ static bool is_sized(struct type type)
 static bool is_confusable(struct type a, struct type b)
 {
     return (is_scaled(a) || is_scaled(b)) && !same_meaning(a, b) &&
-           ((is_counted(a) && is_counted(b)) || (is_sized(a) && is_sized(b)) ||
-            (is_time(a) && b.kind == TYPE_NUMBER));
+           ((is_stored_as_number(a) && is_stored_as_number(b)) ||
+            (is_stored_as_bytes(a) && is_stored_as_bytes(b)) || (is_time(a) && b.kind == TYPE_NUMBER));
 }
 
 /* Only there does a record's schema stand apart from it, so that a consumer may read it with another. */
@@ -174,27 +174,27 @@ static void walk_columns(struct walk *walk, struct columns *columns)
 
 static void apply_pin(struct walk *walk, struct type *type)
 {
-    const struct column *pin = grid_find(walk->pins, buffer_bytes(&walk->path));
+    const struct column *pin = column_map_find(walk->pins, buffer_bytes(&walk->path));
     if (pin && !walk->column->declared)
         *type = keep_pinned(walk->writer, pin->type, *type);
 }
 
 void pinned_apply(struct writer *writer)
 {
-    struct grid pins = {0};
+    struct column_map pins = {0};
     struct walk walk = {.visit = apply_pin, .pins = &pins, .writer = writer};
-    grid_add_all(&pins, writer->envelope.pinned);
+    column_map_add_all(&pins, writer->envelope.pinned);
     if (pins.columns.count && (writer->options.topic || writer->options.logged)) {
         walk_columns(&walk, &writer->typed.row.columns);
         walk_columns(&walk, &writer->typed.earlier.columns);
     }
     buffer_free(&walk.path);
-    grid_free(&pins);
+    column_map_free(&pins);
 }
 
 static void set_pin(struct walk *walk, struct type *type)
 {
-    grid_add(walk->pins, &(struct column){.name = buffer_bytes(&walk->path)})->type = *type;
+    column_map_add(walk->pins, &(struct column){.name = buffer_bytes(&walk->path)})->type = *type;
 }
 
 /* Notes the types of the record that is the schema, or is its field `row_field`. */
@@ -239,7 +239,7 @@ static bool is_key(const struct walk *walk)
 }
 
 /* --output-schema asks for a type that the pinned one rules out. Each file of a log has its own schema. */
-static void oppose_given(struct walk *walk, struct type pinned, struct type given)
+static void report_schema_conflict(struct walk *walk, struct type pinned, struct type given)
 {
     char was[TYPED_NAME_BYTES], now[TYPED_NAME_BYTES];
     struct error warning, *err = walk->writer->options.topic ? walk->err : &warning;
@@ -257,20 +257,20 @@ static void oppose_given(struct walk *walk, struct type pinned, struct type give
 static void update_pin(struct walk *walk, struct type *wanted)
 {
     const struct writer *writer = walk->writer;
-    if (!writer->style->typed && !is_key(walk))
+    if (!writer->format->typed && !is_key(walk))
         return;
-    const struct column *pin = grid_find(&walk->sure, buffer_bytes(&walk->path));
+    const struct column *pin = column_map_find(&walk->recorded, buffer_bytes(&walk->path));
     bool is_given = walk->column->declared;
     if (!pin && !is_given) {
-        pin = grid_find(&walk->guessed, buffer_bytes(&walk->path));
+        pin = column_map_find(&walk->inferred, buffer_bytes(&walk->path));
         pin = pin && is_scaled(pin->type) ? pin : NULL;
     }
     struct type type = pin ? keep_pinned(writer, pin->type, *wanted) : *wanted;
-    /* Shards see different values, and must come to one scale with no word between them. */
+    /* Shards see different values, and must choose the same scale without talking to each other. */
     if (!(pin && is_decimal(pin->type)) && !is_given && type.kind == TYPE_NUMBER && writer->options.sharded)
         type = keep_pinned(writer, typed_usual_number, type);
     if (pin && is_given && !same_meaning(type, *wanted) && is_confusable(pin->type, *wanted))
-        oppose_given(walk, pin->type, *wanted);
+        report_schema_conflict(walk, pin->type, *wanted);
     if (is_given)
         type = *wanted;
     if (is_scaled(type) || !same_meaning(type, *wanted))
@@ -279,12 +279,12 @@ static void update_pin(struct walk *walk, struct type *wanted)
 
 bool pinned_update(struct writer *writer, struct columns *out, struct error *err)
 {
-    struct grid pins = {0};
+    struct column_map pins = {0};
     struct walk walk = {.visit = set_pin, .writer = writer, .err = err};
-    walk.pins = &walk.guessed;
+    walk.pins = &walk.inferred;
     walk_columns(&walk, &writer->typed.earlier.columns);
-    walk.pins = &walk.sure;
-    grid_add_all(&walk.sure, writer->envelope.pinned);
+    walk.pins = &walk.recorded;
+    column_map_add_all(&walk.recorded, writer->envelope.pinned);
     bool ok = read_subjects(&walk);
     if (ok) {
         walk.visit = update_pin;
@@ -294,11 +294,11 @@ bool pinned_update(struct writer *writer, struct columns *out, struct error *err
     /* A column that has gone may come back. The limit is for rows with ever new names. */
     const struct columns *earlier = writer->envelope.pinned;
     for (size_t i = 0; earlier && i < earlier->count && pins.columns.count < LIMIT_COLUMNS; i++)
-        grid_add(&pins, &earlier->items[i]);
+        column_map_add(&pins, &earlier->items[i]);
     columns_copy(out, &pins.columns);
-    grid_free(&pins);
-    grid_free(&walk.sure);
-    grid_free(&walk.guessed);
+    column_map_free(&pins);
+    column_map_free(&walk.recorded);
+    column_map_free(&walk.inferred);
     buffer_free(&walk.path);
     return ok && !walk.refused;
 }

@@ -5,11 +5,12 @@
  * pinned, in columns named by their path, and a value that a pinned type cannot hold does not fit. */
 #pragma once
 
-#include "event/formats/style.h"
+#include "event/formats/format.h"
 
 /* Gives the writer's `typed` rows, nested fields included, the types that its envelope pins. */
 void pinned_apply(struct writer *writer);
 
 /* Appends the pins that hold from this snapshot on. The writer was laid out with none applied. It may ask the
- * registry, which also knows what other shards and earlier lives of the stream have published. */
+ * registry, which also knows what other shards have published, and what was published before the state was
+ * lost. */
 bool pinned_update(struct writer *writer, struct columns *out, struct error *err);

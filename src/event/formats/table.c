@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "event/formats/style.h"
+#include "event/formats/format.h"
 #include "event/formats/table_cell.h"
 
 enum { PAGE_LINES = 1000, PAGE_CELLS = 32768, PAGE_BYTES = 4 * 1024 * 1024, GAP_WIDTH = 2 };
@@ -32,21 +32,21 @@ struct page {
     struct line lines[PAGE_LINES];
     size_t count;
     size_t bytes;
-    bool follows; /* another page */
+    bool follows; /* a page has been printed before this one */
 };
 
 /* One column of a page. */
 struct track {
     size_t width;
-    bool wordy, filled, needed, hidden;
+    bool is_left_aligned, filled, needed, hidden;
 };
 
 static bool table_open(struct writer *writer, struct error *err)
 {
     (void)err;
-    grid_add_names(&writer->grid, writer->envelope.key);
-    grid_add_all(&writer->grid, writer->envelope.columns);
-    grid_add_all(&writer->grid, writer->envelope.previous);
+    column_map_add_names(&writer->map, writer->envelope.key);
+    column_map_add_all(&writer->map, writer->envelope.columns);
+    column_map_add_all(&writer->map, writer->envelope.previous);
     for (enum op op = 0; op < OP_COUNT; op++)
         buffer_format(&writer->heads[op], "%s %s", looks[op].sign, writer->op_names[op].data);
     return true;
@@ -74,7 +74,7 @@ static struct table_cell text_cell(struct page *page, struct bytes text, const c
 
 static struct table_cell *new_cells(const struct writer *writer, struct page *page)
 {
-    return arena_alloc(&page->maker.arena, (writer->grid.columns.count + 1) * sizeof(struct table_cell));
+    return arena_alloc(&page->maker.arena, (writer->map.columns.count + 1) * sizeof(struct table_cell));
 }
 
 /* Deletes stay first, and rows with no key in their order. */
@@ -97,7 +97,7 @@ static size_t measure(const struct writer *writer, const struct page *page, enum
         for (size_t line = 0; line < page->count; line++) {
             const struct table_cell *cell = &page->lines[line].cells[view][i];
             track.width = MAX_OF(track.width, cell->width);
-            track.wordy |= cell->wordy;
+            track.is_left_aligned |= cell->is_left_aligned;
             track.filled |= cell->width > 0;
             track.needed |= cell->changed;
         }
@@ -129,19 +129,19 @@ static size_t hide_to_fit(struct track *tracks, size_t count, size_t limit)
 static void print_line(const struct table_cell *cells, const struct track *tracks, size_t count,
                        struct buffer *out)
 {
-    size_t spaces = 0; /* owed to the next text, so that no line ends in any */
+    size_t spaces = 0; /* written only before more text, so that no line ends in spaces */
     for (size_t i = 0; i < count; i++) {
         if (tracks[i].hidden)
             continue;
         size_t padding = tracks[i].width - cells[i].width;
-        spaces += tracks[i].wordy ? 0 : padding;
+        spaces += tracks[i].is_left_aligned ? 0 : padding;
         if (cells[i].text.size) {
             memset(buffer_reserve(out, spaces), ' ', spaces);
             out->size += spaces;
             spaces = 0;
             buffer_add_bytes(out, cells[i].text);
         }
-        spaces += GAP_WIDTH + (tracks[i].wordy ? padding : 0);
+        spaces += GAP_WIDTH + (tracks[i].is_left_aligned ? padding : 0);
     }
     buffer_add_char(out, '\n');
 }
@@ -161,11 +161,11 @@ static void print_page(struct renderer *renderer, struct buffer *out)
     struct page *page = renderer->own;
     if (!page->count)
         return;
-    size_t count = writer->grid.columns.count + 1;
+    size_t count = writer->map.columns.count + 1;
     struct table_cell *titles = new_cells(writer, page);
     titles[0] = (struct table_cell){0};
     for (size_t i = 1; i < count; i++)
-        titles[i] = text_cell(page, writer->grid.columns.items[i - 1].name, COLOUR_BOLD);
+        titles[i] = text_cell(page, writer->map.columns.items[i - 1].name, COLOUR_BOLD);
     struct track *tracks = arena_alloc(&page->maker.arena, count * sizeof *tracks);
     size_t needed = measure(writer, page, VIEW_CHANGES, titles, tracks, count);
     enum view view = writer->options.width && needed > writer->options.width ? VIEW_VALUES : VIEW_CHANGES;
@@ -194,21 +194,21 @@ static void print_page(struct renderer *renderer, struct buffer *out)
 static void show_changes(struct renderer *renderer, const struct value *diff, const struct value *before,
                          const struct value *after, struct table_cell *cells)
 {
-    const struct grid *grid = &renderer->writer->grid;
+    const struct column_map *map = &renderer->writer->map;
     struct page *page = renderer->own;
     for (uint32_t i = 0; diff->kind == VALUE_OBJECT && i < diff->size; i++) {
         struct bytes name = diff->members[i].name;
         const struct value *from = value_member(&diff->members[i].value, BYTES("from"));
         const struct value *to = value_member(&diff->members[i].value, BYTES("to"));
-        const struct column *column = grid_find(grid, name);
+        const struct column *column = column_map_find(map, name);
         for (const char *dot; !column && (dot = memrchr(name.data, '.', name.size));) {
             name.size = (size_t)(dot - name.data);
-            column = grid_find(grid, name);
+            column = column_map_find(map, name);
             from = value_member(before, name);
             to = value_member(after, name);
         }
         if (column)
-            cells[column - grid->columns.items] = table_cell_change(&page->maker, column->name, from, to);
+            cells[column - map->columns.items] = table_cell_change(&page->maker, column->name, from, to);
     }
 }
 
@@ -226,11 +226,11 @@ static bool table_append(struct renderer *renderer, const struct event *event, s
         !renderer_parse(renderer, event->before, &before, err) ||
         !renderer_parse(renderer, event->diff, &diff, err))
         return false;
-    struct value *values = renderer_cells(renderer, &writer->grid);
-    grid_spread(&writer->grid, &key, values);
-    grid_spread(&writer->grid, &row, values);
+    struct value *values = renderer_cells(renderer, &writer->map);
+    column_map_spread(&writer->map, &key, values);
+    column_map_spread(&writer->map, &row, values);
 
-    size_t count = writer->grid.columns.count;
+    size_t count = writer->map.columns.count;
     struct table_cell *cells = new_cells(writer, page);
     cells[0] = text_cell(page, buffer_bytes(&writer->heads[event->op]), looks[event->op].colour);
     for (size_t i = 0; i < count; i++)
@@ -256,9 +256,9 @@ static bool table_finish(struct renderer *renderer, struct buffer *out, struct e
     return true;
 }
 
-const struct style style_table = {.extension = "txt",
-                                  .open = table_open,
-                                  .start = table_start,
-                                  .stop = table_stop,
-                                  .append = table_append,
-                                  .finish = table_finish};
+const struct event_format format_table = {.extension = "txt",
+                                          .open = table_open,
+                                          .start = table_start,
+                                          .stop = table_stop,
+                                          .append = table_append,
+                                          .finish = table_finish};

@@ -9,7 +9,7 @@
 
 enum {
     VALUE_WIDTH = 40,
-    SHARED_BYTES = 12, /* of what two long values start with alike */
+    SHARED_BYTES = 12, /* shown of the common prefix of two long values */
     CLIP_BYTES = 1024, /* bounds a run of characters that have no width */
 };
 
@@ -63,7 +63,7 @@ static void add_part(struct cell_maker *maker, struct table_cell *cell, struct b
 }
 
 /* CSV has numbers as text. */
-static bool is_wordy(const struct value *value)
+static bool aligns_left(const struct value *value)
 {
     if (value->kind != VALUE_TEXT)
         return value->kind != VALUE_NUMBER && value->kind != VALUE_NULL;
@@ -75,7 +75,7 @@ static bool is_wordy(const struct value *value)
     return false;
 }
 
-/* Text is bare, unless `as_json` or its ends would not show. */
+/* Text has no quotes, unless `as_json` is set or its start or end would be invisible. */
 static void spell(const struct value *value, bool as_json, struct buffer *out)
 {
     out->size = 0;
@@ -98,7 +98,7 @@ static struct table_cell keep(struct cell_maker *maker, struct table_cell cell)
 
 struct table_cell table_cell_of(struct cell_maker *maker, const struct value *value, const char *colour)
 {
-    struct table_cell cell = {.wordy = is_wordy(value)};
+    struct table_cell cell = {.is_left_aligned = aligns_left(value)};
     if (value->kind == VALUE_NULL)
         return cell;
     spell(value, false, &maker->sides[0]);
@@ -137,7 +137,7 @@ static void add_change(struct cell_maker *maker, struct table_cell *cell, const 
     if (!maker->options->exact_bytes)
         drop_shared_start(maker->sides);
 
-    cell->wordy |= is_wordy(from) || is_wordy(to);
+    cell->is_left_aligned |= aligns_left(from) || aligns_left(to);
     add_part(maker, cell, buffer_bytes(&maker->sides[0]), COLOUR_RED);
     add_part(maker, cell, BYTES(" -> "), COLOUR_DIM);
     add_part(maker, cell, buffer_bytes(&maker->sides[1]), COLOUR_GREEN);
@@ -148,7 +148,7 @@ struct table_cell table_cell_change(struct cell_maker *maker, struct bytes colum
 {
     struct member_changes members;
     member_changes_find(maker->options, column, from, to, &maker->arena, &members);
-    struct table_cell cell = {.wordy = members.count > 0, .changed = true};
+    struct table_cell cell = {.is_left_aligned = members.count > 0, .changed = true};
     if (!members.count)
         add_change(maker, &cell, from, to);
     for (size_t i = 0; i < MIN_OF(members.count, MEMBER_CHANGES_KEPT); i++) {

@@ -14,9 +14,9 @@
 
 /* A zeroed struct is blank. */
 struct table_cell {
-    struct bytes text; /* with any colours */
-    size_t width;      /* on a terminal */
-    bool wordy;        /* not blank and not a number, so better aligned left */
+    struct bytes text;    /* with any colours */
+    size_t width;         /* on a terminal */
+    bool is_left_aligned; /* not blank and not a number, so better aligned left */
     bool changed;
 };
 

@@ -41,25 +41,25 @@ static struct type written_type(struct type type)
     return (struct type){.kind = TYPE_JSON};
 }
 
-static bool is_found_number(struct type type)
+static bool is_inferred_number(struct type type)
 {
     return type.kind == TYPE_INT64 || type.kind == TYPE_NUMBER;
 }
 
-/* A type that was found from values stays as wide as it was; one that was declared anew is taken as it is. */
-static struct type steady_type(const struct column *column, const struct column *earlier)
+/* A type that is inferred from values never narrows between snapshots. A declared type is taken as it is. */
+static struct type carried_over_type(const struct column *column, const struct column *earlier)
 {
     if (!earlier)
         return column->type;
     if (column->type.kind == TYPE_UNKNOWN ||
         (!column->declared && earlier->type.kind == TYPE_JSON && !earlier->type.avro))
         return earlier->type;
-    if (is_found_number(column->type) && is_found_number(earlier->type))
+    if (is_inferred_number(column->type) && is_inferred_number(earlier->type))
         return type_widen(earlier->type, column->type);
     return column->type;
 }
 
-static bool add_given(struct writer *writer, struct error *err)
+static bool add_output_schema(struct writer *writer, struct error *err)
 {
     const char *path = writer->options.schema_file;
     struct schema *schema = NULL;
@@ -68,7 +68,7 @@ static bool add_given(struct writer *writer, struct error *err)
     for (size_t i = 0; i < schema->shape.columns.count; i++) {
         struct column column = schema->shape.columns.items[i];
         column.type = written_type(column.type);
-        grid_add(&writer->typed.row, &column);
+        column_map_add(&writer->typed.row, &column);
     }
     bool is_record = schema->row;
     schema_free(schema);
@@ -77,43 +77,44 @@ static bool add_given(struct writer *writer, struct error *err)
                      "%s: --output-schema must be an Avro record, with a field for each column", path);
 }
 
-void typed_add_key(const struct grid *row, struct bytes name, struct grid *key)
+void typed_add_key(const struct column_map *row, struct bytes name, struct column_map *key)
 {
-    const struct column *column = grid_find(row, name);
+    const struct column *column = column_map_find(row, name);
     column = column ? column : content_key_column(name);
     if (column && column->type.kind != TYPE_JSON)
-        grid_add(key, column);
+        column_map_add(key, column);
     else
-        grid_add(key, &(struct column){.name = name, .type.kind = TYPE_JSON});
+        column_map_add(key, &(struct column){.name = name, .type.kind = TYPE_JSON});
 }
 
 bool typed_lay_out_rows(struct writer *writer, struct error *err)
 {
-    if (writer->options.schema_file && !add_given(writer, err))
+    if (writer->options.schema_file && !add_output_schema(writer, err))
         return false;
     const struct envelope *envelope = &writer->envelope;
-    struct grid previous = {0};
-    grid_add_all(&previous, envelope->previous);
+    struct column_map previous = {0};
+    column_map_add_all(&previous, envelope->previous);
     for (size_t i = 0; envelope->columns && i < envelope->columns->count; i++) {
         const struct column *column = &envelope->columns->items[i];
-        struct type type = steady_type(column, grid_find(&previous, column->name));
-        grid_add(&writer->typed.row, &(struct column){.name = column->name, .type = written_type(type)});
+        struct type type = carried_over_type(column, column_map_find(&previous, column->name));
+        column_map_add(&writer->typed.row,
+                       &(struct column){.name = column->name, .type = written_type(type)});
     }
     for (size_t i = 0; i < previous.columns.count; i++) {
         const struct column *earlier = &previous.columns.items[i];
         struct column column = {.name = earlier->name, .type = written_type(earlier->type)};
-        grid_add(&writer->typed.earlier, &column);
-        /* Not a nested one: after a rename, another column defines the same named types. */
+        column_map_add(&writer->typed.earlier, &column);
+        /* A nested column is not carried over: if it was renamed, its named types would be defined twice. */
         if (!column.type.avro)
-            grid_add(&writer->typed.row, &column);
+            column_map_add(&writer->typed.row, &column);
     }
     /* Only Avro has a key beside the row. */
     for (size_t i = 0; envelope->key && i < envelope->key->count; i++) {
         const struct column *part = content_key_column(bytes_of(envelope->key->items[i]));
         if (part && writer->options.format != OUTPUT_AVRO)
-            grid_add(&writer->typed.row, part);
+            column_map_add(&writer->typed.row, part);
     }
-    grid_free(&previous);
+    column_map_free(&previous);
     return true;
 }
 
@@ -128,7 +129,8 @@ bool typed_lay_out(struct writer *writer, struct error *err)
     return true;
 }
 
-/* CSV has only text, so --output-schema has to read it. What cannot be read stays, and will not fit. */
+/* CSV has only text, so it is parsed as --output-schema's type. Text that does not parse is left as it is,
+ * and is refused later. */
 static void coerce(struct renderer *renderer, enum type_kind kind, struct value *cell)
 {
     struct value read = *cell;
@@ -141,19 +143,19 @@ static void coerce(struct renderer *renderer, enum type_kind kind, struct value 
         *cell = read;
 }
 
-bool typed_cells(struct renderer *renderer, const struct grid *grid, struct bytes json, struct value **cells,
-                 const struct member **stray, struct error *err)
+bool typed_cells(struct renderer *renderer, const struct column_map *map, struct bytes json,
+                 struct value **cells, const struct member **unknown, struct error *err)
 {
     struct value object;
     if (!renderer_parse(renderer, json, &object, err))
         return false;
-    *cells = renderer_cells(renderer, grid);
-    *stray = grid_spread(grid, &object, *cells);
-    bool is_key = grid != &renderer->writer->typed.row;
-    for (size_t i = 0; renderer->writer->options.schema_file && i < grid->columns.count; i++) {
+    *cells = renderer_cells(renderer, map);
+    *unknown = column_map_spread(map, &object, *cells);
+    bool is_key = map != &renderer->writer->typed.row;
+    for (size_t i = 0; renderer->writer->options.schema_file && i < map->columns.count; i++) {
         struct value cell = (*cells)[i];
-        if (grid->columns.items[i].declared)
-            coerce(renderer, grid->columns.items[i].type.kind, &cell);
+        if (map->columns.items[i].declared)
+            coerce(renderer, map->columns.items[i].type.kind, &cell);
         /* The keys "1" and "1.0" differ, and must not become one. */
         if (!is_key || cell.kind != VALUE_NUMBER ||
             bytes_equal(value_bytes(&cell), value_bytes(&(*cells)[i])))
@@ -172,7 +174,7 @@ const char *typed_name(struct type type, char name[TYPED_NAME_BYTES])
     return name;
 }
 
-bool typed_misfit(struct bytes name, const struct type *type, struct error *err)
+bool typed_refuse_value(struct bytes name, const struct type *type, struct error *err)
 {
     name = text_clip(name, QUOTED_NAME_BYTES);
     if (!type)
@@ -211,8 +213,8 @@ bool typed_real(struct type type, const struct value *value, struct arena *arena
     return back.kind == value->kind && bytes_equal(value_bytes(&back), value_bytes(value));
 }
 
-/* The integer is in two's complement and has room; a negative one grows by subtracting its digits. */
-static void push_digit(unsigned char *integer, size_t size, int digit)
+/* The integer is in two's complement and has room; the digits of a negative one are passed negated. */
+static void append_digit(unsigned char *integer, size_t size, int digit)
 {
     int carry = digit;
     for (size_t i = size; i-- > 0;) {
@@ -241,9 +243,9 @@ bool typed_decimal(struct type type, const struct value *value, struct buffer *o
     unsigned char *integer = memset(buffer_reserve(out, size), 0, size);
     for (size_t i = 0; i < digits.size; i++)
         if (digits.data[i] != '.')
-            push_digit(integer, size, sign * (digits.data[i] - '0'));
+            append_digit(integer, size, sign * (digits.data[i] - '0'));
     for (; places < (size_t)type.scale; places++)
-        push_digit(integer, size, 0);
+        append_digit(integer, size, 0);
 
     size_t spare = 0;
     while (spare + 1 < size && integer[spare] == (integer[spare + 1] & 0x80 ? 0xFF : 0))

@@ -1,9 +1,9 @@
 /* Rows under a schema, for the formats that have one: which columns, of which types. */
 #pragma once
 
-#include "event/formats/style.h"
+#include "event/formats/format.h"
 
-/* Fills the writer's `typed` grids. In them, `declared` means by --output-schema, and a
+/* Fills the writer's `typed` column maps. In them, `declared` means by --output-schema, and a
  * TYPE_NUMBER or TYPE_DECIMAL has the precision and scale that it is written with. */
 bool typed_lay_out(struct writer *writer, struct error *err);
 
@@ -18,14 +18,14 @@ enum { TYPED_NAME_BYTES = 48 };
 const char *typed_name(struct type type, char name[TYPED_NAME_BYTES]);
 
 /* Adds a key's member with the type of its column in `row`. Paths and nested values are JSON text. */
-void typed_add_key(const struct grid *row, struct bytes name, struct grid *key);
+void typed_add_key(const struct column_map *row, struct bytes name, struct column_map *key);
 
-/* Parses a row or key to one cell for each column. *stray is a member that has none, or NULL. */
-bool typed_cells(struct renderer *renderer, const struct grid *grid, struct bytes json, struct value **cells,
-                 const struct member **stray, struct error *err);
+/* Parses a row or key to one cell for each column. *unknown is a member that has none, or NULL. */
+bool typed_cells(struct renderer *renderer, const struct column_map *map, struct bytes json,
+                 struct value **cells, const struct member **unknown, struct error *err);
 
 /* Sets the ERROR_INPUT for a value that its column cannot hold; `type` is NULL if there is no column. */
-bool typed_misfit(struct bytes name, const struct type *type, struct error *err);
+bool typed_refuse_value(struct bytes name, const struct type *type, struct error *err);
 
 /* Appends "snapcdc.STREAM", with the stream's name made legal for Avro. */
 void typed_add_namespace(const struct writer *writer, struct buffer *out);

@@ -1,4 +1,4 @@
-#include "event/formats/style.h"
+#include "event/formats/format.h"
 
 #include "json/write.h"
 
@@ -11,9 +11,9 @@ bool renderer_parse(struct renderer *renderer, struct bytes json, struct value *
     return json_parse(renderer->parser, json, &renderer->arena, out, err);
 }
 
-struct value *renderer_cells(struct renderer *renderer, const struct grid *grid)
+struct value *renderer_cells(struct renderer *renderer, const struct column_map *map)
 {
-    size_t size = grid->columns.count * sizeof(struct value);
+    size_t size = map->columns.count * sizeof(struct value);
     return memset(arena_alloc(&renderer->arena, size), 0, size);
 }
 

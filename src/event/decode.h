@@ -1,4 +1,4 @@
-/* The events of each output format, told apart and taken to pieces. For event_reader.c. */
+/* Detects the output format of an event, and decodes its members. For reader.c. */
 #pragma once
 
 #include "base/arena.h"

@@ -1,12 +1,12 @@
-/* What writer.c and the output formats know of each other. */
+/* The interface between writer.c and the output formats. */
 #pragma once
 
-#include "event/formats/grid.h"
+#include "event/formats/column_map.h"
 #include "event/writer.h"
 #include "json/parse.h"
 
 /* One format. What it does not need is NULL. */
-struct style {
+struct event_format {
     const char *extension;
     bool typed; /* it has a schema, which an event may not fit */
 
@@ -31,8 +31,8 @@ struct style {
     bool (*check)(struct renderer *renderer, const struct event *event, struct error *err);
 };
 
-extern const struct style style_json, style_avro, style_debezium, style_connect, style_upsert, style_flat,
-    style_csv, style_table, style_parquet;
+extern const struct event_format format_json, format_avro, format_debezium, format_connect, format_upsert,
+    format_flat, format_csv, format_table, format_parquet;
 
 enum { ADDED_COLUMNS_LIMIT = 6 };
 
@@ -44,32 +44,32 @@ struct added_column {
 };
 
 struct writer {
-    const struct style *style;
+    const struct event_format *format;
     struct output_options options;
     struct envelope envelope;
     struct bytes op_names[OP_COUNT];
     struct buffer topics[OP_COUNT];
 
-    /* Filled by the style, as far as it needs them. */
+    /* Filled by the format, as far as it needs them. */
     struct buffer header;          /* what starts a byte stream */
     struct buffer heads[OP_COUNT]; /* the parts that all events of an op share */
     struct buffer tail;            /* and that all events share */
-    struct grid grid;
+    struct column_map map;
     struct arena arena;
     struct added_column added[ADDED_COLUMNS_LIMIT];
     size_t added_count;
     struct value op_values[OP_COUNT]; /* of the added column that holds the op */
 
     /* For values or keys with a schema; see typed.h. */
-    struct typed_grids {
-        struct grid row, key;
-        struct grid earlier; /* the last snapshot's rows */
+    struct typed_columns {
+        struct column_map row, key;
+        struct column_map earlier; /* the last snapshot's rows */
     } typed;
     struct buffer opening, key_opening; /* Connect's schemas, up to the payload */
     struct avro_part {
         struct buffer schema;
-        struct avro_form *form; /* NULL if this part of a record is not Avro */
-        int32_t ids[OP_COUNT];  /* once it is registered */
+        struct avro_class *value_class; /* NULL if this part of a record is not Avro */
+        int32_t ids[OP_COUNT];          /* once it is registered */
     } avro_value, avro_key;
 };
 
@@ -89,9 +89,9 @@ struct renderer {
 bool renderer_parse(struct renderer *renderer, struct bytes json, struct value *out, struct error *err);
 
 /* Null cells in the arena. */
-struct value *renderer_cells(struct renderer *renderer, const struct grid *grid);
+struct value *renderer_cells(struct renderer *renderer, const struct column_map *map);
 
-/* The most that an event tells of its row: `after`, `before` or the key. */
+/* The first that the event has of `after`, `before` and the key. */
 static inline struct bytes event_row(const struct event *event)
 {
     return event->after.size ? event->after : event->before.size ? event->before : event->key;

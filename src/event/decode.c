@@ -1,4 +1,4 @@
-#include "event/parts.h"
+#include "event/decode.h"
 
 #include "row/calendar.h"
 #include "json/parse.h"

@@ -1,0 +1,64 @@
+#include "event/formats/column_map.h"
+
+struct column *column_map_find(const struct column_map *map, struct bytes name)
+{
+    json_t *position =
+        map->index ? json_object_getn(map->index, name.size ? name.data : "", name.size) : NULL;
+    return position ? &map->columns.items[json_integer_value(position)] : NULL;
+}
+
+struct column *column_map_add(struct column_map *map, const struct column *column)
+{
+    struct column *known = column_map_find(map, column->name);
+    if (known)
+        return known;
+    if (!map->index)
+        map->index = json_object();
+    size_t position = map->columns.count;
+    columns_add(&map->columns, column);
+    struct column *added = &map->columns.items[position];
+    json_object_setn_new_nocheck(map->index, added->name.data, added->name.size,
+                                 json_integer((json_int_t)position));
+    return added;
+}
+
+void column_map_add_all(struct column_map *map, const struct columns *columns)
+{
+    for (size_t i = 0; columns && i < columns->count; i++)
+        column_map_add(map, &columns->items[i]);
+}
+
+void column_map_add_names(struct column_map *map, const struct strings *names)
+{
+    for (size_t i = 0; names && i < names->count; i++)
+        column_map_add(map, &(struct column){.name = bytes_of(names->items[i])});
+}
+
+void column_map_free(struct column_map *map)
+{
+    columns_free(&map->columns);
+    json_decref(map->index);
+    *map = (struct column_map){0};
+}
+
+const struct member *column_map_spread(const struct column_map *map, const struct value *object,
+                                       struct value *cells)
+{
+    const struct columns *columns = &map->columns;
+    const struct member *unknown = NULL;
+    size_t next = 0; /* members nearly always come in the columns' order */
+    for (uint32_t i = 0; object->kind == VALUE_OBJECT && i < object->size; i++) {
+        const struct member *member = &object->members[i];
+        bool in_order = next < columns->count && bytes_equal(columns->items[next].name, member->name);
+        const struct column *column = in_order ? &columns->items[next] : column_map_find(map, member->name);
+        if (column)
+            next = (size_t)(column - columns->items) + 1;
+        if (member->value.kind == VALUE_NULL)
+            continue;
+        if (column)
+            cells[next - 1] = member->value;
+        else if (!unknown)
+            unknown = member;
+    }
+    return unknown;
+}
