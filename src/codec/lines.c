@@ -12,7 +12,7 @@ bool lines_refuse_long_row(struct error *err)
     return error_set(err, ERROR_INPUT, "a row is over the limit of 16 MiB");
 }
 
-bool lines_refuse_cut(const char *sign, struct error *err)
+bool lines_refuse_truncated(const char *sign, struct error *err)
 {
     error_put(err, ERROR_INPUT, "the input is cut short: %s", sign);
     return error_hint(err, "export or copy it again");
@@ -44,8 +44,8 @@ bool lines_next(struct lines *lines, const struct codec *codec, struct batch *ba
     const size_t most = LIMIT_ROW_BYTES + sizeof "\r\n" - 1;
     struct buffer *data = &batch->data;
     uint64_t offset = lines->stream->offset;
-    struct cut cut = {0};
-    for (size_t wanted = lines->batch_bytes; !cut.size; wanted = MIN_OF(wanted * 2, most)) {
+    struct whole_rows whole = {0};
+    for (size_t wanted = lines->batch_bytes; !whole.size; wanted = MIN_OF(wanted * 2, most)) {
         if (data->size == most) {
             lines_refuse_long_row(err);
             error_put_hint(err, "%s", lines->long_row_hint);
@@ -53,25 +53,25 @@ bool lines_next(struct lines *lines, const struct codec *codec, struct batch *ba
         }
         if (!byte_stream_read(lines->stream, wanted - data->size, data, err))
             return false;
-        cut = lines->find_cut(lines, buffer_bytes(data));
-        if (!cut.size && data->size < wanted) {
+        whole = lines->find_whole_rows(lines, buffer_bytes(data));
+        if (!whole.size && data->size < wanted) {
             data->size = lines_without_end_mark(buffer_bytes(data)).size;
             if (!data->size)
                 return true;
             if (!lines->check_tail(lines, buffer_bytes(data), err))
                 return add_place(lines, err);
-            cut.size = data->size;
+            whole.size = data->size;
         }
     }
-    byte_stream_unread(lines->stream, bytes_from(buffer_bytes(data), cut.size));
-    data->size = cut.size;
+    byte_stream_unread(lines->stream, bytes_from(buffer_bytes(data), whole.size));
+    data->size = whole.size;
     /* simdjson looks one byte past a broken row when it picks an error. */
     data->data[data->size] = '\0';
     batch->codec = codec;
     batch->first = lines->number;
     batch->fd = lines->stream->fd;
     batch->offset = offset;
-    lines->number += cut.lines;
+    lines->number += whole.lines;
     return true;
 }
 

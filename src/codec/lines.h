@@ -1,11 +1,11 @@
-/* Cuts a text stream into batches of whole rows, for formats whose rows end with a line. */
+/* Splits a text stream into batches of whole rows, for formats whose rows end with a line. */
 #pragma once
 
 #include "codec/source.h"
 #include "io/byte_stream.h"
 
 /* The whole rows at the start of some text. */
-struct cut {
+struct whole_rows {
     size_t size;
     uint64_t lines;
 };
@@ -14,11 +14,12 @@ struct lines {
     struct byte_stream *stream;
     size_t batch_bytes;
     uint64_t number;           /* of the next line */
-    const char *long_row_hint; /* the likely cause of a row with no end in sight */
+    const char *long_row_hint; /* the hint for a row that is over the limit on size */
 
-    struct cut (*find_cut)(const struct lines *lines, struct bytes text);
+    struct whole_rows (*find_whole_rows)(const struct lines *lines, struct bytes text);
 
-    /* Judges what follows the last row end. The caller adds the place. */
+    /* Given the text after the input's last line end, fails if that is a truncated row. The caller adds the
+     * place. */
     bool (*check_tail)(struct lines *lines, struct bytes tail, struct error *err);
 };
 
@@ -43,7 +44,7 @@ struct bytes lines_without_comments(struct bytes text, const char *comment);
 
 /* Both set an ERROR_INPUT with no place, and return false. */
 bool lines_refuse_long_row(struct error *err);
-bool lines_refuse_cut(const char *sign, struct error *err);
+bool lines_refuse_truncated(const char *sign, struct error *err);
 
 /* Works out line numbers within a batch when they are asked for, in linear time overall. */
 struct line_counter {

@@ -1,4 +1,4 @@
-/* How rows get in: a source cuts its input into batches, one at a time, and
+/* How rows get in: a source splits its input into batches, one at a time, and
  * decoders turn batches into rows on every core.
  *
  * Most rows are decoded once and forgotten. The few that changed are decoded

@@ -255,7 +255,7 @@ static bool check_not_empty(const struct candidate *input, struct error *err)
         return false;
     if (start.size || !is_named(input, "*.@(zip|tar|tgz|gz|zst|bz2|xz|xlsx|xlsm|xml)"))
         return true;
-    lines_refuse_cut("it has no bytes", err);
+    lines_refuse_truncated("it has no bytes", err);
     return error_wrap(err, "%s", input->name);
 }
 

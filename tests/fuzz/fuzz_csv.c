@@ -10,17 +10,17 @@ static void compare_scanners(struct csv_syntax syntax, struct bytes text)
     static const struct csv_dialect no_dialect;
     uint32_t want_ends[WANTED_ENDS + CSV_SPARE_ENDS], ends[WANTED_ENDS + CSV_SPARE_ENDS];
     struct csv_line want = csv_scanner(0)->split(syntax, text, want_ends, WANTED_ENDS);
-    struct cut want_cut = csv_scanner(0)->cut(syntax, text);
+    struct whole_rows want_whole = csv_scanner(0)->find_whole_rows(syntax, text);
     /* The last is the scanner of dialects, given one that adds nothing. */
     for (size_t rank = 1; csv_scanner(rank - 1); rank++) {
         syntax.dialect = csv_scanner(rank) ? NULL : &no_dialect;
         const struct csv_scanner *scanner = syntax.dialect ? csv_scanner_for(syntax) : csv_scanner(rank);
         struct csv_line line = scanner->split(syntax, text, ends, WANTED_ENDS);
-        struct cut cut = scanner->cut(syntax, text);
+        struct whole_rows whole = scanner->find_whole_rows(syntax, text);
         size_t noted = line.cells < WANTED_ENDS ? line.cells : WANTED_ENDS;
         if (line.size != want.size || line.cells != want.cells || line.traits != want.traits ||
-            memcmp(ends, want_ends, noted * sizeof *ends) != 0 || cut.size != want_cut.size ||
-            cut.lines != want_cut.lines)
+            memcmp(ends, want_ends, noted * sizeof *ends) != 0 || whole.size != want_whole.size ||
+            whole.lines != want_whole.lines)
             abort();
     }
 }

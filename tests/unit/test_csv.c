@@ -176,7 +176,7 @@ enum { SAMPLE_BYTES = 300 };
 struct expected {
     struct csv_line line;
     uint32_t ends[SAMPLE_BYTES + 1];
-    struct cut cut;
+    struct whole_rows whole;
 };
 
 /* The rules of scan.h, one byte at a time. */
@@ -198,7 +198,7 @@ static struct expected scan_slowly(struct csv_syntax syntax, struct bytes text)
             if (ends_line && !want.line.traits)
                 want.line = (struct csv_line){i, want.line.cells, CSV_ENDED};
             if (ends_line && (c == '\n' || i + 1 < text.size))
-                want.cut = (struct cut){i + 1, lines};
+                want.cut = (struct whole_rows){i + 1, lines};
         } else if (c == syntax.quote && place == MAY_OPEN) {
             place = INSIDE;
         } else {
@@ -233,7 +233,7 @@ static void every_scanner_follows_the_rules(void **state)
         assert_int_equal(!(traits & CSV_NOT_ASCII), !memchr(data, '\xe9', want.line.size));
         for (size_t rank = 0; csv_scanner(rank); rank++) {
             struct csv_line line = csv_scanner(rank)->split(syntax, text, ends, SAMPLE_BYTES + 1);
-            struct cut cut = csv_scanner(rank)->cut(syntax, text);
+            struct whole_rows whole = csv_scanner(rank)->find_whole_rows(syntax, text);
             assert_int_equal(line.size, want.line.size);
             assert_int_equal(line.cells, want.line.cells);
             assert_int_equal(line.traits, traits);
@@ -244,12 +244,12 @@ static void every_scanner_follows_the_rules(void **state)
                 struct value cell = csv_cell((struct bytes){data + start, ends[i] - start});
                 assert_memory_equal(&cells[i], &cell, sizeof cell);
             }
-            assert_int_equal(cut.size, want.cut.size);
-            assert_int_equal(cut.lines, want.cut.lines);
+            assert_int_equal(whole.size, want.whole.size);
+            assert_int_equal(whole.lines, want.whole.lines);
         }
         syntax.dialect = &(struct csv_dialect){0};
         struct csv_line line = csv_scanner_for(syntax)->split(syntax, text, ends, SAMPLE_BYTES + 1);
-        struct cut cut = csv_scanner_for(syntax)->cut(syntax, text);
+        struct whole_rows whole = csv_scanner_for(syntax)->find_whole_rows(syntax, text);
         assert_int_equal(line.size, want.line.size);
         assert_int_equal(line.traits, traits);
         assert_memory_equal(ends, want.ends, want.line.cells * sizeof *ends);

@@ -14,7 +14,7 @@ void csv_cells_init(struct csv_cells *cells, struct csv_syntax syntax, size_t ca
         .capacity = capacity,
         .nulls = options ? options->nulls : (struct strings){0},
         .quoted_empty_is_text = options && options->quoted_empty_is_text,
-        .doubts_backslash = options && !options->quote_given && !options->escape,
+        .rejects_escaped_quote = options && !options->quote_given && !options->escape,
         .scanner = csv_scanner_for(syntax),
         .ends = memory_new(capacity + CSV_SPARE_ENDS, sizeof *cells->ends),
     };
@@ -73,7 +73,7 @@ static struct bytes unquote(struct csv_cells *cells, struct bytes cell, char esc
     if (!text_trim((struct bytes){from, (size_t)(end - from)}).size)
         return quoted;
     /* Such as `"Doc" Brown`: the quotes are text, unless they hid what would have ended the cell. */
-    cells->misquoted |= has_break(quoted, cells->syntax) || (cells->doubts_backslash && from[-2] == '\\');
+    cells->misquoted |= has_break(quoted, cells->syntax) || (cells->rejects_escaped_quote && from[-2] == '\\');
     return cell;
 }
 
@@ -96,7 +96,7 @@ static void strip_quotes(struct value *values, size_t count, char quote)
     }
 }
 
-OUT_OF_LINE static void refine(struct csv_cells *cells, size_t count)
+OUT_OF_LINE static void clean_cells(struct csv_cells *cells, size_t count)
 {
     const struct csv_syntax syntax = cells->syntax;
     const char escape = (char)(syntax.dialect ? syntax.dialect->escape : '\0');
@@ -143,7 +143,7 @@ bool csv_cells_read(struct csv_cells *cells, struct bytes text)
     bool quoted = line.traits & CSV_QUOTED;
     if (cells->syntax.spaced || cells->syntax.dialect || cells->nulls.count ||
         (line.traits & (CSV_AFTER_QUOTE | CSV_OPEN_QUOTE)) || (quoted && cells->quoted_empty_is_text))
-        refine(cells, count);
+        clean_cells(cells, count);
     else if (quoted)
         strip_quotes(cells->values, count, cells->syntax.quote);
     return true;

@@ -17,7 +17,7 @@ struct csv_cells {
 
     struct strings nulls; /* borrowed */
     bool quoted_empty_is_text;
-    bool doubts_backslash; /* no option says how quotes are written, so \" may be meant as an escape */
+    bool rejects_escaped_quote; /* no option says how quotes are written, so \" may be meant as an escape */
     const struct csv_scanner *scanner;
     uint32_t *ends;
     struct arena arena;

@@ -5,7 +5,7 @@ static bool ends_line(char c)
     return c == '\n' || c == '\r';
 }
 
-static struct csv_line pass_comment(struct bytes text)
+static struct csv_line skip_comment(struct bytes text)
 {
     size_t size = 0;
     while (size < text.size && !ends_line(text.data[size]))
@@ -25,7 +25,7 @@ static struct csv_line split(struct csv_syntax syntax, struct bytes text, uint32
     const struct csv_dialect dialect = *syntax.dialect;
     if (dialect.comment.size && text.size >= dialect.comment.size &&
         memcmp(text.data, dialect.comment.data, dialect.comment.size) == 0)
-        return pass_comment(text);
+        return skip_comment(text);
     enum { AT_START, BARE, INSIDE, CLOSED } place = AT_START;
     struct csv_line line = {0};
     unsigned high_bits = 0;
@@ -64,19 +64,19 @@ static void slice(const char *row, const uint32_t *ends, size_t count, struct va
     csv_scanner(0)->slice(row, ends, count, cells);
 }
 
-static struct cut cut(struct csv_syntax syntax, struct bytes text)
+static struct whole_rows find_whole_rows(struct csv_syntax syntax, struct bytes text)
 {
     text.size -= text.size && text.data[text.size - 1] == '\r';
     size_t size = 0;
     for (struct csv_line line; (line = split(syntax, bytes_from(text, size), NULL, 0)).traits & CSV_ENDED;)
         size += line.size + 1;
     struct line_counter counter = {text.data, 0};
-    return (struct cut){size, line_counter_advance(&counter, text.data + size, LINE_ENDS_ANY)};
+    return (struct whole_rows){size, line_counter_advance(&counter, text.data + size, LINE_ENDS_ANY)};
 }
 
 const struct csv_scanner *csv_scanner_for(struct csv_syntax syntax)
 {
-    static const struct csv_scanner scanner = {split, slice, cut};
+    static const struct csv_scanner scanner = {split, slice, find_whole_rows};
     return syntax.dialect ? &scanner : csv_scanner(0);
 }
 

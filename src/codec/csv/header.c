@@ -37,7 +37,7 @@ bool csv_refuse_misquoted(struct csv_syntax syntax, struct bytes row, struct err
 
 bool csv_refuse_open_quote(struct csv_syntax syntax, struct bytes row, struct error *err)
 {
-    lines_refuse_cut("a quote is never closed", err);
+    lines_refuse_truncated("a quote is never closed", err);
     return error_hint(err, "export or copy it again; %s",
                       csv_seems_escaped(syntax, row, syntax.quote)
                           ? "if a backslash escapes a quote in this file, pass --escape '\\'"

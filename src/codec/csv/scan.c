@@ -156,7 +156,7 @@ INLINE size_t pass_quoted_rows(match_fn match, struct csv_syntax syntax, struct 
     return size;
 }
 
-INLINE struct cut cut(match_fn match, struct csv_syntax syntax, struct bytes text)
+INLINE struct whole_rows find_whole_rows(match_fn match, struct csv_syntax syntax, struct bytes text)
 {
     text.size -= text.size && text.data[text.size - 1] == '\r';
     if (syntax.quote && memchr(text.data, syntax.quote, text.size))
@@ -170,7 +170,7 @@ INLINE struct cut cut(match_fn match, struct csv_syntax syntax, struct bytes tex
         lines += count_of((returns | (feeds & ~(returns << 1 | after_return))) & bytes_within(text, at));
         after_return = returns >> 63;
     }
-    return (struct cut){text.size, lines};
+    return (struct whole_rows){text.size, lines};
 }
 
 /* The top bit of each of a word's bytes, in memory order. */
@@ -222,7 +222,7 @@ static struct csv_line plain_split(struct csv_syntax syntax, struct bytes text, 
     return split(plain_match, plain_high, plain_positions, syntax, text, ends, wanted);
 }
 
-static struct cut plain_cut(struct csv_syntax syntax, struct bytes text)
+static struct whole_rows plain_cut(struct csv_syntax syntax, struct bytes text)
 {
     return cut(plain_match, syntax, text);
 }
@@ -253,7 +253,7 @@ static struct csv_line sse2_split(struct csv_syntax syntax, struct bytes text, u
     return split(sse2_match, sse2_high, plain_positions, syntax, text, ends, wanted);
 }
 
-static struct cut sse2_cut(struct csv_syntax syntax, struct bytes text)
+static struct whole_rows sse2_cut(struct csv_syntax syntax, struct bytes text)
 {
     return cut(sse2_match, syntax, text);
 }
@@ -317,7 +317,7 @@ AVX2 static struct csv_line avx2_split(struct csv_syntax syntax, struct bytes te
     return split(avx2_match, avx2_high, avx2_positions, syntax, text, ends, wanted);
 }
 
-AVX2 static struct cut avx2_cut(struct csv_syntax syntax, struct bytes text)
+AVX2 static struct whole_rows avx2_cut(struct csv_syntax syntax, struct bytes text)
 {
     return cut(avx2_match, syntax, text);
 }
@@ -354,7 +354,7 @@ AVX512 static struct csv_line avx512_split(struct csv_syntax syntax, struct byte
     return split(avx512_match, avx512_high, avx512_positions, syntax, text, ends, wanted);
 }
 
-AVX512 static struct cut avx512_cut(struct csv_syntax syntax, struct bytes text)
+AVX512 static struct whole_rows avx512_cut(struct csv_syntax syntax, struct bytes text)
 {
     return cut(avx512_match, syntax, text);
 }

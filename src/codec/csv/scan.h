@@ -53,7 +53,7 @@ struct csv_scanner {
     void (*slice)(const char *row, const uint32_t *ends, size_t count, struct value *cells);
 
     /* More text may follow, so a carriage return at the very end does not yet end a row. */
-    struct cut (*cut)(struct csv_syntax syntax, struct bytes text);
+    struct whole_rows (*find_whole_rows)(struct csv_syntax syntax, struct bytes text);
 };
 
 /* The scanners that this processor can run for a syntax with no dialect: the fastest at 0, a plain one last,

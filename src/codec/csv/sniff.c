@@ -14,7 +14,7 @@ struct trial {
     size_t header_at, width, titles;
     size_t split; /* rows from the header on that have several cells */
     size_t clean; /* those of them with no quote out of place */
-    size_t tidy;  /* clean ones that are as wide as the header */
+    size_t full_width; /* clean ones that are as wide as the header */
     bool decimal_commas;
 };
 
@@ -76,7 +76,7 @@ static void note_row(struct trial *trial, const struct csv_sample *sample, const
     trial->split += width > 1;
     bool clean = width > 1 && !cells->misquoted && !(cells->line.traits & CSV_STRAY_QUOTE);
     trial->clean += clean;
-    trial->tidy += clean && width == trial->width;
+    trial->full_width += clean && width == trial->width;
 }
 
 static struct trial try_delimiter(const struct csv_sample *sample, char delimiter, struct csv_cells *cells)
@@ -118,11 +118,11 @@ static bool is_better(const struct trial *a, const struct trial *b)
     if (!is_table(a))
         return a->first_width > b->first_width ||
                (a->first_width == b->first_width && a->syntax.delimiter == ',');
-    if ((a->tidy == a->rows) != (b->tidy == b->rows))
-        return a->tidy == a->rows;
+    if ((a->full_width == a->rows) != (b->full_width == b->rows))
+        return a->full_width == a->rows;
     if (a->clean != b->clean)
         return a->clean > b->clean;
-    return a->tidy != b->tidy ? a->tidy > b->tidy : a->width > b->width;
+    return a->full_width != b->full_width ? a->full_width > b->full_width : a->width > b->width;
 }
 
 struct csv_sniff csv_sniff(const struct csv_sample *sample, struct csv_cells *cells)

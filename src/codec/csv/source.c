@@ -27,10 +27,10 @@ struct csv_decoder {
     struct decoder decoder;
     const struct csv_source *file;
     struct csv_cells cells;
-    unsigned odd_traits; /* those that take a row off the quick path */
+    unsigned slow_path_traits; /* those that take a row off the fast path */
     struct bytes rest;
     struct line_counter counter;
-    size_t readings_left; /* of a long row's first cell */
+    size_t readings_left; /* for a row with too many cells: how many longer first cells reread() can offer */
     size_t reading_bytes;
 };
 
@@ -76,11 +76,11 @@ static bool repeats_header(const struct csv_header *header, struct bytes row)
 
 /* Most programs that write tabs quote nothing. Then two stray quotes would make one row of all the lines
  * between them, and the rest would look deleted. */
-static bool swallows_rows(const struct csv_decoder *self)
+static bool quotes_span_rows(const struct csv_decoder *self)
 {
     const struct csv_header *header = &self->file->header;
     struct bytes rest = self->decoder.raw;
-    if (!(self->cells.line.traits & self->odd_traits & CSV_QUOTED) ||
+    if (!(self->cells.line.traits & self->slow_path_traits & CSV_QUOTED) ||
         !(memchr(rest.data, '\n', rest.size) || memchr(rest.data, '\r', rest.size)))
         return false;
     struct csv_syntax unquoted = header->syntax;
@@ -106,7 +106,7 @@ static bool check_row(struct csv_decoder *self, struct row *row, struct error *e
         cells->values[i] = (struct value){0};
     row->was_short = cells->line.cells < named;
     self->readings_left = 0;
-    /* A runaway quote swallows whole rows, whose keys nobody can name. */
+    /* An unclosed quote may have taken in whole rows, so no cell is trusted as the key. */
     if (cells->misquoted)
         return csv_refuse_misquoted(cells->syntax, self->decoder.raw, err);
     if (repeats_header(&self->file->header, self->decoder.raw)) {
@@ -119,7 +119,8 @@ static bool check_row(struct csv_decoder *self, struct row *row, struct error *e
     bool is_utf8 = !(cells->line.traits & CSV_NOT_ASCII) || json_valid_utf8(self->decoder.raw);
     if (fits && is_utf8)
         return true;
-    /* Only the first cell cannot have been shifted by a stray separator, though one may have split it. */
+    /* A stray separator shifts every cell after it, so only the first cell is trusted. The separator may be
+     * inside that cell, so reread() also offers it joined to the cells that follow. */
     size_t spare = fits ? 0 : cells->line.cells - named,
            sure = fits ? named : is_utf8 && !cells->syntax.dialect && spare <= MOST_SPARE_CELLS;
     self->readings_left = sure && self->decoder.raw.data[0] != cells->syntax.quote ? spare : 0;
@@ -129,9 +130,9 @@ static bool check_row(struct csv_decoder *self, struct row *row, struct error *e
     return !is_utf8 && csv_refuse_encoding(err);
 }
 
-OUT_OF_LINE static enum decoded decode_odd_row(struct csv_decoder *self, struct row *row, struct error *err)
+OUT_OF_LINE static enum decoded decode_slow_path(struct csv_decoder *self, struct row *row, struct error *err)
 {
-    if (!swallows_rows(self))
+    if (!quotes_span_rows(self))
         return check_row(self, row, err) ? DECODED_ROW : DECODED_BAD;
     error_put(err, ERROR_INPUT, "a quoted cell spans lines that would each be a whole row");
     error_put_hint(
@@ -158,10 +159,10 @@ INLINE_CALLEES static enum decoded decoder_next(struct decoder *decoder, struct 
     }
     *row = (struct row){.shape = shape, .cells = cells->values};
     if (cells->line.cells == shape->columns.count && !cells->misquoted &&
-        !(cells->line.traits & self->odd_traits) &&
+        !(cells->line.traits & self->slow_path_traits) &&
         !bytes_equal(decoder->raw, buffer_bytes(&self->file->header.row)))
         return DECODED_ROW;
-    return decode_odd_row(self, row, err);
+    return decode_slow_path(self, row, err);
 }
 
 static bool decoder_reread(struct decoder *decoder, struct row *row)
@@ -201,15 +202,15 @@ static struct decoder *decoder_open(const struct codec *codec)
                                      .close = decoder_close};
     self->file = FILE_OF(codec, codec);
     csv_cells_init(&self->cells, self->file->header.syntax, self->file->header.width, self->file->options);
-    bool doubts_quotes = self->file->header.syntax.delimiter == '\t' && !self->file->options->quote_given;
-    self->odd_traits = CSV_NOT_ASCII | (doubts_quotes ? CSV_QUOTED : 0U);
+    bool checks_quoted_lines = self->file->header.syntax.delimiter == '\t' && !self->file->options->quote_given;
+    self->slow_path_traits = CSV_NOT_ASCII | (checks_quoted_lines ? CSV_QUOTED : 0U);
     return &self->decoder;
 }
 
-static struct cut find_cut(const struct lines *lines, struct bytes text)
+static struct whole_rows find_whole_rows(const struct lines *lines, struct bytes text)
 {
     struct csv_syntax syntax = FILE_OF(lines, lines)->header.syntax;
-    return csv_scanner_for(syntax)->cut(syntax, text);
+    return csv_scanner_for(syntax)->find_whole_rows(syntax, text);
 }
 
 static bool check_tail(struct lines *lines, struct bytes tail, struct error *err)
@@ -220,23 +221,23 @@ static bool check_tail(struct lines *lines, struct bytes tail, struct error *err
     if (line.traits & CSV_OPEN_QUOTE)
         return csv_refuse_open_quote(header->syntax, tail, err);
     if (line.traits & CSV_OPEN_ESCAPE)
-        return lines_refuse_cut("it ends with an escape", err);
+        return lines_refuse_truncated("it ends with an escape", err);
     if ((line.traits & (CSV_ENDED | CSV_COMMENT)) || (line.cells == 1 && !text_trim(tail).size))
         return true;
     if (line.cells < header->last_width && !(self->may_all_be_short && line.cells == self->short_width)) {
-        lines_refuse_cut("the last line has too few cells and no line end", err);
+        lines_refuse_truncated("the last line has too few cells and no line end", err);
         return error_hint(err,
                           "export or copy it again; if the row is whole, end it with a line break; if it "
                           "is a footer, pass --skip-footer 1");
     }
     if ((tail.data[tail.size - 1] & 0x80) && !json_valid_utf8(tail)) {
-        lines_refuse_cut("it ends inside a UTF-8 character", err);
+        lines_refuse_truncated("it ends inside a UTF-8 character", err);
         return error_hint(err, "export or copy it again; if it is not UTF-8, name its --encoding");
     }
     return true;
 }
 
-/* In nearly every file this stops for good at the first row. */
+/* Tracks whether all rows are equally short. In nearly every file the first row shows that they are not. */
 static void note_widths(struct csv_source *self, struct bytes rows)
 {
     struct csv_cells cells;
@@ -324,7 +325,7 @@ bool csv_source_open(struct byte_stream *stream, const struct input_options *opt
         .batch_bytes = batch_bytes,
         .number = self->header.lines + 1,
         .long_row_hint = "look for a quote on that line that is never closed, or pass --quote none",
-        .find_cut = find_cut,
+        .find_whole_rows = find_whole_rows,
         .check_tail = check_tail};
     self->may_all_be_short = true;
     self->options = options;

@@ -229,10 +229,10 @@ static struct decoder *decoder_open(const struct codec *codec)
     return &self->decoder;
 }
 
-static struct cut find_cut(const struct lines *lines, struct bytes text)
+static struct whole_rows find_whole_rows(const struct lines *lines, struct bytes text)
 {
     (void)lines;
-    return csv_scanner(0)->cut(line_syntax, text);
+    return csv_scanner(0)->find_whole_rows(line_syntax, text);
 }
 
 /* Some files pad every line to its full width, and in others the trailing spaces are trimmed. So a last line
@@ -245,12 +245,12 @@ static bool check_tail(struct lines *lines, struct bytes tail, struct error *err
     if (tail.data[tail.size - 1] == '\r' || is_ignored(self, tail))
         return true;
     if ((tail.data[tail.size - 1] & 0x80) && !json_valid_utf8(tail))
-        return lines_refuse_cut("it ends inside a UTF-8 character", err);
+        return lines_refuse_truncated("it ends inside a UTF-8 character", err);
     bool is_padded = self->shortest != SIZE_MAX && self->shortest >= layout->width;
     if (is_padded ? length >= layout->width
                   : length > layout->last_start || self->shortest <= layout->last_start)
         return true;
-    lines_refuse_cut("the last line is too short and has no line end", err);
+    lines_refuse_truncated("the last line is too short and has no line end", err);
     return error_hint(err, "export or copy it again; if the row is whole, end it with a line break; if it is "
                            "a footer, pass --skip-footer 1");
 }
@@ -311,7 +311,7 @@ bool fixed_source_open(struct byte_stream *stream, const struct input_options *o
                        .batch_bytes = batch_bytes,
                        .number = skipped + 1,
                        .long_row_hint = "if its records have no line ends, add them with `fold -w N`",
-                       .find_cut = find_cut,
+                       .find_whole_rows = find_whole_rows,
                        .check_tail = check_tail};
     self->options = options;
     self->name = stream->name;

@@ -1,8 +1,8 @@
-/* The pieces of a short cut through a JSON row whose names have all been met before.
+/* The fast path for a JSON row whose names have all been met before.
  *
- * simdjson indexes a whole row before anything is read, and knows nothing of the last one. Checking
- * each name against the bytes it had last time, and scanning only values, takes a third of the
- * instructions. These functions never judge a row bad: where they give up, simdjson decides. */
+ * simdjson indexes a whole row before anything is read, and learns nothing from the previous row. This compares
+ * each name with the bytes that it had last time, and scans only the values. docs/performance.md has the
+ * measurement. These functions never reject a row: when one returns false, simdjson parses the row. */
 #pragma once
 
 #ifdef __SSE2__
@@ -13,22 +13,22 @@
 #include "json/value.h"
 
 /* A place in a row that is followed by BUFFER_SLACK_BYTES. */
-struct quick {
+struct scan {
     const char *at, *end;
     unsigned not_ascii; /* not 0 if the row needs a UTF-8 check */
 };
 
-typedef signed char quick_block __attribute__((vector_size(16)));
+typedef signed char byte_vector __attribute__((vector_size(16)));
 
-static inline quick_block quick_load(const char *from)
+static inline byte_vector vector_load(const char *from)
 {
-    quick_block block;
+    byte_vector block;
     memcpy(&block, from, sizeof block);
     return block;
 }
 
 /* The top bit of each byte. */
-static inline unsigned quick_bits(quick_block block)
+static inline unsigned vector_mask(byte_vector block)
 {
 #ifdef __SSE2__
     return (unsigned)_mm_movemask_epi8((__m128i)block);
@@ -43,68 +43,68 @@ static inline unsigned quick_bits(quick_block block)
 #endif
 }
 
-/* All that stands between two values, such as `, "name": `. */
-struct label {
-    _Alignas(quick_block) char text[32];
-    uint32_t mask; /* a bit for each byte; 0 for no label */
+/* The bytes between one value and the next, such as `, "name": `. */
+struct member_prefix {
+    _Alignas(byte_vector) char text[32];
+    uint32_t mask; /* a bit for each byte; 0 for no prefix */
     uint32_t size;
 };
 
-static inline bool quick_match_label(struct quick *quick, const struct label *label)
+static inline bool scan_match_prefix(struct scan *scan, const struct member_prefix *prefix)
 {
-    unsigned equal = quick_bits(quick_load(quick->at) == quick_load(label->text));
-    if (RARELY(label->size > 16))
-        equal |= quick_bits(quick_load(quick->at + 16) == quick_load(label->text + 16)) << 16;
-    if ((label->mask & ~equal) || !label->size)
+    unsigned equal = vector_mask(vector_load(scan->at) == vector_load(prefix->text));
+    if (RARELY(prefix->size > 16))
+        equal |= vector_mask(vector_load(scan->at + 16) == vector_load(prefix->text + 16)) << 16;
+    if ((prefix->mask & ~equal) || !prefix->size)
         return false;
-    quick->at += label->size;
+    scan->at += prefix->size;
     return true;
 }
 
-static inline void quick_skip_space(struct quick *quick)
+static inline void scan_skip_space(struct scan *scan)
 {
-    while (quick->at < quick->end &&
-           (*quick->at == ' ' || *quick->at == '\n' || *quick->at == '\r' || *quick->at == '\t'))
-        quick->at++;
+    while (scan->at < scan->end &&
+           (*scan->at == ' ' || *scan->at == '\n' || *scan->at == '\r' || *scan->at == '\t'))
+        scan->at++;
 }
 
 /* With any white space on both sides. */
-static inline bool quick_take_mark(struct quick *quick, char mark)
+static inline bool scan_take_punctuation(struct scan *scan, char mark)
 {
-    quick_skip_space(quick);
-    if (quick->at >= quick->end || *quick->at != mark)
+    scan_skip_space(scan);
+    if (scan->at >= scan->end || *scan->at != mark)
         return false;
-    quick->at++;
-    quick_skip_space(quick);
+    scan->at++;
+    scan_skip_space(scan);
     return true;
 }
 
 /* A string with no escape, from its opening quote. */
-static inline bool quick_take_text(struct quick *quick, struct bytes *text)
+static inline bool scan_take_text(struct scan *scan, struct bytes *text)
 {
-    for (const char *at = quick->at + 1; at < quick->end; at += sizeof(quick_block)) {
-        quick_block block = quick_load(at);
-        quick->not_ascii |= quick_bits(block);
-        /* The next member waits for the quote's place, so nothing else goes into finding that. */
-        unsigned quotes = quick_bits(block == '"');
-        if (quick_bits((block == '\\') | ((block & -32) == 0)) & (quotes - 1) & ~quotes)
+    for (const char *at = scan->at + 1; at < scan->end; at += sizeof(byte_vector)) {
+        byte_vector block = vector_load(at);
+        scan->not_ascii |= vector_mask(block);
+        /* The next member's position depends on the quote's, so other tests stay out of this mask. */
+        unsigned quotes = vector_mask(block == '"');
+        if (vector_mask((block == '\\') | ((block & -32) == 0)) & (quotes - 1) & ~quotes)
             return false;
         if (RARELY(!quotes))
             continue;
         at += (unsigned)__builtin_ctz(quotes);
-        *text = (struct bytes){quick->at + 1, (size_t)(at - quick->at - 1)};
-        quick->at = at + 1;
+        *text = (struct bytes){scan->at + 1, (size_t)(at - scan->at - 1)};
+        scan->at = at + 1;
         return true;
     }
     return false;
 }
 
 /* A number of under 16 bytes that is canonical as it stands. */
-static inline bool quick_take_number(struct quick *quick, struct value *out)
+static inline bool scan_take_number(struct scan *scan, struct value *out)
 {
-    const char *at = quick->at;
-    quick_block block = quick_load(at);
-    unsigned minus = *at == '-', others = (quick_bits((block < '0') | (block > '9')) | 0xFFFF0000) ^ minus;
+    const char *at = scan->at;
+    byte_vector block = vector_load(at);
+    unsigned minus = *at == '-', others = (vector_mask((block < '0') | (block > '9')) | 0xFFFF0000) ^ minus;
     unsigned size = (unsigned)__builtin_ctz(others);
     if (size == minus || (RARELY(at[minus] == '0') && (size > minus + 1 || (minus && at[2] != '.'))))
         return false;
@@ -116,33 +116,33 @@ static inline bool quick_take_number(struct quick *quick, struct value *out)
     if (size >= sizeof block || (at[size] | 0x20) == 'e')
         return false;
     *out = value_of(VALUE_NUMBER, (struct bytes){at, size});
-    quick->at = at + size;
+    scan->at = at + size;
     return true;
 }
 
-static inline bool quick_take_word(struct quick *quick, struct bytes word, enum value_kind kind,
+static inline bool scan_take_word(struct scan *scan, struct bytes word, enum value_kind kind,
                                    struct value *out)
 {
-    if (memcmp(quick->at, word.data, word.size) != 0)
+    if (memcmp(scan->at, word.data, word.size) != 0)
         return false;
-    quick->at += word.size;
+    scan->at += word.size;
     *out = (struct value){.kind = kind};
     return true;
 }
 
 /* It may end past the row's end, which the caller must check before it reads on. */
-static inline bool quick_take_value(struct quick *quick, struct value *out)
+static inline bool scan_take_value(struct scan *scan, struct value *out)
 {
     struct bytes text;
-    if (*quick->at == '"') {
-        if (!quick_take_text(quick, &text))
+    if (*scan->at == '"') {
+        if (!scan_take_text(scan, &text))
             return false;
         *out = value_of(VALUE_TEXT, text);
         return true;
     }
-    if (*quick->at <= '9')
-        return quick_take_number(quick, out);
-    return quick_take_word(quick, BYTES("null"), VALUE_NULL, out) ||
-           quick_take_word(quick, BYTES("true"), VALUE_TRUE, out) ||
-           quick_take_word(quick, BYTES("false"), VALUE_FALSE, out);
+    if (*scan->at <= '9')
+        return scan_take_number(scan, out);
+    return scan_take_word(scan, BYTES("null"), VALUE_NULL, out) ||
+           scan_take_word(scan, BYTES("true"), VALUE_TRUE, out) ||
+           scan_take_word(scan, BYTES("false"), VALUE_FALSE, out);
 }

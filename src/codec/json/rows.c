@@ -11,24 +11,25 @@
 #include "json/number.h"
 #include "json/parse.h"
 
-/* Within these sizes, the short cut cannot pass the limits on a row's size and nesting. */
-enum { QUICK_ROW_BYTES = 64 * 1024, QUICK_VALUE_BYTES = 2 * (LIMIT_NESTING - 1) };
+/* Within these sizes, a row on the fast path cannot exceed the limits on a row's size and nesting. */
+enum { FAST_PATH_ROW_BYTES = 64 * 1024, FAST_PATH_VALUE_BYTES = 2 * (LIMIT_NESTING - 1) };
 
-/* Each change of shape costs work on all its columns. Past this much, the union is kept near a row's size. */
-enum { PATIENT_COLUMNS = 100000 };
+/* Each new name changes the shape, which costs work for every column in the union. Once that work adds up to
+ * this many columns, the union is restarted whenever it grows much larger than a row. */
+enum { RESHAPE_BUDGET_COLUMNS = 100000 };
 
 /* A column of the union. Rows mostly repeat the last row's order, so a name is first compared
  * with the one that came next last time. */
 struct slot {
-    struct label label;
+    struct member_prefix prefix;
     uint32_t next;
-    uint64_t seen_in, flawed_in; /* attempt numbers */
+    uint64_t seen_in, repeated_in; /* the last `number` at which the name was met, and was part of a repeat */
 };
 
 struct json_rows {
     struct json_parser *parser;
     struct arena arena;
-    uint64_t number; /* of the attempt to read a row */
+    uint64_t number; /* counts attempts to read a row, so that marks in slots need no clearing */
 
     struct shape shape;
     size_t name_bytes;
@@ -41,7 +42,7 @@ struct json_rows {
     uint32_t first;  /* the column that the last row began with */
     uint32_t *table; /* column + 1 by hash of name, with 2 * capacity places */
 
-    struct shape salvage; /* of a bad row */
+    struct shape bad_row_shape; /* of a bad row */
 };
 
 struct json_rows *json_rows_new(void)
@@ -52,7 +53,7 @@ struct json_rows *json_rows_new(void)
     return self;
 }
 
-static void forget_columns(struct json_rows *self)
+static void clear_columns(struct json_rows *self)
 {
     columns_free(&self->shape.columns);
     self->shape = (struct shape){.id = shape_new_id(), .padded = true};
@@ -68,7 +69,7 @@ void json_rows_free(struct json_rows *rows)
     json_parser_free(rows->parser);
     arena_free(&rows->arena);
     columns_free(&rows->shape.columns);
-    columns_free(&rows->salvage.columns);
+    columns_free(&rows->bad_row_shape.columns);
     free(rows->slots);
     free(rows->cells);
     free(rows->order);
@@ -76,7 +77,7 @@ void json_rows_free(struct json_rows *rows)
     free(rows);
 }
 
-static uint32_t *table_place(const struct json_rows *self, struct bytes name)
+static uint32_t *find_bucket(const struct json_rows *self, struct bytes name)
 {
     size_t mask = 2 * self->capacity - 1;
     size_t at = digest_quick(name, 0) & mask;
@@ -93,9 +94,9 @@ static void reserve(struct json_rows *self, size_t members)
     self->last_shape_id = self->shape.id;
     /* Rows with ever new names must not grow the union without bound. */
     size_t most =
-        self->reshaped_columns > PATIENT_COLUMNS ? MIN_OF(4 * members + 16, LIMIT_COLUMNS) : LIMIT_COLUMNS;
+        self->reshaped_columns > RESHAPE_BUDGET_COLUMNS ? MIN_OF(4 * members + 16, LIMIT_COLUMNS) : LIMIT_COLUMNS;
     if (self->shape.columns.count > most || self->name_bytes > LIMIT_ROW_BYTES)
-        forget_columns(self);
+        clear_columns(self);
     size_t count = self->shape.columns.count;
     if (count + members < self->capacity)
         return;
@@ -107,12 +108,12 @@ static void reserve(struct json_rows *self, size_t members)
     free(self->table);
     self->table = memory_new(2 * self->capacity, sizeof *self->table);
     for (size_t i = 0; i < count; i++)
-        *table_place(self, self->shape.columns.items[i].name) = (uint32_t)i + 1;
+        *find_bucket(self, self->shape.columns.items[i].name) = (uint32_t)i + 1;
 }
 
 static uint32_t find_or_add(struct json_rows *self, struct bytes name)
 {
-    uint32_t *place = table_place(self, name);
+    uint32_t *place = find_bucket(self, name);
     if (*place)
         return *place - 1;
     uint32_t column = (uint32_t)self->shape.columns.count;
@@ -132,34 +133,35 @@ static void clear_cells(struct json_rows *self)
     self->order_count = 0;
 }
 
-/* For a label that was not the one guessed. Gives the place of the value, or NULL. */
-OUT_OF_LINE static const char *learn_label(struct json_rows *self, struct quick quick, uint32_t *guess)
+/* For a member that was not the predicted one: looks its name up, and remembers its prefix. Returns where
+ * its value starts, or NULL to leave the fast path. */
+OUT_OF_LINE static const char *learn_prefix(struct json_rows *self, struct scan scan, uint32_t *predicted)
 {
-    const char *start = quick.at;
+    const char *start = scan.at;
     struct bytes name;
-    if (!quick_take_mark(&quick, guess == &self->first ? '{' : ',') || quick.at == quick.end ||
-        *quick.at != '"' || !quick_take_text(&quick, &name) || !quick_take_mark(&quick, ':'))
+    if (!scan_take_punctuation(&scan, predicted == &self->first ? '{' : ',') || scan.at == scan.end ||
+        *scan.at != '"' || !scan_take_text(&scan, &name) || !scan_take_punctuation(&scan, ':'))
         return NULL;
-    uint32_t place = *table_place(self, name);
+    uint32_t place = *find_bucket(self, name);
     if (!place)
         return NULL;
-    *guess = place - 1;
-    struct label *label = &self->slots[*guess].label;
-    size_t size = (size_t)(quick.at - start);
-    *label = (struct label){0};
-    if (size <= sizeof label->text) {
-        memcpy(label->text, start, size);
-        label->size = (uint32_t)size;
-        label->mask = (uint32_t)((UINT64_C(1) << size) - 1);
+    *predicted = place - 1;
+    struct member_prefix *prefix = &self->slots[*predicted].prefix;
+    size_t size = (size_t)(scan.at - start);
+    *prefix = (struct member_prefix){0};
+    if (size <= sizeof prefix->text) {
+        memcpy(prefix->text, start, size);
+        prefix->size = (uint32_t)size;
+        prefix->mask = (uint32_t)((UINT64_C(1) << size) - 1);
     }
-    return quick.at;
+    return scan.at;
 }
 
 /* A number to respell, or a short array, object or text with escapes. Gives its end, or NULL. */
-OUT_OF_LINE static const char *take_other_value(struct json_rows *self, struct quick quick, struct value *out)
+OUT_OF_LINE static const char *take_other_value(struct json_rows *self, struct scan scan, struct value *out)
 {
-    struct bytes text = {quick.at, MIN_OF((size_t)(quick.end - quick.at), QUICK_VALUE_BYTES)};
-    if (*quick.at == '"' || *quick.at == '{' || *quick.at == '[') {
+    struct bytes text = {scan.at, MIN_OF((size_t)(scan.end - scan.at), FAST_PATH_VALUE_BYTES)};
+    if (*scan.at == '"' || *scan.at == '{' || *scan.at == '[') {
         struct error unused;
         text.size = json_split_measure(text);
         return text.size && json_parse(self->parser, text, &self->arena, out, &unused) ? text.data + text.size
@@ -171,49 +173,49 @@ OUT_OF_LINE static const char *take_other_value(struct json_rows *self, struct q
     return number_from_json((struct bytes){text.data, size}, &self->arena, out) ? text.data + size : NULL;
 }
 
-/* Sets *moved unless the members stand in the union's own order. */
-OUT_OF_LINE static bool read_members_quickly(struct json_rows *self, struct bytes text, uint32_t *moved)
+/* Sets *moved to other than 0 if the members are not in the order of the union's columns. */
+OUT_OF_LINE static bool scan_members(struct json_rows *self, struct bytes text, uint32_t *moved)
 {
-    struct quick quick = {text.data, text.data + text.size, 0};
+    struct scan scan = {text.data, text.data + text.size, 0};
     struct slot *slots = self->slots;
     struct value *cells = self->cells;
-    uint32_t *order = self->order, *guess = &self->first, count = 0, misplaced = 0;
+    uint32_t *order = self->order, *predicted = &self->first, count = 0, misplaced = 0;
     const uint64_t number = self->number;
-    for (char opening = '{'; quick.at < quick.end - 1; opening = ',') {
-        if (RARELY(*quick.at != opening || !quick_match_label(&quick, &slots[*guess].label))) {
-            const char *value = learn_label(self, quick, guess);
+    for (char opening = '{'; scan.at < scan.end - 1; opening = ',') {
+        if (RARELY(*scan.at != opening || !scan_match_prefix(&scan, &slots[*predicted].prefix))) {
+            const char *value = learn_prefix(self, scan, predicted);
             if (!value)
                 break;
-            quick.at = value;
+            scan.at = value;
         }
-        uint32_t column = *guess;
+        uint32_t column = *predicted;
         struct slot *slot = &slots[column];
-        if (RARELY(quick.at >= quick.end || slot->seen_in == number)) {
-            quick.at = quick.end;
+        if (RARELY(scan.at >= scan.end || slot->seen_in == number)) {
+            scan.at = scan.end;
             break;
         }
         slot->seen_in = number;
         misplaced |= column ^ count;
         order[count++] = column;
-        guess = &slot->next;
-        if (RARELY(!quick_take_value(&quick, &cells[column]))) {
-            const char *after = take_other_value(self, quick, &cells[column]);
-            quick.at = after ? after : quick.end;
-            /* The label may have matched only the start of one with more white space. */
+        predicted = &slot->next;
+        if (RARELY(!scan_take_value(&scan, &cells[column]))) {
+            const char *after = take_other_value(self, scan, &cells[column]);
+            scan.at = after ? after : scan.end;
+            /* The prefix may have matched only the start of one with more white space. */
             if (!after)
-                slot->label.size = 0;
+                slot->prefix.size = 0;
         }
     }
     self->order_count = count;
     *moved = misplaced;
-    return count && quick_take_mark(&quick, '}') && quick.at == quick.end &&
-           (!quick.not_ascii || json_valid_utf8(text));
+    return count && scan_take_punctuation(&scan, '}') && scan.at == scan.end &&
+           (!scan.not_ascii || json_valid_utf8(text));
 }
 
-static bool read_quickly(struct json_rows *self, struct bytes text, struct row *row)
+static bool try_fast_path(struct json_rows *self, struct bytes text, struct row *row)
 {
     size_t columns = self->shape.columns.count;
-    if (!columns || columns > LIMIT_COLUMNS || !text.size || text.size > QUICK_ROW_BYTES)
+    if (!columns || columns > LIMIT_COLUMNS || !text.size || text.size > FAST_PATH_ROW_BYTES)
         return false;
     /* A row with every column mostly follows another, and overwrites all its cells. */
     bool was_full = self->order_count == columns;
@@ -221,7 +223,7 @@ static bool read_quickly(struct json_rows *self, struct bytes text, struct row *
         clear_cells(self);
     self->number++;
     uint32_t moved;
-    bool ok = read_members_quickly(self, text, &moved);
+    bool ok = scan_members(self, text, &moved);
     bool is_full = self->order_count == columns;
     for (size_t i = 0; was_full && !is_full && i < columns; i++)
         if (self->slots[i].seen_in != self->number)
@@ -235,21 +237,21 @@ static bool read_quickly(struct json_rows *self, struct bytes text, struct row *
 }
 
 /* Sets *repeated, and marks its column, for a name that comes twice. */
-static void place_anywhere(struct json_rows *self, const struct json_members *object, struct bytes *repeated)
+static void place_members(struct json_rows *self, const struct json_members *object, struct bytes *repeated)
 {
     clear_cells(self);
     self->number++;
-    uint32_t *guess = &self->first;
+    uint32_t *predicted = &self->first;
     for (size_t i = 0; i < object->count; i++) {
         const struct member *member = &object->members[i];
-        if (*guess >= self->shape.columns.count ||
-            !bytes_equal(self->shape.columns.items[*guess].name, member->name))
-            *guess = find_or_add(self, member->name);
-        uint32_t column = *guess;
+        if (*predicted >= self->shape.columns.count ||
+            !bytes_equal(self->shape.columns.items[*predicted].name, member->name))
+            *predicted = find_or_add(self, member->name);
+        uint32_t column = *predicted;
         struct slot *slot = &self->slots[column];
-        guess = &slot->next;
+        predicted = &slot->next;
         if (slot->seen_in == self->number) {
-            slot->flawed_in = self->number;
+            slot->repeated_in = self->number;
             *repeated = member->name;
             continue;
         }
@@ -260,22 +262,22 @@ static void place_anywhere(struct json_rows *self, const struct json_members *ob
 }
 
 /* Gives the row a shape of its own, with the members that can be trusted first. */
-static void salvage(struct json_rows *self, const struct json_members *object, struct row *row)
+static void make_bad_row(struct json_rows *self, const struct json_members *object, struct row *row)
 {
     for (size_t i = 0; i < object->flawed_count; i++)
-        self->slots[find_or_add(self, object->members[object->flawed[i]].name)].flawed_in = self->number;
-    columns_free(&self->salvage.columns);
-    self->salvage = (struct shape){.id = shape_new_id(), .padded = true};
+        self->slots[find_or_add(self, object->members[object->flawed[i]].name)].repeated_in = self->number;
+    columns_free(&self->bad_row_shape.columns);
+    self->bad_row_shape = (struct shape){.id = shape_new_id(), .padded = true};
     struct value *cells = arena_alloc(&self->arena, self->order_count * sizeof *cells);
-    *row = (struct row){.shape = &self->salvage, .cells = cells};
+    *row = (struct row){.shape = &self->bad_row_shape, .cells = cells};
     for (int flawed = 0; flawed <= 1; flawed++) {
-        row->trusted = self->salvage.columns.count;
+        row->trusted = self->bad_row_shape.columns.count;
         for (size_t i = 0; i < self->order_count; i++) {
             uint32_t column = self->order[i];
-            if ((self->slots[column].flawed_in == self->number) != flawed)
+            if ((self->slots[column].repeated_in == self->number) != flawed)
                 continue;
             *cells++ = flawed ? (struct value){0} : self->cells[column];
-            columns_add(&self->salvage.columns, &self->shape.columns.items[column]);
+            columns_add(&self->bad_row_shape.columns, &self->shape.columns.items[column]);
         }
     }
 }
@@ -329,7 +331,7 @@ enum decoded json_rows_decode(struct json_rows *rows, struct bytes text, struct 
     struct json_members object;
     if (rows->arena.used)
         arena_reset(&rows->arena);
-    if (read_quickly(rows, text, row))
+    if (try_fast_path(rows, text, row))
         return DECODED_ROW;
     *row = (struct row){0};
     if (!json_parse_object(rows->parser, text, &rows->arena, &object, err) &&
@@ -341,12 +343,12 @@ enum decoded json_rows_decode(struct json_rows *rows, struct bytes text, struct 
     }
     reserve(rows, object.count);
     struct bytes repeated = object.flawed_count ? object.repeated : (struct bytes){0};
-    place_anywhere(rows, &object, &repeated);
+    place_members(rows, &object, &repeated);
     *row = (struct row){
         .shape = &rows->shape, .cells = rows->cells, .order = rows->order, .order_count = rows->order_count};
     if (!repeated.data)
         return DECODED_ROW;
-    salvage(rows, &object, row);
+    make_bad_row(rows, &object, row);
     error_put(err, ERROR_INPUT, "the member \"%.*s\" is repeated", BYTES_ARGS(text_clip(repeated, 200)));
     return DECODED_BAD;
 }

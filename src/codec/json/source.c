@@ -142,14 +142,14 @@ static struct decoder *decoder_open(const struct codec *codec)
     return &self->decoder;
 }
 
-static struct cut find_cut(const struct lines *lines, struct bytes text)
+static struct whole_rows find_whole_rows(const struct lines *lines, struct bytes text)
 {
     (void)lines;
     const char *last = memrchr(text.data, '\n', text.size);
     if (!last)
-        return (struct cut){0};
+        return (struct whole_rows){0};
     struct line_counter counter = {text.data, 0};
-    return (struct cut){(size_t)(last + 1 - text.data),
+    return (struct whole_rows){(size_t)(last + 1 - text.data),
                         line_counter_advance(&counter, last + 1, LINE_ENDS_FEED)};
 }
 
@@ -158,7 +158,7 @@ static bool check_tail(struct lines *lines, struct bytes tail, struct error *err
     (void)lines;
     tail = text_trim(tail);
     if (tail.size && (tail.data[0] == '{' || tail.data[0] == '[') && !json_split_measure(tail))
-        return lines_refuse_cut("the last line has an open quote or bracket", err);
+        return lines_refuse_truncated("the last line has an open quote or bracket", err);
     return true;
 }
 
@@ -272,7 +272,7 @@ bool json_source_open(struct byte_stream *stream, const struct input_options *op
                        .batch_bytes = batch_bytes,
                        .number = first_line,
                        .long_row_hint = "if the rows are in an array inside it, name that with --rows-at",
-                       .find_cut = find_cut,
+                       .find_whole_rows = find_whole_rows,
                        .check_tail = check_tail};
     self->split = lines ? NULL : json_split_new(options->rows_at, LONE_OBJECT_IS_ROW);
     *out = &self->source;

@@ -7,7 +7,7 @@
 #include "codec/rows_path.h"
 #include "json/parse.h"
 
-/* What may come next, outside any value that is being passed over. */
+/* What may come next, outside any value that is being scanned. */
 enum expect {
     EXPECT_DOCUMENT,
     EXPECT_FIRST_NAME,
@@ -20,7 +20,7 @@ enum expect {
     EXPECT_ROW_END,
 };
 
-enum passing { PASSING_NOTHING, PASSING_NAME, PASSING_ROW, PASSING_OTHER };
+enum scanning { SCANNING_NOTHING, SCANNING_NAME, SCANNING_ROW, SCANNING_OTHER };
 
 /* The search for the end of one value. */
 struct extent {
@@ -33,9 +33,9 @@ struct json_split {
     const char *path; /* with its escapes; empty for the document itself */
     enum lone_object lone_object;
     enum expect expect;
-    enum passing passing;
+    enum scanning scanning;
     struct extent extent;
-    struct buffer held; /* the part of a name or row that earlier pieces had */
+    struct buffer partial; /* the part of a name or row that earlier pieces had */
 
     size_t depth;                  /* of the open objects on the way to the rows */
     size_t path_at[LIMIT_NESTING]; /* in each, how much of the path leads there */
@@ -54,7 +54,7 @@ static bool ends_word(char c)
 }
 
 /* Gives the place after the closing quote, or the end of the text. */
-static inline size_t pass_text(struct extent *extent, struct bytes text, size_t at)
+static inline size_t skip_text(struct extent *extent, struct bytes text, size_t at)
 {
     at += extent->escaped;
     while (at < text.size) {
@@ -79,7 +79,7 @@ static bool find_end(struct extent *extent, struct bytes text, size_t *size)
         at++;
     while (!ended && at < text.size) {
         if (now.in_text) {
-            at = pass_text(&now, text, at);
+            at = skip_text(&now, text, at);
             ended = !now.in_text && !now.depth;
             continue;
         }
@@ -113,7 +113,7 @@ struct json_split *json_split_new(const char *rows_at, enum lone_object lone_obj
 void json_split_free(struct json_split *split)
 {
     if (split)
-        buffer_free(&split->held);
+        buffer_free(&split->partial);
     free(split);
 }
 
@@ -135,26 +135,26 @@ static bool take_name(struct json_split *self, struct bytes quoted, struct error
     return ok;
 }
 
-static bool pass_value(struct json_split *self, struct bytes *rest, struct bytes *row, struct error *err)
+static bool scan_value(struct json_split *self, struct bytes *rest, struct bytes *row, struct error *err)
 {
     struct bytes value = {rest->data, 0};
     bool ended = find_end(&self->extent, *rest, &value.size);
-    enum passing passing = self->passing;
-    if (passing != PASSING_OTHER && self->held.size + value.size > LIMIT_ROW_BYTES) {
+    enum scanning scanning = self->scanning;
+    if (scanning != SCANNING_OTHER && self->partial.size + value.size > LIMIT_ROW_BYTES) {
         lines_refuse_long_row(err);
         return error_hint(err, "if the rows are in an array inside it, name that with --rows-at");
     }
     *rest = bytes_from(*rest, value.size);
-    if (passing != PASSING_OTHER && (!ended || self->held.size)) {
-        buffer_add_bytes(&self->held, value);
-        value = buffer_bytes(&self->held);
+    if (scanning != SCANNING_OTHER && (!ended || self->partial.size)) {
+        buffer_add_bytes(&self->partial, value);
+        value = buffer_bytes(&self->partial);
     }
     if (!ended)
         return true;
-    self->passing = PASSING_NOTHING;
-    if (passing == PASSING_ROW)
+    self->scanning = SCANNING_NOTHING;
+    if (scanning == SCANNING_ROW)
         *row = value;
-    return passing != PASSING_NAME || take_name(self, value, err);
+    return scanning != SCANNING_NAME || take_name(self, value, err);
 }
 
 static bool misplaced(const char *wanted, struct error *err)
@@ -162,15 +162,15 @@ static bool misplaced(const char *wanted, struct error *err)
     return error_set(err, ERROR_INPUT, "not valid JSON: expected %s", wanted);
 }
 
-static bool begin_value(struct json_split *self, char first, enum passing passing, enum expect then,
+static bool begin_value(struct json_split *self, char first, enum scanning scanning, enum expect then,
                         struct error *err)
 {
     bool is_word = first != '"' && first != '{' && first != '[';
     if (is_word && ends_word(first))
         return misplaced("a value, as JSON allows no comma after the last", err);
     self->extent = (struct extent){.is_word = is_word};
-    self->held.size = 0;
-    self->passing = passing;
+    self->partial.size = 0;
+    self->scanning = scanning;
     self->expect = then;
     return true;
 }
@@ -226,7 +226,7 @@ static bool begin_document(struct json_split *self, char c, struct error *err)
 {
     self->found = false;
     if (c == '{' && self->lone_object == LONE_OBJECT_IS_ROW)
-        return begin_value(self, c, PASSING_ROW, EXPECT_DOCUMENT, err);
+        return begin_value(self, c, SCANNING_ROW, EXPECT_DOCUMENT, err);
     if (c != '{' && c != '[' && !self->path[0] && self->lone_object == LONE_OBJECT_IS_ROW)
         return misplaced("an object or an array", err);
     return enter(self, c, 0, err);
@@ -241,13 +241,13 @@ static bool step(struct json_split *self, char c, struct error *err)
     case EXPECT_NAME:
         if (c == '}' && self->expect == EXPECT_FIRST_NAME)
             return leave_object(self, err);
-        return c == '"' ? begin_value(self, c, PASSING_NAME, EXPECT_COLON, err) : misplaced("a name", err);
+        return c == '"' ? begin_value(self, c, SCANNING_NAME, EXPECT_COLON, err) : misplaced("a name", err);
     case EXPECT_COLON:
         return c == ':' ? then_expect(self, EXPECT_VALUE) : misplaced("':'", err);
     case EXPECT_VALUE:
         /* Beside a member named "a.b" may stand a plain one named "a". */
         if (self->member_at == OFF_PATH || (self->path[self->member_at] && c != '{'))
-            return begin_value(self, c, PASSING_OTHER, EXPECT_MEMBER_END, err);
+            return begin_value(self, c, SCANNING_OTHER, EXPECT_MEMBER_END, err);
         return enter(self, c, self->member_at, err);
     case EXPECT_MEMBER_END:
         if (c == '}')
@@ -257,7 +257,7 @@ static bool step(struct json_split *self, char c, struct error *err)
     case EXPECT_ROW:
         if (c == ']' && self->expect == EXPECT_FIRST_ROW)
             return leave(self, err);
-        return begin_value(self, c, PASSING_ROW, EXPECT_ROW_END, err);
+        return begin_value(self, c, SCANNING_ROW, EXPECT_ROW_END, err);
     case EXPECT_ROW_END:
         break;
     }
@@ -270,14 +270,14 @@ bool json_split_next(struct json_split *split, struct bytes *rest, struct bytes 
 {
     *row = (struct bytes){0};
     while (rest->size && !row->data) {
-        if (split->passing != PASSING_NOTHING) {
-            if (!pass_value(split, rest, row, err))
+        if (split->scanning != SCANNING_NOTHING) {
+            if (!scan_value(split, rest, row, err))
                 return false;
             continue;
         }
         if (!is_space(rest->data[0]) && !step(split, rest->data[0], err))
             return false;
-        if (split->passing == PASSING_NOTHING)
+        if (split->scanning == SCANNING_NOTHING)
             *rest = bytes_from(*rest, 1);
     }
     return true;
@@ -285,8 +285,8 @@ bool json_split_next(struct json_split *split, struct bytes *rest, struct bytes 
 
 bool json_split_finish(const struct json_split *split, struct error *err)
 {
-    if (split->expect == EXPECT_DOCUMENT && split->passing == PASSING_NOTHING)
+    if (split->expect == EXPECT_DOCUMENT && split->scanning == SCANNING_NOTHING)
         return true;
-    return lines_refuse_cut(split->extent.in_text ? "a quote is never closed" : "a bracket is never closed",
+    return lines_refuse_truncated(split->extent.in_text ? "a quote is never closed" : "a bracket is never closed",
                             err);
 }

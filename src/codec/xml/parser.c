@@ -267,7 +267,7 @@ static bool explain(const struct xml_parser *self, enum XML_Error code, struct e
     case XML_ERROR_UNCLOSED_TOKEN:
     case XML_ERROR_PARTIAL_CHAR:
     case XML_ERROR_UNCLOSED_CDATA_SECTION:
-        return lines_refuse_cut("it ends before the XML document does", err);
+        return lines_refuse_truncated("it ends before the XML document does", err);
     case XML_ERROR_NO_MEMORY:
         return error_set(err, ERROR_INPUT, "its names and declarations are over the limit of 96 MiB");
     case XML_ERROR_AMPLIFICATION_LIMIT_BREACH:

@@ -34,7 +34,7 @@ struct xml_stream {
     const char *path; /* NULL if there is no --rows-at */
     size_t depth;
     size_t path_at[XML_LIMIT_NESTING + 1];    /* by depth: how much of the path leads there, or OFF_PATH */
-    bool has_rows, has_parent, has_strangers; /* in this document; a stranger stands where a row should */
+    bool has_rows, has_parent, has_other_children; /* in this document; other children are those of the parent that are no rows */
     struct path_guess guess;
 };
 
@@ -104,7 +104,7 @@ static bool on_start(void *context, const char *name, const char **attributes, s
     guess_note(&self->guess, self->depth, name);
     if (!self->path && self->guess.elements > SAMPLE_ELEMENTS)
         return refuse_path(self, err);
-    self->has_strangers |= is_parent(self, self->path_at[self->depth]);
+    self->has_other_children |= is_parent(self, self->path_at[self->depth]);
     self->path_at[++self->depth] = at;
     self->has_parent |= is_parent(self, at);
     return true;
@@ -114,9 +114,9 @@ static bool on_start(void *context, const char *name, const char **attributes, s
  * a mistyped path, or an error in place of the data, would delete every row. */
 static bool end_document(struct xml_stream *self, struct error *err)
 {
-    if (!self->has_rows && (!self->has_parent || self->has_strangers))
+    if (!self->has_rows && (!self->has_parent || self->has_other_children))
         return refuse_path(self, err);
-    self->has_rows = self->has_parent = self->has_strangers = false;
+    self->has_rows = self->has_parent = self->has_other_children = false;
     self->guess.elements = self->guess.best_depth = 0;
     return true;
 }
