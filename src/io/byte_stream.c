@@ -202,7 +202,8 @@ static bool check_timeout(const struct stop_condition *condition, struct error *
                       "it was killed, and nothing was published; if it needs longer, raise --source-timeout");
 }
 
-/* The exit status is judged before the last bytes are handed on, as it explains why they may be cut. */
+/* The exit status is checked before the last bytes are returned: a failed command is a better message than
+ * the truncated row that it may leave. */
 static bool read_output(struct byte_stream *stream, char *to, size_t size, size_t *got, struct error *err)
 {
     struct process *process = &((struct command_stream *)stream)->process;

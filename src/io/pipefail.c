@@ -40,7 +40,7 @@ static bool uses_fd(const char *command, int fd)
     return flags >= 0 && !(flags & FD_CLOEXEC);
 }
 
-/* /bin/sh knows descriptors of one digit. Those at either end are the ones that scripts like to take. */
+/* /bin/sh can redirect only descriptors 0 to 9, and scripts mostly use the lowest and highest of those. */
 static bool choose_fd(const char *command, int *out, struct error *err)
 {
     static const int choices[] = {7, 6, 8, 5, 9, 4, 3};
@@ -61,7 +61,8 @@ struct insertion {
     bool opens;
 };
 
-/* An inner stage has the lower index, and opens last. All closings are alike. */
+/* Where wrappers open at the same offset, the inner stage, which has the lower index, goes last. The text
+ * that closes a wrapper is always the same, so its order does not matter. */
 static int compare_insertions(const void *left, const void *right)
 {
     const struct insertion *a = left, *b = right;

@@ -67,7 +67,7 @@ bool process_start(struct shell_command command, enum process_pipe direction, st
     return false;
 }
 
-/* It stays to be reaped, so its id stays its own. */
+/* The process is not reaped here, so its id cannot be reused yet. */
 static bool has_ended(const struct process *process)
 {
     siginfo_t info = {0};
@@ -85,7 +85,7 @@ static bool has_read_all_or_ended(const struct process *process)
     return !has_unread_input(process) || has_ended(process);
 }
 
-/* A blocking wait would miss a stop request that another thread took. */
+/* A blocking wait would miss a stop request whose signal went to another thread. */
 static bool await(bool (*condition)(const struct process *), const struct process *process, struct error *err)
 {
     for (int64_t waited_ms = 0; !condition(process);) {
@@ -149,7 +149,8 @@ static void stop_tree(pid_t pid, struct buffer *pids)
     free(pattern);
 }
 
-/* All are stopped first, or one could take the death of another for the end of its input. */
+/* All are stopped before any is killed. Otherwise one could see its pipe close and treat that as the normal
+ * end of its input. */
 static void kill_tree(pid_t root)
 {
     struct buffer pids = {0};

@@ -8,18 +8,18 @@
 #include "base/text.h"
 #include "io/shell_tokens.h"
 
-/* How the exit status of a stage bears on that of the construct that is being parsed. */
-enum bearing {
-    BEARING_NONE,
-    BEARING_ON_FAILURE, /* as for `a` in `a && b` */
-    BEARING_LAST,       /* nothing runs after it */
+/* How the exit status of a stage affects that of the construct that is being parsed. */
+enum status_effect {
+    EFFECT_NONE,
+    EFFECT_ON_FAILURE, /* as for `a` in `a && b` */
+    EFFECT_LAST,       /* nothing runs after it */
 };
 
 struct parser {
     struct shell_scan *scan;
     size_t capacity;
-    enum bearing *bearings; /* by stage */
-    size_t bearings_capacity;
+    enum status_effect *effects; /* by stage */
+    size_t effects_capacity;
     size_t simple_commands;
 };
 
@@ -34,41 +34,40 @@ static size_t next_stage(const struct shell_lexer *lexer)
 }
 
 /* For the stages found from `first` on. */
-static void limit_bearing(const struct shell_lexer *lexer, size_t first, enum bearing most)
+static void limit_effect(const struct shell_lexer *lexer, size_t first, enum status_effect most)
 {
     struct parser *parser = parser_of(lexer);
     for (size_t i = first; i < parser->scan->count; i++)
-        parser->bearings[i] = MIN_OF(parser->bearings[i], most);
+        parser->effects[i] = MIN_OF(parser->effects[i], most);
 }
 
 static void mark_handled(const struct shell_lexer *lexer, size_t first)
 {
     struct parser *parser = parser_of(lexer);
     for (size_t i = first; i < parser->scan->count; i++)
-        parser->scan->stages[i].is_handled |= parser->bearings[i] != BEARING_NONE;
-    limit_bearing(lexer, first, BEARING_NONE);
+        parser->scan->stages[i].is_handled |= parser->effects[i] != EFFECT_NONE;
+    limit_effect(lexer, first, EFFECT_NONE);
 }
 
 /* Adds the command that ends with the previous token. The stages from `first` on are inside it. */
 static void add_stage(const struct shell_lexer *lexer, struct shell_stage stage, size_t first,
-                      enum bearing bearing)
+                      enum status_effect effect)
 {
     struct parser *parser = parser_of(lexer);
     struct shell_scan *scan = parser->scan;
     for (size_t i = first; i < scan->count; i++) {
-        if (parser->bearings[i] == BEARING_LAST)
+        if (parser->effects[i] == EFFECT_LAST)
             scan->stages[i].ends_stage = (int)scan->count;
         /* This stage reports the same failure, and so decides whether it is handled. */
-        scan->stages[i].is_handled |= parser->bearings[i] != BEARING_NONE;
-        parser->bearings[i] = BEARING_NONE;
+        scan->stages[i].is_handled |= parser->effects[i] != EFFECT_NONE;
+        parser->effects[i] = EFFECT_NONE;
     }
     stage.start = shell_origin(lexer, stage.start);
     stage.end = shell_origin(lexer, lexer->previous_end);
     stage.ends_stage = SHELL_NO_STAGE;
     scan->stages = memory_grow(scan->stages, &parser->capacity, scan->count + 1, sizeof stage);
-    parser->bearings =
-        memory_grow(parser->bearings, &parser->bearings_capacity, scan->count + 1, sizeof bearing);
-    parser->bearings[scan->count] = bearing;
+    parser->effects = memory_grow(parser->effects, &parser->effects_capacity, scan->count + 1, sizeof effect);
+    parser->effects[scan->count] = effect;
     scan->stages[scan->count++] = stage;
 }
 
@@ -135,7 +134,7 @@ static void parse_loop_body(struct shell_lexer *lexer)
     expect(lexer, "do");
     parse_list(lexer);
     if (parser->simple_commands != commands_before + 1)
-        limit_bearing(lexer, first, BEARING_NONE);
+        limit_effect(lexer, first, EFFECT_NONE);
     expect(lexer, "done");
 }
 
@@ -204,7 +203,7 @@ static bool parse_simple_command(struct shell_lexer *lexer)
     expect(lexer, ")");
     skip_newlines(lexer);
     parse_command(lexer);
-    limit_bearing(lexer, first, BEARING_NONE);
+    limit_effect(lexer, first, EFFECT_NONE);
     return false;
 }
 
@@ -251,7 +250,7 @@ static void parse_pipeline(struct shell_lexer *lexer)
         /* The last stage of a job is what `$!` names, so it is for `wait` to tell how it ended. */
         stage.is_handled = is_at(lexer, "&");
         if (stage.number || stage.is_grep)
-            add_stage(lexer, stage, first, is_last ? BEARING_LAST : BEARING_NONE);
+            add_stage(lexer, stage, first, is_last ? EFFECT_LAST : EFFECT_NONE);
         if (!take(lexer, "|"))
             break;
         skip_newlines(lexer);
@@ -266,7 +265,7 @@ static void parse_and_or(struct shell_lexer *lexer)
     for (parse_pipeline(lexer); is_at(lexer, "&&") || is_at(lexer, "||"); parse_pipeline(lexer)) {
         if (is_at(lexer, "||"))
             mark_handled(lexer, first);
-        limit_bearing(lexer, first, BEARING_ON_FAILURE);
+        limit_effect(lexer, first, EFFECT_ON_FAILURE);
         shell_next_token(lexer);
         skip_newlines(lexer);
     }
@@ -283,10 +282,10 @@ static void parse_list(struct shell_lexer *lexer)
 {
     size_t first = next_stage(lexer);
     for (skip_newlines(lexer); !ends_list(lexer); skip_newlines(lexer)) {
-        limit_bearing(lexer, first, BEARING_NONE);
+        limit_effect(lexer, first, EFFECT_NONE);
         parse_and_or(lexer);
         if (is_at(lexer, "&"))
-            limit_bearing(lexer, first, BEARING_NONE);
+            limit_effect(lexer, first, EFFECT_NONE);
         if (!is_at(lexer, ";") && !is_at(lexer, "&") && !is_at(lexer, "\n"))
             break;
         shell_next_token(lexer);
@@ -298,7 +297,7 @@ static void parse_substitution(struct shell_lexer *lexer)
     size_t first = next_stage(lexer);
     shell_next_token(lexer);
     parse_list(lexer);
-    limit_bearing(lexer, first, BEARING_NONE);
+    limit_effect(lexer, first, EFFECT_NONE);
 }
 
 bool shell_scan(const char *text, struct shell_scan *out)
@@ -310,6 +309,6 @@ bool shell_scan(const char *text, struct shell_scan *out)
     shell_next_token(&lexer);
     parse_list(&lexer);
     mark_handled(&lexer, 0);
-    free(parser.bearings);
+    free(parser.effects);
     return !lexer.failed && lexer.token.kind == SHELL_END;
 }

@@ -104,7 +104,7 @@ static void read_arithmetic(struct shell_lexer *lexer)
     }
 }
 
-/* Passes quotes and expansions whole, up to one of `stops` or the end. */
+/* Skips quotes and expansions whole, up to one of `stops` or the end. */
 static void read_until(struct shell_lexer *lexer, const char *stops, enum quoting quoting)
 {
     if (++lexer->depth > SHELL_MAX_DEPTH)

@@ -21,15 +21,15 @@ using simdjson::error_code;
     } while (0)
 
 /* A stack that, unlike a vector, grows in place and runs out of memory as the C code does. */
-template <typename Item> struct pile {
+template <typename Item> struct stack {
     Item *items = nullptr;
     size_t count = 0, capacity = 0;
 
-    pile() = default;
-    pile(const pile &) = delete;
-    pile &operator=(const pile &) = delete;
+    stack() = default;
+    stack(const stack &) = delete;
+    stack &operator=(const stack &) = delete;
 
-    ~pile()
+    ~stack()
     {
         free(items);
     }
@@ -60,12 +60,12 @@ template <typename Item> struct pile {
 struct json_parser {
     ondemand::parser parser;
     unsigned max_depth = LIMIT_NESTING;
-    pile<value> items;    /* of the arrays that are open */
-    pile<member> members; /* of the objects that are open */
-    pile<uint32_t> flawed;
-    pile<bytes> names;
+    stack<value> items;    /* of the arrays that are open */
+    stack<member> members; /* of the objects that are open */
+    stack<uint32_t> flawed;
+    stack<bytes> names;
 
-    /* Of the document at hand. */
+    /* Of the current document. */
     struct arena *arena = nullptr;
     bool has_escapes = false;
     size_t number_bytes = 0;
@@ -166,7 +166,7 @@ static simdjson_really_inline error_code read_members(json_parser *self, ondeman
 
 static void note_repeats(json_parser *self, const value *object)
 {
-    pile<bytes> &names = self->names;
+    stack<bytes> &names = self->names;
     names.count = 0;
     for (uint32_t i = 0; i < object->size; i++)
         names.push(object->members[i].name);

@@ -95,17 +95,17 @@ void json_write_text(struct buffer *out, struct bytes text)
     out->size += text.size + 2;
 }
 
-INLINE_CALLEES void json_write_labelled(struct buffer *out, struct bytes label, const struct value *value)
+INLINE_CALLEES void json_write_prefixed(struct buffer *out, struct bytes prefix, const struct value *value)
 {
-    char *to = buffer_reserve(out, label.size + SHORT_BYTES);
-    memcpy(to, label.data, 2 * SHORT_BYTES);
-    if (label.size > 2 * SHORT_BYTES)
-        memcpy(to, label.data, label.size);
-    out->size += label.size;
+    char *to = buffer_reserve(out, prefix.size + SHORT_BYTES);
+    memcpy(to, prefix.data, 2 * SHORT_BYTES);
+    if (prefix.size > 2 * SHORT_BYTES)
+        memcpy(to, prefix.data, prefix.size);
+    out->size += prefix.size;
     if (value->kind == VALUE_TEXT)
         json_write_text(out, value_bytes(value));
     else if (value->kind == VALUE_NUMBER && value->size <= SHORT_BYTES &&
-             copy_short(to + label.size, value_bytes(value)))
+             copy_short(to + prefix.size, value_bytes(value)))
         out->size += value->size;
     else
         json_write(out, value);

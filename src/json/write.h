@@ -9,5 +9,5 @@
 void json_write_text(struct buffer *out, struct bytes text);
 void json_write(struct buffer *out, const struct value *value);
 
-/* A label as it stands, such as `,"name":`, and then a value. The label is in a buffer or an arena. */
-void json_write_labelled(struct buffer *out, struct bytes label, const struct value *value);
+/* Copies a prefix, such as `,"name":`, and then writes a value. The prefix is in a buffer or an arena. */
+void json_write_prefixed(struct buffer *out, struct bytes prefix, const struct value *value);

@@ -97,7 +97,7 @@ INLINE bool write_key(struct row_encoder *self, const struct layout *layout, str
             part = &edited;
         }
         out->lacks_key &= part->kind == VALUE_NULL;
-        json_write_labelled(text, step->rule->label, part);
+        json_write_prefixed(text, step->rule->label, part);
     }
     buffer_add_char(text, '}');
     struct bytes key = bytes_from(buffer_bytes(text), start);
@@ -306,7 +306,7 @@ static void write_slot(const struct slot *slot, const struct value *value, bool 
 {
     if (!slot->published || (value->kind == VALUE_NULL && (is_optional || slot->published_in_part)))
         return;
-    json_write_labelled(out, slot->label, value);
+    json_write_prefixed(out, slot->label, value);
 }
 
 void row_encoder_write_row(struct row_encoder *self, struct buffer *out)

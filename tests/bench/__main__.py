@@ -12,7 +12,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from . import backlog_jobs, file_jobs, kafka_jobs, large_row_jobs, mysql_jobs
+from . import backlog_jobs, file_jobs, kafka_jobs, large_row_jobs, mysql_jobs, workbook_jobs
 from .data import HOME
 from .measure import note
 from .rig import QSV_VERSION, Rig
@@ -42,6 +42,7 @@ JOBS = {
     "scale": file_jobs.scale,
     "memory-files": file_jobs.memory,
     "memory-parquet": file_jobs.memory_parquet,
+    "memory-workbook": workbook_jobs.memory,
     "send": kafka_jobs.sending,
     "first-load": kafka_jobs.first_load,
     "run-json": partial(kafka_jobs.waiting, encoding="JSON"),
@@ -56,7 +57,7 @@ GROUPS = {
     "files": ["csv", "jsonl", "sha256", "parquet", "diff", "where", "floor", "successive", "state"],
     "shapes": ["wide", "long", "all-changed", "tiny"],
     "kafka": ["send", "first-load", "run-json", "run-avro"],
-    "big": ["scale", "memory-files", "memory-parquet", "memory-kafka"],
+    "big": ["scale", "memory-files", "memory-workbook", "memory-parquet", "memory-kafka"],
     "large-rows": ["large-rows-files", "large-rows-kafka"],
     "backlog": list(BACKLOGS),
 }

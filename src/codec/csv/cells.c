@@ -73,7 +73,8 @@ static struct bytes unquote(struct csv_cells *cells, struct bytes cell, char esc
     if (!text_trim((struct bytes){from, (size_t)(end - from)}).size)
         return quoted;
     /* Such as `"Doc" Brown`: the quotes are text, unless they hid what would have ended the cell. */
-    cells->misquoted |= has_break(quoted, cells->syntax) || (cells->rejects_escaped_quote && from[-2] == '\\');
+    cells->misquoted |=
+        has_break(quoted, cells->syntax) || (cells->rejects_escaped_quote && from[-2] == '\\');
     return cell;
 }
 

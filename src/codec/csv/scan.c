@@ -18,7 +18,7 @@ enum { BLOCK_BYTES = 64 };
 typedef uint64_t match_fn(const char *block, char c);
 typedef uint64_t high_fn(const char *block);
 
-/* What one block tells the next. */
+/* The state that is carried from one block to the next. */
 struct carry {
     uint64_t inside;   /* all ones or all zeros */
     uint64_t may_open; /* 1 if a quote may open at the first byte */
@@ -86,7 +86,7 @@ INLINE struct quoting find_quoting(struct csv_syntax syntax, const char *text, s
     return found;
 }
 
-/* Writes `at` plus the place of each set bit, and then up to CSV_SPARE_ENDS that mean nothing: a loop over
+/* Writes `at` plus the place of each set bit, and then up to CSV_SPARE_ENDS unused entries: a loop over
  * exactly the set bits would be mispredicted. */
 typedef void positions_fn(uint32_t *to, size_t at, uint64_t bits);
 
@@ -138,7 +138,7 @@ INLINE struct csv_line split(match_fn match, high_fn high, positions_fn position
 }
 
 /* Gives the size up to the last line end outside quotes. */
-INLINE size_t pass_quoted_rows(match_fn match, struct csv_syntax syntax, struct bytes text)
+INLINE size_t measure_quoted_rows(match_fn match, struct csv_syntax syntax, struct bytes text)
 {
     struct carry carry = {.may_open = 1};
     size_t size = 0;
@@ -160,7 +160,7 @@ INLINE struct whole_rows find_whole_rows(match_fn match, struct csv_syntax synta
 {
     text.size -= text.size && text.data[text.size - 1] == '\r';
     if (syntax.quote && memchr(text.data, syntax.quote, text.size))
-        text.size = pass_quoted_rows(match, syntax, text);
+        text.size = measure_quoted_rows(match, syntax, text);
     while (text.size && text.data[text.size - 1] != '\n' && text.data[text.size - 1] != '\r')
         text.size--;
     /* Counts the first byte of each line end, so that CR LF counts once. */
@@ -222,9 +222,9 @@ static struct csv_line plain_split(struct csv_syntax syntax, struct bytes text, 
     return split(plain_match, plain_high, plain_positions, syntax, text, ends, wanted);
 }
 
-static struct whole_rows plain_cut(struct csv_syntax syntax, struct bytes text)
+static struct whole_rows plain_whole_rows(struct csv_syntax syntax, struct bytes text)
 {
-    return cut(plain_match, syntax, text);
+    return find_whole_rows(plain_match, syntax, text);
 }
 
 #ifdef __x86_64__
@@ -253,9 +253,9 @@ static struct csv_line sse2_split(struct csv_syntax syntax, struct bytes text, u
     return split(sse2_match, sse2_high, plain_positions, syntax, text, ends, wanted);
 }
 
-static struct whole_rows sse2_cut(struct csv_syntax syntax, struct bytes text)
+static struct whole_rows sse2_whole_rows(struct csv_syntax syntax, struct bytes text)
 {
-    return cut(sse2_match, syntax, text);
+    return find_whole_rows(sse2_match, syntax, text);
 }
 
 #define AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
@@ -317,9 +317,9 @@ AVX2 static struct csv_line avx2_split(struct csv_syntax syntax, struct bytes te
     return split(avx2_match, avx2_high, avx2_positions, syntax, text, ends, wanted);
 }
 
-AVX2 static struct whole_rows avx2_cut(struct csv_syntax syntax, struct bytes text)
+AVX2 static struct whole_rows avx2_whole_rows(struct csv_syntax syntax, struct bytes text)
 {
-    return cut(avx2_match, syntax, text);
+    return find_whole_rows(avx2_match, syntax, text);
 }
 
 #define AVX512 __attribute__((target("avx512bw,avx512vbmi2,bmi,bmi2,popcnt")))
@@ -354,9 +354,9 @@ AVX512 static struct csv_line avx512_split(struct csv_syntax syntax, struct byte
     return split(avx512_match, avx512_high, avx512_positions, syntax, text, ends, wanted);
 }
 
-AVX512 static struct whole_rows avx512_cut(struct csv_syntax syntax, struct bytes text)
+AVX512 static struct whole_rows avx512_whole_rows(struct csv_syntax syntax, struct bytes text)
 {
-    return cut(avx512_match, syntax, text);
+    return find_whole_rows(avx512_match, syntax, text);
 }
 #endif
 
@@ -364,11 +364,11 @@ const struct csv_scanner *csv_scanner(size_t rank)
 {
     static const struct csv_scanner scanners[] = {
 #ifdef __x86_64__
-        {avx512_split, avx2_slice, avx512_cut},
-        {avx2_split, avx2_slice, avx2_cut},
-        {sse2_split, plain_slice, sse2_cut},
+        {avx512_split, avx2_slice, avx512_whole_rows},
+        {avx2_split, avx2_slice, avx2_whole_rows},
+        {sse2_split, plain_slice, sse2_whole_rows},
 #endif
-        {plain_split, plain_slice, plain_cut},
+        {plain_split, plain_slice, plain_whole_rows},
     };
 #ifdef __x86_64__
     if (!(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2")))

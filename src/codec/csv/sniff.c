@@ -12,8 +12,8 @@ struct trial {
     size_t first_at, first_width;
     bool has_header; /* a row with several filled cells */
     size_t header_at, width, titles;
-    size_t split; /* rows from the header on that have several cells */
-    size_t clean; /* those of them with no quote out of place */
+    size_t split;      /* rows from the header on that have several cells */
+    size_t clean;      /* those of them with no quote out of place */
     size_t full_width; /* clean ones that are as wide as the header */
     bool decimal_commas;
 };

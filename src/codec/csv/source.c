@@ -202,7 +202,8 @@ static struct decoder *decoder_open(const struct codec *codec)
                                      .close = decoder_close};
     self->file = FILE_OF(codec, codec);
     csv_cells_init(&self->cells, self->file->header.syntax, self->file->header.width, self->file->options);
-    bool checks_quoted_lines = self->file->header.syntax.delimiter == '\t' && !self->file->options->quote_given;
+    bool checks_quoted_lines =
+        self->file->header.syntax.delimiter == '\t' && !self->file->options->quote_given;
     self->slow_path_traits = CSV_NOT_ASCII | (checks_quoted_lines ? CSV_QUOTED : 0U);
     return &self->decoder;
 }

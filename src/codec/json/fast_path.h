@@ -1,8 +1,8 @@
 /* The fast path for a JSON row whose names have all been met before.
  *
- * simdjson indexes a whole row before anything is read, and learns nothing from the previous row. This compares
- * each name with the bytes that it had last time, and scans only the values. docs/performance.md has the
- * measurement. These functions never reject a row: when one returns false, simdjson parses the row. */
+ * simdjson indexes a whole row before anything is read, and learns nothing from the previous row. This
+ * compares each name with the bytes that it had last time, and scans only the values. docs/performance.md has
+ * the measurement. These functions never reject a row: when one returns false, simdjson parses the row. */
 #pragma once
 
 #ifdef __SSE2__
@@ -121,7 +121,7 @@ static inline bool scan_take_number(struct scan *scan, struct value *out)
 }
 
 static inline bool scan_take_word(struct scan *scan, struct bytes word, enum value_kind kind,
-                                   struct value *out)
+                                  struct value *out)
 {
     if (memcmp(scan->at, word.data, word.size) != 0)
         return false;

@@ -93,8 +93,8 @@ static void reserve(struct json_rows *self, size_t members)
         self->reshaped_columns += self->shape.columns.count;
     self->last_shape_id = self->shape.id;
     /* Rows with ever new names must not grow the union without bound. */
-    size_t most =
-        self->reshaped_columns > RESHAPE_BUDGET_COLUMNS ? MIN_OF(4 * members + 16, LIMIT_COLUMNS) : LIMIT_COLUMNS;
+    size_t most = self->reshaped_columns > RESHAPE_BUDGET_COLUMNS ? MIN_OF(4 * members + 16, LIMIT_COLUMNS)
+                                                                  : LIMIT_COLUMNS;
     if (self->shape.columns.count > most || self->name_bytes > LIMIT_ROW_BYTES)
         clear_columns(self);
     size_t count = self->shape.columns.count;

@@ -1,4 +1,4 @@
-/* JSON Lines are cut at line ends, unread. Any other layout is scanned, and its rows are copied into
+/* JSON Lines are split at line ends, unparsed. Any other layout is scanned, and its rows are copied into
  * batches with a NUL after each. So one decoder serves both, and a bad row never hides its neighbours. */
 #include "codec/json/source.h"
 
@@ -150,7 +150,7 @@ static struct whole_rows find_whole_rows(const struct lines *lines, struct bytes
         return (struct whole_rows){0};
     struct line_counter counter = {text.data, 0};
     return (struct whole_rows){(size_t)(last + 1 - text.data),
-                        line_counter_advance(&counter, last + 1, LINE_ENDS_FEED)};
+                               line_counter_advance(&counter, last + 1, LINE_ENDS_FEED)};
 }
 
 static bool check_tail(struct lines *lines, struct bytes tail, struct error *err)

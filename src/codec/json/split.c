@@ -39,8 +39,8 @@ struct json_split {
 
     size_t depth;                  /* of the open objects on the way to the rows */
     size_t path_at[LIMIT_NESTING]; /* in each, how much of the path leads there */
-    size_t member_at;              /* the same for the member at hand, or OFF_PATH */
-    bool found;                    /* the rows, in this document */
+    size_t member_at;              /* the same for the current member, or OFF_PATH */
+    bool found;                    /* this document has had its array of rows */
 };
 
 static inline bool is_space(char c)
@@ -245,7 +245,7 @@ static bool step(struct json_split *self, char c, struct error *err)
     case EXPECT_COLON:
         return c == ':' ? then_expect(self, EXPECT_VALUE) : misplaced("':'", err);
     case EXPECT_VALUE:
-        /* Beside a member named "a.b" may stand a plain one named "a". */
+        /* The path a.b may mean a member named "a.b", so "a" need not be an object. */
         if (self->member_at == OFF_PATH || (self->path[self->member_at] && c != '{'))
             return begin_value(self, c, SCANNING_OTHER, EXPECT_MEMBER_END, err);
         return enter(self, c, self->member_at, err);
@@ -287,6 +287,6 @@ bool json_split_finish(const struct json_split *split, struct error *err)
 {
     if (split->expect == EXPECT_DOCUMENT && split->scanning == SCANNING_NOTHING)
         return true;
-    return lines_refuse_truncated(split->extent.in_text ? "a quote is never closed" : "a bracket is never closed",
-                            err);
+    return lines_refuse_truncated(
+        split->extent.in_text ? "a quote is never closed" : "a bracket is never closed", err);
 }

@@ -33,8 +33,9 @@ struct xml_stream {
     /* Outside rows. */
     const char *path; /* NULL if there is no --rows-at */
     size_t depth;
-    size_t path_at[XML_LIMIT_NESTING + 1];    /* by depth: how much of the path leads there, or OFF_PATH */
-    bool has_rows, has_parent, has_other_children; /* in this document; other children are those of the parent that are no rows */
+    size_t path_at[XML_LIMIT_NESTING + 1]; /* by depth: how much of the path leads there, or OFF_PATH */
+    bool has_rows, has_parent,
+        has_other_children; /* in this document; other children are those of the parent that are no rows */
     struct path_guess guess;
 };
 
