@@ -1,4 +1,4 @@
-/* Numbers as people and spreadsheets write them. docs/input.md lists the spellings. */
+/* Numbers as people and spreadsheets write them. docs/types.md lists the spellings. */
 #pragma once
 
 #include "row/convert.h"

@@ -1,4 +1,4 @@
-/* Dates and timestamps as people and programs write them. docs/input.md lists the spellings. */
+/* Dates and timestamps as people and programs write them. docs/types.md lists the spellings. */
 #pragma once
 
 #include "row/convert.h"

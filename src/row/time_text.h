@@ -1,4 +1,4 @@
-/* The fields of a date or timestamp, read from terminated text. docs/input.md lists the spellings. */
+/* The fields of a date or timestamp, read from terminated text. docs/types.md lists the spellings. */
 #pragma once
 
 #include "base/bytes.h"

@@ -77,7 +77,7 @@ static bool is_xml(const struct candidate *input)
 {
     struct bytes start = text_trim(input->start);
     if (start.size < 2 || start.data[0] != '<')
-        return false;
+        return !start.size && is_named(input, "*.xml" COMPRESSED);
     if (input->options->rows_at || strchr("?!", start.data[1]) || is_named(input, "*.xml" COMPRESSED))
         return true;
     return !input->options->columns.count && !input->options->delimiter &&

@@ -71,7 +71,8 @@ def by_hand(rows, strings="", formats=()):
             "s.xml": f'<x:worksheet xmlns:x="u"><x:sheetData>{header}{rows}</x:sheetData></x:worksheet>',
             "t.xml": f"<sst>{strings}</sst>",
             "xl/styles.xml": f"<styleSheet><numFmts>{codes}</numFmts><cellXfs>{styles}</cellXfs></styleSheet>",
-            "xl/workbook.xml": '<workbook xmlns:r="r"><sheets><sheet name="S" r:id="worksheet"/></sheets></workbook>',
+            "xl/workbook.xml": '<workbook xmlns:r="r"><sheets><sheet name="S" r:id="worksheet"/>'
+            '<sheet name="Module1" state="veryHidden" r:id=""/></sheets></workbook>',
             "xl/_rels/workbook.xml.rels": f"<Relationships>{links}</Relationships>",
         }
     )

@@ -109,6 +109,10 @@ def test_a_cut_is_rejected(refusal):
         assert "cut short" in refusal(data[:size], *AT, "--bad-rows", "skip"), size
 
 
+def test_a_cut_before_the_first_tag_is_rejected(refusal):
+    assert "cut short" in refusal("\ufeff\n", *AT, name="export.xml")
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -127,6 +127,10 @@ bool workbook_read(struct xlsx_package package, struct workbook *out, struct err
 bool workbook_sheet_path(const struct workbook *workbook, const struct workbook_sheet *sheet,
                          const char **path, struct error *err)
 {
+    /* Excel lists the macro modules of a converted file as sheets that have no part. */
+    *path = NULL;
+    if (!*sheet->relationship)
+        return true;
     for (size_t i = 0; i < workbook->relationship_count; i++) {
         const struct relationship *link = &workbook->relationships[i];
         if (strcmp(link->id, sheet->relationship) == 0) {
