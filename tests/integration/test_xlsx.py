@@ -99,9 +99,7 @@ def test_cells_keep_their_meaning(read, writer):
 
 
 def test_libreoffice_with_a_title_and_formulas(read):
-    assert read(LIBREOFFICE.read_bytes()) == [
-        ROW | {"twice": 0.2, "blank": None, "wrong": "#DIV/0!", "next": 46086}
-    ]
+    assert read(LIBREOFFICE.read_bytes()) == [ROW | {"twice": 0.2, "blank": None, "wrong": "#DIV/0!", "next": 46086}]
 
 
 def test_from_standard_input_and_a_command(load, save):

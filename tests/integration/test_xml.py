@@ -143,7 +143,7 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
         pytest.param("printf '<all><row><v>'; yes abcdefghijklmnopqrstuvwxyz", "16 MiB", id="endless text"),
         pytest.param("printf '<all><row>'; yes '<v/>'", "16 MiB", id="endless children"),
         pytest.param("printf '<all><row v=\"'; yes", "16 MiB", id="endless attribute"),
-        pytest.param("printf '<all>'; seq -f '<a%0999.0f/>' 1e9", "96 MiB", id="endless names"),
+        pytest.param("printf '<all>'; seq 9999999 | sed 's|.*|<" + "a" * 999 + "&/>|'", "96 MiB", id="endless names"),
         pytest.param("printf '<!DOCTYPE all ['; seq -f '<!ENTITY a%.0f \"\">' 1e9", "1,000 entities", id="entities"),
         pytest.param(f"echo '<!DOCTYPE all [<!ENTITY e0 \"ha\">{LAUGHS}]><all>&e12;</all>'", "expand", id="laughs"),
     ],
