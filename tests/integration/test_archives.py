@@ -10,6 +10,7 @@ import tarfile
 import zipfile
 
 import pytest
+
 from support.files import MIB, stating_size, zipped
 
 FIRST = b'id,v\n1,"a, b"\n2,c\n'

@@ -10,6 +10,7 @@ import openpyxl
 import pytest
 import xlsxwriter
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
+
 from support.files import MIB, stating_size, zipped
 
 LIBREOFFICE = Path(__file__).parents[1] / "fuzz/seeds/xlsx/libreoffice.xlsx"
