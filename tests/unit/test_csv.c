@@ -198,7 +198,7 @@ static struct expected scan_slowly(struct csv_syntax syntax, struct bytes text)
             if (ends_line && !want.line.traits)
                 want.line = (struct csv_line){i, want.line.cells, CSV_ENDED};
             if (ends_line && (c == '\n' || i + 1 < text.size))
-                want.cut = (struct whole_rows){i + 1, lines};
+                want.whole = (struct whole_rows){i + 1, lines};
         } else if (c == syntax.quote && place == MAY_OPEN) {
             place = INSIDE;
         } else {
@@ -253,7 +253,7 @@ static void every_scanner_follows_the_rules(void **state)
         assert_int_equal(line.size, want.line.size);
         assert_int_equal(line.traits, traits);
         assert_memory_equal(ends, want.ends, want.line.cells * sizeof *ends);
-        assert_memory_equal(&cut, &want.cut, sizeof cut);
+        assert_memory_equal(&whole, &want.whole, sizeof whole);
     }
 }
 
