@@ -106,6 +106,18 @@ def test_rows_kept_from_before_the_mask_go_out_masked(snapcdc):
     assert not any(text in first.stdout + second.stdout for text in [MARK, *old_hashes])
 
 
+def test_run_masks_the_rows_that_it_kept_before(snapcdc, kafka, name, tmp_path):
+    stream = Stream(snapcdc, kafka, name, "--key", "id", "--keep", "rows")
+    stream.send("one", [{"id": 1, "email": ANN}, {"id": 2, "email": BOB}])
+    stream.run()
+    stream.control("reset", "--resync", "--yes", "--wait", "0s")
+    stream.send("two", [{"id": 1, "email": ANN}], *HASH_EMAIL)
+    stream.run(*HASH_EMAIL)
+    later = {event["op"]: event for event in stream.events() if event["seq"] == 2}
+    assert (later["new"]["after"]["email"], later["deleted"]["before"]["email"]) == (hashed(ANN), hashed(BOB))
+    assert_no_secret(tmp_path / "state")
+
+
 def test_a_masked_column_that_was_removed_holds_until_approved(snapcdc):
     capture = Capture(snapcdc, "--key", "id", "--mask", "ssn=redact", "--lost-columns", "allow")
     capture([{"id": 1, "ssn": MARK}])
