@@ -53,7 +53,7 @@ static bool refuse_unstable(const char *what, struct error *err)
 {
     error_set(err, ERROR_USAGE,
               "%s reads the clock, chance or the machine, so an unchanged row could come and go", what);
-    return error_hint(err, "write the date out, or see --window for a rolling one");
+    return error_hint(err, "write the date or number out in the expression");
 }
 
 static bool is_unstable(const char *function)
