@@ -128,7 +128,7 @@ static bool take_sized(struct packed_decoder *self, enum packed_tag tag, int dep
 /* `depth` counts the levels that the value stands in, of which the row is the first. */
 static bool take_value(struct packed_decoder *self, int depth, struct value *out, struct error *err)
 {
-    unsigned char tag, type[2] = {0};
+    unsigned char tag = 0, type[2] = {0};
     int64_t integer = 0;
     float single = 0;
     double real = 0;
