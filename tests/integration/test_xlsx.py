@@ -193,6 +193,12 @@ def test_a_total_gets_a_warning_and_a_sheet_is_not_ignored(load, save):
     assert "--sheet has no effect" in load(save(b"id\n1\n"), "--sheet", "Stock").stderr
 
 
+def test_a_total_is_told_by_its_formula(load, save):
+    plain, total = "<c><v>1</v></c>", "<c><f>SUBTOTAL(109,[v])</f><v>1</v></c>"
+    assert "--skip-footer" in load(save(by_hand(rows_with([plain, total])))).stderr
+    assert "warning" not in load(save(by_hand(rows_with([total, total])))).stderr
+
+
 def without(part):
     with zipfile.ZipFile(io.BytesIO(by_xlsxwriter(SMALL))) as archive:
         return zipped({name: archive.read(name) for name in archive.namelist() if part not in name})

@@ -21,7 +21,7 @@ enum cell_type {
 static const char *const cell_types[] = {"n", "s", "inlineStr", "str", "b", "e", "d", NULL};
 
 struct cell {
-    bool is_open, has_formula, has_value;
+    bool is_open, has_formula, in_formula, has_value;
     enum cell_type type;
     enum number_style style;
 };
@@ -56,6 +56,7 @@ static bool start_row(struct sheet_reader *self, const char **attributes, struct
         return xlsx_refuse_damage("its rows are out of order", err);
     self->row_number = (uint64_t)number;
     self->in_row = true;
+    self->row->has_sum = false;
     self->next_column = 0;
     self->row->count = self->row->filled = self->row->size_bytes = 0;
     arena_reset(&self->row->arena);
@@ -181,7 +182,8 @@ static bool on_start(void *context, const char *name, const char **attributes, s
         self->cell.type = CELL_INLINE;
         self->cell.has_value = true;
     } else {
-        self->cell.has_formula |= strcmp(name, "f") == 0;
+        self->cell.in_formula = strcmp(name, "f") == 0;
+        self->cell.has_formula |= self->cell.in_formula;
         rich_text_tag(&self->content, name, true);
     }
     return true;
@@ -192,6 +194,7 @@ static bool on_end(void *context, const char *name, struct error *err)
     struct sheet_reader *self = context;
     name = xml_local_name(name);
     if (self->cell.is_open) {
+        self->cell.in_formula = false;
         rich_text_tag(&self->content, name, false);
         return strcmp(name, "c") != 0 || end_cell(self, err);
     }
@@ -209,7 +212,11 @@ static bool on_end(void *context, const char *name, struct error *err)
 
 static bool on_text(void *context, struct bytes text, struct error *err)
 {
-    return rich_text_add(&((struct sheet_reader *)context)->content, text, err);
+    struct sheet_reader *self = context;
+    if (self->cell.in_formula)
+        self->row->has_sum |=
+            text_starts_with(text, BYTES("SUM(")) || text_starts_with(text, BYTES("SUBTOTAL("));
+    return rich_text_add(&self->content, text, err);
 }
 
 bool sheet_open(struct workbook *workbook, const char *path, struct sheet_reader **out, struct error *err)

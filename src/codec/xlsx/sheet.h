@@ -11,6 +11,7 @@ struct sheet_row {
     size_t count, capacity;
     size_t filled; /* the cells that are more than white space */
     size_t size_bytes;
+    bool has_sum; /* a cell's formula is SUM or SUBTOTAL */
     struct arena arena;
 };
 

@@ -34,6 +34,7 @@ struct xlsx_source {
     struct codec *codec;
     struct packed_writer writer;
     uint64_t rows;
+    bool had_sum;   /* the last row that was packed */
     bool announced; /* a sheet with no rows still has columns to show */
 };
 
@@ -120,6 +121,14 @@ static void pack_row(struct xlsx_source *self, const struct sheet_row *row, stru
         packed_refuse(&self->writer, cause);
     packed_end_row(&self->writer);
     self->rows++;
+    self->had_sum = row->has_sum;
+}
+
+/* The totals row of an Excel table need not have a label. A sum in every row is an ordinary column. */
+static bool is_total(const struct xlsx_source *self, const struct sheet_row *row)
+{
+    return (row->has_sum && self->rows && !self->had_sum) ||
+           trailer_is_likely(row->values, row->count, self->header.columns.count);
 }
 
 static void release_workbook(struct xlsx_source *self)
@@ -162,8 +171,7 @@ static bool source_next(struct source *source, struct batch *batch, struct error
         const struct sheet_row *row = self->first ? &self->first->row : NULL;
         uint64_t rows_below = row ? self->last_number - row->number : 0;
         if (row && rows_below >= footer_rows && (rows_below || !self->sheet)) {
-            if (!rows_below && !self->options->footer_given &&
-                trailer_is_likely(row->values, row->count, self->header.columns.count))
+            if (!rows_below && !self->options->footer_given && is_total(self, row))
                 trailer_warn(self->name);
             pack_row(self, row, &batch->data);
             drop_first(self);
