@@ -69,6 +69,29 @@ static char *stream_name(const char *table)
     return buffer_string(&name);
 }
 
+char *source_tables_stream_of(const char *label)
+{
+    const char *dot = strchr(label, '.');
+    return stream_name(dot ? dot + 1 : label);
+}
+
+/* The caller frees its schema. */
+static struct db_table table_of_label(const char *label)
+{
+    const char *dot = strchr(label, '.');
+    return (struct db_table){.schema = memory_copy(label, dot ? (size_t)(dot - label) : 0),
+                             .name = (char *)(dot ? dot + 1 : label),
+                             .is_visible = true};
+}
+
+bool source_tables_match_label(const struct strings *patterns, const char *label)
+{
+    struct db_table table = table_of_label(label);
+    bool is_match = source_tables_match(patterns, &table);
+    free(table.schema);
+    return is_match;
+}
+
 static bool add_table(struct db *db, const struct db_table *table, struct source_tables *tables,
                       struct error *err)
 {
@@ -92,9 +115,7 @@ static bool add_table(struct db *db, const struct db_table *table, struct source
 /* Whether the database lacks the table, and a pattern with a wildcard would have chosen it. */
 static bool has_gone(const struct search *search, const char *label, const struct db_tables *all)
 {
-    const char *dot = strchr(label, '.');
-    char *schema = memory_copy(label, dot ? (size_t)(dot - label) : 0);
-    struct db_table gone = {.schema = schema, .name = (char *)(dot ? dot + 1 : label), .is_visible = true};
+    struct db_table gone = table_of_label(label);
     bool is_gone = source_tables_match(&search->patterns, &gone);
     for (size_t i = 0; is_gone && i < all->count; i++) {
         char *other = db_table_label(&all->items[i]);
@@ -103,7 +124,7 @@ static bool has_gone(const struct search *search, const char *label, const struc
     }
     for (size_t i = 0; is_gone && i < search->found.missing.count; i++)
         is_gone = !pattern_names(search->found.missing.items[i], &gone, true);
-    free(schema);
+    free(gone.schema);
     return is_gone;
 }
 
@@ -170,15 +191,19 @@ bool source_tables_find(const struct table_request *request, struct source_table
     return ok;
 }
 
+void source_table_free(struct source_table *table)
+{
+    free(table->schema);
+    free(table->name);
+    free(table->label);
+    free(table->stream);
+    strings_free(&table->key);
+}
+
 void source_tables_free(struct source_tables *tables)
 {
-    for (struct source_table *table = tables->items; table < tables->items + tables->count; table++) {
-        free(table->schema);
-        free(table->name);
-        free(table->label);
-        free(table->stream);
-        strings_free(&table->key);
-    }
+    for (size_t i = 0; i < tables->count; i++)
+        source_table_free(&tables->items[i]);
     free(tables->items);
     strings_free(&tables->missing);
     *tables = (struct source_tables){0};

@@ -27,6 +27,7 @@ struct table_request {
 
 /* Connects, looks and disconnects. Two tables that would have the same stream are ERROR_USAGE. */
 bool source_tables_find(const struct table_request *request, struct source_tables *out, struct error *err);
+void source_table_free(struct source_table *table);
 void source_tables_free(struct source_tables *tables);
 
 /* Whether the patterns choose a table. A pattern is NAME or SCHEMA.NAME in any letter case, in which *
@@ -34,3 +35,9 @@ void source_tables_free(struct source_tables *tables);
  * ! in front leaves tables out, of any schema, whatever its place in the list. Views, partitions and
  * system tables are chosen only by a pattern with no wildcard. */
 bool source_tables_match(const struct strings *patterns, const struct db_table *table);
+
+/* The same for an ordinary table that is known only by its label. */
+bool source_tables_match_label(const struct strings *patterns, const char *label);
+
+/* The name of the stream that a table of this label, or this name, would have. The caller frees it. */
+char *source_tables_stream_of(const char *label);

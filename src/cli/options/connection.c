@@ -30,9 +30,9 @@ static bool agree(const struct options *a, const struct options *b, enum option 
 
 bool connection_check_shared(const struct invocation *invocation, struct error *err)
 {
-    static const enum option shared[] = {OPTION_BROKERS,    OPTION_APP,          OPTION_KAFKA_CONFIG,
-                                         OPTION_TOKEN_EXEC, OPTION_TOPIC_CONFIG, OPTION_MEMORY,
-                                         OPTION_HTTP,       OPTION_ONCE,         OPTION_DRY_RUN};
+    static const enum option shared[] = {
+        OPTION_BROKERS, OPTION_APP,  OPTION_KAFKA_CONFIG, OPTION_TOKEN_EXEC, OPTION_TOPIC_CONFIG,
+        OPTION_MEMORY,  OPTION_HTTP, OPTION_ONCE,         OPTION_DRY_RUN,    OPTION_SOURCE_CONNECTIONS};
     const struct options *first = invocation->streams[0];
     for (size_t i = 1; i < invocation->stream_count; i++) {
         const struct options *other = invocation->streams[i];

@@ -5,11 +5,12 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "cli/options/polling.h"
 #include "cli/options/settings.h"
 #include "row/name.h"
 #include "source/query.h"
 
-static bool reads_own_rows(const struct options *options)
+bool database_reads_own_rows(const struct options *options)
 {
     return options_given(options, OPTION_SOURCE_TABLE) || options_given(options, OPTION_QUERY);
 }
@@ -58,11 +59,10 @@ static bool check_selection(const struct options *options, struct error *err)
 {
     if (options_given(options, OPTION_SOURCE_TABLE) && options_given(options, OPTION_QUERY))
         return error_set(err, ERROR_USAGE, "give --source-table or --query, not both");
-    if (reads_own_rows(options))
+    if (database_reads_own_rows(options))
         return true;
     error_put(err, ERROR_USAGE, "nothing says what to read from the database");
-    return error_hint(
-        err, "give --source-table NAME or --query SQL or, for capture and send, --tables 'public.*'");
+    return error_hint(err, "give --source-table NAME or --query SQL or, but for diff, --tables 'public.*'");
 }
 
 bool database_stream_resolve(struct options *options, const char *url, struct source_tables *found,
@@ -99,7 +99,7 @@ static bool has_stream(const struct database_streams *streams, const char *name)
     return false;
 }
 
-static bool is_picked(const struct invocation *invocation, const char *name)
+bool database_stream_is_picked(const struct invocation *invocation, const char *name)
 {
     const struct strings *picked = options_list(invocation->shared, OPTION_STREAM);
     for (size_t i = 0; i < picked->count; i++)
@@ -108,32 +108,67 @@ static bool is_picked(const struct invocation *invocation, const char *name)
     return !picked->count;
 }
 
-static bool add_table_stream(const struct invocation *invocation, const struct source_table *table,
-                             struct database_streams *streams, struct error *err)
+static bool expand_places(struct options *options, struct error *err)
 {
-    struct options *options = add_stream(streams, invocation->shared);
+    return expand_stream(options, OPTION_TOPIC, err) && expand_stream(options, OPTION_OUTPUT, err);
+}
+
+bool database_stream_of_table(struct options *options, const struct source_table *table, struct error *err)
+{
     if (!options_name_stream(options, table->stream, err))
         return false;
     take_table(options, table);
-    return true;
+    return expand_places(options, err);
 }
 
-static bool check_all_found(const struct invocation *invocation, const struct database_streams *streams,
-                            struct error *err)
+bool database_stream_guess_name(struct options *options, struct error *err)
+{
+    if (options_stream(options) || !options_given(options, OPTION_SOURCE_TABLE))
+        return true;
+    char *name = source_tables_stream_of(options_text(options, OPTION_SOURCE_TABLE));
+    bool ok = options_name_stream(options, name, err);
+    free(name);
+    return ok;
+}
+
+bool database_check_all_found(const struct invocation *invocation, const struct strings *found, size_t count,
+                              struct error *err)
 {
     for (size_t i = 0; i < invocation->stream_count; i++) {
         const char *name = options_stream(invocation->streams[i]);
-        if (!name || has_stream(streams, name))
+        bool is_found = !name;
+        for (size_t j = 0; j < found->count && !is_found; j++)
+            is_found = strcmp(found->items[j], name) == 0;
+        if (is_found)
             continue;
         if (options_given(invocation->shared, OPTION_STREAM))
             return error_set(err, ERROR_USAGE, "--stream %s is none of the tables that --tables matches",
                              name);
         log_warning("[stream %s] is none of the tables that --tables matches, and has no effect", name);
     }
-    if (streams->count + streams->missing.count)
+    if (count)
         return true;
     error_put(err, ERROR_USAGE, "--tables matches no table");
     return error_hint(err, "write SCHEMA.NAME or NAME, with * as a wildcard; a view must be named in full");
+}
+
+bool database_tables_find(const struct invocation *invocation, const struct strings *known,
+                          struct source_tables *out, struct error *err)
+{
+    const struct options *shared = invocation->shared;
+    struct table_request request = {.url = options_text(shared, OPTION_SOURCE),
+                                    .timeout_ms = options_number(shared, OPTION_SOURCE_TIMEOUT),
+                                    .patterns = options_list(shared, OPTION_TABLES),
+                                    .known = known};
+    if (database_reads_own_rows(shared))
+        return error_set(err, ERROR_USAGE, "--tables cannot go with --source-table or --query");
+    return options_require(shared, OPTION_SOURCE, err) && source_tables_find(&request, out, err);
+}
+
+void database_table_is_missing(const char *name, struct error *out)
+{
+    error_put(out, ERROR_SYSTEM, "there is no table or view %s", name);
+    error_put_hint(out, "nothing was deleted; if it has gone for good, add '!%s' to --tables", name);
 }
 
 static bool find_matching(const struct invocation *invocation, const struct strings *known,
@@ -141,26 +176,32 @@ static bool find_matching(const struct invocation *invocation, const struct stri
 {
     const struct options *shared = invocation->shared;
     struct source_tables *tables = &out->found[out->found_count++];
-    struct table_request request = {.url = options_text(shared, OPTION_SOURCE),
-                                    .timeout_ms = options_number(shared, OPTION_SOURCE_TIMEOUT),
-                                    .patterns = options_list(shared, OPTION_TABLES),
-                                    .known = known};
-    if (reads_own_rows(shared))
-        return error_set(err, ERROR_USAGE, "--tables cannot go with --source-table or --query");
-    bool ok = options_require(shared, OPTION_SOURCE, err) && source_tables_find(&request, tables, err);
+    struct strings names = {0};
+
+    bool ok = database_tables_find(invocation, known, tables, err);
     for (size_t i = 0; ok && i < invocation->stream_count; i++)
-        if (reads_own_rows(invocation->streams[i]))
-            ok = add_own_stream(out, invocation->streams[i], err);
+        if (database_reads_own_rows(invocation->streams[i]))
+            ok = add_own_stream(out, invocation->streams[i], err) &&
+                 expand_places(out->items[out->count - 1], err);
     for (const struct source_table *table = tables->items; ok && table < tables->items + tables->count;
          table++)
-        if (is_picked(invocation, table->stream) && !has_stream(out, table->stream))
-            ok = add_table_stream(invocation, table, out, err);
+        if (database_stream_is_picked(invocation, table->stream) && !has_stream(out, table->stream))
+            ok = database_stream_of_table(add_stream(out, shared), table, err);
     for (size_t i = 0; !options_given(shared, OPTION_STREAM) && i < tables->missing.count; i++)
         strings_add(&out->missing, bytes_of(tables->missing.items[i]));
     for (size_t i = 0; ok && i < out->count; i++)
-        ok = expand_stream(out->items[i], OPTION_TOPIC, err) &&
-             expand_stream(out->items[i], OPTION_OUTPUT, err);
-    return ok && check_all_found(invocation, out, err);
+        strings_add(&names, bytes_of(options_stream(out->items[i])));
+    ok = ok && database_check_all_found(invocation, &names, out->count + out->missing.count, err);
+    strings_free(&names);
+    return ok;
+}
+
+bool database_check_tables_shared(const struct invocation *invocation, const struct options *options,
+                                  struct error *err)
+{
+    return !options_given(options, OPTION_TABLES) || options_given(invocation->shared, OPTION_TABLES) ||
+           error_set(err, ERROR_USAGE, "`tables` makes streams, so it belongs above [stream %s]",
+                     options_stream(options));
 }
 
 bool database_streams_find(const struct invocation *invocation, const struct strings *known,
@@ -171,10 +212,8 @@ bool database_streams_find(const struct invocation *invocation, const struct str
         return find_matching(invocation, known, out, err);
     for (size_t i = 0; i < invocation->stream_count; i++) {
         const struct options *options = invocation->streams[i];
-        if (options_given(options, OPTION_TABLES))
-            return error_set(err, ERROR_USAGE, "`tables` makes streams, so it belongs above [stream %s]",
-                             options_stream(options));
-        if (options_given(options, OPTION_SOURCE) && !add_own_stream(out, options, err))
+        if (!database_check_tables_shared(invocation, options, err) ||
+            (options_given(options, OPTION_SOURCE) && !add_own_stream(out, options, err)))
             return false;
     }
     return true;
@@ -226,12 +265,13 @@ static void warn_of(const struct options *options, const enum option *list, size
 
 void database_warn_if_unused(const struct options *options)
 {
-    static const enum option list[] = {OPTION_SOURCE_TABLE, OPTION_QUERY, OPTION_ROW_SECURITY,
-                                       OPTION_SOURCE_TIMEOUT};
-    warn_of(options, list, COUNT_OF(list), "without a database to read");
+    static const enum option list[] = {OPTION_SOURCE_TIMEOUT, OPTION_SOURCE_TABLE, OPTION_QUERY,
+                                       OPTION_ROW_SECURITY};
+    size_t first = options_given(options, OPTION_EXEC) && polling_has_schedule(options);
+    warn_of(options, list + first, COUNT_OF(list) - first, "without a database to read");
 }
 
-static void warn_of_file_options(const struct options *options)
+void database_warn_of_file_options(const struct options *options)
 {
     static const enum option list[] = {
         OPTION_INPUT_FORMAT, OPTION_INPUT_SCHEMA, OPTION_ROWS_AT,     OPTION_DELIMITER,    OPTION_SKIP_LINES,
@@ -306,9 +346,7 @@ static bool run_all(const struct invocation *invocation, const struct database_s
         note_failure(err, &failed, &gravest);
     }
     for (size_t i = 0; i < streams->missing.count; i++) {
-        const char *name = streams->missing.items[i];
-        error_put(err, ERROR_SYSTEM, "there is no table or view %s", name);
-        error_put_hint(err, "nothing was deleted; if it has gone for good, add '!%s' to --tables", name);
+        database_table_is_missing(streams->missing.items[i], err);
         note_failure(err, &failed, &gravest);
     }
     return !failed || error_set(err, gravest, "%zu of %zu streams failed", failed,
@@ -324,21 +362,27 @@ static bool check_no_url(const struct strings *operands, struct error *err)
     return true;
 }
 
+bool database_check_only_input(const struct options *options, const struct strings *files, struct error *err)
+{
+    bool has_database = options_given(options, OPTION_SOURCE) || options_given(options, OPTION_TABLES);
+    return check_no_url(files, err) &&
+           (!has_database || !(files->count || options_given(options, OPTION_EXEC)) ||
+            error_set(err, ERROR_USAGE, "give only one of files, --exec and --source"));
+}
+
 bool database_streams_each(const struct invocation *invocation, const struct strings *known,
                            stream_command *command, struct error *err)
 {
     const struct options *options = invocation->shared;
     bool has_tables = options_given(options, OPTION_TABLES);
-    if (!check_no_url(&invocation->operands, err) ||
-        (!has_tables && !invocation_one_stream(invocation, &options, err)))
+    if ((!has_tables && !invocation_one_stream(invocation, &options, err)) ||
+        !database_check_only_input(options, &invocation->operands, err))
         return false;
     if (!options_given(options, OPTION_SOURCE) && !has_tables) {
         database_warn_if_unused(options);
         return command(invocation, err);
     }
-    if (invocation->operands.count || options_given(options, OPTION_EXEC))
-        return error_set(err, ERROR_USAGE, "give only one of files, --exec and --source");
-    warn_of_file_options(options);
+    database_warn_of_file_options(options);
     struct database_streams streams = {0};
     bool ok = database_streams_find(invocation, known, &streams, err) &&
               check_places(invocation->command, &streams, err) &&

@@ -26,6 +26,39 @@ void database_streams_free(struct database_streams *streams);
 bool database_stream_resolve(struct options *options, const char *url, struct source_tables *found,
                              struct error *err);
 
+/* The steps of database_streams_find(), for a service, which looks again and again. */
+
+/* ERROR_USAGE if the stream's section has `tables`. */
+bool database_check_tables_shared(const struct invocation *invocation, const struct options *options,
+                                  struct error *err);
+
+/* Whether it has --source-table or --query. */
+bool database_reads_own_rows(const struct options *options);
+
+/* Asks the database for the tables of --tables. The caller frees *out. */
+bool database_tables_find(const struct invocation *invocation, const struct strings *known,
+                          struct source_tables *out, struct error *err);
+
+/* Whether --stream names it, or is not given. */
+bool database_stream_is_picked(const struct invocation *invocation, const char *name);
+
+/* Gives derived options the name, section and key of a table, which must outlive them. */
+bool database_stream_of_table(struct options *options, const struct source_table *table, struct error *err);
+
+/* Names derived options for their --source-table without asking the database, unless they have a name. */
+bool database_stream_guess_name(struct options *options, struct error *err);
+
+/* Fails if `count` tables is none, or if --stream names a stream that is not `found`. Warns of such a
+ * section. */
+bool database_check_all_found(const struct invocation *invocation, const struct strings *found, size_t count,
+                              struct error *err);
+
+/* Sets the error of a table in source_tables.missing. */
+void database_table_is_missing(const char *name, struct error *out);
+
+/* ERROR_USAGE if a database is given beside files or --exec, or as a file. */
+bool database_check_only_input(const struct options *options, const struct strings *files, struct error *err);
+
 /* ERROR_USAGE for a stream that needs a key and has none. */
 bool database_stream_lacks_key(const struct options *options, struct error *err);
 
@@ -35,6 +68,9 @@ bool database_stream_open(const struct options *options, const char *url, struct
 
 /* Warns of database options where there is no database to read. */
 void database_warn_if_unused(const struct options *options);
+
+/* Warns of options for files where there is a database to read. */
+void database_warn_of_file_options(const struct options *options);
 
 /* Appends a column's name as options would give it: escaped, and after any --rename. */
 void database_add_column_name(const struct options *options, struct bytes column, struct strings *out);

@@ -17,8 +17,9 @@ OPTION(STATE, STREAMS, "state", 0, TEXT, "DIR", NULL, FOR_SERVICE | FOR(CAPTURE)
 OPTION(APP, STREAMS, "app", 0, TEXT, "NAME", "snapcdc", FOR_SERVICE | FOR(APPLY),
        "The prefix of internal topics, groups and transactional ids. Workers with the same one share streams.")
 
-OPTION(EXEC, INPUT, "exec", 0, SECRET, "COMMAND", NULL, FOR(SEND) | FOR(CAPTURE),
-       "Read a shell command's output in place of files. If it fails, the snapshot is rejected.")
+OPTION(EXEC, INPUT, "exec", 0, SECRET, "COMMAND", NULL, FOR(SEND) | FOR_POLLS,
+       "Read a shell command's output in place of files. If it fails, the snapshot is rejected. run needs a "
+       "schedule with it.")
 OPTION(ID, INPUT, "id", 0, TEXT, "ID", NULL, FOR_FILES,
        "Name the snapshot. By default an id is generated.")
 OPTION(AS_OF, INPUT, "as-of", 0, TIME, "TIME", NULL, FOR_FILES,
@@ -74,18 +75,26 @@ OPTION(OLD, INPUT, "old", 0, REPEATED, "OPTION=VALUE", NULL, FOR(DIFF),
 OPTION(NEW, INPUT, "new", 0, REPEATED, "OPTION=VALUE", NULL, FOR(DIFF),
        "The same for the new side.")
 
-OPTION(SOURCE, SOURCE, "source", 0, SECRET, "URL", NULL, FOR(SEND) | FOR(CAPTURE),
-       "Read a database in place of files: postgresql://..., mysql://..., sqlite:FILE or odbc:CONNECTION-STRING.")
-OPTION(SOURCE_TABLE, SOURCE, "source-table", 0, TEXT, "NAME", NULL, FOR_FILES,
+OPTION(SOURCE, SOURCE, "source", 0, SECRET, "URL", NULL, FOR(SEND) | FOR_POLLS,
+       "Read a database in place of files or a topic: postgresql://..., mysql://..., sqlite:FILE or odbc:CONNECTION-STRING.")
+OPTION(SOURCE_TABLE, SOURCE, "source-table", 0, TEXT, "NAME", NULL, FOR_ROWS,
        "The table or view to read. Its primary key and its name are the defaults of --key and --stream.")
-OPTION(QUERY, SOURCE, "query", 0, TEXT, "SQL", NULL, FOR_FILES,
+OPTION(QUERY, SOURCE, "query", 0, TEXT, "SQL", NULL, FOR_ROWS,
        "The SELECT statement to read, in place of a table.")
-OPTION(TABLES, SOURCE, "tables", 0, LIST, "PATTERNS", NULL, FOR(SEND) | FOR(CAPTURE),
+OPTION(TABLES, SOURCE, "tables", 0, LIST, "PATTERNS", NULL, FOR(SEND) | FOR_POLLS,
        "Make a stream of each table that matches. * is a wildcard, and ! in front leaves tables out.")
-OPTION(ROW_SECURITY, SOURCE, "row-security", 0, CHOICE, "off|on", "off", FOR_FILES,
+OPTION(ROW_SECURITY, SOURCE, "row-security", 0, CHOICE, "off|on", "off", FOR_ROWS,
        "With on, read only the rows that PostgreSQL's policies show. With off, a policy that applies is an error.")
-OPTION(SOURCE_TIMEOUT, SOURCE, "source-timeout", 0, DURATION, "DURATION", "1h", FOR_FILES,
-       "Give up reading a table or query after this long, and publish nothing. 0s means never.")
+OPTION(SOURCE_TIMEOUT, SOURCE, "source-timeout", 0, DURATION, "DURATION", "1h", FOR_ROWS,
+       "Give up a table, a query or a scheduled --exec after this long, and publish nothing. 0s means never.")
+OPTION(EVERY, SOURCE, "every", 0, DURATION, "DURATION", NULL, FOR_POLLS,
+       "Keep running, and read the source this often, counted from the start of one poll to the next.")
+OPTION(CRON, SOURCE, "cron", 0, TEXT, "EXPR", NULL, FOR_POLLS,
+       "Keep running, and read the source at these times: minute, hour, day of month, month and day of week.")
+OPTION(CRON_ZONE, SOURCE, "cron-zone", 0, TEXT, "NAME", "UTC", FOR_POLLS,
+       "The time zone of --cron, such as Europe/Berlin.")
+OPTION(SOURCE_CONNECTIONS, SOURCE, "source-connections", 0, COUNT, "N", "4", FOR_POLLS,
+       "The most polls that this process runs at a time, each with one connection or command.")
 
 OPTION(KEY, COMPARISON, "key", 'k', LIST, "A,B", NULL, FOR_ROWS | FOR(APPLY),
        "The columns that identify a row. a.b is a path into an object, and a[].b into an array; a backslash escapes a dot or comma.")
@@ -201,8 +210,8 @@ OPTION(COLOR, OUTPUT, "color", 0, CHOICE, "auto|always|never", "auto", FOR_COMPA
 OPTION(REPORT, OUTPUT, "report", 0, TEXT, "FILE", NULL, FOR_DELIVERY | FOR(RUN) | FOR(DIFF),
        "Append each snapshot's report to a file, as one line of JSON.")
 
-OPTION(ONCE, ACTIONS, "once", 0, FLAG, NULL, NULL, FOR(RUN) | FOR_READERS,
-       "Stop at the end of the input.")
+OPTION(ONCE, ACTIONS, "once", 0, FLAG, NULL, NULL, FOR(RUN) | FOR(CAPTURE) | FOR_READERS,
+       "Stop at the end of the input, or after one poll.")
 OPTION(DRY_RUN, ACTIONS, "dry-run", 0, FLAG, NULL, NULL, FOR(RUN) | FOR(CAPTURE),
        "Print the events and change nothing. run needs --once with it.")
 OPTION(EXIT_CODE, ACTIONS, "exit-code", 0, FLAG, NULL, NULL, FOR(DIFF),
@@ -285,7 +294,7 @@ OPTION(THREADS, PROCESS, "threads", 0, COUNT, "N", NULL, FOR_ROWS,
 OPTION(PIPEFAIL, PROCESS, "pipefail", 0, CHOICE, "on|off", "on", FOR_KAFKA,
        "Whether a failure in any stage of a pipeline fails --exec, --output-exec or --token-exec. off looks at "
        "the last status alone.")
-OPTION(HTTP, PROCESS, "http", 0, TEXT, "ADDRESS", NULL, FOR(RUN),
+OPTION(HTTP, PROCESS, "http", 0, TEXT, "ADDRESS", NULL, FOR(RUN) | FOR(CAPTURE),
        "Serve /metrics, /healthz and /readyz on HOST:PORT.")
 OPTION(LOG_LEVEL, PROCESS, "log-level", 0, CHOICE, "error|warning|info|debug", "info", FOR_ALL,
        "How much to log.")

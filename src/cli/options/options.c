@@ -29,17 +29,35 @@ struct options {
     const struct source_table *table;
 };
 
-/* NULL if only the table has a word on it. */
-static const struct setting *find_given(const struct options *options, enum option option)
+/* NULL if only the table has a word on it. *rank is lower for a source that wins over others. */
+static const struct setting *find_ranked(const struct options *options, enum option option, size_t *rank)
 {
     const struct sources *sources = options->sources;
     const struct option_set *sets[] = {options->overrides, &sources->flags, &sources->environment,
                                        options->section, &sources->config.shared};
     size_t count = options->withdrawn[option] ? 1 : COUNT_OF(sets);
-    for (size_t i = 0; option_specs[option].commands & 1U << options->command && i < count; i++)
-        if (sets[i] && sets[i]->settings[option].given)
-            return &sets[i]->settings[option];
+    for (*rank = 0; option_specs[option].commands & 1U << options->command && *rank < count; ++*rank)
+        if (sets[*rank] && sets[*rank]->settings[option].given)
+            return &sets[*rank]->settings[option];
+    *rank = SIZE_MAX;
     return NULL;
+}
+
+static const struct setting *find_given(const struct options *options, enum option option)
+{
+    size_t rank;
+    return find_ranked(options, option, &rank);
+}
+
+bool options_choose(const struct options *options, enum option one, enum option other, enum option *out,
+                    struct error *err)
+{
+    size_t one_rank, other_rank;
+    find_ranked(options, one, &one_rank);
+    find_ranked(options, other, &other_rank);
+    *out = one_rank < other_rank ? one : other;
+    return one_rank != other_rank || error_set(err, ERROR_USAGE, "give either --%s or --%s",
+                                               option_specs[one].name, option_specs[other].name);
 }
 
 static const struct setting *find(const struct options *options, enum option option)
@@ -242,8 +260,11 @@ static bool pick_streams(struct invocation *invocation, struct error *err)
 
 static void configure_log(const struct options *options)
 {
-    bool is_service = (options->command == COMMAND_RUN || options->command == COMMAND_APPLY) &&
-                      options_given(options, OPTION_BROKERS) && !options_flag(options, OPTION_ONCE);
+    bool follows_topic = (options->command == COMMAND_RUN || options->command == COMMAND_APPLY) &&
+                         options_given(options, OPTION_BROKERS);
+    bool follows_schedule = options->command == COMMAND_CAPTURE &&
+                            (options_given(options, OPTION_EVERY) || options_given(options, OPTION_CRON));
+    bool is_service = (follows_topic || follows_schedule) && !options_flag(options, OPTION_ONCE);
     enum log_style text = is_service ? LOG_TIMED : LOG_PLAIN;
     log_configure((enum log_level)options_number(options, OPTION_LOG_LEVEL),
                   options_number(options, OPTION_LOG_FORMAT) ? LOG_JSON : text);

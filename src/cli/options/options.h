@@ -41,6 +41,10 @@ bool options_check_stream(const char *name, struct error *err);
 /* From anywhere but the table. */
 bool options_given(const struct options *options, enum option option);
 
+/* Of two options that exclude each other, the one from the source that wins. ERROR_USAGE if neither does. */
+bool options_choose(const struct options *options, enum option one, enum option other, enum option *out,
+                    struct error *err);
+
 /* NULL if there is none. OPTION_TOPIC falls back on the stream's name. */
 const char *options_text(const struct options *options, enum option option);
 

@@ -13,11 +13,13 @@
 #include "base/time_zone.h"
 #include "cli/options/database_streams.h"
 #include "cli/options/option_set.h"
+#include "cli/options/polling.h"
 #include "codec/fixed/source.h"
 #include "row/content_key.h"
 #include "row/mask.h"
 #include "row/name.h"
 #include "source/files.h"
+#include "stream/poll.h"
 
 enum { MIN_MEMORY_MIB = 64, GAP_DELETE_AFTER = 2 };
 
@@ -403,6 +405,8 @@ bool settings_source(const struct options *options, const struct strings *files,
                      const struct input_options *input, struct source **out, struct error *err)
 {
     struct shell_command command = options_command(options, OPTION_EXEC);
+    if (polling_has_schedule(options))
+        command.timeout_ms = options_number(options, OPTION_SOURCE_TIMEOUT);
     if (options_given(options, OPTION_SOURCE))
         return database_stream_open(options, options_text(options, OPTION_SOURCE), out, err);
     if (command.text && files->count)
@@ -420,14 +424,7 @@ char *settings_snapshot_id(const struct options *options)
     const char *given = options_text(options, OPTION_ID);
     if (given && *given)
         return memory_string(given);
-    int64_t now_ms = clock_wall_ms();
-    time_t seconds = now_ms / 1000;
-    struct tm parts;
-    char stamp[32];
-    uint32_t noise;
-    strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%S", gmtime_r(&seconds, &parts));
-    digest_random(&noise, sizeof noise);
-    return memory_format("%s.%03dZ-%06x", stamp, (int)(now_ms % 1000), noise >> 8);
+    return poll_snapshot_id(clock_wall_ms());
 }
 
 struct snapshot_time settings_snapshot_time(const struct options *options, enum time_source otherwise)
