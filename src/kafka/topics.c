@@ -44,6 +44,22 @@ bool topic_partitions(struct cluster *cluster, const char *topic, int32_t *count
     return ok || error_wrap(err, "topic %s", topic);
 }
 
+bool topic_list(struct cluster *cluster, struct strings *out, struct error *err)
+{
+    const struct rd_kafka_metadata *metadata;
+    struct client *admin;
+    if (!client_admin(cluster, &admin, err))
+        return false;
+    struct retry_deadline deadline = retry_deadline_start(admin);
+    for (rd_kafka_resp_err_t code; (code = rd_kafka_metadata(admin->handle, 1, NULL, &metadata, retry_deadline_slice_ms(&deadline)));)
+        if (!retry_deadline_left(&deadline, code, err))
+            return error_wrap(err, "cannot list the topics");
+    for (int i = 0; i < metadata->topic_cnt; i++)
+        strings_add(out, bytes_of(metadata->topics[i].topic));
+    rd_kafka_metadata_destroy(metadata);
+    return true;
+}
+
 static void read_configs(const rd_kafka_ConfigResource_t *resource, struct topic_info *info)
 {
     size_t count;

@@ -18,6 +18,9 @@ struct topic_info {
 /* 0 if the topic does not exist. Needs only the ACL Describe. */
 bool topic_partitions(struct cluster *cluster, const char *topic, int32_t *count, struct error *err);
 
+/* Appends the name of each topic that this client may describe. */
+bool topic_list(struct cluster *cluster, struct strings *out, struct error *err);
+
 bool topic_describe(struct cluster *cluster, const char *topic, struct topic_info *out, struct error *err);
 
 /* ERROR_USAGE if an existing topic is unfit for the role. */

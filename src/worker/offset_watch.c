@@ -95,6 +95,15 @@ void offset_watch_clear(struct offset_watch *watch, const struct task *task)
     pthread_mutex_unlock(&watch->lock);
 }
 
+void offset_watch_forget(struct offset_watch *watch, const struct task *task)
+{
+    pthread_mutex_lock(&watch->lock);
+    struct watched *watched = find_or_add(watch, task);
+    free(watched->input);
+    *watched = watch->tasks[--watch->count];
+    pthread_mutex_unlock(&watch->lock);
+}
+
 /* The commands topic first, and then each task's input. None while no shard has started, since the first to
  * start creates the commands topic. */
 static struct span *list_spans(const struct offset_watch *watch, size_t *count)

@@ -22,5 +22,8 @@ void offset_watch_set(struct offset_watch *watch, const struct task *task, const
 /* For a task that has failed or closed. Commands still wake it, as long as another task is watched. */
 void offset_watch_clear(struct offset_watch *watch, const struct task *task);
 
+/* For a task that is about to be freed. Call it on the thread that polls. */
+void offset_watch_forget(struct offset_watch *watch, const struct task *task);
+
 /* Asks for the end offsets, and wakes the tasks whose input or commands have grown. */
 void offset_watch_poll(struct offset_watch *watch, struct pool *pool);

@@ -21,6 +21,7 @@ struct slot {
     struct pool_thread *holder; /* from a step until the task is parked */
     int64_t due_ms;
     bool woken; /* since its step began */
+    bool is_leaving; /* pool_remove() waits for it */
 
     /* Copied from the task after its last step. */
     bool is_open, running, ended;
@@ -56,6 +57,8 @@ static void wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t
 static int64_t due_ms(const struct pool *pool, const struct slot *slot)
 {
     const struct task *task = slot->task;
+    if (slot->is_leaving)
+        return INT64_MAX;
     if (!task->owned)
         return slot->is_open ? 0 : INT64_MAX;
     if ((slot->ended && pool->options.once) || (task->group_topic && !slot->running && !pool->settled) ||
@@ -107,6 +110,15 @@ static void park(struct pool_thread *thread)
     pthread_cond_broadcast(&pool->work);
 }
 
+/* A wait for a source ends at --source-timeout, so it counts as a sign of life. It also ends if the task goes
+ * to another worker, which is about to read the same source. */
+static bool check_source_wait(const struct stop_condition *condition, struct error *err)
+{
+    struct pool_thread *thread = condition->context;
+    thread->context.alive_ms = clock_steady_ms();
+    return thread->held->task->owned || error_set(err, ERROR_FENCED, "it went to another worker");
+}
+
 static void step(struct pool_thread *thread, struct slot *slot)
 {
     struct pool *pool = thread->pool;
@@ -120,10 +132,13 @@ static void step(struct pool_thread *thread, struct slot *slot)
 
     bool was_busy = task->busy;
     int64_t rest_ms = 0;
+    struct stop_condition condition = {check_source_wait, thread, NULL};
+    stop_set_condition(counted ? &condition : NULL);
     if (owned)
         rest_ms = task->step(task, &thread->context, woken);
     else
         task->close(task);
+    stop_set_condition(NULL);
     /* Each of the many threads may have a malloc arena, which keeps what a snapshot freed. */
     if ((was_busy || counted) && !task->busy && !task->finished)
         malloc_trim(0);
@@ -131,7 +146,7 @@ static void step(struct pool_thread *thread, struct slot *slot)
         log_failure(LOG_LEVEL_ERROR, &task->backoff.error);
 
     pthread_mutex_lock(&pool->lock);
-    slot->due_ms = clock_steady_ms() + (slot->woken && task->running ? 0 : rest_ms);
+    slot->due_ms = clock_steady_ms() + (slot->woken && (task->running || task->backoff.error.kind == ERROR_NONE) ? 0 : rest_ms);
     copy_state(pool, slot);
     pool->source_steps -= counted;
     if (counted)
@@ -148,7 +163,9 @@ static void *run(void *argument)
         thread->context.alive_ms = now_ms;
         struct slot *slot = choose(thread);
         int64_t next_ms = slot ? due_ms(pool, slot) : INT64_MAX;
-        if (next_ms > now_ms)
+        if (thread->held && thread->held->is_leaving)
+            park(thread);
+        else if (next_ms > now_ms)
             wait_until(&pool->work, &pool->lock, MIN_OF(next_ms, now_ms + IDLE_WAIT_MS));
         else if (thread->held && thread->held != slot)
             park(thread);
@@ -156,8 +173,12 @@ static void *run(void *argument)
             step(thread, slot);
     }
     pthread_mutex_unlock(&pool->lock);
-    if (thread->held)
+    if (thread->held) {
         thread->held->task->close(thread->held->task);
+        pthread_mutex_lock(&pool->lock);
+        thread->held->holder = NULL;
+        pthread_mutex_unlock(&pool->lock);
+    }
     consumer_close(thread->context.consumer);
     return NULL;
 }
@@ -243,6 +264,24 @@ static struct slot *find_slot(const struct pool *pool, const struct task *task)
     while (slot->task != task)
         slot = slot->next;
     return slot;
+}
+
+void pool_remove(struct pool *pool, struct task *task)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct slot *slot = find_slot(pool, task), **link = &pool->slots;
+    slot->is_leaving = true;
+    task->owned = false;
+    pthread_cond_broadcast(&pool->work);
+    while (slot->holder)
+        wait_until(&pool->work, &pool->lock, clock_steady_ms() + STOP_CHECK_MS);
+    while (*link != slot)
+        link = &(*link)->next;
+    *link = slot->next;
+    pool->last = slot->next ? pool->last : link;
+    pthread_mutex_unlock(&pool->lock);
+    task->free(task);
+    free(slot);
 }
 
 void pool_wake(struct pool *pool, const struct task *task)

@@ -23,6 +23,9 @@ void pool_stop(struct pool *pool);
 /* Takes the task, which is due as soon as it is owned. */
 void pool_add(struct pool *pool, struct task *task);
 
+/* Ends any step of the task as if it were revoked, waits for that, and frees the task. */
+void pool_remove(struct pool *pool, struct task *task);
+
 /* Takes and gives up the tasks that have a `group_topic`, as `owns` says. Unless the group is settled, only
  * those that are `running` are stepped: the others may be another worker's by now. */
 void pool_assign(struct pool *pool, bool settled,

@@ -18,13 +18,15 @@ struct shard_task {
     const struct shard_resources *resources;
     const struct worker_stream *stream;
     int32_t number;
-    char *state_dir;
+    struct pipeline pipeline; /* the stream's, with this worker's workspace */
+    char *state_dir, *held_path;
 
     /* While it is open. */
     struct kafka_log *kafka_log;
     struct shard *shard;
     struct series *series;
     uint64_t counted_events[OP_COUNT];
+    bool poll_failed; /* the last one */
 
     struct thread_context *thread; /* of the latest step */
 };
@@ -45,7 +47,7 @@ static void close_task(struct task *base)
     task->shard = NULL;
     task->kafka_log = NULL;
     task->series = NULL;
-    base->is_open = false;
+    base->is_open = task->poll_failed = false;
     stop_running(task);
     memset(task->counted_events, 0, sizeof task->counted_events);
     if (!base->finished)
@@ -56,7 +58,10 @@ static void free_task(struct task *base)
 {
     struct shard_task *task = (struct shard_task *)base;
     close_task(base);
+    if (task->resources->watch)
+        offset_watch_forget(task->resources->watch, base);
     free(base->name);
+    free(task->held_path);
     free(task->state_dir);
     free(task);
 }
@@ -70,7 +75,8 @@ static void publish_metrics(struct shard_task *task)
     }
     series_set(task->series, METRIC_HELD, stats->held);
     series_set(task->series, METRIC_KEYS, (int64_t)stats->keys);
-    series_set(task->series, METRIC_INPUT_LAG, stats->lag_records);
+    if (task->stream->topic)
+        series_set(task->series, METRIC_INPUT_LAG, stats->lag_records);
     if (stats->applied_ms)
         series_set(task->series, METRIC_LAST_APPLIED_MS, stats->applied_ms);
 }
@@ -83,7 +89,7 @@ static void recover(struct shard_task *task)
         return;
     log_info("%s: working again", task->base.name);
     task->base.backoff = (struct backoff){0};
-    series_set(task->series, METRIC_FAILED, 0);
+    series_set(task->series, METRIC_FAILED, task->poll_failed);
 }
 
 static bool on_report(void *context, const struct report *report, struct error *err)
@@ -91,6 +97,10 @@ static bool on_report(void *context, const struct report *report, struct error *
     struct shard_task *task = context;
     const struct shard_hooks *hooks = &task->stream->hooks;
     series_add_report(task->series, report);
+    if (task->stream->poll) {
+        task->poll_failed = report_is_failure(report);
+        series_set(task->series, METRIC_FAILED, task->poll_failed);
+    }
     publish_metrics(task);
     if (hooks->report && !hooks->report(hooks->context, report, err))
         return false;
@@ -126,8 +136,10 @@ static void open_task(struct shard_task *task)
         .app = worker->app,
         .topic = stream->topic,
         .shard = task->number,
+        .poll = stream->poll,
         .state_dir = task->state_dir,
-        .pipeline = &stream->pipeline,
+        .held_path = task->held_path,
+        .pipeline = &task->pipeline,
         .boundary = stream->boundary,
         .mode = worker->mode,
         .hooks = {task, on_report, stream->hooks.preview ? on_preview : NULL, on_heartbeat},
@@ -171,7 +183,7 @@ static int64_t fail(struct shard_task *task, struct error *err)
 static int64_t rest_ms(const struct shard_task *task)
 {
     const struct shard_stats *stats = shard_stats(task->shard);
-    int64_t longest_ms = stats->restart.count ? LONGEST_REST_MS : NO_TOPIC_REST_MS;
+    int64_t longest_ms = stats->restart.count || task->stream->poll ? LONGEST_REST_MS : NO_TOPIC_REST_MS;
     int64_t wanted_ms = MIN_OF(stats->wake_ms - clock_steady_ms(), longest_ms);
     return task->worker->once ? SHORTEST_REST_MS : MAX_OF(wanted_ms, SHORTEST_REST_MS);
 }
@@ -200,7 +212,7 @@ static int64_t step(struct task *base, struct thread_context *thread, bool woken
         }
         return pause_ms;
     }
-    task->base.running = true;
+    task->base.running = !task->stream->poll || shard_stats(task->shard)->is_open;
     task->base.busy = progress == SHARD_BUSY;
     if (task->resources->watch)
         offset_watch_set(task->resources->watch, base, task->stream->topic,
@@ -223,10 +235,23 @@ static void park(struct task *base)
 {
     struct shard_task *task = (struct shard_task *)base;
     struct error err = {0};
-    if (task->base.running && !shard_park(task->shard, &err))
+    bool closes = task->stream->poll && task->resources->closes_idle_polls;
+    if (task->base.running && !shard_park(task->shard, closes ? PARK_CLOSED : PARK_OPEN, &err))
         fail(task, &err);
+    task->base.running &= !closes;
     if (task->kafka_log)
         kafka_log_lend(task->kafka_log, NULL);
+}
+
+const char *shard_task_root(const struct worker_options *worker, const struct worker_stream *stream)
+{
+    return worker->mode == SHARD_PUBLISH && stream->state_dir ? stream->state_dir : worker->scratch_dir;
+}
+
+/* No stream has an '@' in its name, so this is never the folder of a stream of `capture`. */
+static char *shard_dir(const struct shard_task *task, const char *root)
+{
+    return memory_format("%s/%s@%s.%" PRId32, root, task->pipeline.stream, task->worker->app, task->number);
 }
 
 struct task *shard_task_new(const struct shard_resources *resources, const struct worker_stream *stream,
@@ -241,6 +266,7 @@ struct task *shard_task_new(const struct shard_resources *resources, const struc
         .free = free_task,
         .name = stream->boundary.by_partition ? memory_format("stream %s shard %" PRId32, name, number)
                                               : memory_format("stream %s", name),
+        .reads_source = stream->poll != NULL,
         .group_topic = state_topic,
         .group_partition = number,
     };
@@ -248,7 +274,14 @@ struct task *shard_task_new(const struct shard_resources *resources, const struc
     task->resources = resources;
     task->stream = stream;
     task->number = number;
-    /* No stream has an '@' in its name, so this is never the folder of a stream of `capture`. */
-    task->state_dir = memory_format("%s/%s@%s.%" PRId32, stream->state_dir, name, task->worker->app, number);
+    task->pipeline = stream->pipeline;
+    task->pipeline.workspace.dir = shard_task_root(task->worker, stream);
+    task->pipeline.workspace.memory_bytes = resources->workspace_bytes;
+    task->state_dir = shard_dir(task, task->pipeline.workspace.dir);
+    if (stream->poll) {
+        char *dir = shard_dir(task, stream->state_dir ? stream->state_dir : task->worker->scratch_dir);
+        task->held_path = memory_format("%s/held.plan", dir);
+        free(dir);
+    }
     return &task->base;
 }

@@ -13,10 +13,15 @@
 #include "worker/shard_task.h"
 
 enum { TICK_MS = 100, TICK_MS_PER_TASK = 3, LONGEST_TICK_MS = 1000, THREAD_SILENCE_MS = 120000 };
-enum { MOST_THREADS = 8, THREAD_MIB = 128 };
+
+/* A polled stream stays open between polls if the worker has this much memory for each stream. */
+enum { OPEN_SHARD_MIB = 8 };
+enum { MOST_THREADS = 8, THREAD_MIB = 128, POLL_THREAD_MIB = 48 };
 
 /* A stream gets its tasks once its topics are checked, which may take several tries. */
 struct stream_setup {
+    const struct worker_stream *stream;
+    struct task *task; /* of its first shard; a stream that is replaced has no other */
     char *state_topic;
     bool done;
     int64_t due_ms;
@@ -26,7 +31,9 @@ struct stream_setup {
 
 struct worker {
     const struct worker_options *options;
-    struct stream_setup *setups; /* by stream */
+    struct stream_setup *setups;
+    size_t setup_count;
+    bool has_several; /* shards, so that each one's failure is logged as it comes */
     struct shard_resources resources;
     struct pool *pool;
     struct group_member *group;
@@ -66,9 +73,9 @@ static bool count_shards(const struct worker_options *options, const struct work
 {
     int32_t partitions = 0;
     bool by_partition = stream->boundary.by_partition;
-    if (!file_make_directory(stream->state_dir, err) || !describe_input(options, stream, &partitions, err))
+    if (!file_make_directory(shard_task_root(options, stream), err) || (stream->topic && !describe_input(options, stream, &partitions, err)))
         return false;
-    if (!partitions && (options->once || by_partition)) {
+    if (stream->topic && !partitions && (options->once || by_partition)) {
         error_put(err, options->once ? ERROR_USAGE : ERROR_RETRY, "the topic %s does not exist",
                   stream->topic);
         return error_hint(err, "check --topic; `snapcdc send` creates a topic with its first snapshot");
@@ -92,17 +99,62 @@ static bool has_ended(const struct worker *worker, const struct stream_setup *se
     return !setup->done && backoff_needs_operator(&setup->backoff);
 }
 
-static void postpone(const struct worker_options *options, const struct worker_stream *stream,
-                     struct stream_setup *setup)
+static void postpone(const struct worker *worker, struct stream_setup *setup)
 {
+    const struct worker_options *options = worker->options;
     setup->due_ms = clock_steady_ms() + setup->backoff.pause_ms;
     if (!options->once)
         backoff_log(&setup->backoff);
-    else if (worker_has_several(options))
+    else if (worker->has_several)
         log_failure(LOG_LEVEL_ERROR, &setup->backoff.error);
     if (!setup->series && !backoff_is_transient(&setup->backoff)) {
-        setup->series = metrics_attach(server_metrics(options->server), stream->pipeline.stream, 0);
+        setup->series = metrics_attach(server_metrics(options->server), setup->stream->pipeline.stream, 0);
         series_set(setup->series, METRIC_FAILED, 1);
+    }
+}
+
+static void remove_stream(struct worker *worker, const char *name)
+{
+    for (struct stream_setup *setup = worker->setups; setup < worker->setups + worker->setup_count; setup++) {
+        if (strcmp(setup->stream->pipeline.stream, name) != 0)
+            continue;
+        if (setup->task)
+            pool_remove(worker->pool, setup->task);
+        metrics_detach(setup->series);
+        free(setup->state_topic);
+        *setup = worker->setups[--worker->setup_count];
+        return;
+    }
+}
+
+static void add_stream(struct worker *worker, const struct worker_stream *stream)
+{
+    if (stream->replaces)
+        remove_stream(worker, stream->replaces);
+    worker->setups = memory_resize(worker->setups, worker->setup_count + 1, sizeof *worker->setups);
+    worker->setups[worker->setup_count++] = (struct stream_setup){
+        .stream = stream, .state_topic = topic_name_state(worker->options->app, stream->pipeline.stream)};
+    worker->resources.closes_idle_polls = worker->setup_count > worker->options->memory_bytes / (OPEN_SHARD_MIB * MIB);
+}
+
+/* Says whether there were any. */
+static bool add_found_streams(struct worker *worker)
+{
+    const struct worker_options *options = worker->options;
+    bool any = false;
+    for (const struct worker_stream *stream; options->take_stream && (stream = options->take_stream(options->discovery.context)); any = true)
+        add_stream(worker, stream);
+    return any;
+}
+
+static void add_tasks(struct worker *worker, struct stream_setup *setup, int32_t shards)
+{
+    metrics_detach(setup->series);
+    setup->series = NULL;
+    for (int32_t number = 0; number < shards; number++) {
+        struct task *task = shard_task_new(&worker->resources, setup->stream, setup->state_topic, number);
+        setup->task = setup->task ? setup->task : task;
+        pool_add(worker->pool, task);
     }
 }
 
@@ -112,9 +164,9 @@ static bool open_streams(struct worker *worker)
     const struct worker_options *options = worker->options;
     bool opened = false;
     int64_t start_ms = clock_steady_ms();
-    for (size_t i = 0; i < options->stream_count && !stop_requested(); i++) {
+    for (size_t i = 0; i < worker->setup_count && !stop_requested(); i++) {
         struct stream_setup *setup = &worker->setups[i];
-        const struct worker_stream *stream = &options->streams[i];
+        const struct worker_stream *stream = setup->stream;
         if (setup->done || start_ms < setup->due_ms || (options->once && has_ended(worker, setup)))
             continue;
         struct error err = {0};
@@ -122,15 +174,12 @@ static bool open_streams(struct worker *worker)
         server_beat(options->server);
         setup->done = count_shards(options, stream, setup->state_topic, &shards, &err);
         if (setup->done) {
-            metrics_detach(setup->series);
-            for (int32_t number = 0; number < shards; number++)
-                pool_add(worker->pool,
-                         shard_task_new(&worker->resources, stream, setup->state_topic, number));
+            add_tasks(worker, setup, shards);
             opened = true;
         } else if (err.kind != ERROR_STOPPED) {
             error_put_place(&err, "stream %s", stream->pipeline.stream);
             backoff_note(&setup->backoff, &err, start_ms);
-            postpone(options, stream, setup);
+            postpone(worker, setup);
             /* In an outage each stream would take as long, with the group unattended. */
             if (clock_steady_ms() - start_ms > LONGEST_TICK_MS && err.kind == ERROR_RETRY)
                 break;
@@ -142,7 +191,7 @@ static bool open_streams(struct worker *worker)
 static bool subscribe(struct worker *worker, struct error *err)
 {
     struct strings topics = {0};
-    for (size_t i = 0; i < worker->options->stream_count; i++)
+    for (size_t i = 0; i < worker->setup_count; i++)
         if (worker->setups[i].done)
             strings_add(&topics, bytes_of(worker->setups[i].state_topic));
     bool ok = group_subscribe(worker->group, &topics, err);
@@ -169,7 +218,7 @@ static void follow_group(struct worker *worker)
 static void count_tasks(struct worker *worker, struct pool_counts *counts)
 {
     pool_count(worker->pool, counts);
-    for (size_t i = 0; i < worker->options->stream_count; i++) {
+    for (size_t i = 0; i < worker->setup_count; i++) {
         const struct stream_setup *setup = &worker->setups[i];
         counts->tasks += !setup->done;
         if (has_ended(worker, setup))
@@ -177,12 +226,13 @@ static void count_tasks(struct worker *worker, struct pool_counts *counts)
     }
 }
 
-static bool conclude(const struct worker_options *options, const struct pool_counts *counts,
+static bool conclude(const struct worker *worker, const struct pool_counts *counts,
                      struct error *err)
 {
+    const struct worker_options *options = worker->options;
     if (!counts->failed)
         return true;
-    if (options->once && !worker_has_several(options)) {
+    if (options->once && !worker->has_several) {
         *err = counts->worst;
         return false;
     }
@@ -205,8 +255,8 @@ static bool serve(struct worker *worker, struct error *err)
         }
         struct pool_counts counts;
         count_tasks(worker, &counts);
-        if (counts.ended == counts.tasks)
-            return conclude(options, &counts, err);
+        if (!add_found_streams(worker) && counts.ended == counts.tasks)
+            return conclude(worker, &counts, err);
         /* If the whole cluster is down, the other shards need not each wait their time. */
         if (options->once && counts.worst.kind == ERROR_RETRY && !cluster_ping(options->cluster, NULL, err))
             return false;
@@ -233,33 +283,54 @@ static bool reach_cluster(const struct worker_options *options, struct error *er
     return true;
 }
 
+/* Polls mostly wait for their source, so they get more threads than topics do. */
+static size_t count_threads(const struct worker *worker)
+{
+    const struct worker_options *options = worker->options;
+    size_t polled = 0;
+    if (options->mode != SHARD_PUBLISH || !worker->has_several)
+        return 1;
+    for (size_t i = 0; i < options->stream_count; i++)
+        polled += options->streams[i]->poll != NULL;
+    size_t has_topics = polled < options->stream_count;
+    if (options->has_tables && !options->once)
+        polled = polled ? polled + 1 : options->source_connections;
+    size_t for_topics = has_topics ? MIN_OF(options->memory_bytes / (THREAD_MIB * MIB), MOST_THREADS) : 0;
+    size_t for_polls = MIN_OF(MIN_OF(polled, options->source_connections) + has_topics,
+                              options->memory_bytes / (POLL_THREAD_MIB * MIB));
+    return MAX_OF(MAX_OF(for_topics, for_polls), 1);
+}
+
 /* A thread gets an eighth of its share of the memory for its consumer, and as much for its producer. With
  * several shards, more is left over for the parked ones and their producers. */
 static bool start_pool(struct worker *worker, struct error *err)
 {
     const struct worker_options *options = worker->options;
-    bool publishes = options->mode == SHARD_PUBLISH, several = publishes && worker_has_several(options);
-    size_t threads = several ? options->memory_bytes / (THREAD_MIB * MIB) : 1;
-    threads = MIN_OF(MAX_OF(threads, 1), MOST_THREADS);
-    size_t eighth = options->memory_bytes / threads / 8;
+    bool publishes = options->mode == SHARD_PUBLISH;
+    struct pool_options chosen = {.threads = MIN_OF(count_threads(worker), POOL_MOST_THREADS),
+                                  .source_connections = options->source_connections,
+                                  .once = options->once,
+                                  .logs_outcomes = worker->has_several};
+    size_t eighth = options->memory_bytes / chosen.threads / 8;
 
-    worker->resources = (struct shard_resources){.worker = options, .client_bytes = eighth};
-    for (size_t i = 0; i < options->stream_count; i++) {
-        options->streams[i].pipeline.workspace.dir = options->streams[i].state_dir;
-        options->streams[i].pipeline.workspace.memory_bytes = eighth * (several ? 3 : 4);
-    }
-    struct pool_options chosen = {
-        .threads = threads, .once = options->once, .logs_outcomes = worker_has_several(options)};
-    return (!publishes || offset_watch_open(options->cluster, options->app, &worker->resources.watch, err)) &&
-           pool_start(&chosen, &worker->pool, err);
+    worker->resources.worker = options;
+    worker->resources.client_bytes = eighth;
+    worker->resources.workspace_bytes = eighth * (publishes && worker->has_several ? 3 : 4);
+    if ((publishes && !offset_watch_open(options->cluster, options->app, &worker->resources.watch, err)) ||
+        !pool_start(&chosen, &worker->pool, err))
+        return false;
+    if (options->discovery.search)
+        pool_add(worker->pool, discovery_task_new(options->discovery));
+    return true;
 }
 
 bool worker_run(const struct worker_options *options, struct error *err)
 {
     struct worker worker = {.options = options,
-                            .setups = memory_new(options->stream_count, sizeof *worker.setups)};
+                            .has_several = options->stream_count != 1 || options->streams[0]->boundary.by_partition ||
+                                           (options->has_tables && !options->once)};
     for (size_t i = 0; i < options->stream_count; i++)
-        worker.setups[i].state_topic = topic_name_state(options->app, options->streams[i].pipeline.stream);
+        add_stream(&worker, options->streams[i]);
     char *group = names_worker_group(options->app);
     server_set_ready(options->server, options->once);
     bool ok = reach_cluster(options, err) && start_pool(&worker, err) &&
@@ -271,7 +342,7 @@ bool worker_run(const struct worker_options *options, struct error *err)
     pool_stop(worker.pool);
     offset_watch_close(worker.resources.watch);
     group_close(worker.group);
-    for (size_t i = 0; i < options->stream_count; i++)
+    for (size_t i = 0; i < worker.setup_count; i++)
         free(worker.setups[i].state_topic);
     free(worker.setups);
     free(group);

@@ -3,6 +3,7 @@
  *   worker.c         the calling thread: creates state topics and follows the group
  *   pool.c           a few threads, which step tasks when they are due
  *   shard_task.c     a shard as a task, and what follows a failure
+ *   discovery_task.c looks for new tables
  *   offset_watch.c   wakes shards when their input or the commands grow
  *
  * Only a shard that is being stepped holds a consumer or much memory, so idle ones cost little. */
@@ -11,11 +12,14 @@
 #include "kafka/topics.h"
 #include "ops/server.h"
 #include "shard/shard.h"
+#include "worker/discovery_task.h"
 
 struct worker_stream {
-    const char *topic;
-    const char *state_dir;    /* shared; each shard takes a folder in it */
-    struct pipeline pipeline; /* the worker sets the workspace's folder and memory */
+    const char *topic;               /* of its input; or NULL, if it has `poll` */
+    const struct poll_options *poll;
+    const char *replaces;     /* the name of an earlier stream, which is stopped first; or NULL */
+    const char *state_dir;    /* shared: each shard takes a folder in it; or NULL for the scratch folder */
+    struct pipeline pipeline; /* each shard sets the workspace's folder and memory in a copy */
     struct boundary_options boundary;
     bool create_topics;
     int32_t partitions;       /* of an output topic that is created; -1 for the broker's setting */
@@ -26,19 +30,22 @@ struct worker_stream {
 struct worker_options {
     struct cluster *cluster;
     const char *app;
-    struct worker_stream *streams;
+    const struct worker_stream **streams;
     size_t stream_count;
     enum shard_mode mode;
     bool once;          /* take every shard by fencing, and end with the input */
     int64_t timeout_ms; /* with `once`: how long an outage is waited out */
     size_t memory_bytes;
-    struct server *server; /* or NULL */
-};
+    size_t source_connections;
+    bool has_tables;         /* --tables chose the streams, so their number is not fixed */
+    const char *scratch_dir; /* needed if a stream has no `state_dir`, and in the read-only modes */
+    struct server *server;   /* or NULL */
 
-static inline bool worker_has_several(const struct worker_options *options)
-{
-    return options->stream_count > 1 || options->streams[0].boundary.by_partition;
-}
+    /* For a service whose streams can change; otherwise zeroed. take_stream() is called on the worker's own
+     * thread, with the discovery's context, and gives each stream that a search has found, or NULL. */
+    struct discovery discovery;
+    const struct worker_stream *(*take_stream)(void *context);
+};
 
 /* With `once` it gives the worst outcome of any shard. Otherwise it ends with ERROR_STOPPED, or
  * fails when it is refused at the start or when every stream needs an operator to go on. */

@@ -7,12 +7,15 @@
 #include "base/memory.h"
 #include "capture/deliver.h"
 #include "cli/options/connection.h"
+#include "cli/options/polling.h"
 #include "cli/options/settings.h"
 #include "kafka/names.h"
+#include "kafka/polled_tables.h"
 
 enum { LONGEST_SERVICE_WAIT_MS = 30000 };
 
 struct service_stream {
+    struct worker_stream base;
     const char *report_file;       /* or NULL */
     struct output_options preview; /* for standard output */
 };
@@ -87,98 +90,189 @@ static bool read_pipeline(const struct options *options, enum shard_mode mode, s
     return ok;
 }
 
-static bool read_stream(const struct options *options, const struct worker_options *worker,
-                        struct worker_stream *stream, struct service_stream *extra, struct error *err)
+static bool read_input_topic(const struct options *options, bool once, struct worker_stream *stream,
+                             struct error *err)
 {
-    if (!options_require(options, OPTION_TOPIC, err) ||
-        !read_pipeline(options, worker->mode, &stream->pipeline, err))
-        return false;
     stream->topic = options_text(options, OPTION_TOPIC);
-    stream->create_topics = !options_flag(options, OPTION_NO_CREATE_TOPICS);
-    extra->report_file = options_text(options, OPTION_REPORT);
-    stream->hooks.context = extra;
-    if (worker->mode == SHARD_PUBLISH) {
-        stream->state_dir = options_text(options, OPTION_STATE);
-        stream->hooks.report = extra->report_file ? append_report : NULL;
-    } else {
-        stream->hooks.preview = print_plan;
-    }
-    return settings_output(options, stream->pipeline.output.registry, TO_STANDARD_OUTPUT, &extra->preview,
-                           err) &&
-           connection_partitions(options, &stream->partitions, err) &&
-           read_boundary(options, worker->once, &stream->boundary, err) &&
+    return read_boundary(options, once, &stream->boundary, err) &&
            shard_check(&stream->pipeline, &stream->boundary, err) && check_outputs(stream, err);
+}
+
+static bool require_topic(const struct options *options, struct error *err)
+{
+    if (options_require(options, OPTION_TOPIC, err))
+        return true;
+    return options_given(options, OPTION_EXEC) &&
+           error_hint(err, "to poll --exec in place of reading a topic, give --every or --cron");
+}
+
+static bool build_stream(void *context, struct found_stream *found, struct error *err)
+{
+    const struct worker_options *worker = &((const struct service *)context)->worker;
+    const struct options *options = found->options;
+    struct service_stream *extra = found->built = memory_new(1, sizeof *extra);
+    struct worker_stream *stream = &extra->base;
+
+    extra->report_file = options_text(options, OPTION_REPORT);
+    *stream = (struct worker_stream){.poll = found->poll,
+                                     .replaces = found->replaces,
+                                     .state_dir = options_text(options, OPTION_STATE),
+                                     .pipeline = {.stream = found->name, .output.topic = ""},
+                                     .boundary.once = worker->once,
+                                     .create_topics = !options_flag(options, OPTION_NO_CREATE_TOPICS),
+                                     .hooks.context = extra};
+    if (worker->mode != SHARD_PUBLISH)
+        stream->hooks.preview = print_plan;
+    else if (extra->report_file)
+        stream->hooks.report = append_report;
+    if (found->poll && found->poll->is_unusable)
+        return true;
+    return (found->poll || require_topic(options, err)) &&
+           read_pipeline(options, worker->mode, &stream->pipeline, err) &&
+           settings_output(options, stream->pipeline.output.registry, TO_STANDARD_OUTPUT, &extra->preview, err) &&
+           connection_partitions(options, &stream->partitions, err) &&
+           (found->poll || read_input_topic(options, worker->once, stream, err));
+}
+
+static void release_stream(void *built)
+{
+    settings_free(&((struct service_stream *)built)->base.pipeline);
+    free(built);
+}
+
+static const struct worker_stream *take_stream(void *context)
+{
+    const struct found_stream *found = stream_finder_take(((struct service *)context)->finder);
+    return found ? found->built : NULL;
+}
+
+/* Gives the worker, which has not started, the streams that have been found. */
+static void add_found_streams(struct service *service)
+{
+    struct worker_options *worker = &service->worker;
+    for (const struct found_stream *found; (found = stream_finder_take(service->finder));) {
+        size_t count = ++worker->stream_count;
+        worker->streams = memory_resize(worker->streams, count, sizeof(struct worker_stream *));
+        service->options = memory_resize(service->options, count, sizeof(struct options *));
+        worker->streams[count - 1] = found->built;
+        service->options[count - 1] = found->options;
+    }
 }
 
 bool service_open(const struct invocation *invocation, enum shard_mode mode, struct service *out,
                   struct error *err)
 {
     const struct options *first = invocation->streams[0];
-    size_t count = invocation->stream_count;
     *out = (struct service){
         .worker = {.app = options_text(first, OPTION_APP),
-                   .streams = memory_new(count, sizeof *out->worker.streams),
-                   .stream_count = count,
                    .mode = mode,
                    /* `check` cannot know how `run` will be started, and so must allow --boundary drain. */
-                   .once = invocation->command != COMMAND_RUN || options_flag(first, OPTION_ONCE),
+                   .once = invocation->command != COMMAND_RUN || mode != SHARD_PUBLISH ||
+                           options_flag(first, OPTION_ONCE),
                    .timeout_ms = options_number(first, OPTION_BROKER_TIMEOUT),
-                   .memory_bytes = (size_t)options_number(first, OPTION_MEMORY)},
-        .extras = memory_new(count, sizeof *out->extras),
+                   .memory_bytes = (size_t)options_number(first, OPTION_MEMORY),
+                   .has_tables = options_given(invocation->shared, OPTION_TABLES)},
+        .invocation = invocation,
     };
-    if (!names_check_app(out->worker.app, err) || !connection_check_shared(invocation, err))
+    if (!names_check_app(out->worker.app, err) || !connection_check_shared(invocation, err) ||
+        !polling_connections(first, &out->worker.source_connections, err) ||
+        !stream_finder_open(invocation, (struct stream_builder){build_stream, release_stream, out}, &out->finder, err))
         return false;
-    for (size_t i = 0; i < count; i++) {
-        const struct options *options = invocation->streams[i];
-        if (!read_stream(options, &out->worker, &out->worker.streams[i], &out->extras[i], err))
-            return count > 1 && error_wrap(err, "stream %s", options_stream(options));
-    }
+    add_found_streams(out);
     return true;
 }
 
-/* Streams with no folder of their own get one that goes when the service closes. */
+static bool is_found(void *finder, const char *stream)
+{
+    return stream_finder_has(finder, stream);
+}
+
+/* Only Kafka remembers a table that went, or a database that became unreachable, before this start. */
+static bool list_known_tables(struct service *service, struct error *err)
+{
+    struct polled_tables_request request = {.app = service->worker.app,
+                                            .source_id = polling_source_id(service->invocation->shared),
+                                            .skips = is_found,
+                                            .context = service->finder};
+    service->has_listed_known = !service->worker.has_tables ||
+                                polled_tables_list(service->worker.cluster, &request, &service->known_tables, err);
+    return service->has_listed_known;
+}
+
+/* The first call follows stream_finder_open(), so it asks the database again only for known tables. */
+static bool search(void *context, const struct schedule **schedule, struct error *err)
+{
+    struct service *service = context;
+    bool is_first = !service->has_listed_known;
+    bool ok = (!is_first || list_known_tables(service, err)) &&
+              (is_first && !service->known_tables.count
+                   ? stream_finder_outcome(service->finder, err)
+                   : stream_finder_refresh(service->finder, &service->known_tables, err));
+    *schedule = stream_finder_schedule(service->finder);
+    return ok;
+}
+
 static bool make_scratch_dir(struct service *service, struct error *err)
 {
-    for (size_t i = 0; i < service->worker.stream_count; i++) {
-        struct worker_stream *stream = &service->worker.streams[i];
-        if (stream->state_dir)
-            continue;
-        if (!service->scratch_dir) {
-            char *dir = memory_format("%s/snapcdc-XXXXXX", file_scratch_directory());
-            if (!mkdtemp(dir)) {
-                error_put_errno(err, "cannot make a folder in %s", file_scratch_directory());
-                free(dir);
-                return error_hint(err, "set TMPDIR to a folder on a local disk");
-            }
-            service->scratch_dir = dir;
-        }
-        stream->state_dir = service->scratch_dir;
+    const struct worker_options *worker = &service->worker;
+    bool is_needed = worker->mode != SHARD_PUBLISH ||
+                     (worker->has_tables && !options_given(service->invocation->shared, OPTION_STATE));
+    for (size_t i = 0; i < worker->stream_count; i++)
+        is_needed |= !worker->streams[i]->state_dir;
+    if (!is_needed)
+        return true;
+    char *dir = memory_format("%s/snapcdc-XXXXXX", file_scratch_directory());
+    if (!mkdtemp(dir)) {
+        error_put_errno(err, "cannot make a folder in %s", file_scratch_directory());
+        free(dir);
+        return error_hint(err, "set TMPDIR to a folder on a local disk");
+    }
+    service->worker.scratch_dir = service->scratch_dir = dir;
+    return true;
+}
+
+/* A report that cannot be written is better found now than after its commit. */
+static bool check_report_files(const struct worker_options *worker, struct error *err)
+{
+    for (size_t i = 0; i < worker->stream_count; i++) {
+        const struct service_stream *extra = (const struct service_stream *)worker->streams[i];
+        if (extra->base.hooks.report && !file_append(extra->report_file, BYTES(""), err))
+            return false;
     }
     return true;
 }
 
-bool service_run(const struct invocation *invocation, struct service *service, struct error *err)
+bool service_run(struct service *service, struct error *err)
 {
-    if (!connection_cluster(invocation->streams[0], &service->worker.cluster, err))
+    struct worker_options *worker = &service->worker;
+    const struct schedule *unused;
+
+    if (!connection_cluster(service->invocation->streams[0], &worker->cluster, err))
         return false;
-    if (!service->worker.once)
-        cluster_limit_wait(service->worker.cluster, LONGEST_SERVICE_WAIT_MS);
-    /* A report that cannot be written is better found now than after its commit. */
-    for (size_t i = 0; i < service->worker.stream_count; i++)
-        if (service->worker.streams[i].hooks.report &&
-            !file_append(service->extras[i].report_file, BYTES(""), err))
+    if (!worker->once) {
+        cluster_limit_wait(worker->cluster, LONGEST_SERVICE_WAIT_MS);
+        worker->discovery = (struct discovery){stream_finder_schedule(service->finder) ? search : NULL, service};
+        worker->take_stream = take_stream;
+    } else if (worker->has_tables) {
+        if (worker->mode == SHARD_PUBLISH && !search(service, &unused, err) && !service->has_listed_known)
             return false;
-    return make_scratch_dir(service, err) && worker_run(&service->worker, err);
+        add_found_streams(service);
+    }
+    if (!worker->once)
+        return check_report_files(worker, err) && make_scratch_dir(service, err) && worker_run(worker, err);
+    /* A failed lookup may have left no stream to report it. */
+    return check_report_files(worker, err) && make_scratch_dir(service, err) &&
+           (!worker->stream_count || worker_run(worker, err)) && stream_finder_outcome(service->finder, err);
 }
 
 void service_close(struct service *service)
 {
     cluster_close(service->worker.cluster);
-    for (size_t i = 0; i < service->worker.stream_count; i++)
-        settings_free(&service->worker.streams[i].pipeline);
+    stream_finder_close(service->finder);
     if (service->scratch_dir)
         file_remove_tree(service->scratch_dir);
+    strings_free(&service->known_tables);
     free(service->scratch_dir);
     free(service->worker.streams);
-    free(service->extras);
+    free(service->options);
 }

@@ -12,9 +12,9 @@
 enum { LOOKUP_RETRY_MS = 15000 }; /* with no --tables, the longest wait for a table that was not found */
 
 /* A stream that has been found, and what it points to. */
-struct tracked {
+struct candidate {
     struct found_stream found;
-    struct tracked *next;
+    struct candidate *next;
     struct stream_finder *finder;
     const struct options *named; /* the invocation's stream that it is, or NULL for a table of --tables */
     struct options *options;
@@ -26,7 +26,7 @@ struct tracked {
 
 struct stream_finder {
     const struct invocation *invocation;
-    stream_check *check;
+    struct stream_builder builder;
     bool has_tables;
     bool is_first_search; /* in which wrong options are fatal */
     struct schedule schedule;
@@ -34,125 +34,140 @@ struct stream_finder {
     struct error failure; /* of the last search */
 
     pthread_mutex_t
-        lock; /* over the list, and each entry's `cause`; only the searching thread changes them */
-    struct tracked *entries, **last, **untaken;
+        lock; /* over the list, and each candidate's `cause`; only the searching thread changes them */
+    struct candidate *candidates, **last, **untaken;
 };
 
-static void entry_free(struct tracked *entry)
+static void candidate_free(struct candidate *candidate)
 {
-    options_free(entry->options);
-    source_table_free(&entry->table);
-    time_zone_close(entry->schedule.zone);
-    free(entry);
+    if (candidate->found.built)
+        candidate->finder->builder.release(candidate->found.built);
+    options_free(candidate->options);
+    source_table_free(&candidate->table);
+    time_zone_close(candidate->schedule.zone);
+    free(candidate);
 }
 
 static bool open_source(void *context, const struct input_options *input, struct source **out,
                         struct error *err)
 {
-    struct tracked *entry = context;
-    if (!entry->poll.is_unusable)
-        return settings_source(entry->options, &entry->finder->invocation->operands, input, out, err);
-    pthread_mutex_lock(&entry->finder->lock);
-    *err = entry->cause;
-    pthread_mutex_unlock(&entry->finder->lock);
+    struct candidate *candidate = context;
+    if (!candidate->poll.is_unusable)
+        return settings_source(candidate->options, &candidate->finder->invocation->operands, input, out, err);
+    pthread_mutex_lock(&candidate->finder->lock);
+    *err = candidate->cause;
+    pthread_mutex_unlock(&candidate->finder->lock);
     return false;
 }
 
-/* The newest entry of a stream of the invocation or, if that is NULL, of a name. */
-static struct tracked *find_entry(const struct stream_finder *finder, const struct options *named,
+/* The newest candidate of a stream of the invocation or, if that is NULL, of a name. */
+static struct candidate *find_candidate(const struct stream_finder *finder, const struct options *named,
                                   const char *name)
 {
-    struct tracked *found = NULL;
-    for (struct tracked *entry = finder->entries; entry; entry = entry->next)
-        if (named ? entry->named == named : strcmp(entry->found.name, name) == 0)
-            found = entry;
+    struct candidate *found = NULL;
+    for (struct candidate *candidate = finder->candidates; candidate; candidate = candidate->next)
+        if (named ? candidate->named == named : strcmp(candidate->found.name, name) == 0)
+            found = candidate;
     return found;
 }
 
-static bool is_usable(const struct tracked *entry)
+static bool is_usable(const struct candidate *candidate)
 {
-    return entry && !entry->poll.is_unusable;
+    return candidate && !candidate->poll.is_unusable;
 }
 
-static bool read_poll(struct tracked *entry, struct error *err)
+static bool read_poll(struct candidate *candidate, struct error *err)
 {
-    const struct stream_finder *finder = entry->finder;
-    const struct options *options = entry->options;
+    const struct stream_finder *finder = candidate->finder;
+    const struct options *options = candidate->options;
     bool repeats = polling_repeats(finder->invocation, options);
-    entry->found.poll = &entry->poll;
-    entry->poll.schedule = repeats ? &entry->schedule : NULL;
-    entry->poll.since_ms = finder->searched_ms;
-    entry->poll.source_id = polling_source_id(options);
+    candidate->found.poll = &candidate->poll;
+    candidate->poll.open = open_source;
+    candidate->poll.context = candidate;
+    candidate->poll.schedule = repeats ? &candidate->schedule : NULL;
+    candidate->poll.since_ms = finder->searched_ms;
+    candidate->poll.source_id = polling_source_id(options);
     return polling_check(finder->invocation, options, err) &&
-           polling_schedule(options, &entry->schedule, err);
+           polling_schedule(options, &candidate->schedule, err);
 }
 
-/* A table with no key is no mistake in the options if --tables chose it. */
-static bool check_usable(const struct tracked *entry, struct error *cause, bool *is_fatal)
+/* Leaves `cause` set if the stream is unusable, and fails if that should end the command. A table with no key
+ * is no mistake in the options, if --tables chose it. */
+static bool build(struct candidate *candidate, struct error *err)
 {
-    const struct stream_finder *finder = entry->finder;
-    bool lacks_key = options_given(entry->options, OPTION_SOURCE) && settings_lack_key(entry->options);
-    *is_fatal = finder->is_first_search && (entry->named || !lacks_key);
-    return lacks_key ? database_stream_lacks_key(entry->options, cause)
-                     : finder->check(finder->invocation, entry->options, cause);
+    const struct stream_finder *finder = candidate->finder;
+    const struct stream_builder *builder = &finder->builder;
+    bool lacks_key = options_given(candidate->options, OPTION_SOURCE) && settings_lack_key(candidate->options);
+
+    if (candidate->cause.kind != ERROR_NONE)
+        return true;
+    if (lacks_key ? database_stream_lacks_key(candidate->options, err)
+                  : builder->build(builder->context, &candidate->found, err))
+        return true;
+    if (candidate->found.built)
+        builder->release(candidate->found.built);
+    candidate->found.built = NULL;
+    candidate->cause = *err;
+    return !finder->is_first_search || (lacks_key && !candidate->named);
 }
 
-/* Takes the entry. `failure` is why its table was not found, or NULL. */
-static bool add_entry(struct stream_finder *finder, struct tracked *entry, const struct error *failure,
-                      struct error *err)
+/* Takes the candidate. `old` is an unusable one for the same stream, or NULL. */
+static void keep_candidate(struct stream_finder *finder, struct candidate *candidate, struct candidate *old)
 {
-    const char *name = options_stream(entry->options) ? options_stream(entry->options) : DEFAULT_STREAM;
-    struct tracked *old = find_entry(finder, entry->named, name);
-    bool is_fatal = false,
-         is_polled = finder->invocation->command == COMMAND_CAPTURE || polling_is_meant(entry->options);
-
-    entry->finder = finder;
-    entry->found = (struct found_stream){entry->options, name, NULL, old ? old->found.name : NULL};
-    if (is_polled && !read_poll(entry, &entry->cause))
-        is_fatal = true;
-    else if (failure)
-        entry->cause = *failure;
-    else if (check_usable(entry, &entry->cause, &is_fatal))
-        entry->cause.kind = ERROR_NONE;
-    entry->poll.is_unusable = entry->cause.kind != ERROR_NONE;
-    if (entry->poll.is_unusable && is_fatal) {
-        *err = entry->cause;
-        if (finder->has_tables || finder->invocation->stream_count > 1)
-            error_put_place(err, "stream %s", name);
-        entry_free(entry);
-        return false;
-    }
-    entry->poll.context = entry;
-    entry->poll.open = open_source;
+    candidate->poll.is_unusable = candidate->cause.kind != ERROR_NONE;
+    bool is_new = !old || !candidate->poll.is_unusable;
+    if (is_new && candidate->poll.is_unusable)
+        finder->builder.build(finder->builder.context, &candidate->found, &(struct error){0});
 
     pthread_mutex_lock(&finder->lock);
-    bool is_news = !old || !entry->poll.is_unusable;
-    if (is_news) {
-        *finder->last = entry;
-        finder->last = &entry->next;
+    if (is_new) {
+        *finder->last = candidate;
+        finder->last = &candidate->next;
     } else {
-        old->cause = entry->cause;
+        old->cause = candidate->cause;
     }
     pthread_mutex_unlock(&finder->lock);
-    if (!is_news)
-        entry_free(entry);
-    return true;
+    if (!is_new)
+        candidate_free(candidate);
 }
 
-static struct tracked *entry_new(const struct options *parent, const struct options *named)
+/* Takes the candidate. `failure` is why its table was not found, or NULL. */
+static bool add_candidate(struct stream_finder *finder, struct candidate *candidate, const struct error *failure,
+                      struct error *err)
 {
-    struct tracked *entry = memory_new(1, sizeof *entry);
-    entry->named = named;
-    entry->options = options_derive(parent);
-    return entry;
+    const struct invocation *invocation = finder->invocation;
+    const char *name = options_stream(candidate->options) ? options_stream(candidate->options) : DEFAULT_STREAM;
+    struct candidate *old = find_candidate(finder, candidate->named, name);
+    bool is_polled = invocation->command == COMMAND_CAPTURE || polling_is_meant(candidate->options);
+
+    candidate->finder = finder;
+    candidate->found = (struct found_stream){candidate->options, name, .replaces = old ? old->found.name : NULL};
+    if (failure)
+        candidate->cause = *failure;
+    if ((!is_polled || read_poll(candidate, err)) && build(candidate, err)) {
+        keep_candidate(finder, candidate, old);
+        return true;
+    }
+    if (finder->has_tables || invocation->stream_count > 1)
+        error_put_place(err, "stream %s", name);
+    candidate_free(candidate);
+    return false;
 }
 
-/* Moves a table into the entry, whose options point to it. */
-static void keep_table(struct tracked *entry, struct source_table *table)
+static struct candidate *candidate_new(const struct options *parent, const struct options *named)
 {
-    entry->table = *table;
+    struct candidate *candidate = memory_new(1, sizeof *candidate);
+    candidate->named = named;
+    candidate->options = options_derive(parent);
+    return candidate;
+}
+
+/* Moves a table into the candidate, whose options point to it. */
+static void keep_table(struct candidate *candidate, struct source_table *table)
+{
+    candidate->table = *table;
     *table = (struct source_table){0};
-    options_set_table(entry->options, &entry->table);
+    options_set_table(candidate->options, &candidate->table);
 }
 
 /* A lookup that failed is remembered, and fails the search only if it shows that the options are wrong. */
@@ -165,26 +180,26 @@ static bool note_failure(struct stream_finder *finder, const struct error *failu
 /* A stream that the command line or a section names, as opposed to one that --tables makes. */
 static bool find_named(struct stream_finder *finder, const struct options *named, struct error *err)
 {
-    if (is_usable(find_entry(finder, named, NULL)))
+    if (is_usable(find_candidate(finder, named, NULL)))
         return true;
-    struct tracked *entry = entry_new(named, named);
+    struct candidate *candidate = candidate_new(named, named);
     const char *url = options_text(named, OPTION_SOURCE);
     struct source_tables found = {0};
     struct error failure = {0};
 
-    bool is_found = !url || database_stream_resolve(entry->options, url, &found, &failure);
+    bool is_found = !url || database_stream_resolve(candidate->options, url, &found, &failure);
     if (found.count)
-        keep_table(entry, found.items);
+        keep_table(candidate, found.items);
     source_tables_free(&found);
-    if (is_found || (note_failure(finder, &failure, err) && database_stream_guess_name(entry->options, err)))
-        return add_entry(finder, entry, is_found ? NULL : &failure, err);
-    entry_free(entry);
+    if (is_found || (note_failure(finder, &failure, err) && database_stream_guess_name(candidate->options, err)))
+        return add_candidate(finder, candidate, is_found ? NULL : &failure, err);
+    candidate_free(candidate);
     return false;
 }
 
 static bool wants_table(const struct stream_finder *finder, const char *stream)
 {
-    const struct tracked *old = find_entry(finder, NULL, stream);
+    const struct candidate *old = find_candidate(finder, NULL, stream);
     return database_stream_is_picked(finder->invocation, stream) && !is_usable(old) && !(old && old->named);
 }
 
@@ -192,26 +207,26 @@ static bool add_table(struct stream_finder *finder, struct source_table *table, 
 {
     if (!wants_table(finder, table->stream))
         return true;
-    struct tracked *entry = entry_new(finder->invocation->shared, NULL);
-    if (!database_stream_of_table(entry->options, table, &finder->failure)) {
-        entry_free(entry);
+    struct candidate *candidate = candidate_new(finder->invocation->shared, NULL);
+    if (!database_stream_of_table(candidate->options, table, &finder->failure)) {
+        candidate_free(candidate);
         return true;
     }
-    keep_table(entry, table);
-    return add_entry(finder, entry, NULL, err);
+    keep_table(candidate, table);
+    return add_candidate(finder, candidate, NULL, err);
 }
 
 static bool add_absent_table(struct stream_finder *finder, const char *label, const struct error *cause,
                              struct error *err)
 {
     char *stream = source_tables_stream_of(label);
-    struct tracked *entry = entry_new(finder->invocation->shared, NULL);
+    struct candidate *candidate = candidate_new(finder->invocation->shared, NULL);
     bool is_wanted = wants_table(finder, stream);
-    bool ok = !is_wanted || options_name_stream(entry->options, stream, err);
+    bool ok = !is_wanted || options_name_stream(candidate->options, stream, err);
     free(stream);
     if (ok && is_wanted)
-        return add_entry(finder, entry, cause, err);
-    entry_free(entry);
+        return add_candidate(finder, candidate, cause, err);
+    candidate_free(candidate);
     return ok;
 }
 
@@ -237,8 +252,8 @@ static bool find_tables(struct stream_finder *finder, const struct strings *know
         return ok;
 
     struct strings names = {0};
-    for (const struct tracked *entry = finder->entries; entry; entry = entry->next)
-        strings_add(&names, bytes_of(entry->found.name));
+    for (const struct candidate *candidate = finder->candidates; candidate; candidate = candidate->next)
+        strings_add(&names, bytes_of(candidate->found.name));
     ok = database_check_all_found(finder->invocation, &names, names.count, err);
     strings_free(&names);
     return ok;
@@ -263,18 +278,18 @@ static bool search(struct stream_finder *finder, const struct strings *known, st
     return true;
 }
 
-bool stream_finder_open(const struct invocation *invocation, stream_check *check, struct stream_finder **out,
+bool stream_finder_open(const struct invocation *invocation, struct stream_builder builder, struct stream_finder **out,
                         struct error *err)
 {
     struct stream_finder *finder = *out = memory_new(1, sizeof *finder);
     *finder = (struct stream_finder){.invocation = invocation,
-                                     .check = check,
+                                     .builder = builder,
                                      .has_tables = options_given(invocation->shared, OPTION_TABLES),
                                      .is_first_search = true,
                                      .schedule.every_ms = LOOKUP_RETRY_MS,
                                      .searched_ms = clock_wall_ms(),
                                      .lock = PTHREAD_MUTEX_INITIALIZER};
-    finder->last = finder->untaken = &finder->entries;
+    finder->last = finder->untaken = &finder->candidates;
     bool ok = (!finder->has_tables || (polling_check(invocation, invocation->shared, err) &&
                                        polling_schedule(invocation->shared, &finder->schedule, err))) &&
               search(finder, NULL, err);
@@ -286,9 +301,9 @@ void stream_finder_close(struct stream_finder *finder)
 {
     if (!finder)
         return;
-    for (struct tracked *entry = finder->entries, *next; entry; entry = next) {
-        next = entry->next;
-        entry_free(entry);
+    for (struct candidate *candidate = finder->candidates, *next; candidate; candidate = next) {
+        next = candidate->next;
+        candidate_free(candidate);
     }
     time_zone_close(finder->schedule.zone);
     free(finder);
@@ -308,25 +323,25 @@ bool stream_finder_outcome(const struct stream_finder *finder, struct error *err
 const struct schedule *stream_finder_schedule(const struct stream_finder *finder)
 {
     bool may_change = finder->has_tables;
-    for (const struct tracked *entry = finder->entries; entry && !may_change; entry = entry->next)
-        may_change = !is_usable(find_entry(finder, entry->named, NULL));
+    for (const struct candidate *candidate = finder->candidates; candidate && !may_change; candidate = candidate->next)
+        may_change = !is_usable(find_candidate(finder, candidate->named, NULL));
     return may_change ? &finder->schedule : NULL;
 }
 
 const struct found_stream *stream_finder_take(struct stream_finder *finder)
 {
     pthread_mutex_lock(&finder->lock);
-    struct tracked *entry = *finder->untaken;
-    if (entry)
-        finder->untaken = &entry->next;
+    struct candidate *candidate = *finder->untaken;
+    if (candidate)
+        finder->untaken = &candidate->next;
     pthread_mutex_unlock(&finder->lock);
-    return entry ? &entry->found : NULL;
+    return candidate ? &candidate->found : NULL;
 }
 
 bool stream_finder_has(struct stream_finder *finder, const char *name)
 {
     pthread_mutex_lock(&finder->lock);
-    bool is_found = find_entry(finder, NULL, name) != NULL;
+    bool is_found = find_candidate(finder, NULL, name) != NULL;
     pthread_mutex_unlock(&finder->lock);
     return is_found;
 }

@@ -11,18 +11,24 @@ struct found_stream {
     const char *name;
     const struct poll_options *poll; /* NULL for a stream that `run` reads from a topic */
     const char *replaces;            /* the name of an unusable stream that this one stands in for, or NULL */
+    void *built;                     /* by the builder */
 };
 
-/* ERROR_USAGE if a stream's options are wrong. */
-typedef bool stream_check(const struct invocation *invocation, const struct options *options,
-                          struct error *err);
+/* Makes what a command needs of each stream. */
+struct stream_builder {
+    /* ERROR_USAGE if the stream's options are wrong. It must not fail for one that is unusable. Whatever it
+     * puts in `built` is released, even on failure. It is called on the thread that searches. */
+    bool (*build)(void *context, struct found_stream *stream, struct error *err);
+    void (*release)(void *built);
+    void *context;
+};
 
 struct stream_finder;
 
 /* Finds the first streams, which may ask the database. Wrong options fail it, but a table that cannot be
  * used or a database that cannot be reached does not. The invocation outlives *out, which the caller closes
  * even on failure. */
-bool stream_finder_open(const struct invocation *invocation, stream_check *check, struct stream_finder **out,
+bool stream_finder_open(const struct invocation *invocation, struct stream_builder builder, struct stream_finder **out,
                         struct error *err);
 void stream_finder_close(struct stream_finder *finder); /* accepts NULL */
 
@@ -30,7 +36,7 @@ void stream_finder_close(struct stream_finder *finder); /* accepts NULL */
  * gone becomes an unusable stream. It fails if a lookup in the database did. */
 bool stream_finder_refresh(struct stream_finder *finder, const struct strings *known, struct error *err);
 
-/* Fails as the last lookup did. Not during stream_finder_refresh(). */
+/* Fails as the last lookup in the database did. Not during stream_finder_refresh(). */
 bool stream_finder_outcome(const struct stream_finder *finder, struct error *err);
 
 /* When to look again, or NULL if that could find nothing new. */
