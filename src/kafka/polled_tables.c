@@ -37,7 +37,8 @@ bool polled_tables_list(struct cluster *cluster, const struct polled_tables_requ
     for (size_t i = 0; ok && i < topics.count; i++) {
         char *stream = topic_name_stream_of_state(request->app, topics.items[i]);
         if (stream && !(request->skips && request->skips(request->context, stream))) {
-            ok = consumer || consumer_open(cluster, &(struct consumer_options){.memory_bytes = 4 * MIB}, &consumer, err);
+            ok = consumer ||
+                 consumer_open(cluster, &(struct consumer_options){.memory_bytes = 4 * MIB}, &consumer, err);
             kafka_log_lend(kafka_log, consumer);
             ok = ok && add_table(kafka_log_log(kafka_log), request, stream, out, err);
         }

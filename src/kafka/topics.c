@@ -51,7 +51,8 @@ bool topic_list(struct cluster *cluster, struct strings *out, struct error *err)
     if (!client_admin(cluster, &admin, err))
         return false;
     struct retry_deadline deadline = retry_deadline_start(admin);
-    for (rd_kafka_resp_err_t code; (code = rd_kafka_metadata(admin->handle, 1, NULL, &metadata, retry_deadline_slice_ms(&deadline)));)
+    for (rd_kafka_resp_err_t code;
+         (code = rd_kafka_metadata(admin->handle, 1, NULL, &metadata, retry_deadline_slice_ms(&deadline)));)
         if (!retry_deadline_left(&deadline, code, err))
             return error_wrap(err, "cannot list the topics");
     for (int i = 0; i < metadata->topic_cnt; i++)

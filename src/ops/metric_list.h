@@ -10,7 +10,7 @@ METRIC(LAST_APPLIED_MS, "snapcdc_last_applied_timestamp_seconds", SECONDS, NONE,
 METRIC(HELD, "snapcdc_held", GAUGE, NONE,
        "1 while a guard holds a snapshot, and nothing is published.")
 METRIC(FAILED, "snapcdc_failed", GAUGE, NONE,
-       "1 while an error has stopped the shard. The log has the cause.")
+       "1 while an error has stopped the shard, or its last poll has failed or was rejected. The log has the cause.")
 METRIC(SNAPSHOTS, "snapcdc_snapshots_total", COUNTER, STATUS,
        "Snapshots decided, by the status of their report.")
 METRIC(EVENTS, "snapcdc_events_total", COUNTER, OP,

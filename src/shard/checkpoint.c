@@ -118,6 +118,10 @@ static json_t *checkpoint_to_json(const struct checkpoint *checkpoint)
                                            "commands_anchors", checkpoint->commands_anchors, "input_remade",
                                            checkpoint->input_remade, "resends", checkpoint->resends,
                                            "lost_output", json_doc_string(checkpoint->lost_output)));
+    if (checkpoint->poll.is_polled)
+        json_object_set_new(json, "poll",
+                            json_pack("{sI so}", "started_ms", (json_int_t)checkpoint->poll.started_ms,
+                                      "source", json_doc_hex64(checkpoint->poll.source_id)));
     return json;
 }
 
@@ -257,6 +261,9 @@ static bool read_members(const json_t *json, struct checkpoint *out, struct erro
     out->input_anchors = json_incref(optional(json, "input_anchors"));
     out->commands_anchors = json_incref(optional(json, "commands_anchors"));
     out->input_remade = json_is_true(json_object_get(json, "input_remade"));
+    const json_t *poll = optional(json, "poll");
+    out->poll = (struct poll_record){poll != NULL, json_doc_get_int64(poll, "started_ms"),
+                                     json_doc_get_hex64(poll, "source")};
     out->resends = json_is_true(json_object_get(json, "resends"));
     out->lost_output = memory_string(json_doc_get_string(json, "lost_output"));
     if (stream_meta_from_json(json_object_get(json, "ledger"), &out->meta, err))

@@ -39,6 +39,13 @@ struct progress {
 
 void progress_free(struct progress *progress); /* accepts NULL */
 
+/* Stored only for a stream that reads its source itself. */
+struct poll_record {
+    bool is_polled;
+    int64_t started_ms; /* of the last poll that did not fail, from which the next is counted; or 0 */
+    uint64_t source_id; /* as in struct poll_options */
+};
+
 /* Owns what it points to, and any pointer may be NULL. A zeroed struct is a new stream. */
 struct checkpoint {
     struct stream_meta meta;
@@ -57,6 +64,7 @@ struct checkpoint {
     json_t *input_anchors, *commands_anchors; /* anchors_to_json() */
     bool input_remade;                        /* and no snapshot of the new topic is decided yet */
     bool resends;                             /* the pending reset is to fill a change topic that was lost */
+    struct poll_record poll;
     char *lost_output; /* a change topic that has lost events, until a reset; or NULL */
 
     /* Of its record, not in it; 0 if it has none. */

@@ -130,7 +130,8 @@ bool inspect_status(struct topic_log *log, const struct shard_address *shard, st
     bool ok = inspect_checkpoint(log, shard, &checkpoint, err);
     if (shard->topic && checkpoint.topic)
         input.topic = checkpoint.topic;
-    ok = ok && (!input.topic || measure_lag(log, &input, &checkpoint, &lag, err));
+    ok =
+        ok && (!input.topic || checkpoint.poll.is_polled || measure_lag(log, &input, &checkpoint, &lag, err));
     if (ok)
         *out = take_status(shard, &checkpoint, lag);
     checkpoint_free(&checkpoint);

@@ -19,6 +19,7 @@ static bool prepare(struct stream *stream, struct plan_request *request, struct 
 
     (void)err;
     request->reference = store_reference(epoch->store);
+    request->draft_path = publisher->draft_path;
     request->message_limit_bytes = epoch->event_limit_bytes;
     request->entry_limit_bytes = epoch->state_limit_bytes ? epoch->state_limit_bytes - overhead_bytes : 0;
     request->forgets_spared =

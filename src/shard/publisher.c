@@ -39,6 +39,8 @@ void publisher_init(struct publisher *publisher, const struct shard_options *opt
         text_add_expanded(&topic, pipeline->policy.dead_letter, "{stream}", pipeline->stream);
         publisher->dead_letter_topic = buffer_string(&topic);
     }
+    if (options->held_path && publisher_writes(publisher))
+        publisher->draft_path = memory_format("%s.new", options->held_path);
     list_output_topics(pipeline, &publisher->output_topics);
 }
 
@@ -60,6 +62,7 @@ void publisher_free(struct publisher *publisher)
     free(publisher->reports_topic);
     free(publisher->commands_topic);
     free(publisher->dead_letter_topic);
+    free(publisher->draft_path);
     strings_free(&publisher->output_topics);
     strings_free(&publisher->lost_outputs);
 }

@@ -47,6 +47,7 @@ struct publisher {
     struct publisher_listener listener;
     char *state_topic, *reports_topic, *commands_topic;
     char *dead_letter_topic; /* or NULL */
+    char *draft_path;        /* where a plan that may have to be kept is built, or NULL */
     struct strings output_topics;
     struct strings lost_outputs; /* those that have lost events, until a checkpoint says so */
 

@@ -1,10 +1,11 @@
-/* One shard of a stream: snapshots in from a log, changes out exactly once.
+/* One shard of a stream: snapshots in from a topic or from polls, changes out exactly once.
  *
  * A shard works in steps, so that one thread can take many in turn. */
 #pragma once
 
 #include "boundary/options.h"
 #include "shard/topic_log.h"
+#include "stream/poll.h"
 #include "stream/report.h"
 
 enum shard_mode {
@@ -33,7 +34,9 @@ struct shard_hooks {
 /* What it points to outlives the shard. */
 struct shard_options {
     const char *app;
-    const char *topic;
+    const char *topic;               /* of the input; NULL with `poll` */
+    const struct poll_options *poll; /* or NULL; of `boundary`, a polled shard uses only `once` */
+    const char *held_path;           /* with `poll`: the file for the plan of a held snapshot */
     int32_t shard;         /* 0, or with by_partition the input partition; also its state partition */
     const char *state_dir; /* this shard's own; a rebuild also uses this name with ".new" added */
     const struct pipeline *pipeline; /* input.hidden is filled in here, from the boundary's fields */
@@ -73,12 +76,19 @@ bool shard_step(struct shard *shard, int64_t wait_ms, enum shard_progress *progr
  * look every few seconds. */
 void shard_wake(struct shard *shard);
 
+enum shard_parking {
+    PARK_OPEN,
+    PARK_CLOSED, /* a polled shard also closes its producer and its store, and fences again when it has work
+                  */
+};
+
 /* Frees all but a few hundred KiB. Call it before stepping another shard; it is cheap when there
  * is nothing to free. It fails as a step does. */
-bool shard_park(struct shard *shard, struct error *err);
+bool shard_park(struct shard *shard, enum shard_parking parking, struct error *err);
 
 /* Fails with ERROR_INPUT or ERROR_HELD, and the cause, if the newest snapshot that this shard
- * decided was rejected, incomplete or held; or if it decided none and one is still held. */
+ * decided was rejected, incomplete or held; or if it decided none and one is still held. A poll that
+ * failed is ERROR_SYSTEM, or ERROR_USAGE if its settings were at fault. */
 bool shard_outcome(const struct shard *shard, struct error *err);
 
 struct shard_stats {
@@ -88,6 +98,7 @@ struct shard_stats {
     uint64_t keys;
     int64_t applied_ms; /* 0 for never */
     bool held;
+    bool is_open;        /* for a polled shard: its next step will not fence */
     int64_t lag_records; /* input offsets not yet read, as last seen */
 
     /* Where a new owner would start, by input partition; OFFSET_UNREAD for another shard's.

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-const char *const status_names[] = {"applied", "held", "rejected", "incomplete", "skipped", NULL};
+const char *const status_names[] = {"applied", "held", "rejected", "incomplete", "skipped", "failed", NULL};
 
 static struct strings copy_strings(const struct strings *from)
 {

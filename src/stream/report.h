@@ -4,7 +4,15 @@
 #include "diff/plan.h"
 #include "stream/end_offsets.h"
 
-enum status { STATUS_APPLIED, STATUS_HELD, STATUS_REJECTED, STATUS_INCOMPLETE, STATUS_SKIPPED, STATUS_COUNT };
+enum status {
+    STATUS_APPLIED,
+    STATUS_HELD,
+    STATUS_REJECTED,
+    STATUS_INCOMPLETE,
+    STATUS_SKIPPED,
+    STATUS_FAILED, /* a poll could not read its source, or got no further for a reason other than its rows */
+    STATUS_COUNT
+};
 
 /* By status; ends in NULL. */
 extern const char *const status_names[];
@@ -49,6 +57,12 @@ void report_free(struct report *report); /* leaves it zeroed */
 
 /* Without the schema and the end offsets. *to is zeroed or unset. */
 void report_copy_brief(struct report *to, const struct report *from);
+
+/* Whether a poll with this report calls for attention to its source. */
+static inline bool report_is_failure(const struct report *report)
+{
+    return report->status == STATUS_FAILED || report->status == STATUS_REJECTED;
+}
 
 json_t *report_to_json(const struct report *report);
 

@@ -52,10 +52,20 @@ void stream_status_free(struct stream_status *status)
     *status = (struct stream_status){0};
 }
 
+/* The cause, if the last poll failed; or NULL. */
+static const char *failure_of(const struct stream_status *status)
+{
+    const struct report *last =
+        status->reports.count ? &status->reports.items[status->reports.count - 1] : NULL;
+    return last && last->status == STATUS_FAILED ? last->reason : NULL;
+}
+
 const char *stream_status_phase(const struct stream_status *status)
 {
     if (status->is_publishing)
         return "publishing";
+    if (failure_of(status))
+        return "failed";
     if (hold_is_set(&status->hold))
         return "held";
     if (!status->has_started)
@@ -77,6 +87,7 @@ json_t *stream_status_to_json(const struct stream_status *status)
     json_object_set_new(json, "lag", status->lag < 0 ? json_null() : json_integer(status->lag));
     json_object_set_new(json, "held",
                         hold_is_set(&status->hold) ? report_to_json(&status->hold.report) : json_null());
+    json_object_set_new(json, "failure", json_doc_string(failure_of(status)));
     json_object_set_new(json, "reports", report_list_to_json(&status->reports));
     json_object_set_new(json, "replaced", hold_replaced_to_json(&status->hold));
     json_object_set_new(json, "commands", command_outcomes_to_json(&status->commands));

@@ -36,7 +36,7 @@ struct stream_status {
 
 void stream_status_free(struct stream_status *status); /* leaves it zeroed */
 
-/* "new", "publishing", "held", "reading" or "idle". */
+/* "new", "publishing", "failed", "held", "reading" or "idle". */
 const char *stream_status_phase(const struct stream_status *status);
 
 json_t *stream_status_to_json(const struct stream_status *status);

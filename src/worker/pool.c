@@ -20,7 +20,7 @@ struct slot {
     struct task *task;
     struct pool_thread *holder; /* from a step until the task is parked */
     int64_t due_ms;
-    bool woken; /* since its step began */
+    bool woken;      /* since its step began */
     bool is_leaving; /* pool_remove() waits for it */
 
     /* Copied from the task after its last step. */
@@ -146,7 +146,8 @@ static void step(struct pool_thread *thread, struct slot *slot)
         log_failure(LOG_LEVEL_ERROR, &task->backoff.error);
 
     pthread_mutex_lock(&pool->lock);
-    slot->due_ms = clock_steady_ms() + (slot->woken && (task->running || task->backoff.error.kind == ERROR_NONE) ? 0 : rest_ms);
+    slot->due_ms = clock_steady_ms() +
+                   (slot->woken && (task->running || task->backoff.error.kind == ERROR_NONE) ? 0 : rest_ms);
     copy_state(pool, slot);
     pool->source_steps -= counted;
     if (counted)

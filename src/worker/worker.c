@@ -73,7 +73,8 @@ static bool count_shards(const struct worker_options *options, const struct work
 {
     int32_t partitions = 0;
     bool by_partition = stream->boundary.by_partition;
-    if (!file_make_directory(shard_task_root(options, stream), err) || (stream->topic && !describe_input(options, stream, &partitions, err)))
+    if (!file_make_directory(shard_task_root(options, stream), err) ||
+        (stream->topic && !describe_input(options, stream, &partitions, err)))
         return false;
     if (stream->topic && !partitions && (options->once || by_partition)) {
         error_put(err, options->once ? ERROR_USAGE : ERROR_RETRY, "the topic %s does not exist",
@@ -134,7 +135,8 @@ static void add_stream(struct worker *worker, const struct worker_stream *stream
     worker->setups = memory_resize(worker->setups, worker->setup_count + 1, sizeof *worker->setups);
     worker->setups[worker->setup_count++] = (struct stream_setup){
         .stream = stream, .state_topic = topic_name_state(worker->options->app, stream->pipeline.stream)};
-    worker->resources.closes_idle_polls = worker->setup_count > worker->options->memory_bytes / (OPEN_SHARD_MIB * MIB);
+    worker->resources.closes_idle_polls =
+        worker->setup_count > worker->options->memory_bytes / (OPEN_SHARD_MIB * MIB);
 }
 
 /* Says whether there were any. */
@@ -142,7 +144,8 @@ static bool add_found_streams(struct worker *worker)
 {
     const struct worker_options *options = worker->options;
     bool any = false;
-    for (const struct worker_stream *stream; options->take_stream && (stream = options->take_stream(options->discovery.context)); any = true)
+    for (const struct worker_stream *stream;
+         options->take_stream && (stream = options->take_stream(options->discovery.context)); any = true)
         add_stream(worker, stream);
     return any;
 }
@@ -226,8 +229,7 @@ static void count_tasks(struct worker *worker, struct pool_counts *counts)
     }
 }
 
-static bool conclude(const struct worker *worker, const struct pool_counts *counts,
-                     struct error *err)
+static bool conclude(const struct worker *worker, const struct pool_counts *counts, struct error *err)
 {
     const struct worker_options *options = worker->options;
     if (!counts->failed)
@@ -327,7 +329,8 @@ static bool start_pool(struct worker *worker, struct error *err)
 bool worker_run(const struct worker_options *options, struct error *err)
 {
     struct worker worker = {.options = options,
-                            .has_several = options->stream_count != 1 || options->streams[0]->boundary.by_partition ||
+                            .has_several = options->stream_count != 1 ||
+                                           options->streams[0]->boundary.by_partition ||
                                            (options->has_tables && !options->once)};
     for (size_t i = 0; i < options->stream_count; i++)
         add_stream(&worker, options->streams[i]);

@@ -15,7 +15,7 @@
 #include "worker/discovery_task.h"
 
 struct worker_stream {
-    const char *topic;               /* of its input; or NULL, if it has `poll` */
+    const char *topic; /* of its input; or NULL, if it has `poll` */
     const struct poll_options *poll;
     const char *replaces;     /* the name of an earlier stream, which is stopped first; or NULL */
     const char *state_dir;    /* shared: each shard takes a folder in it; or NULL for the scratch folder */

@@ -53,14 +53,40 @@ static bool check_settings(struct check *check, const struct invocation *invocat
         return false;
     check->needs.topic_configs = options_list(invocation->streams[0], OPTION_TOPIC_CONFIG);
     check->needs.app = check->service.worker.app;
-    for (size_t i = 0; i < invocation->stream_count; i++) {
-        const struct worker_stream *stream = &check->service.worker.streams[i];
+    for (size_t i = 0; i < check->service.worker.stream_count; i++) {
+        const struct worker_stream *stream = check->service.worker.streams[i];
         needs_add_stream(&check->needs, stream);
         json_array_append_new(check->streams,
                               json_pack("{ss so}", "stream", stream->pipeline.stream, "settings",
-                                        settings_to_json(invocation->streams[i])));
+                                        settings_to_json(check->service.options[i])));
     }
     return true;
+}
+
+/* A database is read as far as its first rows, which shows that the query runs and the user may read it. A
+ * command is not run, since it might change something. */
+static bool check_source(const struct worker_stream *stream, const struct options *options, struct error *err)
+{
+    struct source *source = NULL;
+    struct batch batch = {.fd = -1};
+    bool ok = !options_given(options, OPTION_SOURCE) ||
+              (stream->poll->open(stream->poll->context, &stream->pipeline.input, &source, err) &&
+               source->next(source, &batch, err));
+    if (source)
+        source->close(source);
+    buffer_free(&batch.data);
+    return ok || error_wrap(err, "stream %s", stream->pipeline.stream);
+}
+
+static void check_sources(struct check *check)
+{
+    const struct service *service = &check->service;
+    struct error problem = {0};
+    if (service->worker.has_tables && !stream_finder_outcome(service->finder, &problem))
+        note_problem(check, &problem);
+    for (size_t i = 0; i < service->worker.stream_count && !stop_requested(); i++)
+        if (!check_source(service->worker.streams[i], service->options[i], &problem))
+            note_problem(check, &problem);
 }
 
 static void check_registry(struct check *check, const struct options *options)
@@ -137,7 +163,9 @@ static void check_states(struct check *check, struct cluster *cluster)
     struct kafka_log *kafka_log = kafka_log_new(&(struct kafka_log_options){.cluster = cluster});
     kafka_log_lend(kafka_log, consumer);
     for (size_t i = 0; i < worker->stream_count; i++) {
-        const struct pipeline *pipeline = &worker->streams[i].pipeline;
+        if (worker->streams[i]->poll && worker->streams[i]->poll->is_unusable)
+            continue;
+        const struct pipeline *pipeline = &worker->streams[i]->pipeline;
         struct shard_address shard = {.app = worker->app, .stream = pipeline->stream};
         struct checkpoint checkpoint = {0};
         if (!inspect_checkpoint(kafka_log_log(kafka_log), &shard, &checkpoint, &problem) ||
@@ -217,6 +245,8 @@ bool command_check(const struct invocation *invocation, struct error *err)
 {
     struct check check = {.streams = json_array(), .problems = json_array()};
     bool ok = check_settings(&check, invocation, err) && check_cluster(&check, invocation->streams[0], err);
+    if (ok)
+        check_sources(&check);
     for (size_t i = 0; ok && i < invocation->stream_count; i++)
         check_registry(&check, invocation->streams[i]);
     ok = ok && stop_check(err) && print_result(&check, options_flag(invocation->shared, OPTION_JSON), err) &&

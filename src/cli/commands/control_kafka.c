@@ -60,7 +60,7 @@ static bool print_held_events(const struct invocation *invocation, struct error 
         error_put_hint(err,
                        "held --events compares the snapshot again, so give it the settings that run has");
     /* That a snapshot is held is what was asked about, and no failure. */
-    ok = ok && (service_run(invocation, &service, err) || err->kind == ERROR_HELD);
+    ok = ok && (service_run(&service, err) || err->kind == ERROR_HELD);
     service_close(&service);
     return ok;
 }

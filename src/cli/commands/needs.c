@@ -44,8 +44,9 @@ void needs_add_stream(struct needs *needs, const struct worker_stream *stream)
     add(needs, (struct topic_need){topic_name_commands(needs->app), USE_COMMANDS, TOPIC_PLAIN, create,
                                    .partitions = 1});
 
-    char *name = memory_string(stream->topic);
-    size_t input = add(needs, (struct topic_need){name, USE_INPUT, TOPIC_PLAIN, .reader = stream});
+    size_t input = stream->topic ? add(needs, (struct topic_need){memory_string(stream->topic), USE_INPUT,
+                                                                  TOPIC_PLAIN, .reader = stream})
+                                 : 0;
     bool by_partition = stream->boundary.by_partition;
     add(needs,
         (struct topic_need){topic_name_state(needs->app, pipeline->stream), USE_STATE, TOPIC_STATE, create,

@@ -129,7 +129,8 @@ static bool build_stream(void *context, struct found_stream *found, struct error
         return true;
     return (found->poll || require_topic(options, err)) &&
            read_pipeline(options, worker->mode, &stream->pipeline, err) &&
-           settings_output(options, stream->pipeline.output.registry, TO_STANDARD_OUTPUT, &extra->preview, err) &&
+           settings_output(options, stream->pipeline.output.registry, TO_STANDARD_OUTPUT, &extra->preview,
+                           err) &&
            connection_partitions(options, &stream->partitions, err) &&
            (found->poll || read_input_topic(options, worker->once, stream, err));
 }
@@ -176,7 +177,8 @@ bool service_open(const struct invocation *invocation, enum shard_mode mode, str
     };
     if (!names_check_app(out->worker.app, err) || !connection_check_shared(invocation, err) ||
         !polling_connections(first, &out->worker.source_connections, err) ||
-        !stream_finder_open(invocation, (struct stream_builder){build_stream, release_stream, out}, &out->finder, err))
+        !stream_finder_open(invocation, (struct stream_builder){build_stream, release_stream, out},
+                            &out->finder, err))
         return false;
     add_found_streams(out);
     return true;
@@ -194,8 +196,9 @@ static bool list_known_tables(struct service *service, struct error *err)
                                             .source_id = polling_source_id(service->invocation->shared),
                                             .skips = is_found,
                                             .context = service->finder};
-    service->has_listed_known = !service->worker.has_tables ||
-                                polled_tables_list(service->worker.cluster, &request, &service->known_tables, err);
+    service->has_listed_known =
+        !service->worker.has_tables ||
+        polled_tables_list(service->worker.cluster, &request, &service->known_tables, err);
     return service->has_listed_known;
 }
 
@@ -251,7 +254,8 @@ bool service_run(struct service *service, struct error *err)
         return false;
     if (!worker->once) {
         cluster_limit_wait(worker->cluster, LONGEST_SERVICE_WAIT_MS);
-        worker->discovery = (struct discovery){stream_finder_schedule(service->finder) ? search : NULL, service};
+        worker->discovery =
+            (struct discovery){stream_finder_schedule(service->finder) ? search : NULL, service};
         worker->take_stream = take_stream;
     } else if (worker->has_tables) {
         if (worker->mode == SHARD_PUBLISH && !search(service, &unused, err) && !service->has_listed_known)

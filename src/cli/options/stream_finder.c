@@ -62,7 +62,7 @@ static bool open_source(void *context, const struct input_options *input, struct
 
 /* The newest candidate of a stream of the invocation or, if that is NULL, of a name. */
 static struct candidate *find_candidate(const struct stream_finder *finder, const struct options *named,
-                                  const char *name)
+                                        const char *name)
 {
     struct candidate *found = NULL;
     for (struct candidate *candidate = finder->candidates; candidate; candidate = candidate->next)
@@ -97,7 +97,8 @@ static bool build(struct candidate *candidate, struct error *err)
 {
     const struct stream_finder *finder = candidate->finder;
     const struct stream_builder *builder = &finder->builder;
-    bool lacks_key = options_given(candidate->options, OPTION_SOURCE) && settings_lack_key(candidate->options);
+    bool lacks_key =
+        options_given(candidate->options, OPTION_SOURCE) && settings_lack_key(candidate->options);
 
     if (candidate->cause.kind != ERROR_NONE)
         return true;
@@ -132,16 +133,18 @@ static void keep_candidate(struct stream_finder *finder, struct candidate *candi
 }
 
 /* Takes the candidate. `failure` is why its table was not found, or NULL. */
-static bool add_candidate(struct stream_finder *finder, struct candidate *candidate, const struct error *failure,
-                      struct error *err)
+static bool add_candidate(struct stream_finder *finder, struct candidate *candidate,
+                          const struct error *failure, struct error *err)
 {
     const struct invocation *invocation = finder->invocation;
-    const char *name = options_stream(candidate->options) ? options_stream(candidate->options) : DEFAULT_STREAM;
+    const char *name =
+        options_stream(candidate->options) ? options_stream(candidate->options) : DEFAULT_STREAM;
     struct candidate *old = find_candidate(finder, candidate->named, name);
     bool is_polled = invocation->command == COMMAND_CAPTURE || polling_is_meant(candidate->options);
 
     candidate->finder = finder;
-    candidate->found = (struct found_stream){candidate->options, name, .replaces = old ? old->found.name : NULL};
+    candidate->found =
+        (struct found_stream){candidate->options, name, .replaces = old ? old->found.name : NULL};
     if (failure)
         candidate->cause = *failure;
     if ((!is_polled || read_poll(candidate, err)) && build(candidate, err)) {
@@ -191,7 +194,8 @@ static bool find_named(struct stream_finder *finder, const struct options *named
     if (found.count)
         keep_table(candidate, found.items);
     source_tables_free(&found);
-    if (is_found || (note_failure(finder, &failure, err) && database_stream_guess_name(candidate->options, err)))
+    if (is_found ||
+        (note_failure(finder, &failure, err) && database_stream_guess_name(candidate->options, err)))
         return add_candidate(finder, candidate, is_found ? NULL : &failure, err);
     candidate_free(candidate);
     return false;
@@ -278,8 +282,8 @@ static bool search(struct stream_finder *finder, const struct strings *known, st
     return true;
 }
 
-bool stream_finder_open(const struct invocation *invocation, struct stream_builder builder, struct stream_finder **out,
-                        struct error *err)
+bool stream_finder_open(const struct invocation *invocation, struct stream_builder builder,
+                        struct stream_finder **out, struct error *err)
 {
     struct stream_finder *finder = *out = memory_new(1, sizeof *finder);
     *finder = (struct stream_finder){.invocation = invocation,
@@ -323,7 +327,8 @@ bool stream_finder_outcome(const struct stream_finder *finder, struct error *err
 const struct schedule *stream_finder_schedule(const struct stream_finder *finder)
 {
     bool may_change = finder->has_tables;
-    for (const struct candidate *candidate = finder->candidates; candidate && !may_change; candidate = candidate->next)
+    for (const struct candidate *candidate = finder->candidates; candidate && !may_change;
+         candidate = candidate->next)
         may_change = !is_usable(find_candidate(finder, candidate->named, NULL));
     return may_change ? &finder->schedule : NULL;
 }

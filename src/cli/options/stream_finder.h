@@ -28,8 +28,8 @@ struct stream_finder;
 /* Finds the first streams, which may ask the database. Wrong options fail it, but a table that cannot be
  * used or a database that cannot be reached does not. The invocation outlives *out, which the caller closes
  * even on failure. */
-bool stream_finder_open(const struct invocation *invocation, struct stream_builder builder, struct stream_finder **out,
-                        struct error *err);
+bool stream_finder_open(const struct invocation *invocation, struct stream_builder builder,
+                        struct stream_finder **out, struct error *err);
 void stream_finder_close(struct stream_finder *finder); /* accepts NULL */
 
 /* Looks again, on any one thread. `known` has the labels of tables that were read before, and each that has

@@ -218,8 +218,8 @@ static enum shard_progress step(struct world *world, int32_t shard, size_t machi
     if (!worker->shard)
         start(world, worker, shard, once);
     worker->stepping = true;
-    bool ok =
-        shard_step(worker->shard, 0, &progress, &err) && (roll(world, 6) || shard_park(worker->shard, &err));
+    bool ok = shard_step(worker->shard, 0, &progress, &err) &&
+              (roll(world, 6) || shard_park(worker->shard, PARK_OPEN, &err));
     worker->stepping = false;
     if (!ok)
         recover(world, worker, &err);
