@@ -77,6 +77,8 @@ static bool write_report(struct stream *stream, struct stream_snapshot *snapshot
     const struct capture *capture = stream->context;
     (void)snapshot;
     capture_state_add_report(&capture->state, report);
+    if (capture->listener.report)
+        capture->listener.report(capture->listener.context, report);
     return report_append_to_file(capture->report_file, report, err);
 }
 
@@ -149,8 +151,9 @@ static bool note_unread(const struct capture *capture, struct error *err)
     buffer_add_sized(&note, bytes_of(delivery->file));
     buffer_add_varint(&note, delivery->kept_bytes);
     buffer_add_bytes(&note, buffer_bytes(&delivery->header));
-    bool ok = !delivery->file || file_replace(capture->state.paths[CAPTURE_UNREAD],
-                                              capture->state.paths[CAPTURE_DRAFT], buffer_bytes(&note), err);
+    bool ok = !delivery->file || delivery->appends ||
+              file_replace(capture->state.paths[CAPTURE_UNREAD], capture->state.paths[CAPTURE_DRAFT],
+                           buffer_bytes(&note), err);
     buffer_free(&note);
     return ok;
 }
@@ -162,7 +165,8 @@ static bool keep_unread(struct capture *capture, struct error *err)
     struct buffer note = {0};
     struct stat status;
     uint64_t size;
-    bool ok = !delivery->file || !file_exists(path) || file_load(path, 16 * MIB, &note, err);
+    bool ok =
+        !delivery->file || delivery->appends || !file_exists(path) || file_load(path, 16 * MIB, &note, err);
     struct bytes rest = buffer_bytes(&note), file;
     if (ok && bytes_take_sized(&rest, &file) && bytes_equal(file, bytes_of(delivery->file)) &&
         bytes_take_varint(&rest, &size) && stat(delivery->file, &status) == 0 &&
@@ -249,6 +253,14 @@ bool capture_snapshot(struct capture *capture, const struct capture_input *input
     bool ok = stream_decide(&stream, &snapshot, &decision, err);
     stream_snapshot_free(&snapshot);
     return ok && (decision.status == STATUS_APPLIED || fail_for(input->snapshot, &decision, err));
+}
+
+bool capture_report_failure(struct capture *capture, const char *snapshot, const struct error *cause,
+                            struct error *err)
+{
+    struct stream stream = capture_stream(capture, capture_state_stream(capture->state.dir));
+    struct stream_snapshot failed = {.id = snapshot, .started_ms = capture->started_ms};
+    return stream_pass_over(&stream, &failed, STATUS_FAILED, cause, err);
 }
 
 struct stream_snapshot capture_input_snapshot(const struct capture *capture,

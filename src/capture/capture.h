@@ -8,10 +8,17 @@
 #include "capture/state_folder.h"
 #include "stream/stream.h"
 
+/* Sees each report. A zeroed struct sees none. */
+struct capture_listener {
+    void (*report)(void *context, const struct report *report);
+    void *context;
+};
+
 struct capture {
     struct capture_state state;
     struct delivery delivery;
     const char *report_file; /* or NULL */
+    struct capture_listener listener;
     int64_t started_ms;
 };
 
@@ -26,6 +33,10 @@ bool capture_finish_leftover(struct capture *capture, struct error *err);
 
 /* Publishes, holds, rejects or skips a snapshot, and reports it. It fails unless it is published. */
 bool capture_snapshot(struct capture *capture, const struct capture_input *input, struct error *err);
+
+/* Reports a poll that failed, which changes nothing. It needs only the state to be open. */
+bool capture_report_failure(struct capture *capture, const char *snapshot, const struct error *cause,
+                            struct error *err);
 
 /* Prints what that would publish, and fails as it would. Writes nothing else. */
 bool capture_dry_run(struct capture *capture, const struct capture_input *input, struct error *err);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fault.h"
@@ -86,6 +87,29 @@ static bool open_file(struct plan_delivery *current, const char *path, uint64_t 
            error_errno(err, "cannot shorten %s", path);
 }
 
+/* The size of a file without a last line that a crash cut short, whose event is delivered again. */
+static bool measure_whole_lines(const char *path, uint64_t *size, struct error *err)
+{
+    struct stat status;
+    char block[4096];
+    const char *end = NULL;
+
+    *size = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    int fd = *size ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    bool ok = true;
+    while (ok && *size && !end) {
+        size_t wanted = MIN_OF(*size, sizeof block);
+        *size -= wanted;
+        ok = pread(fd, block, wanted, (off_t)*size) == (ssize_t)wanted ||
+             error_errno(err, "cannot read the end of %s", path);
+        end = ok ? memrchr(block, '\n', wanted) : NULL;
+    }
+    *size += end ? (uint64_t)(end + 1 - block) : 0;
+    if (fd >= 0)
+        close(fd);
+    return ok;
+}
+
 /* A second header in the middle of a file would be read as a row. */
 static bool continue_stream(struct plan_delivery *current, struct error *err)
 {
@@ -132,7 +156,8 @@ static bool open_destination(struct plan_delivery *current, struct error *err)
     if (!continue_stream(current, err))
         return false;
     if (delivery->file)
-        return open_file(current, delivery->file, delivery->kept_bytes, err);
+        return (!delivery->appends || measure_whole_lines(delivery->file, &delivery->kept_bytes, err)) &&
+               open_file(current, delivery->file, delivery->kept_bytes, err);
     current->name = "standard output";
     current->fd = STDOUT_FILENO;
     return true;

@@ -16,6 +16,7 @@ struct delivery {
     const char *dead_letter_file; /* or NULL */
     struct buffer
         description; /* the options that its readers depend on, terminated; empty for standard output */
+    bool appends;    /* to the whole lines that `file` has, in place of replacing it */
     bool may_stay_unsynced; /* no state advances on the strength of it */
 
     /* Standard output and `file` take all the plans of one run as one stream. */

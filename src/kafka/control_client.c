@@ -92,8 +92,10 @@ bool control_client_add_stream(struct control_client *client, const char *stream
     int32_t shards = 0, inputs = 0;
 
     bool ok = topic_partitions(client->options.cluster, state_topic, &shards, err) &&
-              (shards || topic_partitions(client->options.cluster, topic, &inputs, err));
-    if (ok && !shards && !inputs)
+              (shards || !topic || topic_partitions(client->options.cluster, topic, &inputs, err));
+    if (ok && !shards && !topic)
+        log_warning("%s does not exist; check --app and --stream", state_topic);
+    else if (ok && !shards && !inputs)
         log_warning("neither %s nor %s exists; check --app, --stream and --topic", state_topic, topic);
     if (!shards)
         shards = inputs && by_partition ? inputs : 1;

@@ -19,8 +19,8 @@ bool control_client_open(const struct control_options *options, struct control_c
                          struct error *err);
 void control_client_close(struct control_client *client); /* accepts NULL */
 
-/* Reads the status of each of a stream's shards. The names outlive the client. `by_partition` gives the
- * number of shards of a stream that has no state topic yet. */
+/* Reads the status of each of a stream's shards. The names outlive the client, and a polled stream has no
+ * `topic`. `by_partition` gives the number of shards of a stream that has no state topic yet. */
 bool control_client_add_stream(struct control_client *client, const char *stream, const char *topic,
                                bool by_partition, struct error *err);
 

@@ -234,7 +234,8 @@ static bool wait_behind_transaction(struct topic_shard *shard, int64_t since_ms,
         shard->timers.blocked_ms = since_ms;
         shard->timers.warned_of_block = false;
     }
-    return partition_read_wait(&reading, position, shard->timers.blocked_ms, &shard->timers.warned_of_block, err);
+    return partition_read_wait(&reading, position, shard->timers.blocked_ms, &shard->timers.warned_of_block,
+                               err);
 }
 
 static bool work(struct topic_shard *shard, int64_t wait_ms, enum shard_progress *progress, struct error *err)

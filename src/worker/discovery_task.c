@@ -39,11 +39,6 @@ static int64_t step(struct task *base, struct thread_context *thread, bool woken
     return 0;
 }
 
-static void release_nothing(struct task *base)
-{
-    (void)base;
-}
-
 static void free_task(struct task *base)
 {
     free(base->name);
@@ -54,8 +49,8 @@ struct task *discovery_task_new(struct discovery discovery)
 {
     struct discovery_task *task = memory_new(1, sizeof *task);
     task->base = (struct task){.step = step,
-                               .park = release_nothing,
-                               .close = release_nothing,
+                               .park = task_release_nothing,
+                               .close = task_release_nothing,
                                .free = free_task,
                                .name = memory_string("looking for tables"),
                                .reads_source = true};

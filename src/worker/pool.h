@@ -3,7 +3,10 @@
 
 #include "worker/task.h"
 
-enum { POOL_MOST_THREADS = 64 };
+enum {
+    POOL_MOST_THREADS = 64,
+    POOL_SILENCE_MS = 120000, /* a thread with no sign of life for this long is stuck */
+};
 
 struct pool_options {
     size_t threads;

@@ -41,3 +41,9 @@ struct task {
     bool finished;          /* it needs no more steps */
     struct backoff backoff; /* once finished, its outcome */
 };
+
+/* park() and close() for a task that holds nothing between its steps. */
+static inline void task_release_nothing(struct task *task)
+{
+    (void)task;
+}

@@ -12,7 +12,7 @@
 #include "shard/topic_names.h"
 #include "worker/shard_task.h"
 
-enum { TICK_MS = 100, TICK_MS_PER_TASK = 3, LONGEST_TICK_MS = 1000, THREAD_SILENCE_MS = 120000 };
+enum { TICK_MS = 100, TICK_MS_PER_TASK = 3, LONGEST_TICK_MS = 1000 };
 
 /* A polled stream stays open between polls if the worker has this much memory for each stream. */
 enum { OPEN_SHARD_MIB = 8 };
@@ -262,8 +262,7 @@ static bool serve(struct worker *worker, struct error *err)
         /* If the whole cluster is down, the other shards need not each wait their time. */
         if (options->once && counts.worst.kind == ERROR_RETRY && !cluster_ping(options->cluster, NULL, err))
             return false;
-        if (clock_steady_ms() - counts.alive_ms <
-            THREAD_SILENCE_MS + (options->once ? options->timeout_ms : 0))
+        if (clock_steady_ms() - counts.alive_ms < POOL_SILENCE_MS + (options->once ? options->timeout_ms : 0))
             server_beat(options->server);
         int64_t tick_ms = TICK_MS + TICK_MS_PER_TASK * (int64_t)counts.tasks;
         pool_wait(worker->pool, MIN_OF(tick_ms, LONGEST_TICK_MS));

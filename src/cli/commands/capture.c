@@ -6,11 +6,13 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "cli/commands/capture_service.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/folders.h"
 #include "cli/commands/suggest.h"
 #include "cli/options/database_streams.h"
 #include "cli/options/outputs.h"
+#include "cli/options/polling.h"
 
 static bool check_age(const struct stream_meta *meta, const struct pipeline *pipeline,
                       const struct options *options, struct error *err)
@@ -28,7 +30,27 @@ static bool check_age(const struct stream_meta *meta, const struct pipeline *pip
                            "or run `snapcdc reset --resync`");
 }
 
-static bool capture_stream(const struct invocation *invocation, struct error *err)
+static size_t workspace_bytes(const struct options *options, const struct pipeline *pipeline,
+                              enum destination destination, const struct capture_mode *mode)
+{
+    size_t sharers = MAX_OF(mode->sharers, 1);
+    /* Each producer has an eighth of all the memory, however many there are. */
+    if (destination == TO_TOPIC)
+        return pipeline->workspace.memory_bytes / (sharers > 1 ? 2 * sharers : 1);
+    return settings_memory_alone(options) / sharers;
+}
+
+static bool open_outputs(const struct options *options, const struct pipeline *pipeline,
+                         const struct capture_mode *mode, struct capture *capture, struct error *err)
+{
+    if (!outputs_open(options, &pipeline->output, &capture->delivery, err))
+        return false;
+    capture->delivery.appends = mode->appends;
+    return capture_finish_leftover(capture, err);
+}
+
+static bool capture_one(const struct invocation *invocation, const struct capture_mode *mode,
+                        struct error *err)
 {
     const struct options *options;
     enum destination destination;
@@ -44,6 +66,7 @@ static bool capture_stream(const struct invocation *invocation, struct error *er
     bool is_dry = options_flag(options, OPTION_DRY_RUN);
     struct pipeline pipeline;
     struct capture capture = {.report_file = options_text(options, OPTION_REPORT),
+                              .listener = mode->listener,
                               .started_ms = clock_wall_ms()};
     char *snapshot = settings_snapshot_id(options), *dir = NULL;
     struct capture_input input = {&pipeline, NULL, snapshot, settings_snapshot_time(options, TIME_ARRIVAL)};
@@ -55,12 +78,10 @@ static bool capture_stream(const struct invocation *invocation, struct error *er
     if (ok) {
         dir = memory_format("%s/%s", options_text(options, OPTION_STATE), pipeline.stream);
         pipeline.workspace.dir = is_dry ? pipeline.workspace.dir : dir;
-        pipeline.workspace.memory_bytes =
-            destination == TO_TOPIC ? pipeline.workspace.memory_bytes : settings_memory_alone(options);
+        pipeline.workspace.memory_bytes = workspace_bytes(options, &pipeline, destination, mode);
     }
     ok = ok && capture_state_open(dir, is_dry ? STORE_READ : STORE_DURABLE, &capture.state, err) &&
-         (is_dry || (outputs_open(options, &pipeline.output, &capture.delivery, err) &&
-                     capture_finish_leftover(&capture, err))) &&
+         (is_dry || open_outputs(options, &pipeline, mode, &capture, err)) &&
          stream_meta_check(&capture.state.meta, &pipeline, err) &&
          check_age(&capture.state.meta, &pipeline, options, err) &&
          settings_source(options, &invocation->operands, &pipeline.input, &input.source, err) &&
@@ -74,6 +95,19 @@ static bool capture_stream(const struct invocation *invocation, struct error *er
     free(snapshot);
     free(dir);
     return ok;
+}
+
+static bool capture_once(const struct invocation *invocation, struct error *err)
+{
+    return capture_one(invocation, &(struct capture_mode){0}, err);
+}
+
+static bool is_service(const struct invocation *invocation)
+{
+    bool repeats = false;
+    for (size_t i = 0; i < invocation->stream_count; i++)
+        repeats |= polling_repeats(invocation, invocation->streams[i]);
+    return repeats;
 }
 
 /* The tables that the streams under --state have read. A state that cannot be opened fails in its turn. */
@@ -99,7 +133,8 @@ bool command_capture(const struct invocation *invocation, struct error *err)
     struct strings known = {0};
     if (options_given(invocation->shared, OPTION_TABLES))
         list_known_tables(invocation, &known);
-    bool ok = database_streams_each(invocation, &known, capture_stream, err);
+    bool ok = is_service(invocation) ? capture_service_run(invocation, &known, capture_one, err)
+                                     : database_streams_each(invocation, &known, capture_once, err);
     strings_free(&known);
     return ok;
 }

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "cli/help/help.h"
+#include "cli/options/stream_names.h"
 #include "cli/options/unused_options.h"
 
 static const struct {
@@ -54,16 +55,25 @@ static bool asks_for_help(int count, char *const *args)
     return false;
 }
 
+static bool run_control(const struct invocation *given, struct error *err)
+{
+    struct invocation named;
+    bool ok = stream_names_resolve(given, &named, err);
+    if (ok && local_is_meant(&named))
+        ok = entry_points[named.command].local(&named, err);
+    else if (ok)
+        ok = entry_points[named.command].usual(&named, err);
+    stream_names_free(&named);
+    return ok;
+}
+
 static bool run(enum command command, int count, char *const *args, struct error *err)
 {
     struct invocation invocation;
     bool ok = invocation_parse(command, count, args, &invocation, err);
     if (ok)
         unused_options_warn(&invocation);
-    if (ok && entry_points[command].local && local_is_meant(&invocation))
-        ok = entry_points[command].local(&invocation, err);
-    else if (ok)
-        ok = entry_points[command].usual(&invocation, err);
+    ok = ok && (entry_points[command].local ? run_control : entry_points[command].usual)(&invocation, err);
     invocation_free(&invocation);
     return ok;
 }

@@ -3,15 +3,53 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/control.h"
 #include "cli/options/connection.h"
+#include "cli/options/polling.h"
 #include "cli/options/service.h"
 #include "cli/options/settings.h"
 #include "kafka/control_client.h"
 #include "kafka/names.h"
+#include "kafka/polled_tables.h"
 
 struct control {
     struct cluster *cluster;
     struct control_client *client;
+    struct strings polled; /* the names of the streams of --tables */
 };
+
+static bool means_all_tables(const struct options *options)
+{
+    return options_given(options, OPTION_TABLES) && !options_given(options, OPTION_STREAM);
+}
+
+/* They are taken from Kafka, so that this works while the database is down. */
+static bool add_tables(struct control *control, const struct options *options, struct error *err)
+{
+    struct polled_tables_request request = {.app = options_text(options, OPTION_APP),
+                                            .source_id = polling_source_id(options),
+                                            .patterns = options_list(options, OPTION_TABLES)};
+    bool ok = options_require(options, OPTION_SOURCE, err) &&
+              polled_tables_list(control->cluster, &request, &control->polled, NULL, err);
+    if (ok && !control->polled.count)
+        log_warning("no worker has polled any of these tables; check --app, --source and --tables");
+    for (size_t i = 0; ok && i < control->polled.count; i++)
+        ok = control_client_add_stream(control->client, control->polled.items[i], NULL, false, err);
+    return ok;
+}
+
+static const char *stream_name(const struct options *options)
+{
+    return options_stream(options) ? options_stream(options) : DEFAULT_STREAM;
+}
+
+static bool add_stream(struct control *control, const struct options *options, struct error *err)
+{
+    if (polling_is_meant(options))
+        return control_client_add_stream(control->client, stream_name(options), NULL, false, err);
+    return options_require(options, OPTION_TOPIC, err) &&
+           control_client_add_stream(control->client, options_stream(options),
+                                     options_text(options, OPTION_TOPIC),
+                                     options_number(options, OPTION_SHARDS) > 0, err);
+}
 
 /* Reads the status of the invocation's streams. The caller closes *out, even on failure. */
 static bool control_open(const struct invocation *invocation, struct control *out, struct error *err)
@@ -24,16 +62,14 @@ static bool control_open(const struct invocation *invocation, struct control *ou
 
     *out = (struct control){0};
     bool ok = names_check_app(settings.app, err) && connection_check_shared(invocation, err) &&
-              connection_cluster(first, &out->cluster, err) && options_require(first, OPTION_TOPIC, err);
+              connection_cluster(first, &out->cluster, err) &&
+              (polling_is_meant(first) || options_require(first, OPTION_TOPIC, err));
     settings.cluster = out->cluster;
     ok = ok && control_client_open(&settings, &out->client, err);
-    for (size_t i = 0; ok && i < invocation->stream_count; i++) {
-        const struct options *options = invocation->streams[i];
-        ok = options_require(options, OPTION_TOPIC, err) &&
-             control_client_add_stream(out->client, options_stream(options),
-                                       options_text(options, OPTION_TOPIC),
-                                       options_number(options, OPTION_SHARDS) > 0, err);
-    }
+    if (ok && means_all_tables(invocation->shared))
+        return add_tables(out, invocation->shared, err);
+    for (size_t i = 0; ok && i < invocation->stream_count; i++)
+        ok = add_stream(out, invocation->streams[i], err);
     return ok;
 }
 
@@ -41,6 +77,7 @@ static void control_close(struct control *control)
 {
     control_client_close(control->client);
     cluster_close(control->cluster);
+    strings_free(&control->polled);
 }
 
 bool cluster_status(const struct invocation *invocation, struct error *err)
@@ -52,11 +89,29 @@ bool cluster_status(const struct invocation *invocation, struct error *err)
     return ok;
 }
 
-static bool print_held_events(const struct invocation *invocation, struct error *err)
+/* Showing a stream's events takes restoring its state, which the others can be spared. */
+static void keep_held_streams(struct worker_options *worker, const struct status_list *shards)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < worker->stream_count; i++) {
+        bool is_held = false;
+        for (const struct stream_status *shard = shards->items; shard < shards->items + shards->count;
+             shard++)
+            is_held |=
+                hold_is_set(&shard->hold) && strcmp(shard->stream, worker->streams[i]->pipeline.stream) == 0;
+        if (is_held)
+            worker->streams[kept++] = worker->streams[i];
+    }
+    worker->stream_count = kept;
+}
+
+static bool print_held_events(const struct invocation *invocation, const struct status_list *shards,
+                              struct error *err)
 {
     struct service service;
     bool ok = service_open(invocation, SHARD_SHOW_HELD, &service, err);
-    if (!ok && settings_lack_key(invocation->streams[0]))
+    keep_held_streams(&service.worker, shards);
+    if (!ok && settings_lack_key(invocation->streams[0]) && !polling_is_meant(invocation->streams[0]))
         error_put_hint(err,
                        "held --events compares the snapshot again, so give it the settings that run has");
     /* That a snapshot is held is what was asked about, and no failure. */
@@ -83,8 +138,9 @@ bool cluster_held(const struct invocation *invocation, struct error *err)
         has_events = any_held(control_client_shards(control.client));
     else if (ok)
         ok = control_print_held(control_client_shards(control.client), options, err);
+    ok = ok && (!has_events || print_held_events(invocation, control_client_shards(control.client), err));
     control_close(&control);
-    return ok && (!has_events || print_held_events(invocation, err));
+    return ok;
 }
 
 bool cluster_approve(const struct invocation *invocation, struct error *err)
@@ -107,7 +163,7 @@ static bool confirm_and_reset(struct control_client *client, enum reset reset, c
 
     for (size_t i = 0; i < shards->count; i++)
         keys += shards->items[i].meta.state.count;
-    bool ok = !control_confirm_reset(options_stream(options), reset, awaited, keys, options) ||
+    bool ok = !control_confirm_reset(stream_name(options), reset, awaited, keys, options) ||
               control_client_reset(client, reset, awaited, err);
     json_decref(awaited);
     json_decref(given);
@@ -119,6 +175,8 @@ bool cluster_reset(const struct invocation *invocation, struct error *err)
     const struct options *options;
     struct control control = {0};
     enum reset reset;
+    if (means_all_tables(invocation->shared))
+        return error_set(err, ERROR_USAGE, "reset works on one stream; pick one of --tables with --stream");
     bool ok = invocation_one_stream(invocation, &options, err) && settings_reset(options, &reset, err) &&
               control_open(invocation, &control, err) &&
               confirm_and_reset(control.client, reset, options, err);

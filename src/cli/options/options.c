@@ -296,6 +296,7 @@ struct options *options_derive(const struct options *parent)
 {
     struct options *options = memory_new(1, sizeof *options);
     *options = *parent;
+    options->own_name = NULL;
     options->overrides = memory_new(1, sizeof *options->overrides);
     options->properties = (struct strings){0};
     for (size_t i = 0; i < parent->properties.count; i++)

@@ -67,7 +67,7 @@ bool options_require(const struct options *options, enum option option, struct e
 void options_describe(const struct options *options, struct buffer *out);
 
 /* A stream's options, with changes of the program's own on top. The caller frees the result before the
- * invocation. `parent` is one of the invocation's. */
+ * invocation. `parent` outlives it, and passes on its name and table but none of its overrides. */
 struct options *options_derive(const struct options *parent);
 void options_free(struct options *options); /* accepts NULL */
 

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/digest.h"
+#include "base/file.h"
 #include "cli/options/database_streams.h"
 
 bool polling_has_schedule(const struct options *options)
@@ -26,8 +27,9 @@ bool polling_repeats(const struct invocation *invocation, const struct options *
 static bool check_repeatable(const struct options *options, const struct strings *files, struct error *err)
 {
     for (size_t i = 0; i < files->count; i++)
-        if (strcmp(files->items[i], "-") == 0)
-            return error_set(err, ERROR_USAGE, "standard input cannot be read on a schedule; use --exec");
+        if (strcmp(files->items[i], "-") == 0 || file_is_special(files->items[i]))
+            return error_set(err, ERROR_USAGE,
+                             "standard input or a pipe cannot be read again on a schedule; use --exec");
     if (options_given(options, OPTION_ID) || options_given(options, OPTION_AS_OF))
         return error_set(err, ERROR_USAGE,
                          "--id and --as-of are for one snapshot, so they cannot go with a schedule");

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "capture/deliver.h"
 #include "cli/options/connection.h"
+#include "cli/options/database_streams.h"
 #include "cli/options/polling.h"
 #include "cli/options/settings.h"
 #include "kafka/names.h"
@@ -175,6 +176,9 @@ bool service_open(const struct invocation *invocation, enum shard_mode mode, str
                    .has_tables = options_given(invocation->shared, OPTION_TABLES)},
         .invocation = invocation,
     };
+    for (size_t i = 0; i < invocation->stream_count; i++)
+        if (options_given(invocation->streams[i], OPTION_SOURCE))
+            database_warn_of_file_options(invocation->streams[i]);
     if (!names_check_app(out->worker.app, err) || !connection_check_shared(invocation, err) ||
         !polling_connections(first, &out->worker.source_connections, err) ||
         !stream_finder_open(invocation, (struct stream_builder){build_stream, release_stream, out},
@@ -194,11 +198,13 @@ static bool list_known_tables(struct service *service, struct error *err)
 {
     struct polled_tables_request request = {.app = service->worker.app,
                                             .source_id = polling_source_id(service->invocation->shared),
+                                            .patterns =
+                                                options_list(service->invocation->shared, OPTION_TABLES),
                                             .skips = is_found,
                                             .context = service->finder};
     service->has_listed_known =
         !service->worker.has_tables ||
-        polled_tables_list(service->worker.cluster, &request, &service->known_tables, err);
+        polled_tables_list(service->worker.cluster, &request, NULL, &service->known_tables, err);
     return service->has_listed_known;
 }
 

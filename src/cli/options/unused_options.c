@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "cli/commands/commands.h"
+#include "cli/options/polling.h"
 #include "codec/input.h"
 #include "event/writer.h"
 #include "kafka/topic_configs.h"
@@ -237,6 +238,42 @@ static bool lacks_registry(struct use use)
     return !is_given(use, OPTION_REGISTRY);
 }
 
+static bool is_polled(struct use use)
+{
+    return polling_is_meant(use.options);
+}
+
+static bool reads_topic(struct use use)
+{
+    return !polling_is_meant(use.options);
+}
+
+static bool lacks_source(struct use use)
+{
+    return !is_given(use, OPTION_SOURCE);
+}
+
+static bool lacks_schedule(struct use use)
+{
+    return !polling_has_schedule(use.options);
+}
+
+static bool lacks_cron(struct use use)
+{
+    return !is_given(use, OPTION_CRON);
+}
+
+static bool runs_once(struct use use)
+{
+    return !polling_repeats(use.invocation, use.options);
+}
+
+/* With --exec, a schedule still says that it is polled. */
+static bool queries_once(struct use use)
+{
+    return runs_once(use) && is_given(use, OPTION_SOURCE);
+}
+
 static bool lacks_command(struct use use)
 {
     return !is_given(use, OPTION_EXEC) && !is_given(use, OPTION_OUTPUT_EXEC) &&
@@ -334,6 +371,19 @@ static const struct rule {
     {OPTIONS(OPTION_ENCODING), FOR_ALL, reads_no_text, "with this --input-format; it is for text"},
     {OPTIONS(OPTION_DATE_FORMAT), FOR_ALL, lacks_dates, "without --type COL=date or COL=timestamp"},
     {OPTIONS(OPTION_DECIMAL_MARK), FOR_ALL, lacks_numbers, "without --type COL=number"},
+
+    {OPTIONS(OPTION_EXEC), FOR(RUN), lacks_schedule, "on run without --every or --cron"},
+    {OPTIONS(OPTION_EVERY, OPTION_CRON, OPTION_CRON_ZONE, OPTION_SOURCE_CONNECTIONS, OPTION_SOURCE_TIMEOUT), FOR(RUN),
+     reads_topic, "on a stream that is read from a topic; a poll needs --source or --exec"},
+    {OPTIONS(OPTION_SOURCE_TABLE, OPTION_QUERY, OPTION_ROW_SECURITY), FOR_SERVICE, lacks_source,
+     "without a database to read"},
+    {OPTIONS(OPTION_EVERY, OPTION_CRON), FOR(RUN) | FOR(CAPTURE), queries_once, "with --once or --dry-run"},
+    {OPTIONS(OPTION_CRON_ZONE), FOR_ALL, lacks_cron, "without --cron"},
+    {OPTIONS(OPTION_ONCE), FOR(CAPTURE), lacks_schedule, "on capture without --every or --cron"},
+    {OPTIONS(OPTION_HTTP, OPTION_SOURCE_CONNECTIONS), FOR(CAPTURE), runs_once,
+     "unless capture keeps running, with --every or --cron"},
+    {OPTIONS(OPTION_BOUNDARY, OPTION_GAP, OPTION_SNAPSHOT_TIMEOUT, OPTION_SNAPSHOT_ID, OPTION_SNAPSHOT_ROWS,
+             OPTION_CATCH_UP, OPTION_OLDER), FOR(RUN), is_polled, "on a polled stream, which has no snapshot topic"},
 
     {OPTIONS(OPTION_RENAME), FOR(SEND), names_no_column, "on send without --key or another option that names a column; give it to run"},
     {OPTIONS(OPTION_MASK_KEY_FILE), FOR_FILES, hashes_no_column, "without --mask COL=hash"},
