@@ -258,7 +258,7 @@ bool capture_snapshot(struct capture *capture, const struct capture_input *input
 bool capture_report_failure(struct capture *capture, const char *snapshot, const struct error *cause,
                             struct error *err)
 {
-    struct stream stream = capture_stream(capture, capture_state_stream(capture->state.dir));
+    struct stream stream = capture_backend_stream(capture, capture_state_stream(capture->state.dir));
     struct stream_snapshot failed = {.id = snapshot, .started_ms = capture->started_ms};
     return stream_pass_over(&stream, &failed, STATUS_FAILED, cause, err);
 }

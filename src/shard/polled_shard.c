@@ -239,8 +239,12 @@ static bool start_schedule(struct polled_shard *polled, struct error *err)
 
     if (is_new)
         record->started_ms = schedule_start_ms(poll->schedule, poll->since_ms);
-    if (!polled->last_ms)
+    if (!polled->last_ms && poll->schedule) {
+        int64_t now_ms = publisher->log->wall_ms(publisher->log);
         polled->last_ms = record->started_ms;
+        poll_log_wait(polled->base.pipeline.stream, schedule_due_ms(poll->schedule, polled->last_ms, now_ms),
+                      now_ms);
+    }
     return !is_new || !record->started_ms || publisher_commit(publisher, err);
 }
 

@@ -22,3 +22,6 @@ struct poll_options {
 
 /* An id for a snapshot that was given none. Ids sort by time. The caller frees it. */
 char *poll_snapshot_id(int64_t now_ms);
+
+/* Says when a stream that has just started is first polled, if that is later than now. */
+void poll_log_wait(const char *stream, int64_t due_ms, int64_t now_ms);

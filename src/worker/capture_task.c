@@ -42,8 +42,12 @@ static void read_state(struct capture_task *task)
 {
     struct stream_status status = {0};
     bool is_read = capture_state_status(task->job->dir, &status, &(struct error){0});
-    if (!task->has_started)
+    if (!task->has_started) {
+        int64_t now_ms = clock_wall_ms();
         task->last_ms = last_poll_ms(task->job->poll, &status);
+        poll_log_wait(task->job->name, schedule_due_ms(task->job->poll->schedule, task->last_ms, now_ms),
+                      now_ms);
+    }
     task->has_started = true;
     if (is_read) {
         series_set(task->series, METRIC_HELD, hold_is_set(&status.hold));

@@ -4,8 +4,6 @@ import json
 import random
 import re
 import signal
-import urllib.error
-import urllib.request
 from pathlib import Path
 
 import pytest
@@ -13,6 +11,7 @@ import pytest
 from services.kafka import QUICK_FAILOVER, Cluster
 from services.registry import Registry
 from support import free_port, json_lines, model, wait_until
+from support.monitor import get, metric
 from support.stream import PATIENT_GROUP, QUICK_GROUP, Stream
 from support.topics import Kafka
 
@@ -53,21 +52,6 @@ class App:
 
     def applied(self, snapshot):
         return {report["stream"] for report in self.kafka.reports(self.name, snapshot=snapshot, status="applied")}
-
-
-def get(worker, path):
-    url = worker.wait_until(lambda: re.search(r"http://127\.0\.0\.1:\d+", worker.log), "the server")[0]
-    try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url + path, timeout=60) as response:
-            return response.status, response.read().decode()
-    except urllib.error.HTTPError as error:
-        return error.code, ""
-
-
-def metric(worker, name, *labels):
-    """Its value for each stream, among the series that have these labels."""
-    found = re.findall(rf'(?m)^snapcdc_{name}\{{stream="([^"]+)"(.*)\}} (\S+)$', get(worker, "/metrics")[1])
-    return {stream: float(value) for stream, rest, value in found if all(label in rest for label in labels)}
 
 
 def shares(workers):
