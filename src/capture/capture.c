@@ -110,7 +110,10 @@ static bool commit(struct stream *stream, struct stream_snapshot *snapshot, stru
         !write_report(stream, snapshot, report, err))
         return false;
     report_describe(report, REPORT_DONE, &line);
-    log_info("snapshot %s", buffer_string(&line));
+    if (capture->state.has_service)
+        log_info("%s: %s", stream->name, buffer_string(&line));
+    else
+        log_info("snapshot %s", buffer_string(&line));
     buffer_free(&line);
     if (!snapshot->interrupted)
         tidy_up(&capture->state, summary);
@@ -260,6 +263,7 @@ bool capture_report_failure(struct capture *capture, const char *snapshot, const
 {
     struct stream stream = capture_backend_stream(capture, capture_state_stream(capture->state.dir));
     struct stream_snapshot failed = {.id = snapshot, .started_ms = capture->started_ms};
+    capture_state_set_service(&capture->state, true);
     return stream_pass_over(&stream, &failed, STATUS_FAILED, cause, err);
 }
 

@@ -7,14 +7,15 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/stop.h"
 #include "state/datafile.h"
 
-enum { NOTE_VERSION = 1, REPORTS_KEPT = HOLD_REPLACED_KEPT + 1 };
+enum { NOTE_VERSION = 1, REPORTS_KEPT = HOLD_REPLACED_KEPT + 1, LOCK_RETRY_MS = 10 };
 
 /* Marks the last stored report before a reset that dropped a hold. */
 #define BEFORE_RESET "before_reset"
 
-static const char *const file_names[] = {"plan", "draft", "held", "reports", "unread"};
+static const char *const file_names[] = {"plan", "draft", "held", "reports", "unread", "service"};
 
 static void name_files(const char *dir, struct capture_state *state)
 {
@@ -42,6 +43,7 @@ static bool read_note(struct capture_state *state, struct error *err)
 bool capture_state_open(const char *dir, enum store_mode mode, struct capture_state *state, struct error *err)
 {
     name_files(dir, state);
+    state->has_service = file_exists(state->paths[CAPTURE_SERVICE]);
     if (!store_open(dir, mode, &state->store, err) || !read_note(state, err))
         return false;
     if (mode == STORE_READ)
@@ -64,6 +66,52 @@ void capture_state_close(struct capture_state *state)
     *state = (struct capture_state){0};
 }
 
+bool capture_state_await(const char *dir, enum store_mode mode, struct capture_state *state,
+                         struct error *err)
+{
+    for (bool is_first = true; !capture_state_open(dir, mode, state, err); is_first = false) {
+        if (err->kind != ERROR_LOCKED || !state->has_service || !stop_sleep(LOCK_RETRY_MS, err))
+            return false;
+        if (is_first)
+            log_info("waiting for a poll of %s to end", capture_state_stream(dir));
+        capture_state_close(state);
+    }
+    return true;
+}
+
+/* Takes `json`. The file may be read without the lock, so it is replaced in one step. It only adds to what
+ * people see, so a failure is ignored. */
+static void save_json(const char *path, json_t *json)
+{
+    char *draft = memory_format("%s.new", path);
+    if (json_dump_file(json, draft, JSON_COMPACT) != 0 || rename(draft, path) != 0) {
+        log_debug("cannot write %s", path);
+        unlink(draft);
+    }
+    json_decref(json);
+    free(draft);
+}
+
+void capture_state_set_service(struct capture_state *state, bool is_service)
+{
+    if (is_service)
+        save_json(state->paths[CAPTURE_SERVICE], stream_meta_to_json(&state->meta));
+    else if (state->has_service)
+        unlink(state->paths[CAPTURE_SERVICE]);
+    state->has_service = is_service;
+}
+
+/* After ERROR_LOCKED, which it leaves in *err if there is no copy to read. */
+static bool read_service_copy(struct capture_state *state, struct error *err)
+{
+    json_t *json = err->kind == ERROR_LOCKED
+                       ? json_load_file(state->paths[CAPTURE_SERVICE], JSON_ALLOW_NUL, NULL)
+                       : NULL;
+    bool ok = json && stream_meta_from_json(json, &state->meta, err);
+    json_decref(json);
+    return ok;
+}
+
 bool capture_state_commit(struct capture_state *state, struct error *err)
 {
     struct buffer note = {0};
@@ -71,6 +119,8 @@ bool capture_state_commit(struct capture_state *state, struct error *err)
         &note, json_pack("{s:i,s:o}", "version", NOTE_VERSION, "ledger", stream_meta_to_json(&state->meta)));
     bool ok = store_commit(state->store, buffer_bytes(&note), err);
     buffer_free(&note);
+    if (ok && state->has_service)
+        capture_state_set_service(state, true);
     return ok;
 }
 
@@ -111,13 +161,6 @@ static json_t *load_reports(const struct capture_state *state)
     return json_array();
 }
 
-static void save_reports(const struct capture_state *state, json_t *reports)
-{
-    if (json_dump_file(reports, state->paths[CAPTURE_REPORTS], JSON_COMPACT) != 0)
-        log_debug("cannot write %s", state->paths[CAPTURE_REPORTS]);
-    json_decref(reports);
-}
-
 void capture_state_add_report(const struct capture_state *state, const struct report *report)
 {
     json_t *reports = load_reports(state);
@@ -127,7 +170,7 @@ void capture_state_add_report(const struct capture_state *state, const struct re
     report_free(&brief);
     while (json_array_size(reports) > REPORTS_KEPT)
         json_array_remove(reports, 0);
-    save_reports(state, reports);
+    save_json(state->paths[CAPTURE_REPORTS], reports);
 }
 
 /* Leaves out any that is not whole. */
@@ -206,14 +249,15 @@ bool capture_state_drop_hold(struct capture_state *state, struct error *err)
         return true;
     json_t *reports = load_reports(state);
     json_object_set_new(json_array_get(reports, json_array_size(reports) - 1), BEFORE_RESET, json_true());
-    save_reports(state, reports);
+    save_json(state->paths[CAPTURE_REPORTS], reports);
     return file_remove(state->paths[CAPTURE_HELD], err);
 }
 
 bool capture_state_status(const char *dir, struct stream_status *out, struct error *err)
 {
     struct capture_state state;
-    bool ok = capture_state_open(dir, STORE_READ, &state, err) && capture_state_load_hold(&state, NULL, err);
+    bool ok = (capture_state_open(dir, STORE_READ, &state, err) || read_service_copy(&state, err)) &&
+              capture_state_load_hold(&state, NULL, err);
     if (ok) {
         json_t *reports = load_reports(&state);
         *out = (struct stream_status){.stream = memory_string(capture_state_stream(dir)),

@@ -4,7 +4,8 @@
  *   plan            changes that may not all be delivered yet
  *   held            the plan that a guard holds
  *   reports         the last few, for `status` and `approve ID`
- *   unread          how much of --output a run wrote before it failed */
+ *   unread          how much of --output a run wrote before it failed
+ *   service         a copy of the stream metadata, if the last run was a poll of `capture` as a service */
 #pragma once
 
 #include "state/store.h"
@@ -16,6 +17,7 @@ enum capture_file {
     CAPTURE_HELD,
     CAPTURE_REPORTS,
     CAPTURE_UNREAD,
+    CAPTURE_SERVICE,
     CAPTURE_FILE_COUNT
 };
 
@@ -25,6 +27,7 @@ struct capture_state {
     struct store *store;
     struct stream_meta meta;
     struct hold hold; /* empty until it is loaded */
+    bool has_service; /* it has the file `service`, so --output is appended to */
     bool is_cache;    /* it belongs to `run`, and may only be read */
 };
 
@@ -32,6 +35,14 @@ struct capture_state {
 bool capture_state_open(const char *dir, enum store_mode mode, struct capture_state *state,
                         struct error *err);
 void capture_state_close(struct capture_state *state);
+
+/* As capture_state_open(), but waits for the end of a service's poll that has the lock. */
+bool capture_state_await(const char *dir, enum store_mode mode, struct capture_state *state,
+                         struct error *err);
+
+/* For a state that is open to be written: says whether this run is a poll of a service. If so, `status` can
+ * read the folder while it is locked. */
+void capture_state_set_service(struct capture_state *state, bool is_service);
 
 /* Commits the stream metadata, with whatever was put in the store. */
 bool capture_state_commit(struct capture_state *state, struct error *err);

@@ -7,7 +7,10 @@
 #include "base/memory.h"
 #include "base/stop.h"
 
-enum { LONGEST_REST_MS = 5000 }; /* before the wall clock and the state are read again */
+enum {
+    SHORTEST_REST_MS = 50,  /* between polls, in which `approve` or `reset` can take the lock */
+    LONGEST_REST_MS = 5000, /* before the wall clock and the state are read again */
+};
 
 struct capture_task {
     struct task base;
@@ -114,7 +117,7 @@ static int64_t step(struct task *base, struct thread_context *thread, bool woken
         return MIN_OF(due_ms - now_ms, LONGEST_REST_MS);
     if (poll(task, now_ms, &err)) {
         task->last_ms = now_ms;
-        return 0;
+        return SHORTEST_REST_MS;
     }
     error_put_place(&err, "%s", base->name);
     backoff_note(&base->backoff, &err, 0);

@@ -9,7 +9,7 @@ import pytest
 from support import json_lines, model
 from support.monitor import get, metric
 
-OFTEN = ["--every", "100ms", "--state", "state"]
+OFTEN = ["--every", "300ms", "--state", "state"]
 
 
 def create(db, table, key="PRIMARY KEY"):
@@ -76,11 +76,11 @@ def test_a_restart_keeps_the_schedule_and_the_output(snapcdc, tmp_path):
 def test_a_held_poll_can_be_approved_while_it_runs(snapcdc, lite, tmp_path):
     create(lite, "t")
     where = ["--source", lite.url, "--source-table", "t", "--state", "state", "--output", "events"]
-    snapcdc("capture", *where)
+    worker = snapcdc.start("capture", *where, "--every", "1ms", "--max-deletes", "0", "--http", "127.0.0.1:0")
+    worker.wait_for_log("applied")
     lite.run("DELETE FROM t WHERE id = 2")
-    worker = snapcdc.start("capture", *where, "--every", "1s", "--max-deletes", "0", "--http", "127.0.0.1:0")
     worker.wait_until(lambda: metric(worker, "held") == {"t": 1})
-    worker.wait_until(lambda: snapcdc("approve", *where, "--yes", expect=None).returncode == 0)
+    snapcdc("approve", *where, "--yes")
     worker.wait_until(lambda: metric(worker, "held") == {"t": 0})
     worker.stop()
     assert [event["op"] for event in lines(tmp_path / "events")] == ["new", "new", "deleted"]

@@ -1,5 +1,6 @@
 """`run` reading a database or a command itself."""
 
+import hmac
 import json
 import shutil
 import time
@@ -202,6 +203,26 @@ def test_without_its_disk_an_approval_holds_only_for_the_same_keys(shop, tmp_pat
     worker = shop.serve(*poll, "--every", "24h")
     shop("approve", *poll, "--yes", "--wait", "2m")
     assert shop.is_mirrored(table)
+
+
+def test_a_filter_and_a_mask_keep_values_off_every_topic(shop, tmp_path):
+    table = shop.create("a", 4)
+    shop.db.run(f"UPDATE {table} SET v = 'secret' || id")
+    (tmp_path / "mask.key").write_text("k" * 32)
+    shaping = ["--where", "id < 3 AND v <> 'gone'", "--mask", "v=hash", "--mask-key-file", "mask.key", "--keep", "rows"]
+    poll = ["--source-table", table, "--state", "state", "--once", *shaping]
+    shop("run", *poll)
+    shop.db.run(f"UPDATE {table} SET v = CASE id WHEN 0 THEN 'gone' ELSE 'secret1' END")
+    shop("run", *poll)
+    later = sorted((event["op"], event["key"]["id"]) for event in shop.events(table) if event["seq"] == 2)
+    assert later == [("changed", 2), ("deleted", 0)]
+    wanted = hmac.new(b"k" * 32, b"secret1", "sha256").hexdigest()
+    assert [row["v"] for row in model.replay(shop.events(table)).values()] == [wanted] * 2
+
+    topics = [f"{table}.changes", f"{shop.name}.{table}.state", f"{shop.name}.reports"]
+    stored = [record.value() or b"" for topic in topics for record in shop.kafka.read(topic)]
+    stored += [file.read_bytes() for file in (tmp_path / "state").rglob("*") if file.is_file()]
+    assert not [value for value in stored if b"secret" in value]
 
 
 def test_another_table_needs_a_reset(shop):

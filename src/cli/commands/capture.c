@@ -45,7 +45,8 @@ static bool open_outputs(const struct options *options, const struct pipeline *p
 {
     if (!outputs_open(options, &pipeline->output, &capture->delivery, err))
         return false;
-    capture->delivery.appends = mode->appends;
+    capture_state_set_service(&capture->state, mode->is_service);
+    capture->delivery.appends = mode->is_service;
     return capture_finish_leftover(capture, err);
 }
 

@@ -32,7 +32,7 @@ struct service_job {
 static bool run_job(const struct capture_job *base, struct capture_listener listener, struct error *err)
 {
     const struct service_job *job = (const struct service_job *)base;
-    struct capture_mode mode = {listener, job->service->worker.threads, .appends = true};
+    struct capture_mode mode = {listener, job->service->worker.threads, .is_service = true};
     return job->service->capture(&job->alone, &mode, err);
 }
 

@@ -8,7 +8,7 @@
 struct capture_mode {
     struct capture_listener listener;
     size_t sharers; /* of --memory, if more than 1 */
-    bool appends;   /* to --output */
+    bool is_service;
 };
 
 /* One snapshot of the invocation's one stream. */

@@ -51,7 +51,7 @@ static bool open_only_state(const struct invocation *invocation, enum store_mode
                             struct capture_state *state, struct error *err)
 {
     char *dir = NULL;
-    bool ok = folders_one(invocation, &dir, err) && capture_state_open(dir, mode, state, err);
+    bool ok = folders_one(invocation, &dir, err) && capture_state_await(dir, mode, state, err);
     free(dir);
     return ok;
 }
@@ -79,11 +79,13 @@ bool local_approve(const struct invocation *invocation, struct error *err)
     struct output_options output;
     enum destination destination;
     struct approval approval;
-    bool ok =
-        control_approval(invocation, &approval, err) && outputs_destination(invocation, &destination, err) &&
-        settings_output(options, registry, destination, &output, err) &&
-        open_only_state(invocation, STORE_DURABLE, &capture.state, err) &&
-        outputs_open(options, &output, &capture.delivery, err) && capture_approve(&capture, &approval, err);
+    bool ok = control_approval(invocation, &approval, err) &&
+              outputs_destination(invocation, &destination, err) &&
+              settings_output(options, registry, destination, &output, err) &&
+              open_only_state(invocation, STORE_DURABLE, &capture.state, err) &&
+              outputs_open(options, &output, &capture.delivery, err);
+    capture.delivery.appends = capture.state.has_service;
+    ok = ok && capture_approve(&capture, &approval, err);
     delivery_free(&capture.delivery);
     capture_state_close(&capture.state);
     registry_free(registry);
