@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+
 static bool parse_url(struct db *db, const char *text, struct error *err)
 {
     struct mysql *my = (struct mysql *)db;
@@ -31,18 +33,50 @@ static bool fail(struct mysql *my, struct error *err)
                       my->call.mysql_error(my->connection), err);
 }
 
+static int open_infile(void **handle, const char *name, void *infile)
+{
+    (void)name;
+    *handle = infile;
+    return 0;
+}
+
+static int read_infile(void *handle, char *out, unsigned room)
+{
+    struct bytes *infile = handle;
+    size_t size = MIN_OF(infile->size, (size_t)room);
+    if (size)
+        memcpy(out, infile->data, size);
+    *infile = size < infile->size ? bytes_from(*infile, size) : (struct bytes){0};
+    return (int)size;
+}
+
+static void close_infile(void *handle)
+{
+    (void)handle;
+}
+
+static int describe_infile_error(void *handle, char *out, unsigned room)
+{
+    (void)handle;
+    (void)snprintf(out, room, "cannot send the rows");
+    return CR_UNKNOWN_ERROR;
+}
+
 /* The caller closes *out, even on failure. */
-static bool log_in(const struct mysql *my, MYSQL **out)
+static bool log_in(struct mysql *my, MYSQL **out)
 {
     const struct mysql_url *url = &my->url;
-    const unsigned timeout_s = DB_CONNECT_TIMEOUT_S, off = 0, tcp = MYSQL_PROTOCOL_TCP;
+    const unsigned timeout_s = DB_CONNECT_TIMEOUT_S, tcp = MYSQL_PROTOCOL_TCP;
+    const unsigned loads = my->db.access != DB_READ_ONLY;
     const my_bool tls = url->tls != TLS_DISABLED;
     const my_bool verify = url->tls == TLS_VERIFIED || (url->ssl_ca && url->tls == TLS_PREFERRED);
     MYSQL *connection = *out = my->call.mysql_init(NULL);
     my->call.mysql_options(connection, MYSQL_OPT_CONNECT_TIMEOUT, &timeout_s);
     my->call.mysql_options(connection, MYSQL_SET_CHARSET_NAME, "utf8mb4");
-    my->call.mysql_options(connection, MYSQL_OPT_LOCAL_INFILE,
-                           &off); /* else the server may ask for any file */
+    /* The library's own handler would send any file that the server asks for. */
+    my->call.mysql_set_local_infile_handler(connection, open_infile, read_infile, close_infile,
+                                            describe_infile_error, &my->infile);
+    my->call.mysql_options(connection, MYSQL_OPT_LOCAL_INFILE, &loads);
     if (tls) {
         my->call.mysql_options(connection, MYSQL_OPT_SSL_CA, url->ssl_ca);
         my->call.mysql_options(connection, MYSQL_OPT_SSL_CERT, url->ssl_cert);
@@ -75,7 +109,7 @@ static bool connect_to_server(struct db *db, struct error *err)
 /* A server that is sorting would not notice the closed socket. Any user may kill their own connection. */
 static void interrupt(struct db *db)
 {
-    const struct mysql *my = (struct mysql *)db;
+    struct mysql *my = (struct mysql *)db;
     MYSQL *second;
     char kill[48];
     snprintf(kill, sizeof kill, "KILL %lu", my->id);

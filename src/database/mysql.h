@@ -13,7 +13,7 @@
     F(mysql_fetch_fields) F(mysql_free_result) F(mariadb_field_attr) F(mysql_stmt_init)                     \
     F(mysql_stmt_prepare) F(mysql_stmt_execute) F(mysql_stmt_result_metadata) F(mysql_stmt_bind_result)     \
     F(mysql_stmt_field_count) F(mysql_stmt_fetch) F(mysql_stmt_fetch_column) F(mysql_stmt_errno)            \
-    F(mysql_stmt_error) F(mysql_stmt_sqlstate) F(mysql_stmt_close)
+    F(mysql_stmt_error) F(mysql_stmt_sqlstate) F(mysql_stmt_close) F(mysql_set_local_infile_handler)
 // clang-format on
 
 enum mysql_tls { TLS_PREFERRED, TLS_DISABLED, TLS_REQUIRED, TLS_VERIFIED };
@@ -39,6 +39,7 @@ struct mysql {
     unsigned long id; /* of the connection, on the server */
     int socket;       /* a duplicate, which the library cannot close under db_interrupt() */
     struct mysql_scan *scan;
+    struct bytes infile; /* what is left to send for LOAD DATA LOCAL, whichever file it names */
 };
 
 bool mysql_fail(struct mysql *my, unsigned number, const char *sqlstate, const char *message,

@@ -1,5 +1,6 @@
 """What is particular to MySQL as a target: collations, silent conversions, and DDL that commits."""
 
+import random
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -64,6 +65,38 @@ def test_no_value_is_cut_rounded_or_guessed(snapcdc, maria):
     assert maria.tuples("SELECT * FROM t") == [(-1, *(row[3] for row in COLUMNS))]
     assert all(f"c{row['key']['id']}" in row["error"] for row in failed(snapcdc, maria))
     assert len(failed(snapcdc, maria)) == len(COLUMNS)
+
+
+def test_many_rows_keep_their_text_and_a_bad_one_among_them_is_found(snapcdc, maria):
+    rng, parts = random.Random(1), ["'", "\\", ",", "(", ")", "),", "NULL", "\\N", "N", "\0", "\n", " ", "😀"]
+    texts = [None, "", *parts, *("".join(rng.choices(parts, k=rng.randint(2, 4))) for _ in range(600))]
+    rows = [(n, text, 1, texts[-n]) for n, text in enumerate(texts)]
+    maria.run("CREATE TABLE t (id int PRIMARY KEY, a text, pay int NOT NULL CHECK (pay > 0), b text)")
+
+    def loads():
+        return int(maria.tuples("SHOW GLOBAL STATUS LIKE 'Com_load'")[0][1])
+
+    before = loads()
+    apply(snapcdc, maria, [event(1, n, {"a": a, "pay": pay, "b": b}) for n, a, pay, b in rows])
+    assert loads() > before
+    assert maria.tuples("SELECT * FROM t ORDER BY id") == rows
+    bad = {1150: None, 1300: -1, 1450: 2**40}
+    apply(snapcdc, maria, [event(2, n, {"pay": bad.get(n, 2)}) for n in [0, *range(1000, 1600)]])
+    assert [row["key"]["id"] for row in failed(snapcdc, maria)] == list(bad)
+    assert maria.tuples("SELECT count(*) FROM t WHERE pay = 2") == [(598,)]
+
+
+@pytest.mark.parametrize("index", ["", ", PRIMARY KEY (id)"], ids=["no index", "a primary key"])
+def test_a_batch_does_not_compare_each_row_with_every_other(snapcdc, maria, index):
+    maria.run(
+        f"""CREATE TABLE t (id varchar(760), v int{index}); INSERT INTO t SELECT seq, 0 FROM seq_1_to_3000;
+            CREATE TABLE work (reads_so_far bigint);
+            CREATE TRIGGER note AFTER INSERT ON t FOR EACH ROW INSERT INTO work
+            SELECT sum(variable_value) FROM information_schema.session_status WHERE variable_name LIKE 'HANDLER_READ%'"""
+    )
+    apply(snapcdc, maria, [event(1, str(n), {"v": 1}, "changed") for n in range(2001, 3002)])
+    assert maria.tuples("SELECT sum(v) FROM t") == [(1001,)]
+    assert maria.tuples("SELECT reads_so_far FROM work")[0][0] < 30_000
 
 
 def test_a_key_that_is_too_long_is_refused_and_deletes_no_shorter_one(snapcdc, maria):

@@ -104,7 +104,7 @@ static size_t time_size(const struct table_column *column)
     return strlen("2026-03-01T12:00:00") + (type.size ? 1 + MIN_OF(type.size, (size_t)3) : 0);
 }
 
-/* If neither side has an index, an UPDATE of two tables compares every row with every other. */
+/* If neither side has an index, a join compares every row with every other. */
 static void add_stage_index(struct sql *sql, const struct table_column *columns, size_t count)
 {
     size_t parts = 0;
@@ -171,25 +171,24 @@ static bool check(struct connection *connection, bool succeeded, struct error *e
 }
 
 /* A wait for a lock is short, to let a stop through. Without innodb_strict_mode, a table may have more text
- * columns than could all be full at once. join_cache_level allows hash joins. */
+ * columns than could all be full at once. */
 static const char session_settings[] =
     "SET sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_AUTO_VALUE_ON_ZERO', time_zone = '+00:00',"
     " autocommit = 1, completion_type = 0, sql_notes = 1, sql_safe_updates = 0, foreign_key_checks = 1,"
     " unique_checks = 1, innodb_lock_wait_timeout = 5, lock_wait_timeout = 5"
-    " /*M! , max_error_count = 64, explicit_defaults_for_timestamp = 1, innodb_strict_mode = 0,"
-    " join_cache_level = 4 */";
+    " /*M! , max_error_count = 64, explicit_defaults_for_timestamp = 1, innodb_strict_mode = 0 */";
 
 /* The usual binary collation still ignores trailing spaces. */
 static bool set_up_session(struct mysql_connection *my, struct error *err)
 {
-    enum { DATABASE, PACKET, COLLATION };
+    enum { DATABASE, PACKET, LOCAL_INFILE, COLLATION };
     struct db_result facts = {0};
-    bool ok = sql_run(
-        &my->base, &facts, err,
-        "%s; SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;"
-        "SELECT DATABASE(), @@max_allowed_packet, max(collation_name) FROM information_schema.collations"
-        " WHERE collation_name IN ('utf8mb4_nopad_bin', 'utf8mb4_0900_bin')",
-        session_settings);
+    bool ok = sql_run(&my->base, &facts, err,
+                      "%s; SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;"
+                      "SELECT DATABASE(), @@max_allowed_packet, @@local_infile,"
+                      " (SELECT max(collation_name) FROM information_schema.collations"
+                      " WHERE collation_name IN ('utf8mb4_nopad_bin', 'utf8mb4_0900_bin'))",
+                      session_settings);
     if (ok && !*db_result_text(&facts, 0, DATABASE)) {
         error_put(err, ERROR_USAGE, "the MySQL URL names no database");
         ok = error_hint(err, "write mysql://USER@HOST/DATABASE");
@@ -197,6 +196,7 @@ static bool set_up_session(struct mysql_connection *my, struct error *err)
         error_put(err, ERROR_SYSTEM, "the server has no collation that tells all text apart");
         ok = error_hint(err, "use MariaDB 10.6, MySQL 8.0.17 or a later one");
     } else if (ok) {
+        my->local_infile = result_number(&facts, 0, LOCAL_INFILE) != 0;
         my->packet_bytes = (size_t)result_number(&facts, 0, PACKET);
         (void)snprintf(my->collation, sizeof my->collation, "%s", db_result_text(&facts, 0, COLLATION));
     }
@@ -215,6 +215,7 @@ static void free_connection(struct connection *connection)
     struct mysql_connection *my = (struct mysql_connection *)connection;
     free(my->types);
     buffer_free(&my->insert.text);
+    buffer_free(&my->load_data.text);
     buffer_free(&my->scratch);
     json_parser_free(my->parser);
     arena_free(&my->arena);

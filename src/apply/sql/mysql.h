@@ -27,11 +27,13 @@ struct mysql_connection {
     struct connection base;
     char collation[32];  /* of utf8mb4, in which only the very same text is equal */
     size_t packet_bytes; /* max_allowed_packet */
+    bool local_infile;
 
     /* Of a load. */
     struct mysql_type *types;
     struct sql insert;
-    size_t head_bytes; /* of `insert`, up to its first row */
+    struct sql load_data; /* for the same rows; empty if it cannot be used */
+    size_t head_bytes;    /* of `insert`, up to its first row */
     size_t rows, sent_rows;
     bool failed;
     struct error error;

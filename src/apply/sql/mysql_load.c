@@ -1,12 +1,35 @@
-/* Rows are loaded by INSERTs of many rows each. LOAD DATA LOCAL is often turned off, and it turns errors in
- * the data into warnings. */
+/* Rows are written as the VALUES of an INSERT. LOAD DATA LOCAL reads the same text faster, so a long list is
+ * tried that way first, if the server allows it. But it turns errors in the data into warnings and goes on,
+ * so after any warning it is undone, and the INSERT decides. */
 #include "apply/sql/mysql.h"
 
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "database/mysql.h"
 
-enum { STATEMENT_BYTES = 512 * 1024, PACKET_HEADER_BYTES = 16 };
+enum { STATEMENT_BYTES = 512 * 1024, PACKET_HEADER_BYTES = 16, LOAD_DATA_ROWS = 100 };
+
+/* It has no spelling for X'00' or for a bare number. */
+static void write_load_data(struct mysql_connection *my, struct table_name table)
+{
+    const struct connection *connection = &my->base;
+    bool usable = my->local_infile;
+    for (size_t i = 0; i < connection->load_width; i++)
+        usable = usable && connection->load_columns[i].form != FORM_BINARY &&
+                 my->types[i].family != FAMILY_BIT && my->types[i].family != FAMILY_YEAR;
+    my->load_data.connection = &my->base;
+    my->load_data.text.size = 0;
+    if (!usable)
+        return;
+    sql_add(&my->load_data,
+            "SAVEPOINT load_data; LOAD DATA LOCAL INFILE 'rows' INTO TABLE %T CHARACTER SET utf8mb4"
+            " FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY %L ESCAPED BY %L"
+            " LINES STARTING BY '(' TERMINATED BY '),' (",
+            &table, "'", "\\");
+    sql_add_columns(&my->load_data, connection->load_columns, connection->load_width);
+    sql_add(&my->load_data, "); SELECT row_count(), @@warning_count");
+}
 
 bool mysql_load_begin(struct connection *connection, struct table_name table, struct error *err)
 {
@@ -22,6 +45,7 @@ bool mysql_load_begin(struct connection *connection, struct table_name table, st
     sql_add_columns(&my->insert, connection->load_columns, connection->load_width);
     sql_add(&my->insert, ") VALUES ");
     my->head_bytes = my->insert.text.size;
+    write_load_data(my, table);
     return true;
 }
 
@@ -39,11 +63,35 @@ static bool check_warnings(struct connection *connection, struct error *err)
     return ok;
 }
 
+/* Unless *loaded, it has changed nothing. */
+static bool try_load_data(struct mysql_connection *my, bool *loaded, struct error *err)
+{
+    enum { ROWS, WARNINGS };
+    struct mysql *driver = (struct mysql *)my->base.db;
+    struct buffer *text = &my->insert.text;
+    struct db_result counts = {0};
+    buffer_add_char(text, ',');
+    driver->infile = bytes_from(buffer_bytes(text), my->head_bytes);
+    bool ran = sql_execute(&my->load_data, &counts, err);
+    driver->infile = (struct bytes){0};
+    text->size--;
+    *loaded = ran && (size_t)result_number(&counts, 0, ROWS) == my->rows - my->sent_rows &&
+              !result_number(&counts, 0, WARNINGS);
+    db_result_free(&counts);
+    if (*loaded || (!ran && err->kind == ERROR_RETRY))
+        return *loaded;
+    return sql_run(&my->base, NULL, err, "ROLLBACK TO SAVEPOINT load_data");
+}
+
 static bool send_rows(struct mysql_connection *my, struct error *err)
 {
     struct connection *connection = &my->base;
-    bool ok = connection_query(connection, buffer_string(&my->insert.text), NULL, err) &&
-              check_warnings(connection, err);
+    bool loaded = false;
+    if (my->load_data.text.size && my->rows - my->sent_rows >= LOAD_DATA_ROWS &&
+        !try_load_data(my, &loaded, err))
+        return false;
+    bool ok = loaded || (connection_query(connection, buffer_string(&my->insert.text), NULL, err) &&
+                         check_warnings(connection, err));
 
     /* The number counts within the statement, and would mislead whoever reads the error later. */
     char *place = ok ? NULL : strstr(err->message, " at row ");

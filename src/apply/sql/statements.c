@@ -99,8 +99,18 @@ void statements_add_insert(const struct staging *staging, const char *alias, con
 void statements_add_insert_missing(const struct staging *staging, struct sql *sql)
 {
     const struct mapping *mapping = staging->mapping;
+
+    /* MySQL's outer join can use only the table's index, and an inner one can use the stage's too. */
+    bool prunes_stage = mapping->key_count && sql->connection->dialect->multi_table_dml;
+    if (prunes_stage) {
+        sql_add(sql, "DELETE s FROM %T AS s, %T AS t WHERE ", &staging->stage, &mapping->table);
+        statements_add_same_key(staging, sql);
+        if (mapping->valid_to)
+            history_add_is_current(mapping, sql);
+        sql_add(sql, ";");
+    }
     statements_add_insert(staging, "s", NULL, sql);
-    if (!mapping->key_count)
+    if (!mapping->key_count || prunes_stage)
         return;
 
     /* Of the ways to say NOT EXISTS, this is the one for which SQLite makes up a missing index. */

@@ -34,7 +34,8 @@ void statements_add_update_where(const struct staging *staging, struct sql *sql)
 void statements_add_insert(const struct staging *staging, const char *alias, const char *start,
                            struct sql *sql);
 
-/* Inserts the staged rows whose key has no row in the table or, with history, no current version. */
+/* Inserts the staged rows whose key has no row in the table or, with history, no current version. It may
+ * delete the others from the stage. */
 void statements_add_insert_missing(const struct staging *staging, struct sql *sql);
 
 /* A column of `alias`, in a form that is equal only to the very same value. */

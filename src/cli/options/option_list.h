@@ -97,7 +97,8 @@ OPTION(SOURCE_CONNECTIONS, SOURCE, "source-connections", 0, COUNT, "N", "4", FOR
        "The most polls that this process runs at a time, each with one connection or command.")
 
 OPTION(KEY, COMPARISON, "key", 'k', LIST, "A,B", NULL, FOR_ROWS | FOR(APPLY),
-       "The columns that identify a row. a.b is a path into an object, and a[].b into an array; a backslash escapes a dot or comma.")
+       "The columns that identify a row. a.b is a path into an object, and a[].b into an array; a backslash escapes a dot or comma. "
+       "apply needs it only for debezium events that carry no key.")
 OPTION(NO_KEY, COMPARISON, "no-key", 0, FLAG, NULL, NULL, FOR_ROWS & ~FOR(DIFF),
        "Send every row of every snapshot as new.")
 OPTION(WATERMARK, COMPARISON, "watermark", 0, TEXT, "COL", NULL, FOR_COMPARE & ~FOR(DIFF),
