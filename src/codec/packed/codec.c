@@ -105,7 +105,7 @@ static bool take_sized(struct packed_decoder *self, enum packed_tag tag, int dep
     static const struct schema_node bytes = {.type.kind = TYPE_BYTES}, uuid = {.type.kind = TYPE_UUID},
                                     json = {.type.kind = TYPE_JSON};
     struct bytes data;
-    int32_t scale;
+    int32_t scale = 0;
     if (!bytes_take_sized(&self->values, &data))
         return malformed(err);
     if (tag == PACKED_REFUSAL)
