@@ -1,14 +1,12 @@
 # A playground, not a production set-up: one broker, no TLS, and a password that anyone can read.
-#   table stock -> source -> topic stock -> snapcdc -> topic stock.changes -> apply -> table stock_copy
+#   source -> table stock -> snapcdc -> topic stock.changes -> apply -> table stock_copy
 x-snapcdc: &snapcdc
   build:
     context: ../..
     dockerfile: deploy/Dockerfile
-    args:
-      EXTRA_PACKAGES: postgresql-client
   read_only: true
   restart: unless-stopped
-  environment:
+  environment: &environment
     SNAPCDC_BROKERS: kafka:9092
     PGHOST: postgres
     PGUSER: postgres
@@ -53,15 +51,20 @@ services:
       retries: 60
 
   source:
-    <<: *snapcdc
+    image: postgres:17
     entrypoint: [bash, /source.sh]
     init: true
+    restart: unless-stopped
+    environment: *environment
+    depends_on:
+      postgres:
+        condition: service_healthy
     volumes:
       - ./source.sh:/source.sh:ro
 
   snapcdc:
     <<: *snapcdc
-    command: [run, --topic, stock, --key, sku, --keep, rows, --state, state, --http, ":9464"]
+    command: [run, --source, "postgresql:///", --tables, stock, --every, 10s, --keep, rows, --state, state, --http, ":9464"]
     ports:
       - 127.0.0.1:9464:9464
 

@@ -12,7 +12,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from . import backlog_jobs, file_jobs, kafka_jobs, large_row_jobs, mysql_jobs, workbook_jobs
+from . import backlog_jobs, file_jobs, kafka_jobs, large_row_jobs, mysql_jobs, poll_jobs, workbook_jobs
 from .data import HOME
 from .measure import note
 from .rig import QSV_VERSION, Rig
@@ -47,6 +47,8 @@ JOBS = {
     "first-load": kafka_jobs.first_load,
     "run-json": partial(kafka_jobs.waiting, encoding="JSON"),
     "run-avro": partial(kafka_jobs.waiting, encoding="Avro"),
+    "poll": poll_jobs.ordinary_poll,
+    "poll-tables": poll_jobs.many_tables,
     "memory-kafka": kafka_jobs.memory,
     "large-rows-files": large_row_jobs.on_files,
     "large-rows-kafka": large_row_jobs.on_kafka,
@@ -56,7 +58,7 @@ JOBS = {
 GROUPS = {
     "files": ["csv", "jsonl", "sha256", "parquet", "diff", "where", "floor", "successive", "state"],
     "shapes": ["wide", "long", "all-changed", "tiny"],
-    "kafka": ["send", "first-load", "run-json", "run-avro"],
+    "kafka": ["send", "first-load", "run-json", "run-avro", "poll", "poll-tables"],
     "big": ["scale", "memory-files", "memory-workbook", "memory-parquet", "memory-kafka"],
     "large-rows": ["large-rows-files", "large-rows-kafka"],
     "backlog": list(BACKLOGS),

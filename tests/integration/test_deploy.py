@@ -75,15 +75,15 @@ def test_a_live_worker_has_every_metric_that_is_watched(promtool, snapcdc, broke
     assert set(re.findall(r"snapcdc_\w+", watched)) == set(re.findall(r"^snapcdc_\w+", page, re.M))
 
 
-def test_the_compose_services_copy_a_table(snapcdc, binary, broker, postgres, name, tmp_path):
+def test_the_compose_services_copy_a_table(snapcdc, broker, postgres, name, tmp_path):
     """Their commands run here as processes, against the tests' servers, with a topic of this test's own."""
     config = tool("docker-compose", "--file", DEPLOY / "compose/compose.yaml", "config")
     services = yaml.safe_load(config.replace("stock", name).replace(":9464", "127.0.0.1:0"))["services"]
     database = psycopg.conninfo.conninfo_to_dict(postgres)
     env = {f"PG{key.upper()}": database[key] for key in ("host", "port", "user")} | {"PGDATABASE": database["dbname"]}
-    env |= {"SNAPCDC_BROKERS": broker, "SNAPCDC_APP": name, "PATH": f"{binary.parent}:{os.environ['PATH']}"}
+    env |= {"SNAPCDC_BROKERS": broker, "SNAPCDC_APP": name}
     source = (DEPLOY / "compose/source.sh").read_text().replace("stock", name)
-    tool("bash", "-c", source.replace("while true", "for _ in 1 2").replace("sleep 10", ":"), env=os.environ | env)
+    tool("bash", "-c", source.replace("while true", "for _ in 1 2").replace("sleep 5", ":"), env=os.environ | env)
     snapcdc(*services["snapcdc"]["command"], "--once", env=env)
     snapcdc(*services["apply"]["command"], "--once", env=env)
     with psycopg.connect(postgres) as connection:

@@ -217,7 +217,7 @@ def test_a_filter_and_a_mask_keep_values_off_every_topic(shop, tmp_path):
     later = sorted((event["op"], event["key"]["id"]) for event in shop.events(table) if event["seq"] == 2)
     assert later == [("changed", 2), ("deleted", 0)]
     wanted = hmac.new(b"k" * 32, b"secret1", "sha256").hexdigest()
-    assert [row["v"] for row in model.replay(shop.events(table)).values()] == [wanted] * 2
+    assert model.replay(shop.events(table)) == model.table_of([{"id": 1, "v": wanted}, {"id": 2, "v": wanted}], "id")
 
     topics = [f"{table}.changes", f"{shop.name}.{table}.state", f"{shop.name}.reports"]
     stored = [record.value() or b"" for topic in topics for record in shop.kafka.read(topic)]

@@ -138,7 +138,7 @@ class Fleet:
                 assert got == [(seq, snapshot, "applied") for seq, snapshot in enumerate(stream.snapshots, 1)]
             records = self.kafka.read(f"{stream.name}.changes", settle=60)
             events = [json.loads(record.value()) for record in records]
-            model.assert_history(_by_seq(records), stream.visible_history(), "id")
+            model.assert_history(by_seq(records), stream.visible_history(), "id")
             if stream.shards == 1:
                 _verify_end_offsets(records, events, reports)
             total += len(events)
@@ -157,7 +157,7 @@ class Fleet:
                 assert self._reports[-1]["status"] == "applied", self._reports[-1]
 
 
-def _by_seq(records):
+def by_seq(records):
     """The events in each partition's order. A key moves when partitions are added, so `seq` interleaves them."""
     partitions = itertools.groupby(records, lambda record: record.partition())
     events = [[json.loads(record.value()) for record in group] for _, group in partitions]
