@@ -16,4 +16,10 @@ void fault_point(const char *name)
     if (++passes >= (wanted[size] ? strtol(wanted + size + 1, NULL, 10) : 1))
         raise(SIGKILL);
 }
+
+bool fault_is_planted(const char *name)
+{
+    const char *wanted = getenv("PLANTED_FAULT");
+    return wanted && strcmp(wanted, name) == 0;
+}
 #endif

@@ -30,7 +30,8 @@ struct pushdown {
     /* Called before the source's first batch. With a NULL `stored`, the source must give every row.
      *
      * If the rows that it gave and those that it left out do not fit together, as when a key is in both,
-     * this is called again with NULL after the source has ended, and the source starts over. */
+     * this is called again with NULL after the source has ended, and the source starts over. A source can
+     * force that, by finding fewer fingerprints unchanged than `unchanged_rows` says. */
     bool (*begin)(struct pushdown *pushdown, const struct stored_fingerprints *stored, struct error *err);
 
     /* Once the source has ended, from any thread: whether it left out the row with this stored

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "source/pushdown_source.h"
 #include "stream/guard.h"
 #include "stream/older.h"
 #include "stream/report.h"
@@ -20,7 +21,10 @@ static bool make_plan(const struct comparison *comparison, struct outcome *out, 
     struct collector *older = NULL, *newer = NULL;
     struct plan_request request = {
         .snapshot = comparison->snapshot, .ts_ms = comparison->time.ms, .meta = &out->meta};
-    bool ok = collector_open(sides[SIDE_OLD].pipeline, &out->meta, NULL, &older, err) &&
+    bool ok = (!comparison->pushes_down ||
+               pushdown_compare_sources(sides[SIDE_OLD].source, sides[SIDE_NEW].source,
+                                        sides[SIDE_NEW].pipeline->workspace.memory_bytes, &request.shared_rows, err)) &&
+              collector_open(sides[SIDE_OLD].pipeline, &out->meta, NULL, &older, err) &&
               collector_read(older, sides[SIDE_OLD].source, err) &&
               collector_reference(older, &request.reference, &out->meta, err) &&
               collector_open(sides[SIDE_NEW].pipeline, &out->meta, NULL, &newer, err) &&

@@ -13,6 +13,8 @@ struct comparison {
         struct source *source;
     } sides[SIDE_COUNT];
 
+    bool pushes_down; /* the sources are as pushdown_compare_sources() takes them */
+
     struct delivery *delivery;
     const char *snapshot;
     struct snapshot_time time; /* of the events */

@@ -14,6 +14,9 @@ enum { DB_CONNECT_TIMEOUT_S = 10 };
 
 enum db_fetched { DB_FETCHED_ROW, DB_FETCHED_END, DB_FETCH_FAILED };
 
+struct pushdown_dialect;
+extern const struct pushdown_dialect postgres_pushdown, mysql_pushdown, client_pushdown;
+
 struct db_driver {
     const char *name;
     size_t size; /* of its own struct, which starts with a `struct db` and is zeroed */
@@ -35,6 +38,11 @@ struct db_driver {
     bool (*scan_begin)(struct db *db, const struct db_scan *scan, const char *select, struct db_layout *out,
                        struct error *err);
     enum db_fetched (*scan_row)(struct db *db, struct buffer *rows, struct error *err);
+
+    const struct pushdown_dialect *pushdown;
+
+    /* For client_pushdown: appends what tells this database and its schema from another. */
+    bool (*identify)(struct db *db, struct buffer *out, struct error *err);
 };
 
 extern const struct db_driver postgres_driver, mysql_driver, sqlite_driver, odbc_driver;
@@ -46,6 +54,7 @@ struct db {
     struct strings secrets; /* from the URL, to take out of what a failed connection says */
     char sqlstate[6];
     struct packed_writer packed;
+    bool is_reading; /* a scan has started a transaction */
 
     pthread_mutex_t lock; /* over `is_connected`, and whatever else `interrupt` reads */
     bool is_connected;
@@ -70,6 +79,15 @@ bool db_query_tables(struct db *db, const char *sql, struct db_tables *out, stru
 
 /* Copies the names. */
 void db_tables_add(struct db_tables *tables, struct db_table table);
+
+/* Appends what a scan reads, as it can stand after FROM. */
+void db_scan_add_relation(const struct db *db, const struct db_scan *scan, struct buffer *sql);
+
+/* Ends the transaction of the scans so far. */
+bool db_scan_roll_back(struct db *db, struct error *err);
+
+/* Of a scan whose table was rewritten after its snapshot: SQL's serialization failure. */
+#define DB_SQLSTATE_REWRITTEN "40001"
 
 /* Starts the next packed row of the scan. */
 struct packed_writer *db_begin_row(struct db *db, struct buffer *rows);

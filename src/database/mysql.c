@@ -184,4 +184,5 @@ const struct db_driver mysql_driver = {
     .primary_key = primary_key,
     .scan_begin = mysql_scan_begin,
     .scan_row = mysql_scan_row,
+    .pushdown = &mysql_pushdown,
 };

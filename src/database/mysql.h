@@ -9,7 +9,7 @@
 #define MYSQL_FUNCTIONS(F)                                                                                   \
     F(mysql_init) F(mysql_options) F(mysql_real_connect) F(mysql_close) F(mysql_errno) F(mysql_error)       \
     F(mysql_sqlstate) F(mysql_get_socket) F(mysql_get_ssl_cipher) F(mysql_thread_id) F(mysql_query)         \
-    F(mysql_store_result) F(mysql_num_fields) F(mysql_fetch_row)                \
+    F(mysql_store_result) F(mysql_use_result) F(mysql_num_fields) F(mysql_fetch_row)                \
     F(mysql_fetch_fields) F(mysql_free_result) F(mariadb_field_attr) F(mysql_stmt_init)                     \
     F(mysql_stmt_prepare) F(mysql_stmt_execute) F(mysql_stmt_result_metadata) F(mysql_stmt_bind_result)     \
     F(mysql_stmt_field_count) F(mysql_stmt_fetch) F(mysql_stmt_fetch_column) F(mysql_stmt_errno)            \
@@ -45,13 +45,13 @@ struct mysql {
 bool mysql_fail(struct mysql *my, unsigned number, const char *sqlstate, const char *message,
                 struct error *err);
 
-/* Appends text as SQL that means the same under every sql_mode. */
-void mysql_add_literal(struct buffer *sql, const char *text);
+/* Appends a condition that picks a scan's table from a table of information_schema. */
+void mysql_add_table_filter(struct buffer *sql, const struct db_scan *scan);
 
 /* Adds the value of a BIT column, as a boolean or a number. */
 void mysql_add_bits(struct packed_writer *row, enum type_kind kind, struct bytes bits);
 
-/* For a connection to MySQL by any driver: starts the transaction of a scan. */
+/* For a connection to MySQL by any driver: starts the transaction of a scan, unless one has. */
 bool mysql_begin_reading(struct db *db, struct error *err);
 
 /* And after its last row: MariaDB ends a query that passes its LIMIT ROWS EXAMINED as if it had succeeded. */

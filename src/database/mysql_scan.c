@@ -28,15 +28,20 @@ struct mysql_scan {
     MYSQL_BIND *binds;
 };
 
-void mysql_add_literal(struct buffer *sql, const char *text)
+/* Hex means the same under every sql_mode. */
+void mysql_add_table_filter(struct buffer *sql, const struct db_scan *scan)
 {
-    buffer_add_string(sql, "_utf8mb4 x'");
-    text_add_hex(sql, bytes_of(text));
+    buffer_add_string(sql, "table_schema = _utf8mb4 x'");
+    text_add_hex(sql, bytes_of(scan->schema));
+    buffer_add_string(sql, "' AND table_name = _utf8mb4 x'");
+    text_add_hex(sql, bytes_of(scan->table));
     buffer_add_char(sql, '\'');
 }
 
 bool mysql_begin_reading(struct db *db, struct error *err)
 {
+    if (db->is_reading)
+        return true;
     /* The server gives up on a reader that pauses for net_write_timeout. The snapshot is taken by the
      * query itself, once it has its locks, and so after any ALTER that it waits for. */
     return db_query(
@@ -160,6 +165,7 @@ bool mysql_scan_begin(struct db *db, const struct db_scan *scan, const char *sel
     (void)scan;
     if (!mysql_begin_reading(db, err))
         return false;
+    mysql_scan_free(my);
     my->scan = memory_new(1, sizeof *my->scan);
     MYSQL_STMT *statement = my->scan->statement = my->call.mysql_stmt_init(my->connection);
     if (my->call.mysql_stmt_prepare(statement, select, strlen(select)) != 0)

@@ -234,6 +234,19 @@ static bool primary_key(struct db *db, const struct db_table *table, struct stri
     return ok;
 }
 
+static bool identify(struct db *db, struct buffer *out, struct error *err)
+{
+    static const SQLUSMALLINT facts[] = {SQL_SERVER_NAME, SQL_DATABASE_NAME, SQL_USER_NAME, SQL_DBMS_VER};
+    struct odbc *odbc = (struct odbc *)db;
+    (void)err;
+    for (size_t i = 0; i < COUNT_OF(facts); i++) {
+        char text[256] = "";
+        odbc->call.SQLGetInfo(odbc->connection, facts[i], text, sizeof text, NULL);
+        buffer_add_sized(out, bytes_of(text));
+    }
+    return true;
+}
+
 const struct db_driver odbc_driver = {
     .name = "ODBC",
     .size = sizeof(struct odbc),
@@ -246,4 +259,6 @@ const struct db_driver odbc_driver = {
     .primary_key = primary_key,
     .scan_begin = odbc_scan_begin,
     .scan_row = odbc_scan_row,
+    .pushdown = &client_pushdown,
+    .identify = identify,
 };

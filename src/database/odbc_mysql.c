@@ -109,10 +109,7 @@ static bool plan_pages(struct odbc *odbc, const struct db_scan *scan, struct err
     struct buffer sql = {0}, filter = {0};
     struct db_result found = {0};
     db_add_table(&odbc->db, &pages->table, scan->schema, scan->table);
-    buffer_add_string(&filter, "table_schema = ");
-    mysql_add_literal(&filter, scan->schema);
-    buffer_add_string(&filter, " AND table_name = ");
-    mysql_add_literal(&filter, scan->table);
+    mysql_add_table_filter(&filter, scan);
     buffer_format(&sql,
                   "SELECT COUNT(*) FROM %s HAVING EXISTS (SELECT 1 FROM information_schema.tables WHERE %s"
                   " AND engine = 'InnoDB') AND NOT EXISTS (SELECT 1 FROM information_schema.columns WHERE %s"
@@ -133,7 +130,7 @@ bool odbc_begin_mariadb(struct odbc *odbc, const struct db_scan *scan, const cha
 {
     if (!mysql_begin_reading(&odbc->db, err) || (scan->table && !plan_pages(odbc, scan, err)))
         return false;
-    if (!odbc->pages.key.count)
+    if (!odbc->pages.key.count && !scan->has_few_rows)
         log_warning("this ODBC driver holds all the rows of anything but an InnoDB table with a primary key, "
                     "whatever --memory says; a mysql:// URL does not");
     return (odbc->pages.key.count ? start_page(odbc, err) : execute_prepared(odbc, select, err)) &&

@@ -59,7 +59,7 @@ static bool begin_postgres(struct odbc *odbc, const struct db_scan *scan, const 
     struct buffer sql = {0}, typed = {0};
     struct columns named = {0};
     postgres_add_locking_query(&sql, select);
-    bool ok = db_query(&odbc->db, postgres_scan_settings(scan), NULL, err) &&
+    bool ok = db_query(&odbc->db, odbc->db.is_reading ? "CLOSE ALL" : postgres_scan_settings(scan), NULL, err) &&
               execute_buffer(odbc, &sql, err) && odbc_describe(odbc, NULL, &named, err) &&
               lay_out_postgres(odbc, select, &named, out, &typed, err);
     if (!ok && strstr(err->message, "row-level security"))
@@ -72,7 +72,8 @@ static bool begin_postgres(struct odbc *odbc, const struct db_scan *scan, const 
             (struct odbc_column){out->copy_types[i].kind, out->copy_types[i].delimiter, SQL_C_BINARY};
     }
     buffer_format(&sql, " FROM (%s) AS typed", buffer_string(&typed));
-    odbc->parser = json_parser_new();
+    odbc->parser = odbc->parser ? odbc->parser : json_parser_new();
+    odbc->rows_before_page = 0;
     ok = ok && execute_buffer(odbc, &sql, err) && odbc_execute(odbc, FETCH_PAGE, err);
     buffer_free(&sql);
     buffer_free(&typed);
@@ -90,7 +91,7 @@ static bool turn_postgres_page(struct odbc *odbc, bool *has_more, struct error *
 static void add_postgres_cell(struct odbc *odbc, size_t column, struct buffer *text,
                               struct packed_writer *row)
 {
-    struct postgres_type type = {odbc->columns[column].kind, odbc->columns[column].delimiter};
+    struct postgres_type type = {.kind = odbc->columns[column].kind, .delimiter = odbc->columns[column].delimiter};
     struct value value;
     arena_reset(&odbc->arena);
     postgres_read_value(type, buffer_bytes(text), odbc->parser, &odbc->arena, &value);
@@ -109,7 +110,7 @@ static bool describe_sqlite(struct odbc *odbc, const char *select, struct column
     bool ok = execute_buffer(odbc, &view, err) &&
               db_query(&odbc->db, "SELECT name, type FROM pragma_table_xinfo('snapcdc_query')", &found, err);
     odbc->width = db_result_rows(&found);
-    odbc->columns = memory_new(odbc->width, sizeof *odbc->columns);
+    odbc->columns = memory_resize(odbc->columns, odbc->width + 1, sizeof *odbc->columns);
     for (size_t i = 0; i < odbc->width; i++) {
         struct type type = sqlite_declared_type(db_result_text(&found, i, 1));
         odbc->columns[i] = (struct odbc_column){.kind = type.kind, .c_type = SQL_C_CHAR};
@@ -126,7 +127,7 @@ static bool begin_sqlite(struct odbc *odbc, const struct db_scan *scan, const ch
     (void)scan;
     /* In a transaction that it has begun itself, the driver holds the whole result. */
     odbc->call.SQLSetConnectAttr(odbc->connection, SQL_ATTR_AUTOCOMMIT, (SQLPOINTER)SQL_AUTOCOMMIT_ON, 0);
-    bool ok = db_query(&odbc->db, "BEGIN", NULL, err) && describe_sqlite(odbc, select, &out->columns, err) &&
+    bool ok = (odbc->db.is_reading ? db_query(&odbc->db, "PRAGMA query_only = OFF", NULL, err) && db_query(&odbc->db, "DROP VIEW temp.snapcdc_query", NULL, err) : db_query(&odbc->db, "BEGIN", NULL, err)) && describe_sqlite(odbc, select, &out->columns, err) &&
               db_query(&odbc->db, "PRAGMA query_only = ON", NULL, err);
     for (size_t i = 0; i < odbc->width; i++) {
         buffer_format(&aliases, i ? ", c%zu" : "c%zu", i);

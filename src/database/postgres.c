@@ -81,6 +81,9 @@ static void interrupt(struct db *db)
 static void close_connection(struct db *db)
 {
     struct postgres *pg = (struct postgres *)db;
+    /* So that the server logs no broken transaction. */
+    if (db->is_reading && PQtransactionStatus(pg->connection) == PQTRANS_INTRANS)
+        PQclear(PQexec(pg->connection, "ROLLBACK"));
     PQfreeCancel(pg->cancel);
     PQfinish(pg->connection);
     if (pg->socket > 0)
@@ -146,4 +149,5 @@ const struct db_driver postgres_driver = {
     .primary_key = primary_key,
     .scan_begin = postgres_scan_begin,
     .scan_row = postgres_scan_row,
+    .pushdown = &postgres_pushdown,
 };

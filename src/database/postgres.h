@@ -17,6 +17,17 @@ struct postgres {
 /* Fails with the result's error, unless it has the status that is wanted. */
 bool postgres_check(struct postgres *pg, const PGresult *result, ExecStatusType wanted, struct error *err);
 
+/* Runs a COPY ... TO STDOUT, and frees the buffer. */
+bool postgres_start_copy(struct postgres *pg, struct buffer *sql, struct error *err);
+
+/* Once PQgetCopyData() has given this status in place of a row. */
+bool postgres_end_copy(struct postgres *pg, int status, struct error *err);
+
+/* Starts the transaction of a scan. */
+enum postgres_isolation { POSTGRES_SNAPSHOT_PER_STATEMENT, POSTGRES_ONE_SNAPSHOT };
+bool postgres_begin_reading(struct db *db, const struct db_scan *scan, enum postgres_isolation isolation,
+                            struct error *err);
+
 /* These, up to the last two, serve a connection to PostgreSQL by any driver. */
 
 /* The statements that set a transaction up for a scan. */

@@ -27,6 +27,16 @@ const char *postgres_scan_settings(const struct db_scan *scan)
 #undef SETTINGS
 }
 
+bool postgres_begin_reading(struct db *db, const struct db_scan *scan, enum postgres_isolation isolation,
+                            struct error *err)
+{
+    struct buffer sql = {0};
+    buffer_format(&sql, "BEGIN; %s%s", postgres_scan_settings(scan),
+                  isolation == POSTGRES_ONE_SNAPSHOT ? "; SET TRANSACTION ISOLATION LEVEL REPEATABLE READ" : "");
+    db->is_reading = true;
+    return db_query_buffer(db, &sql, NULL, err);
+}
+
 void postgres_add_locking_query(struct buffer *sql, const char *select)
 {
     buffer_format(sql, "SELECT * FROM (%s\n) AS query LIMIT 0", select);
@@ -41,30 +51,32 @@ static bool execute(struct postgres *pg, struct buffer *sql, ExecStatusType want
     return postgres_check(pg, *out, wanted, err);
 }
 
-/* Of a row of pg_class: what TRUNCATE, a rewrite or a swap of names changes. */
-#define STORAGE "pg_catalog.concat(relfilenode, ' ', relname)"
-
+/* Notes what TRUNCATE, a rewrite or a swap of names would change. */
 static bool note_storage(struct db *db, struct error *err)
 {
     return db_query(db,
-                    "SELECT pg_catalog.set_config('snapcdc.storage', pg_catalog.array_agg(" STORAGE
-                    ")::text, true) IS NULL FROM pg_catalog.pg_class WHERE relkind IN ('r', 'm')",
+                    "SELECT pg_catalog.set_config('snapcdc.storage', pg_catalog.array_agg(pg_catalog.concat("
+                    "relfilenode, ' ', relname))::text, true) IS NULL"
+                    " FROM pg_catalog.pg_class WHERE relkind IN ('r', 'm')",
                     NULL, err);
 }
 
+/* pg_relation_filenode() tells the present, whatever the snapshot. */
 bool postgres_check_rewrites(struct db *db, struct error *err)
 {
     struct db_result rewritten = {0};
-    bool ok =
-        db_query(db,
-                 "SELECT relname FROM pg_catalog.pg_locks JOIN pg_catalog.pg_class c ON c.oid = relation"
-                 " WHERE pid = pg_catalog.pg_backend_pid() AND relkind IN ('r', 'm') AND " STORAGE
-                 " NOT IN (SELECT pg_catalog.unnest(pg_catalog.current_setting('snapcdc.storage')::text[]))",
-                 &rewritten, err);
+    bool ok = db_query(db,
+                       "SELECT relname FROM pg_catalog.pg_locks JOIN pg_catalog.pg_class c ON c.oid = relation"
+                       " WHERE pid = pg_catalog.pg_backend_pid() AND relkind IN ('r', 'm') AND relfilenode <> 0"
+                       " AND pg_catalog.concat(pg_catalog.pg_relation_filenode(relation), ' ', relname) NOT IN"
+                       " (SELECT pg_catalog.unnest(pg_catalog.current_setting('snapcdc.storage')::text[]))",
+                       &rewritten, err);
     if (ok && rewritten.cells.count) {
-        error_put(err, ERROR_RETRY, "%s was truncated or rewritten during the read, which may lack its rows",
-                  rewritten.cells.items[0]);
+        char *message = memory_format("%s was truncated or rewritten during the read, which may lack its rows",
+                                      rewritten.cells.items[0]);
+        db_fail(db, ERROR_RETRY, DB_SQLSTATE_REWRITTEN, message, err);
         ok = error_hint(err, "nothing was published; read it again");
+        free(message);
     }
     db_result_free(&rewritten);
     return ok;
@@ -111,7 +123,7 @@ static void add_column(const char *name, char *const *described, struct db_layou
         postgres_base_type(is_money ? NUMERIC_OID : oid, (int32_t)strtol(described[BASE_MODIFIER], NULL, 10));
     struct postgres_type *own = &layout->copy_types[layout->columns.count];
     struct buffer schema = {0};
-    *own = (struct postgres_type){type.kind, *described[DELIMITER]};
+    *own = (struct postgres_type){type.kind, *described[DELIMITER], oid};
     if (own->delimiter) {
         postgres_add_array_schema(&schema, type, (int)strtol(described[DIMENSIONS], NULL, 10));
         type = (struct type){.kind = TYPE_JSON, .avro = buffer_string(&schema)};
@@ -141,13 +153,28 @@ bool postgres_lay_out(struct db *db, const char *select, const struct postgres_f
     return ok;
 }
 
-static bool start_copy(struct postgres *pg, const char *select, const PGresult *head, struct db_layout *out,
+bool postgres_start_copy(struct postgres *pg, struct buffer *sql, struct error *err)
+{
+    PGresult *result = NULL;
+    bool ok = execute(pg, sql, PGRES_COPY_OUT, &result, err);
+    PQclear(result);
+    return ok;
+}
+
+bool postgres_end_copy(struct postgres *pg, int status, struct error *err)
+{
+    PGresult *result = status == -1 ? PQgetResult(pg->connection) : NULL;
+    bool ok = postgres_check(pg, result, PGRES_COMMAND_OK, err);
+    PQclear(result);
+    return ok;
+}
+
+static bool copy_rows(struct postgres *pg, const char *select, const PGresult *head, struct db_layout *out,
                        struct error *err)
 {
     size_t count = (size_t)PQnfields(head);
     struct postgres_field *fields = memory_new(count, sizeof *fields);
     struct buffer sql = {0};
-    PGresult *result = NULL;
     for (int i = 0; i < PQnfields(head); i++)
         fields[i] = (struct postgres_field){PQfname(head, i), PQftype(head, i), PQfmod(head, i),
                                             PQftable(head, i), PQftablecol(head, i)};
@@ -155,8 +182,7 @@ static bool start_copy(struct postgres *pg, const char *select, const PGresult *
     buffer_add_string(&sql, "COPY (");
     bool ok = postgres_lay_out(&pg->db, select, fields, count, out, &sql, err);
     buffer_add_string(&sql, ") TO STDOUT");
-    ok = ok && execute(pg, &sql, PGRES_COPY_OUT, &result, err);
-    PQclear(result);
+    ok = ok && postgres_start_copy(pg, &sql, err);
     buffer_free(&sql);
     free(fields);
     return ok;
@@ -166,12 +192,11 @@ bool postgres_scan_begin(struct db *db, const struct db_scan *scan, const char *
                          struct error *err)
 {
     struct postgres *pg = (struct postgres *)db;
-    struct buffer begin = {0}, locking = {0};
+    struct buffer locking = {0};
     PGresult *head = NULL;
-    buffer_format(&begin, "BEGIN; %s", postgres_scan_settings(scan));
     postgres_add_locking_query(&locking, select);
-    bool ok = db_query_buffer(db, &begin, NULL, err) && execute(pg, &locking, PGRES_TUPLES_OK, &head, err) &&
-              start_copy(pg, select, head, out, err);
+    bool ok = (db->is_reading || postgres_begin_reading(db, scan, POSTGRES_SNAPSHOT_PER_STATEMENT, err)) && execute(pg, &locking, PGRES_TUPLES_OK, &head, err) &&
+              copy_rows(pg, select, head, out, err);
     /* Its SQLSTATE is that of any refused right, and its words may be translated; the function's are not. */
     const char *function = PQresultErrorField(head, PG_DIAG_SOURCE_FUNCTION);
     if (function && strcmp(function, "check_enable_rls") == 0)
@@ -202,10 +227,5 @@ enum db_fetched postgres_scan_row(struct db *db, struct buffer *rows, struct err
         PQfreemem(line);
         return DB_FETCHED_ROW;
     }
-    PGresult *result = size == -1 ? PQgetResult(pg->connection) : NULL;
-    bool ok = postgres_check(pg, result, PGRES_COMMAND_OK, err);
-    PQclear(result);
-    /* Ends the transaction in order, so that the locks go now and the server logs no broken one. */
-    ok = ok && postgres_check_rewrites(db, err) && db_query(db, "ROLLBACK", NULL, err);
-    return ok ? DB_FETCHED_END : DB_FETCH_FAILED;
+    return postgres_end_copy(pg, size, err) && postgres_check_rewrites(db, err) ? DB_FETCHED_END : DB_FETCH_FAILED;
 }

@@ -18,6 +18,7 @@ enum { POSTGRES_MONEY_OID = 790 };
 struct postgres_type {
     enum type_kind kind; /* of the value or, for an array, of its items */
     char delimiter;      /* between an array's items; 0 for no array */
+    uint32_t oid;        /* of the base type */
 };
 
 /* For a type that is no domain and no array. One with no counterpart is text. */

@@ -35,6 +35,20 @@ static struct bytes bare_statement(const char *query)
     return text;
 }
 
+void db_scan_add_relation(const struct db *db, const struct db_scan *scan, struct buffer *sql)
+{
+    if (scan->query)
+        buffer_format(sql, "(%.*s\n)", BYTES_ARGS(bare_statement(scan->query)));
+    else
+        db_add_table(db, sql, scan->schema, scan->table);
+}
+
+bool db_scan_roll_back(struct db *db, struct error *err)
+{
+    db->is_reading = false;
+    return db_query(db, "ROLLBACK", NULL, err);
+}
+
 bool db_scan_begin(struct db *db, const struct db_scan *scan, struct db_layout *out, struct error *err)
 {
     struct buffer select = {0};
@@ -44,8 +58,10 @@ bool db_scan_begin(struct db *db, const struct db_scan *scan, struct db_layout *
         buffer_add_string(&select, "SELECT * FROM ");
         db_add_table(db, &select, scan->schema, scan->table);
     }
+    db->packed.last_number = 0;
     bool ok = db->driver->scan_begin(db, scan, buffer_string(&select), out, err) &&
               check_columns(&out->columns, err);
+    db->is_reading = true;
     buffer_free(&select);
     return ok;
 }

@@ -8,6 +8,7 @@ struct db_scan {
     const char *schema, *table; /* as the catalog spells them; or NULL */
     const char *query;          /* or NULL */
     bool allow_hidden_rows;     /* by row-level security */
+    bool has_few_rows;          /* so that a driver may hold them all */
 };
 
 enum db_row_format {
@@ -22,7 +23,8 @@ struct db_layout {
     struct postgres_type *copy_types; /* for DB_ROWS_COPY: one for each column */
 };
 
-/* Starts a read-only transaction and the query. A connection serves one scan, and is then closed. */
+/* Starts the query, and before a connection's first one a read-only transaction. Another scan may follow once
+ * this one has ended. */
 bool db_scan_begin(struct db *db, const struct db_scan *scan, struct db_layout *out, struct error *err);
 void db_layout_free(struct db_layout *layout);
 

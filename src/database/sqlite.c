@@ -1,6 +1,7 @@
 #include "database/sqlite.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/memory.h"
 #include "base/stop.h"
@@ -142,13 +143,16 @@ static bool scan_begin(struct db *db, const struct db_scan *scan, const char *se
     struct sqlite *lite = (struct sqlite *)db;
     const char *tail = NULL;
     (void)scan;
+    sqlite3_finalize(lite->scan);
+    lite->scan = NULL;
     /* Reading first fixes the schema, so that the statement is not prepared again with other columns. */
-    if (!db_query(db, "BEGIN", NULL, err) ||
+    if ((!db->is_reading && !db_query(db, "BEGIN", NULL, err)) ||
         !db_query(db, "SELECT 1 FROM sqlite_master LIMIT 1", NULL, err) ||
         !check(lite, sqlite3_prepare_v2(lite->connection, select, -1, &lite->scan, &tail), err) ||
         !check_statement(lite, tail, err))
         return false;
     int width = sqlite3_column_count(lite->scan);
+    free(lite->kinds);
     lite->kinds = memory_new((size_t)width, sizeof *lite->kinds);
     for (int i = 0; i < width; i++) {
         struct type type = sqlite_declared_type(sqlite3_column_decltype(lite->scan, i));
@@ -200,6 +204,20 @@ static enum db_fetched scan_row(struct db *db, struct buffer *rows, struct error
     return DB_FETCHED_ROW;
 }
 
+/* A file that was replaced has another inode, or else is likely to have another count of schema changes. */
+static bool identify(struct db *db, struct buffer *out, struct error *err)
+{
+    struct stat file = {0};
+    struct db_result schema = {0};
+    stat(((struct sqlite *)db)->path, &file);
+    buffer_add_varint(out, file.st_ino);
+    bool ok = db_query(db, "SELECT schema_version, group_concat(sql) FROM pragma_schema_version, sqlite_master", &schema, err);
+    for (size_t i = 0; i < schema.cells.count; i++)
+        buffer_add_sized(out, bytes_of(schema.cells.items[i]));
+    db_result_free(&schema);
+    return ok;
+}
+
 const struct db_driver sqlite_driver = {
     .name = "SQLite",
     .size = sizeof(struct sqlite),
@@ -211,4 +229,6 @@ const struct db_driver sqlite_driver = {
     .primary_key = primary_key,
     .scan_begin = scan_begin,
     .scan_row = scan_row,
+    .pushdown = &client_pushdown,
+    .identify = identify,
 };

@@ -48,6 +48,7 @@ static void add_totals(struct join_totals *into, const struct join_totals *from)
     into->absent += from->absent;
     into->absent_digest += from->absent_digest;
     into->marks += from->marks;
+    into->same_fingerprint += from->same_fingerprint;
     into->unchanged += from->unchanged;
     into->unchanged_digest += from->unchanged_digest;
 }
@@ -112,6 +113,22 @@ static bool changes_key(const struct stream_meta *meta, const struct plan_summar
     return meta->settings && !rules_same_key(meta->settings, summary->settings);
 }
 
+static void count_pushdown(const struct job *job, struct plan_summary *summary)
+{
+    uint64_t shared = job->settings.request->shared_rows, missed = job->totals.same_fingerprint;
+    summary->counts.rows += shared;
+    summary->counts.ops[OP_IDENTICAL] += shared;
+    summary->counts.not_fetched = shared;
+    summary->stored += shared;
+    if (!job->settings.collector->unchanged.source)
+        return;
+    summary->counts.not_fetched += job->totals.unchanged;
+    if (missed)
+        log_warning("%s: reading every row found %" PRIu64 " change%s that --pushdown had missed; lower "
+                    "--full-every, or use --pushdown hash",
+                    summary->stream, missed, missed == 1 ? "" : "s");
+}
+
 static void end_summary(const struct job *job, struct plan_summary *summary)
 {
     const struct collect_stats *stats = &job->settings.collector->stats;
@@ -128,6 +145,7 @@ static void end_summary(const struct job *job, struct plan_summary *summary)
     summary->events = totals->events;
     summary->event_ops = totals->event_ops;
     summary->stored = totals->stored.count;
+    count_pushdown(job, summary);
     summary->absent = totals->absent;
     summary->absent_digest = totals->absent_digest;
     summary->marks = totals->marks;

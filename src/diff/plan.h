@@ -30,6 +30,7 @@ struct plan_counts {
     uint64_t rows;
     uint64_t ops[OP_COUNT]; /* whether or not they are emitted */
     uint64_t filtered_out;  /* by --where */
+    uint64_t not_fetched;   /* identical rows that --pushdown left in the database */
     uint64_t duplicates;
     uint64_t bad_rows;
     uint64_t deletes_withheld; /* since a bad row's key could not be read */
@@ -89,6 +90,7 @@ struct plan_request {
     struct snapshot_time time;
     const struct stream_meta *meta; /* with the state's checksum as it is now */
     struct reference *reference;
+    uint64_t shared_rows; /* identical ones that both the snapshot and the reference leave out */
 
     /* The scope that all of the snapshot's rows are in. Only its entries are read. Unless it is SCOPE_NONE,
      * they must add up to `scope_state`. */

@@ -29,6 +29,7 @@ static const struct field {
     FIELD("deleted", COUNT, counts.ops[OP_DELETED]),
     FIELD("identical", COUNT, counts.ops[OP_IDENTICAL]),
     FIELD("filtered_out", COUNT, counts.filtered_out),
+    FIELD("not_fetched", COUNT, counts.not_fetched),
     FIELD("duplicates", COUNT, counts.duplicates),
     FIELD("bad_rows", COUNT, counts.bad_rows),
     FIELD("deletes_withheld", COUNT, counts.deletes_withheld),

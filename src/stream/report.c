@@ -102,6 +102,7 @@ json_t *report_to_json(const struct report *report)
     set_count(json, "bad_rows", report->counts.bad_rows);
     set_count(json, "deletes_withheld", report->counts.deletes_withheld);
     set_count(json, "filtered_out", report->counts.filtered_out);
+    set_count(json, "rows_fetched", report->counts.rows - report->counts.not_fetched);
     if (report->older_than)
         json_object_set_new(json, "older_than", json_doc_string(report->older_than));
     if (report->status == STATUS_HELD) {
@@ -142,6 +143,8 @@ void report_from_json(struct required *required, const json_t *json, struct repo
         out->counts.ops[op] = required_count(required, json, op_names[op]);
     /* The first release does not write these. */
     out->counts.filtered_out = (uint64_t)json_doc_get_int64(json, "filtered_out");
+    if (json_object_get(json, "rows_fetched"))
+        out->counts.not_fetched = out->counts.rows - (uint64_t)json_doc_get_int64(json, "rows_fetched");
     out->counts.deletes_withheld = (uint64_t)json_doc_get_int64(json, "deletes_withheld");
     if (out->status == STATUS_HELD) {
         out->absent = required_count(required, json, "absent");
@@ -187,6 +190,8 @@ void report_describe_counts(const struct report *report, struct buffer *out)
     buffer_format(out, "%" PRIu64 " row%s", counts->rows, counts->rows == 1 ? "" : "s");
     for (size_t op = 0; op < OP_IDENTICAL; op++)
         buffer_format(out, ", %" PRIu64 " %s", counts->ops[op], op_names[op]);
+    if (counts->not_fetched)
+        buffer_format(out, ", %" PRIu64 " fetched", counts->rows - counts->not_fetched);
     describe_count(counts->filtered_out, "filtered out", out);
     describe_count(counts->duplicates, "duplicate", out);
     describe_count(counts->bad_rows, "bad", out);

@@ -176,8 +176,8 @@ def test_no_password_is_printed(source, snapcdc, tmp_path, password):
         ("diff", url, url),
         ("diff", url.replace("://", "x://").replace("odbc:", "odbc://"), url),
     ):
-        result = snapcdc(*command, "--source-table", "t", "-v", expect=None)
-        assert result.returncode in (2, 6)
+        result = snapcdc(*command, "--source-table", "t", "--log-level", "debug", expect=None)
+        assert result.returncode in (2, 6) and "unknown option" not in result.stderr
         assert "Zq7" not in result.stdout + result.stderr and "et#" not in result.stderr
     assert not any(b"Zq7" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
 

@@ -38,6 +38,7 @@ bool command_diff(const struct invocation *invocation, struct error *err)
               outputs_open(options, &sides[SIDE_NEW].pipeline.output, &delivery, err);
     for (size_t i = 0; i < SIDE_COUNT; i++)
         comparison.sides[i] = (struct comparison_side){&sides[i].pipeline, sides[i].source};
+    comparison.pushes_down = sides[SIDE_NEW].has_pushdown;
     delivery.may_stay_unsynced = true;
     ok = ok && comparison_run(&comparison, err);
 

@@ -6,9 +6,9 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "cli/options/polling.h"
+#include "cli/options/pushdown_settings.h"
 #include "cli/options/settings.h"
 #include "row/name.h"
-#include "source/query.h"
 
 bool database_reads_own_rows(const struct options *options)
 {
@@ -238,8 +238,7 @@ bool database_stream_lacks_key(const struct options *options, struct error *err)
     return error_hint(err, "give --key, the columns that identify a row, or --key-from content");
 }
 
-bool database_stream_open(const struct options *options, const char *url, struct source **out,
-                          struct error *err)
+struct query_options database_stream_query(const struct options *options, const char *url)
 {
     const struct source_table *table = options_table(options);
     struct query_options query = {
@@ -253,7 +252,14 @@ bool database_stream_open(const struct options *options, const char *url, struct
     if (query.scan.allow_hidden_rows && strncasecmp(url, "postgres", 8) != 0 &&
         strncasecmp(url, "odbc:", 5) != 0)
         log_warning("--row-security has no effect, since the database is not PostgreSQL");
-    return query_source_open(&query, out, err);
+    return query;
+}
+
+bool database_stream_open(const struct options *options, const char *url, struct source **out,
+                          struct error *err)
+{
+    const struct query_options query = database_stream_query(options, url);
+    return pushdown_settings_open(options, &query, out, err);
 }
 
 static void warn_of(const struct options *options, const enum option *list, size_t count, const char *reason)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options/options.h"
-#include "codec/source.h"
+#include "source/query.h"
 #include "source/source_tables.h"
 
 /* A zeroed struct is empty. */
@@ -62,7 +62,10 @@ bool database_check_only_input(const struct options *options, const struct strin
 /* ERROR_USAGE for a stream that needs a key and has none. */
 bool database_stream_lacks_key(const struct options *options, struct error *err);
 
-/* The rows of a stream that one of the above has resolved. */
+/* What to read for a stream that one of the above has resolved. It borrows. */
+struct query_options database_stream_query(const struct options *options, const char *url);
+
+/* The rows of such a stream, under its --pushdown. */
 bool database_stream_open(const struct options *options, const char *url, struct source **out,
                           struct error *err);
 

@@ -7,6 +7,7 @@
 #include "cli/commands/suggest.h"
 #include "cli/options/database_streams.h"
 #include "cli/options/option_set.h"
+#include "cli/options/pushdown_settings.h"
 #include "row/name.h"
 #include "source/files.h"
 #include "source/peek.h"
@@ -18,7 +19,7 @@ static bool suits_one_side(enum option option)
     const struct option_spec *spec = &option_specs[option];
     bool is_input = spec->group == GROUP_INPUT && option != OPTION_ID && option != OPTION_AS_OF &&
                     option != OPTION_KEY_FROM && option != OPTION_OLD && option != OPTION_NEW;
-    return spec->commands & FOR(DIFF) && (is_input || spec->group == GROUP_SOURCE || option == OPTION_RENAME);
+    return spec->commands & FOR(DIFF) && option != OPTION_PUSHDOWN && (is_input || spec->group == GROUP_SOURCE || option == OPTION_RENAME);
 }
 
 static bool give_option(struct options *options, const char *pair, struct error *err)
@@ -142,20 +143,26 @@ static void type_file(struct diff_side *file, struct diff_side *database)
         copy_types(file, header, database, table);
 }
 
-static bool open_side(struct diff_side *side, enum destination destination, struct error *err)
+static bool open_side(struct diff_side *side, enum destination destination, uint64_t seed, struct error *err)
 {
-    return settings_pipeline(side->options, COMMAND_DIFF, destination, &side->pipeline, err) &&
-           (side->url ? database_stream_open(side->options, side->url, &side->source, err)
-                      : files_open(&side->path, &side->pipeline.input, &side->source, err));
+    if (!settings_pipeline(side->options, COMMAND_DIFF, destination, &side->pipeline, err))
+        return false;
+    if (!side->url)
+        return files_open(&side->path, &side->pipeline.input, &side->source, err);
+    const struct query_options query = database_stream_query(side->options, side->url);
+    side->has_pushdown = seed;
+    return pushdown_settings_open_side(side->options, &query, seed, &side->source, err);
 }
 
 bool diff_sides_open(const struct invocation *invocation, const struct options *options,
                      enum destination destination, struct diff_side sides[SIDE_COUNT], struct error *err)
 {
     struct diff_side *older = &sides[SIDE_OLD], *newer = &sides[SIDE_NEW];
+    uint64_t seed;
     if (!prepare(invocation, options, SIDE_OLD, older, err) ||
         !prepare(invocation, options, SIDE_NEW, newer, err) || !agree(invocation, sides, err) ||
-        !open_side(older, destination, err) || !open_side(newer, destination, err))
+        !pushdown_settings_pair(older->options, newer->options, older->url && newer->url, &seed, err) ||
+        !open_side(older, destination, seed, err) || !open_side(newer, destination, seed, err))
         return false;
     older->pipeline.workspace.memory_bytes = settings_memory_alone(options) / 2;
     newer->pipeline.workspace.memory_bytes = settings_memory_alone(options) / 2;

@@ -12,6 +12,7 @@ struct diff_side {
     struct source_tables table;
     struct pipeline pipeline;
     struct source *source;
+    bool has_pushdown; /* both sides have, or neither */
 };
 
 /* Fills zeroed sides, and gives both one key and one stream name: the user's, or else a table's. The

@@ -95,6 +95,10 @@ OPTION(CRON_ZONE, SOURCE, "cron-zone", 0, TEXT, "NAME", "UTC", FOR_POLLS,
        "The time zone of --cron, such as Europe/Berlin.")
 OPTION(SOURCE_CONNECTIONS, SOURCE, "source-connections", 0, COUNT, "N", "4", FOR_POLLS,
        "The most polls that this process runs at a time, each with one connection or command.")
+OPTION(PUSHDOWN, SOURCE, "pushdown", 0, TEXT, "off|hash|xmin|column:NAME", "off", FOR_COMPARE,
+       "Compare inside the database, and fetch only the rows whose hash, xmin or version column differs.")
+OPTION(FULL_EVERY, SOURCE, "full-every", 0, DURATION, "DURATION", "24h", FOR_SERVICE | FOR(CAPTURE),
+       "With --pushdown, read every row this often, and warn of changes that were missed. 0s means never.")
 
 OPTION(KEY, COMPARISON, "key", 'k', LIST, "A,B", NULL, FOR_ROWS | FOR(APPLY),
        "The columns that identify a row. a.b is a path into an object, and a[].b into an array; a backslash escapes a dot or comma. "

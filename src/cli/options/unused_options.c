@@ -74,6 +74,16 @@ static bool has_record_key(struct use use)
     return is_choice(use, OPTION_KEY_FROM, "record");
 }
 
+static bool lacks_pushdown(struct use use)
+{
+    return is_choice(use, OPTION_PUSHDOWN, "off");
+}
+
+static bool has_pushdown_but_no_source(struct use use)
+{
+    return !lacks_pushdown(use) && !is_given(use, OPTION_SOURCE);
+}
+
 static bool is_keyless(struct use use)
 {
     return options_flag(use.options, OPTION_NO_KEY);
@@ -391,6 +401,8 @@ static const struct rule {
     {OPTIONS(OPTION_DUPLICATES, OPTION_MAX_DELETES, OPTION_DELETE_AFTER), WRITERS, is_keyless, "with --no-key"},
     {OPTIONS(OPTION_DUPLICATES), WRITERS, has_content_key, "with --key-from content, which counts equal rows"},
     {OPTIONS(OPTION_KEY_FROM), FOR_FILES, has_record_key, "here, since record is for the records of a topic"},
+    {OPTIONS(OPTION_PUSHDOWN), FOR(RUN) | FOR(CAPTURE), has_pushdown_but_no_source, "without --source"},
+    {OPTIONS(OPTION_FULL_EVERY), FOR(RUN) | FOR(CAPTURE), lacks_pushdown, "without --pushdown"},
     {OPTIONS(OPTION_SNAPSHOT_TIMEOUT), FOR_ALL, ends_by_gap, "with --boundary gap"},
 
     {OPTIONS(OPTION_OUTPUT, OPTION_OUTPUT_EXEC, OPTION_OUTPUT_TO, OPTION_LOG_DIR, OPTION_REPORT, OPTION_DEAD_LETTER),

@@ -12,7 +12,7 @@ import pytest
 
 from services.process import HOST
 
-from . import unique
+from . import parse_json, unique
 from .databases import Database
 
 NATIVE = ["postgres", "mysql", "sqlite"]
@@ -103,14 +103,35 @@ class Source:
         return self.url.replace(str(urlsplit(self.own_url).port), str(port), 1)
 
 
+class Polled:
+    """A stream of `capture --source`, with the table that a consumer of its events holds."""
+
+    def __init__(self, snapcdc, url, *options):
+        self._snapcdc, self._state = snapcdc, snapcdc.directory / unique("state")
+        self._command = ("capture", "--source", url, "--state", self._state, "--report", f"{self._state}.report", *options)
+        self.table, self.events, self.report, self.stderr = {}, [], {}, ""
+
+    def __call__(self, *options, **settings):
+        """Reads once, and returns the events without their snapshot's id and time."""
+        result = self._snapcdc(*self._command, *options, **settings)
+        self.events, self.stderr = result.events, result.stderr
+        if result.returncode == 0:
+            self.report = parse_json(self._state.with_suffix(".report").read_text().splitlines()[-1])
+        for event in self.events:
+            self.table[*event["key"].values(),] = event["after"]
+        self.table = {key: row for key, row in self.table.items() if row is not None}
+        return [event | {"snapshot": None, "ts_ms": None} for event in self.events]
+
+
 class Relay:
     """Passes connections on to a test server. Once one has had `limit` bytes back, it is cut or goes silent."""
 
-    def __init__(self, url, limit, then):
+    def __init__(self, url, limit=1 << 60, then="cut"):
         self._target, self._limit, self._then = urlsplit(url).port, limit, then
         self._listener = socket.create_server((HOST, 0))
         self._closed = threading.Event()
         self.port = self._listener.getsockname()[1]
+        self.bytes = 0  # both ways
         self.reached = threading.Event()
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -132,6 +153,7 @@ class Relay:
                 data = ready.recv(65536 if ready is client else min(left, 65536))
                 if not data:
                     return
+                self.bytes += len(data)
                 (server if ready is client else client).sendall(data)
                 left -= len(data) if ready is server else 0
             self.reached.set()
