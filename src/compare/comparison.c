@@ -23,7 +23,8 @@ static bool make_plan(const struct comparison *comparison, struct outcome *out, 
         .snapshot = comparison->snapshot, .ts_ms = comparison->time.ms, .meta = &out->meta};
     bool ok = (!comparison->pushes_down ||
                pushdown_compare_sources(sides[SIDE_OLD].source, sides[SIDE_NEW].source,
-                                        sides[SIDE_NEW].pipeline->workspace.memory_bytes, &request.shared_rows, err)) &&
+                                        sides[SIDE_NEW].pipeline->workspace.memory_bytes,
+                                        &request.shared_rows, err)) &&
               collector_open(sides[SIDE_OLD].pipeline, &out->meta, NULL, &older, err) &&
               collector_read(older, sides[SIDE_OLD].source, err) &&
               collector_reference(older, &request.reference, &out->meta, err) &&

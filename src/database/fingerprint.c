@@ -17,7 +17,8 @@ struct row_fingerprint fingerprint_of_row(const struct fingerprint_rule *rule, c
                                           struct buffer *scratch)
 {
     if (!rule->column_count)
-        return (struct row_fingerprint){read_number(&cells[rule->width]), read_number(&cells[rule->width + 1])};
+        return (struct row_fingerprint){read_number(&cells[rule->width]),
+                                        read_number(&cells[rule->width + 1])};
     size_t key_bytes = scratch->size = 0;
     for (size_t i = 0; i < rule->column_count; i++) {
         key_bytes = scratch->size;

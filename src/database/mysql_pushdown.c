@@ -58,8 +58,10 @@ static void add_cells(const struct db_pushdown *self, const struct db *db, const
     for (size_t i = 0; i < count; i++) {
         enum type_kind kind = self->statements->layout.columns.items[places[i]].type.kind;
         bool is_text = kind == TYPE_TEXT || kind == TYPE_JSON;
-        bool is_real = (kind == TYPE_FLOAT || kind == TYPE_DOUBLE) && !fault_is_planted("pushdown-short-float");
-        buffer_add_string(sql, fault_is_planted("pushdown-null-as-empty") ? ", CONCAT_WS('', CAST(" : ", QUOTE(CAST(");
+        bool is_real =
+            (kind == TYPE_FLOAT || kind == TYPE_DOUBLE) && !fault_is_planted("pushdown-short-float");
+        buffer_add_string(sql, fault_is_planted("pushdown-null-as-empty") ? ", CONCAT_WS('', CAST("
+                                                                          : ", QUOTE(CAST(");
         buffer_add_string(sql, is_text ? "CONVERT(" : "");
         pushdown_add_column(self, db, places[i], sql);
         buffer_add_string(sql, is_text ? " USING utf8mb4)" : is_real ? " + 0e0" : "");

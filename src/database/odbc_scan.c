@@ -97,8 +97,10 @@ bool odbc_scan_begin(struct db *db, const struct db_scan *scan, const char *sele
     struct odbc *odbc = (struct odbc *)db;
     /* A driver may ignore the first, but with the second nothing is ever committed. */
     if (!db->is_reading) {
-    odbc->call.SQLSetConnectAttr(odbc->connection, SQL_ATTR_ACCESS_MODE, (SQLPOINTER)SQL_MODE_READ_ONLY, 0);
-    odbc->call.SQLSetConnectAttr(odbc->connection, SQL_ATTR_AUTOCOMMIT, (SQLPOINTER)SQL_AUTOCOMMIT_OFF, 0);
+        odbc->call.SQLSetConnectAttr(odbc->connection, SQL_ATTR_ACCESS_MODE, (SQLPOINTER)SQL_MODE_READ_ONLY,
+                                     0);
+        odbc->call.SQLSetConnectAttr(odbc->connection, SQL_ATTR_AUTOCOMMIT, (SQLPOINTER)SQL_AUTOCOMMIT_OFF,
+                                     0);
     }
     return odbc->server->begin(odbc, scan, select, out, err);
 }

@@ -59,9 +59,10 @@ static bool begin_postgres(struct odbc *odbc, const struct db_scan *scan, const 
     struct buffer sql = {0}, typed = {0};
     struct columns named = {0};
     postgres_add_locking_query(&sql, select);
-    bool ok = db_query(&odbc->db, odbc->db.is_reading ? "CLOSE ALL" : postgres_scan_settings(scan), NULL, err) &&
-              execute_buffer(odbc, &sql, err) && odbc_describe(odbc, NULL, &named, err) &&
-              lay_out_postgres(odbc, select, &named, out, &typed, err);
+    bool ok =
+        db_query(&odbc->db, odbc->db.is_reading ? "CLOSE ALL" : postgres_scan_settings(scan), NULL, err) &&
+        execute_buffer(odbc, &sql, err) && odbc_describe(odbc, NULL, &named, err) &&
+        lay_out_postgres(odbc, select, &named, out, &typed, err);
     if (!ok && strstr(err->message, "row-level security"))
         postgres_hint_hidden_rows(err);
     buffer_add_string(&sql, "DECLARE pages NO SCROLL CURSOR FOR ");
@@ -91,7 +92,8 @@ static bool turn_postgres_page(struct odbc *odbc, bool *has_more, struct error *
 static void add_postgres_cell(struct odbc *odbc, size_t column, struct buffer *text,
                               struct packed_writer *row)
 {
-    struct postgres_type type = {.kind = odbc->columns[column].kind, .delimiter = odbc->columns[column].delimiter};
+    struct postgres_type type = {.kind = odbc->columns[column].kind,
+                                 .delimiter = odbc->columns[column].delimiter};
     struct value value;
     arena_reset(&odbc->arena);
     postgres_read_value(type, buffer_bytes(text), odbc->parser, &odbc->arena, &value);
@@ -127,7 +129,10 @@ static bool begin_sqlite(struct odbc *odbc, const struct db_scan *scan, const ch
     (void)scan;
     /* In a transaction that it has begun itself, the driver holds the whole result. */
     odbc->call.SQLSetConnectAttr(odbc->connection, SQL_ATTR_AUTOCOMMIT, (SQLPOINTER)SQL_AUTOCOMMIT_ON, 0);
-    bool ok = (odbc->db.is_reading ? db_query(&odbc->db, "PRAGMA query_only = OFF", NULL, err) && db_query(&odbc->db, "DROP VIEW temp.snapcdc_query", NULL, err) : db_query(&odbc->db, "BEGIN", NULL, err)) && describe_sqlite(odbc, select, &out->columns, err) &&
+    bool ok = (odbc->db.is_reading ? db_query(&odbc->db, "PRAGMA query_only = OFF", NULL, err) &&
+                                         db_query(&odbc->db, "DROP VIEW temp.snapcdc_query", NULL, err)
+                                   : db_query(&odbc->db, "BEGIN", NULL, err)) &&
+              describe_sqlite(odbc, select, &out->columns, err) &&
               db_query(&odbc->db, "PRAGMA query_only = ON", NULL, err);
     for (size_t i = 0; i < odbc->width; i++) {
         buffer_format(&aliases, i ? ", c%zu" : "c%zu", i);

@@ -36,18 +36,18 @@ static const char relation_identity[] =
               " FROM used ORDER BY 1";
 
 /* The labels of enums and the fields of composite types, at any depth, change values but rewrite no row. */
-static const char type_identity[] =
-    RELATIONS ", types (type) AS (SELECT atttypid FROM pg_catalog.pg_attribute, used WHERE attrelid = relation"
-              " UNION SELECT part FROM types JOIN pg_catalog.pg_type t ON t.oid = type, LATERAL ("
-              "SELECT typbasetype UNION ALL SELECT typelem"
-              " UNION ALL SELECT atttypid FROM pg_catalog.pg_attribute WHERE attrelid = typrelid"
-              " UNION ALL SELECT rngsubtype FROM pg_catalog.pg_range r WHERE rngtypid = type"
-              " OR pg_catalog.to_jsonb(r) ->> 'rngmultitypid' = type::text) AS parts (part) WHERE type >= 16384)"
-              " SELECT type, (SELECT pg_catalog.array_agg(pg_catalog.concat(e.oid, ' ', enumlabel) ORDER BY e.oid)"
-              " FROM pg_catalog.pg_enum e WHERE enumtypid = type),"
-              " (SELECT pg_catalog.array_agg(pg_catalog.concat(attname, ' ', atttypid) ORDER BY attnum)"
-              " FROM pg_catalog.pg_attribute WHERE attrelid = typrelid)"
-              " FROM types JOIN pg_catalog.pg_type t ON t.oid = type WHERE type >= 16384 ORDER BY 1";
+static const char type_identity[] = RELATIONS
+    ", types (type) AS (SELECT atttypid FROM pg_catalog.pg_attribute, used WHERE attrelid = relation"
+    " UNION SELECT part FROM types JOIN pg_catalog.pg_type t ON t.oid = type, LATERAL ("
+    "SELECT typbasetype UNION ALL SELECT typelem"
+    " UNION ALL SELECT atttypid FROM pg_catalog.pg_attribute WHERE attrelid = typrelid"
+    " UNION ALL SELECT rngsubtype FROM pg_catalog.pg_range r WHERE rngtypid = type"
+    " OR pg_catalog.to_jsonb(r) ->> 'rngmultitypid' = type::text) AS parts (part) WHERE type >= 16384)"
+    " SELECT type, (SELECT pg_catalog.array_agg(pg_catalog.concat(e.oid, ' ', enumlabel) ORDER BY e.oid)"
+    " FROM pg_catalog.pg_enum e WHERE enumtypid = type),"
+    " (SELECT pg_catalog.array_agg(pg_catalog.concat(attname, ' ', atttypid) ORDER BY attnum)"
+    " FROM pg_catalog.pg_attribute WHERE attrelid = typrelid)"
+    " FROM types JOIN pg_catalog.pg_type t ON t.oid = type WHERE type >= 16384 ORDER BY 1";
 
 static const char facts_of_storage[] =
     RELATIONS " SELECT pg_catalog.bool_and(relkind IN ('r', 'p', 'm')), pg_catalog.current_setting("
@@ -68,7 +68,8 @@ static bool note_storage(struct db_pushdown *self, struct db *db, struct error *
     if (self->scan->table && *facts.cells.items[IS_STORED] == 't')
         self->statements->locator = "q.ctid";
     else if (self->terms.mode == PUSHDOWN_XMIN)
-        self->obstacle = "only a table has an xmin; use --pushdown hash for a view, a query or a foreign table";
+        self->obstacle =
+            "only a table has an xmin; use --pushdown hash for a view, a query or a foreign table";
     buffer_format(&self->method, "%s %s ", facts.cells.items[ENCODING], facts.cells.items[MONEY]);
     db_result_free(&facts);
     return true;
@@ -96,7 +97,9 @@ static bool restart(struct db_pushdown *self, struct db *db, struct error *err)
 
 static int64_t seed_of(const struct db_pushdown *self, size_t number)
 {
-    return (int64_t)(digest_quick((struct bytes){(const char *)&number, sizeof number}, self->statements->seed) >> 1);
+    return (
+        int64_t)(digest_quick((struct bytes){(const char *)&number, sizeof number}, self->statements->seed) >>
+                 1);
 }
 
 static uint32_t scalar_oid(const struct db_pushdown *self, size_t place)
@@ -131,9 +134,10 @@ static void write_row_hash(const struct db_pushdown *self, const struct db *db)
     for (size_t i = 0; i < parts->hashed_count; i++) {
         column.size = hash.size = 0;
         pushdown_add_column(self, db, parts->hashed[i], &column);
-        if (fault_is_planted("pushdown-null-as-empty") && scalar_oid(self, parts->hashed[i]) == TEXT_OID)
+        if (fault_is_planted("pushdown-null-as-empty") && scalar_oid(self, parts->hashed[i]) == VARCHAR_OID)
             buffer_format(sql, " # pg_catalog.hashtextextended(concat(%s), %zu)", buffer_string(&column), i);
-        else if (add_value_hash(scalar_oid(self, parts->hashed[i]), buffer_string(&column), seed_of(self, i), &hash))
+        else if (add_value_hash(scalar_oid(self, parts->hashed[i]), buffer_string(&column), seed_of(self, i),
+                                &hash))
             buffer_format(sql, " # coalesce(%s, 0)", buffer_string(&hash));
         else
             buffer_format(&as_text, as_text.size ? ", %s" : "%s", buffer_string(&column));
@@ -169,11 +173,13 @@ static void write_key_hash(const struct db_pushdown *self, const struct db *db)
         pushdown_add_column(self, db, parts->key[i], &column);
         buffer_add_string(sql, i ? " # coalesce(" : "coalesce(");
         if (oid == INT8_OID || oid == INT4_OID)
-            buffer_format(sql, "pg_catalog.hashint%dextended(%s, %zu)", oid == INT8_OID ? 8 : 4, buffer_string(&column), i);
+            buffer_format(sql, "pg_catalog.hashint%dextended(%s, %zu)", oid == INT8_OID ? 8 : 4,
+                          buffer_string(&column), i);
         else if (oid == NUMERIC_OID)
             buffer_format(sql, "pg_catalog.hash_numeric_extended(%s, %zu)", buffer_string(&column), i);
         else if (!add_value_hash(oid, buffer_string(&column), (int64_t)i, sql))
-            buffer_format(sql, "pg_catalog.hashtextextended(%s::text COLLATE \"C\", %zu)", buffer_string(&column), i);
+            buffer_format(sql, "pg_catalog.hashtextextended(%s::text COLLATE \"C\", %zu)",
+                          buffer_string(&column), i);
         buffer_add_string(sql, ", 0)");
     }
     buffer_format(sql, ") & %d)", KEY_HASH_MASK);
@@ -193,7 +199,8 @@ static void write_hashes(struct db_pushdown *self, const struct db *db)
 static bool sum(struct db_pushdown *self, struct db *db, struct error *err)
 {
     struct buffer sql = {0};
-    buffer_format(&sql, "SET LOCAL work_mem = %zu", MAX_OF(self->buckets.count * BYTES_PER_GROUP / KIB, LEAST_WORK_KIB));
+    buffer_format(&sql, "SET LOCAL work_mem = %zu",
+                  MAX_OF(self->buckets.count * BYTES_PER_GROUP / KIB, LEAST_WORK_KIB));
     if (self->statements->locator)
         buffer_add_string(&sql, "; SET LOCAL enable_sort = off");
     return db_query_buffer(db, &sql, NULL, err) && pushdown_sum_on_server(self, db, err);

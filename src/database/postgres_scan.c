@@ -32,7 +32,8 @@ bool postgres_begin_reading(struct db *db, const struct db_scan *scan, enum post
 {
     struct buffer sql = {0};
     buffer_format(&sql, "BEGIN; %s%s", postgres_scan_settings(scan),
-                  isolation == POSTGRES_ONE_SNAPSHOT ? "; SET TRANSACTION ISOLATION LEVEL REPEATABLE READ" : "");
+                  isolation == POSTGRES_ONE_SNAPSHOT ? "; SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+                                                     : "");
     db->is_reading = true;
     return db_query_buffer(db, &sql, NULL, err);
 }
@@ -65,15 +66,17 @@ static bool note_storage(struct db *db, struct error *err)
 bool postgres_check_rewrites(struct db *db, struct error *err)
 {
     struct db_result rewritten = {0};
-    bool ok = db_query(db,
-                       "SELECT relname FROM pg_catalog.pg_locks JOIN pg_catalog.pg_class c ON c.oid = relation"
-                       " WHERE pid = pg_catalog.pg_backend_pid() AND relkind IN ('r', 'm') AND relfilenode <> 0"
-                       " AND pg_catalog.concat(pg_catalog.pg_relation_filenode(relation), ' ', relname) NOT IN"
-                       " (SELECT pg_catalog.unnest(pg_catalog.current_setting('snapcdc.storage')::text[]))",
-                       &rewritten, err);
+    bool ok =
+        db_query(db,
+                 "SELECT relname FROM pg_catalog.pg_locks JOIN pg_catalog.pg_class c ON c.oid = relation"
+                 " WHERE pid = pg_catalog.pg_backend_pid() AND relkind IN ('r', 'm') AND relfilenode <> 0"
+                 " AND pg_catalog.concat(pg_catalog.pg_relation_filenode(relation), ' ', relname) NOT IN"
+                 " (SELECT pg_catalog.unnest(pg_catalog.current_setting('snapcdc.storage')::text[]))",
+                 &rewritten, err);
     if (ok && rewritten.cells.count) {
-        char *message = memory_format("%s was truncated or rewritten during the read, which may lack its rows",
-                                      rewritten.cells.items[0]);
+        char *message =
+            memory_format("%s was truncated or rewritten during the read, which may lack its rows",
+                          rewritten.cells.items[0]);
         db_fail(db, ERROR_RETRY, DB_SQLSTATE_REWRITTEN, message, err);
         ok = error_hint(err, "nothing was published; read it again");
         free(message);
@@ -170,7 +173,7 @@ bool postgres_end_copy(struct postgres *pg, int status, struct error *err)
 }
 
 static bool copy_rows(struct postgres *pg, const char *select, const PGresult *head, struct db_layout *out,
-                       struct error *err)
+                      struct error *err)
 {
     size_t count = (size_t)PQnfields(head);
     struct postgres_field *fields = memory_new(count, sizeof *fields);
@@ -195,8 +198,8 @@ bool postgres_scan_begin(struct db *db, const struct db_scan *scan, const char *
     struct buffer locking = {0};
     PGresult *head = NULL;
     postgres_add_locking_query(&locking, select);
-    bool ok = (db->is_reading || postgres_begin_reading(db, scan, POSTGRES_SNAPSHOT_PER_STATEMENT, err)) && execute(pg, &locking, PGRES_TUPLES_OK, &head, err) &&
-              copy_rows(pg, select, head, out, err);
+    bool ok = (db->is_reading || postgres_begin_reading(db, scan, POSTGRES_SNAPSHOT_PER_STATEMENT, err)) &&
+              execute(pg, &locking, PGRES_TUPLES_OK, &head, err) && copy_rows(pg, select, head, out, err);
     /* Its SQLSTATE is that of any refused right, and its words may be translated; the function's are not. */
     const char *function = PQresultErrorField(head, PG_DIAG_SOURCE_FUNCTION);
     if (function && strcmp(function, "check_enable_rls") == 0)
@@ -227,5 +230,6 @@ enum db_fetched postgres_scan_row(struct db *db, struct buffer *rows, struct err
         PQfreemem(line);
         return DB_FETCHED_ROW;
     }
-    return postgres_end_copy(pg, size, err) && postgres_check_rewrites(db, err) ? DB_FETCHED_END : DB_FETCH_FAILED;
+    return postgres_end_copy(pg, size, err) && postgres_check_rewrites(db, err) ? DB_FETCHED_END
+                                                                                : DB_FETCH_FAILED;
 }

@@ -52,7 +52,8 @@ void db_pushdown_free(struct db_pushdown *self)
     free(self);
 }
 
-void pushdown_add_column(const struct db_pushdown *self, const struct db *db, size_t place, struct buffer *sql)
+void pushdown_add_column(const struct db_pushdown *self, const struct db *db, size_t place,
+                         struct buffer *sql)
 {
     buffer_add_string(sql, "q.");
     db_add_name(db, sql, self->statements->layout.columns.items[place].name.data);
@@ -142,7 +143,8 @@ static void choose_method(struct db_pushdown *self, const struct db *db)
         return;
     }
     dialect->write_hashes(self, db);
-    buffer_format(&self->method, "%s %s", buffer_string(&parts->key_hash), buffer_string(&parts->fingerprint));
+    buffer_format(&self->method, "%s %s", buffer_string(&parts->key_hash),
+                  buffer_string(&parts->fingerprint));
     for (size_t i = 0; i < parts->hashed_count; i++) {
         const struct type *type = &parts->layout.columns.items[parts->hashed[i]].type;
         buffer_format(&self->method, " %s%s", type_names[type->kind], type->avro ? type->avro : "");

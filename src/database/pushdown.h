@@ -29,7 +29,8 @@ struct db_pushdown {
 
     /* From db_pushdown_describe(). */
     const char *obstacle; /* why there can be no fingerprints, or NULL */
-    uint64_t basis; /* a digest of the columns, their types' definitions, the table, the server and the terms */
+    uint64_t
+        basis; /* a digest of the columns, their types' definitions, the table, the server and the terms */
     struct buffer method; /* equal for two databases that give equal rows equal fingerprints */
     struct fingerprint_rule rule;
     size_t most_wanted; /* that are worth fetching one by one; 0 for any number */

@@ -30,13 +30,15 @@ static bool describe(struct db_pushdown *self, struct db *db, struct error *err)
     if (!self->terms.key_is_primary)
         self->most_wanted = MOST_UNINDEXED_ROWS;
     return pushdown_describe_columns(self, db, err) &&
-           (fault_is_planted("pushdown-no-identity") || db->driver->identify(db, &self->statements->identity, err));
+           (fault_is_planted("pushdown-no-identity") ||
+            db->driver->identify(db, &self->statements->identity, err));
 }
 
 /* What has no safe spelling in every dialect becomes NULL, which equals nothing. */
 static void add_literal(const struct value *cell, enum type_kind kind, struct buffer *sql)
 {
-    struct bytes text = cell->kind == VALUE_TEXT || cell->kind == VALUE_NUMBER ? value_bytes(cell) : BYTES("\\");
+    struct bytes text =
+        cell->kind == VALUE_TEXT || cell->kind == VALUE_NUMBER ? value_bytes(cell) : BYTES("\\");
     if (kind == TYPE_BYTES || memchr(text.data, '\\', text.size) || memchr(text.data, '\0', text.size)) {
         buffer_add_string(sql, "NULL");
         return;
@@ -94,7 +96,8 @@ static void reader_close(struct row_reader *reader)
 static bool reader_next(struct row_reader *reader, struct db_pushdown *self)
 {
     enum decoded outcome;
-    while ((outcome = reader->decoder->next(reader->decoder, &reader->row, &(struct error){0})) == DECODED_BAD)
+    while ((outcome = reader->decoder->next(reader->decoder, &reader->row, &(struct error){0})) ==
+           DECODED_BAD)
         self->is_inconsistent = true;
     return outcome == DECODED_ROW;
 }
@@ -113,11 +116,13 @@ static void note_row(struct db_pushdown *self, const struct db *db, struct row_r
     buffer_add_bytes(out, buffer_bytes(&reader->scratch));
 }
 
-static bool read_keys(struct db_pushdown *self, struct db *db, const struct columns *columns, struct error *err)
+static bool read_keys(struct db_pushdown *self, struct db *db, const struct columns *columns,
+                      struct error *err)
 {
     struct pushdown_statements *parts = self->statements;
-    struct fingerprint_rule rule = {
-        .columns = memory_new(columns->count, sizeof(size_t)), .column_count = columns->count, .seed = parts->seed};
+    struct fingerprint_rule rule = {.columns = memory_new(columns->count, sizeof(size_t)),
+                                    .column_count = columns->count,
+                                    .seed = parts->seed};
     struct row_reader reader = {0};
     struct buffer rows = {0}, out = {0};
     bool ok = true;
@@ -130,7 +135,8 @@ static bool read_keys(struct db_pushdown *self, struct db *db, const struct colu
         while (ok && reader_next(&reader, self))
             note_row(self, db, &reader, &rule, &out);
         /* Each block follows its size. */
-        ok = ok && file_write(parts->listing, LISTING, (struct bytes){(char *)&out.size, sizeof out.size}, err) &&
+        ok = ok &&
+             file_write(parts->listing, LISTING, (struct bytes){(char *)&out.size, sizeof out.size}, err) &&
              file_write(parts->listing, LISTING, buffer_bytes(&out), err);
         parts->listing_bytes += sizeof out.size + out.size;
     }
@@ -152,7 +158,8 @@ static bool sum(struct db_pushdown *self, struct db *db, struct error *err)
         buffer_format(&sql, " AS c%zu", i);
     }
     buffer_format(&sql, " FROM %s", buffer_string(&parts->from));
-    const struct db_scan scan = {.query = buffer_string(&sql), .allow_hidden_rows = self->scan->allow_hidden_rows};
+    const struct db_scan scan = {.query = buffer_string(&sql),
+                                 .allow_hidden_rows = self->scan->allow_hidden_rows};
     bool ok = file_temporary(file_scratch_directory(), &parts->listing, err) &&
               db_scan_begin(db, &scan, &layout, err) && read_keys(self, db, &layout.columns, err);
     db_layout_free(&layout);
@@ -211,7 +218,8 @@ void client_pushdown_tally(struct db_pushdown *self, struct bytes rows)
     reader.decoder->start(reader.decoder, rows, 1);
     while (reader_next(&reader, self))
         buckets_add(&self->buckets, &self->statements->fetched,
-                    (struct bucket){1, fingerprint_of_row(&self->rule, reader.row.cells, &reader.scratch).fingerprint});
+                    (struct bucket){
+                        1, fingerprint_of_row(&self->rule, reader.row.cells, &reader.scratch).fingerprint});
     reader_close(&reader);
 }
 

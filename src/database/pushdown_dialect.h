@@ -7,9 +7,9 @@
 
 /* The parts that statements are made of. The rows are named q. */
 struct pushdown_statements {
-    struct buffer from;     /* the table, or the query in brackets */
+    struct buffer from;      /* the table, or the query in brackets */
     struct db_layout layout; /* of all the source's columns */
-    struct buffer identity; /* what the basis is a digest of */
+    struct buffer identity;  /* what the basis is a digest of */
     uint64_t seed;
 
     /* Places in the layout: of the key, and of all that the fingerprint covers, in order of name. */
@@ -24,7 +24,7 @@ struct pushdown_statements {
     int listing;
     uint64_t listing_bytes;
 
-    size_t next_wanted;   /* the first that no statement has asked for */
+    size_t next_wanted;    /* the first that no statement has asked for */
     struct bucket fetched; /* what came for them */
 };
 

@@ -52,7 +52,8 @@ static void take_sum(struct number_reader *reader)
     enum { BUCKET, ROWS, SUM, WIDTH };
     struct buckets *buckets = &reader->pushdown->buckets;
     if (reader->count == WIDTH && reader->numbers[BUCKET] < buckets->count)
-        buckets->totals[reader->numbers[BUCKET]] = (struct bucket){reader->numbers[ROWS], reader->numbers[SUM]};
+        buckets->totals[reader->numbers[BUCKET]] =
+            (struct bucket){reader->numbers[ROWS], reader->numbers[SUM]};
     else
         reader->pushdown->is_inconsistent = true;
 }
@@ -63,8 +64,9 @@ bool pushdown_sum_on_server(struct db_pushdown *self, struct db *db, struct erro
     struct buffer sql = {0};
     buffer_add_string(&sql, "SELECT ");
     pushdown_add_bucket(self, &sql);
-    buffer_format(&sql, ", COUNT(*), %s(%s) FROM %s GROUP BY 1", self->buckets.sums_by_xor ? "BIT_XOR" : "SUM",
-                  buffer_string(&parts->fingerprint), buffer_string(&parts->from));
+    buffer_format(&sql, ", COUNT(*), %s(%s) FROM %s GROUP BY 1",
+                  self->buckets.sums_by_xor ? "BIT_XOR" : "SUM", buffer_string(&parts->fingerprint),
+                  buffer_string(&parts->from));
     return read_result(self, db, &sql, take_sum, err);
 }
 

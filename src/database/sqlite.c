@@ -211,7 +211,9 @@ static bool identify(struct db *db, struct buffer *out, struct error *err)
     struct db_result schema = {0};
     stat(((struct sqlite *)db)->path, &file);
     buffer_add_varint(out, file.st_ino);
-    bool ok = db_query(db, "SELECT schema_version, group_concat(sql) FROM pragma_schema_version, sqlite_master", &schema, err);
+    bool ok =
+        db_query(db, "SELECT schema_version, group_concat(sql) FROM pragma_schema_version, sqlite_master",
+                 &schema, err);
     for (size_t i = 0; i < schema.cells.count; i++)
         buffer_add_sized(out, bytes_of(schema.cells.items[i]));
     db_result_free(&schema);

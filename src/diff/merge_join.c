@@ -288,7 +288,8 @@ static bool plan_row(struct merge_join *join, const struct item *row, const stru
         (item.has_event && !try_event(join, &item.event, err)))
         return refuse_row(join, row, err);
     join->totals.counts.ops[op]++;
-    join->totals.same_fingerprint += stored && op == OP_CHANGED && stored->fingerprint.size && bytes_equal(item_fingerprint(row), stored->fingerprint);
+    join->totals.same_fingerprint += stored && op == OP_CHANGED && stored->fingerprint.size &&
+                                     bytes_equal(item_fingerprint(row), stored->fingerprint);
     return (!item.has_event && item.action == ACTION_NONE) || add_item(join, &item, err);
 }
 

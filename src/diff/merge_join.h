@@ -24,7 +24,7 @@ struct join_totals {
     struct state_checksum stored;
     uint64_t events, absent, absent_digest, marks;
     unsigned event_ops;
-    uint64_t same_fingerprint; /* rows that changed although their fingerprints did not */
+    uint64_t same_fingerprint;            /* rows that changed although their fingerprints did not */
     uint64_t unchanged, unchanged_digest; /* of the stored entries whose rows were left out */
 };
 

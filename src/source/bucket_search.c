@@ -92,7 +92,8 @@ static bool sum_buckets(struct search *search, struct error *err)
     const struct stored_fingerprints *stored = search->given->stored;
     if (!stored && !run_step(search, db_pushdown_count, err))
         return false;
-    start_buckets(search, stored ? stored->keys : MAX_OF(search->pushdowns[0]->rows, search->pushdowns[1]->rows));
+    start_buckets(search,
+                  stored ? stored->keys : MAX_OF(search->pushdowns[0]->rows, search->pushdowns[1]->rows));
     if (stored && !stored->each(stored, sum_stored, search->older, err))
         return false;
     if (stored && count_rows(search->older) <= stored->keys / 2)

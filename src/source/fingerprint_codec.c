@@ -73,8 +73,10 @@ static struct decoder *codec_open(const struct codec *codec)
 struct codec *fingerprint_codec_new(const struct codec *inner, const struct fingerprint_rule *rule)
 {
     struct fingerprint_codec *self = memory_new(1, sizeof *self);
-    *self = (struct fingerprint_codec){
-        .codec = {.open = codec_open, .shape = &self->shape}, .inner = inner, .shape = *inner->shape, .rule = *rule};
+    *self = (struct fingerprint_codec){.codec = {.open = codec_open, .shape = &self->shape},
+                                       .inner = inner,
+                                       .shape = *inner->shape,
+                                       .rule = *rule};
     self->shape.id = shape_new_id();
     self->shape.columns.count = rule->width;
     self->rule.columns = (void *)memory_copy(rule->columns, rule->column_count * sizeof *rule->columns);

@@ -35,15 +35,17 @@ static bool describe(struct source *source, struct error *err)
 }
 
 /* NULL if the stored fingerprints may be used. */
-static const char *reason_to_read_all(const struct pushdown_source *self, const struct stored_fingerprints *stored,
-                                      uint64_t basis, int64_t now_ms)
+static const char *reason_to_read_all(const struct pushdown_source *self,
+                                      const struct stored_fingerprints *stored, uint64_t basis,
+                                      int64_t now_ms)
 {
     if (!stored || !stored->note)
         return "there is no earlier read to go by";
     if (json_doc_get_hex64(stored->note, BASIS) != basis)
         return "the columns, their types, the table, the server or the settings have changed";
     int64_t age_ms = now_ms - json_doc_get_int64(stored->note, FULL_READ_MS);
-    return self->full_every_ms && (age_ms < 0 || age_ms >= self->full_every_ms) ? "--full-every has passed" : NULL;
+    return self->full_every_ms && (age_ms < 0 || age_ms >= self->full_every_ms) ? "--full-every has passed"
+                                                                                : NULL;
 }
 
 static bool begin(struct pushdown *pushdown, const struct stored_fingerprints *stored, struct error *err)
@@ -74,8 +76,8 @@ static bool begin(struct pushdown *pushdown, const struct stored_fingerprints *s
     if (search.shared_rows)
         full_read_ms = json_doc_get_int64(stored->note, FULL_READ_MS);
     pushdown->unchanged_rows = search.shared_rows;
-    pushdown->note =
-        json_pack("{s:o,s:I}", BASIS, json_doc_hex64(database->basis), FULL_READ_MS, (json_int_t)full_read_ms);
+    pushdown->note = json_pack("{s:o,s:I}", BASIS, json_doc_hex64(database->basis), FULL_READ_MS,
+                               (json_int_t)full_read_ms);
     return true;
 }
 

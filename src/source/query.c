@@ -50,14 +50,17 @@ static bool fetch_more(void *context, struct db *db, struct error *err)
 {
     struct fetch *fetch = context;
     if (fetch->pushdown)
-        return db_pushdown_fetch(fetch->pushdown, db, BATCH_BYTES, &fetch->rows, &fetch->count, &fetch->ended, err);
+        return db_pushdown_fetch(fetch->pushdown, db, BATCH_BYTES, &fetch->rows, &fetch->count, &fetch->ended,
+                                 err);
     return db_scan_fetch(db, BATCH_BYTES, &fetch->rows, &fetch->count, &fetch->ended, err);
 }
 
 static bool fetch_first(void *context, struct db *db, struct error *err)
 {
     struct fetch *fetch = context;
-    return (fetch->pushdown ? db_pushdown_begin(fetch->pushdown, db, &fetch->layout, err) : db_scan_begin(db, &fetch->scan, &fetch->layout, err)) && fetch_more(fetch, db, err);
+    return (fetch->pushdown ? db_pushdown_begin(fetch->pushdown, db, &fetch->layout, err)
+                            : db_scan_begin(db, &fetch->scan, &fetch->layout, err)) &&
+           fetch_more(fetch, db, err);
 }
 
 static bool run_step(void *context, struct db *db, struct error *err)
@@ -106,7 +109,10 @@ static bool take_batch(struct query_source *self, struct batch *batch, struct er
     if (!check_whole(self, err))
         return false;
     struct buffer empty = batch->data;
-    *batch = (struct batch){.codec = self->fingerprinted ? self->fingerprinted : self->codec, .data = fetch->rows, .first = self->count + 1, .fd = -1};
+    *batch = (struct batch){.codec = self->fingerprinted ? self->fingerprinted : self->codec,
+                            .data = fetch->rows,
+                            .first = self->count + 1,
+                            .fd = -1};
     buffer_reserve(&batch->data, 0);
     fetch->rows = empty;
     self->count = fetch->count;
@@ -147,8 +153,10 @@ bool query_source_open(const struct query_options *options, struct source **out,
     const struct db_scan *scan = &options->scan;
     struct db_thread *thread;
     struct fetch *fetch = memory_new(1, sizeof *fetch);
-    fetch->scan = (struct db_scan){.schema = memory_string(scan->schema), .table = memory_string(scan->table),
-                                   .query = memory_string(scan->query), .allow_hidden_rows = scan->allow_hidden_rows};
+    fetch->scan = (struct db_scan){.schema = memory_string(scan->schema),
+                                   .table = memory_string(scan->table),
+                                   .query = memory_string(scan->query),
+                                   .allow_hidden_rows = scan->allow_hidden_rows};
     fetch->pushdown = options->terms ? db_pushdown_new(options->terms, &fetch->scan) : NULL;
     if (!db_thread_open(options->url, options->timeout_ms, fetch, fetch_free, &thread, err))
         return false;
@@ -172,7 +180,8 @@ void query_source_start(struct source *source, db_pushdown_step *step)
 bool query_source_wait(struct source *source, struct error *err)
 {
     struct query_source *self = (struct query_source *)source;
-    return db_thread_wait(self->thread, err) || (err->kind != ERROR_STOPPED && error_wrap(err, "%s", self->label));
+    return db_thread_wait(self->thread, err) ||
+           (err->kind != ERROR_STOPPED && error_wrap(err, "%s", self->label));
 }
 
 struct db_pushdown *query_source_pushdown(struct source *source)

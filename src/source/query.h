@@ -7,7 +7,7 @@
 struct query_options {
     const char *url;
     struct db_scan scan;
-    int64_t timeout_ms; /* 0 for none */
+    int64_t timeout_ms;                 /* 0 for none */
     const struct pushdown_terms *terms; /* or NULL */
 };
 

@@ -159,10 +159,19 @@ def test_a_full_read_finds_and_names_what_was_missed(snapcdc, source):
     ],
 )
 def test_other_options_give_what_they_give_without_it(snapcdc, source, mode, options):
-    source.run("CREATE TABLE t (id int PRIMARY KEY, v text, version int); INSERT INTO t SELECT n, n, 0 FROM generate_series(1, 200) n")
-    plain, pushed = Polled(snapcdc, source.url, "--source-table", "t", *options), follow(snapcdc, source, mode, *options)
+    source.run(
+        "CREATE TABLE t (id int PRIMARY KEY, v text, version int); INSERT INTO t SELECT n, n, 0 FROM generate_series(1, 200) n"
+    )
+    plain, pushed = (
+        Polled(snapcdc, source.url, "--source-table", "t", *options),
+        follow(snapcdc, source, mode, *options),
+    )
     plain()
-    for sql in ("UPDATE t SET v = 'edited', version = 1 WHERE id IN (6, 7)", "DELETE FROM t WHERE id = 7", "DELETE FROM t WHERE id = 8"):
+    for sql in (
+        "UPDATE t SET v = 'edited', version = 1 WHERE id IN (6, 7)",
+        "DELETE FROM t WHERE id = 7",
+        "DELETE FROM t WHERE id = 8",
+    ):
         source.run(sql)
         assert pushed() == plain(), sql
 
@@ -201,7 +210,9 @@ def test_what_rules_it_out_gets_a_warning_and_a_plain_read(snapcdc, source, opti
 
 
 @on("sqlite")
-@pytest.mark.parametrize(("mode", "words"), [("fast", "takes off, hash"), ("column:", "takes off"), ("column:x", "names x")])
+@pytest.mark.parametrize(
+    ("mode", "words"), [("fast", "takes off, hash"), ("column:", "takes off"), ("column:x", "names x")]
+)
 def test_a_wrong_value_is_named(snapcdc, source, mode, words):
     create(source)
     stream = Polled(snapcdc, source.url, "--source-table", "t", "--pushdown", mode)
@@ -222,7 +233,10 @@ def test_diff_compares_inside_both_databases(snapcdc, source):
     assert diff(snapcdc, source, "--pushdown", "hash", "--exit-code")[1]["rows_fetched"] == 0
     edit(source, table="u")
     source.run("DELETE FROM u WHERE id = 8; DELETE FROM t WHERE id = 9;")
-    (events, report, _), plain = diff(snapcdc, source, "--pushdown", "hash", "--max-deletes", "1%"), diff(snapcdc, source)
+    (events, report, _), plain = (
+        diff(snapcdc, source, "--pushdown", "hash", "--max-deletes", "1%"),
+        diff(snapcdc, source),
+    )
     assert events == plain[0] and brief(events) == ["changed 7", "deleted 8", "new 9"]
     assert (report["rows"], report["identical"], report["rows_fetched"]) == (ROWS - 1, ROWS - 3, 2)
     source.run("INSERT INTO u VALUES (0, 'twin', 20);")
@@ -235,4 +249,7 @@ def test_diff_reads_everything_if_the_sides_are_not_alike(snapcdc, source):
     source.run("CREATE TABLE u AS SELECT id, v, version::text FROM t")
     events, _, said = diff(snapcdc, source, "--pushdown", "hash")
     assert len(events) == ROWS and "--pushdown has no effect" in said
-    assert "only --pushdown hash" in snapcdc("diff", source.url, source.url, "--source-table", "t", "--pushdown", "xmin", expect=2).stderr
+    assert (
+        "only --pushdown hash"
+        in snapcdc("diff", source.url, source.url, "--source-table", "t", "--pushdown", "xmin", expect=2).stderr
+    )

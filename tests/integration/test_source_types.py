@@ -9,7 +9,16 @@ from decimal import Decimal
 import fastavro
 
 from support import parse_json
-from support.column_types import MYSQL, POSTGRES_AS_JSON, POSTGRES_AS_TEXT, POSTGRES_RESPELLED, POSTGRES_TYPES, TEXT, fill, quoted
+from support.column_types import (
+    MYSQL,
+    POSTGRES_AS_JSON,
+    POSTGRES_AS_TEXT,
+    POSTGRES_RESPELLED,
+    POSTGRES_TYPES,
+    TEXT,
+    fill,
+    quoted,
+)
 from support.sources import on
 
 ODD_POSTGRES = (

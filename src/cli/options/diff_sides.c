@@ -19,7 +19,8 @@ static bool suits_one_side(enum option option)
     const struct option_spec *spec = &option_specs[option];
     bool is_input = spec->group == GROUP_INPUT && option != OPTION_ID && option != OPTION_AS_OF &&
                     option != OPTION_KEY_FROM && option != OPTION_OLD && option != OPTION_NEW;
-    return spec->commands & FOR(DIFF) && option != OPTION_PUSHDOWN && (is_input || spec->group == GROUP_SOURCE || option == OPTION_RENAME);
+    return spec->commands & FOR(DIFF) && option != OPTION_PUSHDOWN &&
+           (is_input || spec->group == GROUP_SOURCE || option == OPTION_RENAME);
 }
 
 static bool give_option(struct options *options, const char *pair, struct error *err)

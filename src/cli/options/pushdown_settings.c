@@ -22,7 +22,8 @@ static bool read_mode(const struct options *options, enum pushdown_mode *out, st
     const char *text = options_text(options, OPTION_PUSHDOWN);
     int found = text_find(words, bytes_of(text));
     *out = found >= 0 ? (enum pushdown_mode)found : PUSHDOWN_COLUMN;
-    return found >= 0 || (strncmp(text, COLUMN_PREFIX, strlen(COLUMN_PREFIX)) == 0 && text[strlen(COLUMN_PREFIX)]) ||
+    return found >= 0 ||
+           (strncmp(text, COLUMN_PREFIX, strlen(COLUMN_PREFIX)) == 0 && text[strlen(COLUMN_PREFIX)]) ||
            error_set(err, ERROR_USAGE, "--pushdown takes off, hash, xmin or column:NAME, not '%s'", text);
 }
 
@@ -33,7 +34,8 @@ static void add_source_name(const struct options *options, const char *given, st
     struct arena arena = {0};
     struct bytes name = name_parse(bytes_of(given), &arena).whole, found = name, from, to;
     for (size_t i = 0; i < renames->count; i++)
-        if (name_split_pair(bytes_of(renames->items[i]), &from, &to) && bytes_equal(name_parse(to, &arena).whole, name))
+        if (name_split_pair(bytes_of(renames->items[i]), &from, &to) &&
+            bytes_equal(name_parse(to, &arena).whole, name))
             found = name_parse(from, &arena).whole;
     strings_add(out, found);
     arena_free(&arena);
@@ -76,8 +78,10 @@ static void describe_settings(const struct options *options, struct buffer *out)
     for (enum option option = 0; option < OPTION_COUNT; option++) {
         enum group group = option_specs[option].group;
         bool is_of_one_read = option == OPTION_ID || option == OPTION_AS_OF || option == OPTION_EXPECT_ROWS ||
-                              option == OPTION_OLD || option == OPTION_NEW || option_specs[option].takes == TAKES_SECRET;
-        if ((group == GROUP_INPUT || group == GROUP_COMPARISON) && !is_of_one_read && options_given(options, option))
+                              option == OPTION_OLD || option == OPTION_NEW ||
+                              option_specs[option].takes == TAKES_SECRET;
+        if ((group == GROUP_INPUT || group == GROUP_COMPARISON) && !is_of_one_read &&
+            options_given(options, option))
             add_option(options, option, out);
     }
 }
@@ -102,7 +106,8 @@ static const char *find_stream_obstacle(const struct options *options, const str
         return "with --mask, since a stored fingerprint would let a guess of a masked value be checked";
     /* A row that the state lacks could then take the place of another with the same key and version. */
     if (terms->mode == PUSHDOWN_COLUMN && !terms->key_is_primary &&
-        (drops_duplicates(options) || options_given(options, OPTION_WHERE) || is_choice(options, OPTION_BAD_ROWS, "skip")))
+        (drops_duplicates(options) || options_given(options, OPTION_WHERE) ||
+         is_choice(options, OPTION_BAD_ROWS, "skip")))
         return "with --duplicates, --where or --bad-rows skip, unless the key is the table's primary key";
     return find_obstacle(options);
 }
@@ -124,10 +129,11 @@ bool pushdown_settings_open(const struct options *options, const struct query_op
         add_source_name(options, options_text(options, OPTION_PUSHDOWN) + strlen(COLUMN_PREFIX), &version);
         terms.version_column = version.items[0];
     }
-    struct pushdown_options chosen = {.query = *query,
-                                      .label = options_table(options) ? options_table(options)->label : "--query",
-                                      .full_every_ms = options_number(options, OPTION_FULL_EVERY),
-                                      .memory_bytes = (size_t)options_number(options, OPTION_MEMORY) / MEMORY_SHARE};
+    struct pushdown_options chosen = {
+        .query = *query,
+        .label = options_table(options) ? options_table(options)->label : "--query",
+        .full_every_ms = options_number(options, OPTION_FULL_EVERY),
+        .memory_bytes = (size_t)options_number(options, OPTION_MEMORY) / MEMORY_SHARE};
     chosen.query.terms = &terms;
     const char *obstacle = find_stream_obstacle(options, &terms);
     if (obstacle)
@@ -166,7 +172,8 @@ static const char *find_pair_obstacle(const struct options *older, const struct 
         return "when --old or --new gives a side more than its table or query";
     if (options_given(newer, OPTION_WHERE) || options_given(older, OPTION_EXPECT_ROWS) ||
         options_given(newer, OPTION_EXPECT_ROWS) || drops_duplicates(newer) || alters_key(newer))
-        return "with --where, --expect-rows, --duplicates or a rule that alters the key, which need every row";
+        return "with --where, --expect-rows, --duplicates or a rule that alters the key, which need every "
+               "row";
     return find_obstacle(newer);
 }
 
@@ -180,8 +187,10 @@ bool pushdown_settings_pair(const struct options *older, const struct options *n
     if (mode == PUSHDOWN_OFF)
         return true;
     if (mode != PUSHDOWN_HASH)
-        return error_set(err, ERROR_USAGE, "diff takes only --pushdown hash, since a version means nothing in another table");
-    const char *obstacle = are_databases ? find_pair_obstacle(older, newer) : "unless both sides are databases";
+        return error_set(err, ERROR_USAGE,
+                         "diff takes only --pushdown hash, since a version means nothing in another table");
+    const char *obstacle =
+        are_databases ? find_pair_obstacle(older, newer) : "unless both sides are databases";
     if (obstacle)
         log_warning("--pushdown has no effect %s", obstacle);
     while (!obstacle && !*seed)
@@ -189,8 +198,8 @@ bool pushdown_settings_pair(const struct options *older, const struct options *n
     return true;
 }
 
-bool pushdown_settings_open_side(const struct options *options, const struct query_options *query, uint64_t seed,
-                                 struct source **out, struct error *err)
+bool pushdown_settings_open_side(const struct options *options, const struct query_options *query,
+                                 uint64_t seed, struct source **out, struct error *err)
 {
     struct pushdown_terms terms = {.mode = PUSHDOWN_HASH, .shared_seed = seed};
     struct query_options with_terms = *query;

@@ -15,5 +15,5 @@ bool pushdown_settings_pair(const struct options *older, const struct options *n
                             uint64_t *seed, struct error *err);
 
 /* The source of one such side. */
-bool pushdown_settings_open_side(const struct options *options, const struct query_options *query, uint64_t seed,
-                                 struct source **out, struct error *err);
+bool pushdown_settings_open_side(const struct options *options, const struct query_options *query,
+                                 uint64_t seed, struct source **out, struct error *err);

@@ -108,7 +108,16 @@ class Polled:
 
     def __init__(self, snapcdc, url, *options):
         self._snapcdc, self._state = snapcdc, snapcdc.directory / unique("state")
-        self._command = ("capture", "--source", url, "--state", self._state, "--report", f"{self._state}.report", *options)
+        self._command = (
+            "capture",
+            "--source",
+            url,
+            "--state",
+            self._state,
+            "--report",
+            f"{self._state}.report",
+            *options,
+        )
         self.table, self.events, self.report, self.stderr = {}, [], {}, ""
 
     def __call__(self, *options, **settings):
