@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <string.h>
 
+typedef unsigned __int128 uint128;
+
 /* Not terminated. Where a value can be absent, a NULL `data` means so. */
 struct bytes {
     const char *data;

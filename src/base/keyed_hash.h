@@ -1,9 +1,10 @@
-/* A hash for rows that are compared within one process, and whose hashes are never stored.
+/* A fast hash for comparing rows: their raw bytes, and their values where no state is kept.
  *
  * It is NH on 64-bit words, from "UMAC: Fast and Secure Message Authentication" (Black and others, 1999).
  * Two different messages, even ones made to collide, get the same hash under at most one random key in
  * 2^63. That takes a multiplication for every 16 bytes. The libraries' keyed hashes cost more to set up
- * for each message than this does in all. The proof needs the key and the hashes to stay secret. */
+ * for each message than this does in all, and XXH3 with a secret has no such bound. The proof needs the key
+ * and the hashes to stay secret. */
 #pragma once
 
 #include "base/bytes.h"
@@ -17,5 +18,6 @@ struct hash_key {
 /* A random one, which the caller frees. */
 struct hash_key *hash_key_new(void);
 
-/* `data` is followed by BUFFER_SLACK_BYTES. For a message as long as the key, its SHA-256 stands in. */
-void keyed_hash(const struct hash_key *key, struct bytes data, char hash[KEYED_HASH_BYTES]);
+/* `data` is followed by BUFFER_SLACK_BYTES, unless it is empty. For a message as long as the key, its SHA-256
+ * stands in. */
+uint128 keyed_hash(const struct hash_key *key, struct bytes data);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -38,6 +39,17 @@ void *memory_grow(void *array, size_t *capacity, size_t needed, size_t size)
         return array;
     *capacity = MAX_OF(needed, *capacity * 2 + 4);
     return memory_resize(array, *capacity, size);
+}
+
+void *memory_map(size_t size, struct error *err)
+{
+    void *memory =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory != MAP_FAILED)
+        return memory;
+    error_errno(err, "cannot reserve %zu MiB of memory", size / MIB);
+    error_put_hint(err, "lower --memory");
+    return NULL;
 }
 
 void memory_return_large_blocks(void)

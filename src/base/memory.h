@@ -31,6 +31,12 @@ __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t count, 
 /* Returns the array, moved if need be, with room for at least `needed` elements. */
 __attribute__((returns_nonnull)) void *memory_grow(void *array, size_t *capacity, size_t needed, size_t size);
 
+struct error;
+
+/* Zeroed pages that take no memory until they are touched, for munmap() to release. Its size follows
+ * --memory, so it alone fails, with NULL. */
+void *memory_map(size_t size, struct error *err);
+
 /* From now on, freeing a large block gives it back to the system. Otherwise malloc keeps up to 64 MiB for
  * each thread, which is faster. */
 void memory_return_large_blocks(void);

@@ -1,9 +1,9 @@
 /* How rows get in: a source splits its input into batches, one at a time, and
  * decoders turn batches into rows on every core.
  *
- * Most rows are decoded once and forgotten. The few that changed are decoded
- * again from their raw bytes, so a row's span must be a batch in its own right,
- * and so must two neighbouring batches of one codec when joined. */
+ * Most rows are never decoded, since their bytes are known, or are decoded once and forgotten. The few that
+ * changed are decoded again from their raw bytes, so a row's span must be a batch in its own right, and so
+ * must two neighbouring batches of one codec when joined. */
 #pragma once
 
 #include "base/buffer.h"
@@ -40,7 +40,19 @@ struct source {
 struct codec {
     struct decoder *(*open)(const struct codec *codec);
     const struct shape *shape; /* declared for all its rows, even if there are none; or NULL */
-    bool rows_know_place;      /* as records do; a line's is counted from the start of its batch */
+
+    /* Appends all that decides how it decodes a row, apart from the row's shape and the options. It may be
+     * NULL if its decoders have no split(). */
+    void (*describe)(const struct codec *codec, struct buffer *out);
+    bool rows_know_place; /* as records do; a line's is counted from the start of its batch */
+};
+
+/* A row that was found without decoding it. It may turn out to be a blank line, or several rows. */
+struct raw_row {
+    struct bytes span;    /* with `first`, a batch in its own right */
+    struct bytes content; /* all of `span` that its cells come from; NULL data if they depend on more */
+    uint64_t first;
+    const struct shape *shape; /* its header or schema, or NULL */
 };
 
 enum decoded {
@@ -56,6 +68,11 @@ struct decoder {
     /* `data` is followed by BUFFER_SLACK_BYTES, is never written to, and outlives its rows. */
     void (*start)(struct decoder *decoder, struct bytes data, uint64_t first);
     enum decoded (*next)(struct decoder *decoder, struct row *row, struct error *err);
+
+    /* Takes up to `most` rows from the front of *rest, which is the end of a batch, and returns how many.
+     * *first is the `first` of *rest as a batch. May be NULL, and then every row is decoded. */
+    size_t (*split)(struct decoder *decoder, struct bytes *rest, uint64_t *first, struct raw_row *rows,
+                    size_t most);
 
     /* After DECODED_BAD: the next way that the row's trusted cells may have been meant. False if there
      * is no other. May be NULL. */

@@ -28,7 +28,7 @@ static bool make_plan(const struct comparison *comparison, struct outcome *out, 
               collector_open(sides[SIDE_OLD].pipeline, &out->meta, NULL, &older, err) &&
               collector_read(older, sides[SIDE_OLD].source, err) &&
               collector_reference(older, &request.reference, &out->meta, err) &&
-              collector_open(sides[SIDE_NEW].pipeline, &out->meta, NULL, &newer, err) &&
+              collector_open(sides[SIDE_NEW].pipeline, &out->meta, request.reference, &newer, err) &&
               collector_follow(newer, older, err) && collector_read(newer, sides[SIDE_NEW].source, err) &&
               plan_build(newer, &request, &out->plan, err);
     if (ok) {

@@ -55,21 +55,11 @@ static bool write_run(struct bin_set *bin_set, struct error *err)
     return ok;
 }
 
-static bool map_memory(struct bin_set *bin_set, struct error *err)
-{
-    void *memory = mmap(NULL, bin_set->memory_bytes, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED) {
-        error_errno(err, "cannot reserve %zu MiB of memory", bin_set->memory_bytes / MIB);
-        return error_hint(err, "lower --memory");
-    }
-    bin_set->memory = memory;
-    return true;
-}
-
 OUT_OF_LINE bool bin_set_add_page(struct bin_set *bin_set, struct bin *bin, struct error *err)
 {
-    if ((!bin_set->memory && !map_memory(bin_set, err)) ||
+    if (!bin_set->memory)
+        bin_set->memory = memory_map(bin_set->memory_bytes, err);
+    if (!bin_set->memory ||
         (bin_set->used_bytes + PAGE_BYTES > bin_set->memory_bytes && !write_run(bin_set, err)))
         return false;
     /* Huge pages save most page faults, but would cost a small snapshot megabytes. */

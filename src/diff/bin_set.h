@@ -24,6 +24,12 @@ _Static_assert(24 + LIMIT_KEY_BYTES + DIGEST_MAX_BYTES + FINGERPRINT_MAX_BYTES +
                    ITEM_MAX_BYTES,
                "an item fits");
 
+/* The positions that fall into these bins. */
+static inline struct position_range range_of_bins(uint64_t scope, size_t first, size_t last)
+{
+    return range_in_scope(scope, (uint64_t)first << BIN_SHIFT, ((uint64_t)(last + 1) << BIN_SHIFT) - 1);
+}
+
 enum item_kind {
     ITEM_ROW,         /* `extra` is the row's hash */
     ITEM_SKIPPED_KEY, /* the key of a bad row, which keeps its state */

@@ -1,37 +1,17 @@
-/* Threads take turns to read a batch, each into its own buffer, and then work side by side. */
 #include "diff/collect_internal.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/stop.h"
-#include "base/threads.h"
 #include "diff/dedup.h"
 
 enum { THREAD_MIN_BYTES = 12 * 1024 * 1024, BIN_SET_PERCENT = 75, SORT_PERCENT = 20, COPIES_PERCENT = 5 };
 
 /* A row is huge from this fraction of the memory, and large if one on each thread would add up to that. */
-enum { HUGE_ROW_SHARE = 64, LARGE_ROW_MIN_BYTES = BATCH_BYTES / 2, LARGE_BATCH_MIN_BYTES = 2 * BATCH_BYTES };
+enum { HUGE_ROW_SHARE = 64, LARGE_ROW_MIN_BYTES = BATCH_BYTES / 2 };
 
-struct reading {
-    struct collector *collector;
-    struct source *source;
-    pthread_mutex_t source_lock; /* over the next two, and the archive */
-    bool ended;
-    uint64_t batches;
-
-    pthread_mutex_t lock; /* over the rest */
-    pthread_cond_t turn_changed;
-    uint64_t turn;     /* the batch whose rows the tap takes next */
-    uint64_t finished; /* batches */
-    uint64_t rows;
-    struct first_failure failure;
-    bool lacked_key;
-};
-
-/* The rows that the merge reads again, as 1 << op, where the op is what the store as it stands would make. */
+/* The rows that the join reads again, as 1 << op, where the op is what the store as it stands would make. */
 static unsigned ops_read_again(const struct pipeline *pipeline, enum reset reset)
 {
     unsigned ops = reset == RESET_BASELINE ? 0 : pipeline->policy.emit;
@@ -40,12 +20,11 @@ static unsigned ops_read_again(const struct pipeline *pipeline, enum reset reset
     return reset != RESET_NONE && ops & 1U << OP_NEW ? ~0U : ops;
 }
 
-/* Whether a row that is known to be identical needs nothing but to be counted. */
-static bool may_leave_out_rows(const struct pipeline *pipeline, const struct stream_meta *meta)
+/* For each thread. The table of fingerprints has its memory first. */
+static size_t memory_share(const struct collector *collector, size_t percent)
 {
-    return pipeline->rules.key.count && !pipeline->rules.key_from_content && !pipeline->rules.watermark &&
-           !rules_have_masks(&pipeline->rules) && !(pipeline->policy.emit & 1U << OP_IDENTICAL) &&
-           stream_meta_reset_for(meta, pipeline) == RESET_NONE;
+    return (collector->pipeline->workspace.memory_bytes - collector->unchanged.table_bytes) / 100 * percent /
+           collector->thread_count;
 }
 
 static void open_threads(struct collector *collector)
@@ -57,8 +36,7 @@ static void open_threads(struct collector *collector)
         thread->collector = collector;
         thread->hash_batch = (struct hash_batch){.bin_set = &thread->bin_set, .pipeline = pipeline};
         collector->bin_sets[i] = &thread->bin_set;
-        bin_set_init(&thread->bin_set, workspace->dir,
-                     workspace->memory_bytes / 100 * BIN_SET_PERCENT / collector->thread_count);
+        bin_set_init(&thread->bin_set, workspace->dir, memory_share(collector, BIN_SET_PERCENT));
     }
 }
 
@@ -71,10 +49,13 @@ bool collector_open(const struct pipeline *pipeline, const struct stream_meta *m
     bool same_settings = json_equal(settings, meta->settings);
     json_decref(settings);
     *collector = (struct collector){
-        .reference = {.open = collector_open_cursor, .is_snapshot = true},
+        .reference = {.open = collector_open_cursor,
+                      .open_unordered = collector_open_unordered_cursor,
+                      .is_snapshot = true},
         .pipeline = pipeline,
         .tap_backlog = spool_new(workspace->dir, NULL),
-        .store = pipeline->rules.key.count ? store : NULL, /* rows with no key are read in their own order */
+        /* Rows with no key are read in their own order, and a snapshot cannot look one key up. */
+        .store = pipeline->rules.key.count && store && !store->is_snapshot ? store : NULL,
         .ops_read_again = ops_read_again(pipeline, stream_meta_reset_for(meta, pipeline)),
         .raw_input.copy = spool_new(workspace->dir, NULL),
         .watermark =
@@ -90,12 +71,11 @@ bool collector_open(const struct pipeline *pipeline, const struct stream_meta *m
     collector->threads = memory_new(collector->thread_count, sizeof(void *));
     collector->bin_sets = memory_new(collector->thread_count + 1, sizeof(void *));
     bin_set_init(&collector->copies, workspace->dir, workspace->memory_bytes / 100 * COPIES_PERCENT);
+    bool ok = compiled_rules_compile(&pipeline->rules, &meta->columns, &collector->compiled, err);
+    if (ok)
+        unchanged_open(&collector->unchanged, pipeline, meta, store, collector->compiled.start[RULE_COUNT]);
     open_threads(collector);
-    if (same_settings && may_leave_out_rows(pipeline, meta))
-        collector->unchanged =
-            (struct unchanged){.stored = {.keys = meta->state.count, .note = json_incref(meta->source_note)},
-                               .reference = store};
-    if (!compiled_rules_compile(&pipeline->rules, &meta->columns, &collector->compiled, err)) {
+    if (!ok) {
         collector_close(collector);
         return false;
     }
@@ -105,7 +85,7 @@ bool collector_open(const struct pipeline *pipeline, const struct stream_meta *m
 
 size_t collector_sort_bytes(const struct collector *collector)
 {
-    return collector->pipeline->workspace.memory_bytes / 100 * SORT_PERCENT / collector->thread_count;
+    return memory_share(collector, SORT_PERCENT);
 }
 
 static void collect_stats_free(struct collect_stats *stats)
@@ -124,7 +104,6 @@ static void free_rows(struct collector *collector)
         collect_stats_free(&thread->stats);
         free(thread);
     }
-    inference_free(&collector->inference);
     collect_stats_free(&collector->stats);
     collector->stats = (struct collect_stats){0};
 }
@@ -138,8 +117,9 @@ void collector_close(struct collector *collector)
     free(collector->bin_sets);
     bin_set_free(&collector->copies);
     free(collector->large_row_lock);
+    inference_free(&collector->inference);
     inference_free(&collector->declared);
-    json_decref((json_t *)collector->unchanged.stored.note);
+    unchanged_close(&collector->unchanged);
     raw_input_free(&collector->raw_input);
     spool_free(&collector->tap_backlog);
     compiled_rules_free(&collector->compiled);
@@ -150,6 +130,11 @@ void collector_close(struct collector *collector)
 void collector_tap(struct collector *collector, const struct collect_tap *tap)
 {
     collector->tap = *tap;
+    if (tap->take_rows || tap->check_key) { /* it must see every row */
+        unchanged_disable(&collector->unchanged);
+        free(collector->unchanged.key);
+        collector->unchanged.key = NULL;
+    }
     collector->compiled.as_input = tap->take_rows != NULL;
 }
 
@@ -179,189 +164,32 @@ bool collector_follow(struct collector *collector, struct collector *older, stru
     return collector_check_names(older, RULE_COUNT, err);
 }
 
-/* Of several failures the one earliest in the input is kept, so that the error does not depend on the
- * threads' timing. */
-static void fail(struct reading *reading, const struct collect_thread *thread, uint64_t address,
-                 const struct error *err)
+static uint64_t fingerprint_sum(const struct collector *collector)
 {
-    pthread_mutex_lock(&reading->lock);
-    if (!reading->failure.count || address < reading->failure.address) {
-        reading->failure = (struct first_failure){1, address, *err};
-        reading->lacked_key = thread->lacked_key;
-    }
-    pthread_cond_broadcast(&reading->turn_changed);
-    pthread_mutex_unlock(&reading->lock);
-}
-
-/* Returns false once there is nothing more to do. */
-static bool finish_batch(struct reading *reading, uint64_t rows)
-{
-    pthread_mutex_lock(&reading->lock);
-    bool failed = reading->failure.count;
-    reading->finished++;
-    reading->rows += rows;
-    if (rows)
-        log_progress("read %" PRIu64 " rows", reading->rows);
-    pthread_cond_broadcast(&reading->turn_changed);
-    pthread_mutex_unlock(&reading->lock);
-    return !failed;
-}
-
-static void learn_spellings(struct collector *collector, const struct codec *codec)
-{
-    if (codec != collector->last_codec && codec->shape && codec->shape->caseless) {
-        if (!collector->last_codec)
-            compiled_rules_respell(&collector->compiled);
-        compiled_rules_learn(&collector->compiled, codec->shape);
-    }
-    collector->last_codec = codec;
-}
-
-/* With the source's lock. */
-static bool take_batch(struct reading *reading, struct collect_thread *thread, struct batch_ref *ref,
-                       uint64_t *number)
-{
-    struct raw_input *raw_input = &reading->collector->raw_input;
-    struct batch *batch = &thread->batch;
-    struct error err;
-    *batch = (struct batch){.data = batch->data, .fd = -1};
-    batch->data.size = 0;
-    if (reading->ended)
-        return false;
-    bool ok = stop_check(&err) && reading->source->next(reading->source, batch, &err) &&
-              (!batch->codec || raw_input_add(raw_input, batch, ref, &err));
-    if (!ok && rules_have_masks(&reading->collector->pipeline->rules))
-        mask_quoted_text(&err);
-    if (!ok)
-        fail(reading, thread, raw_input->size, &err);
-    reading->ended = !ok || !batch->codec;
-    if (!reading->ended)
-        learn_spellings(reading->collector, batch->codec);
-    *number = reading->batches++;
-    return !reading->ended;
-}
-
-static bool pass_to_tap(struct reading *reading, struct collect_thread *thread, uint64_t number,
-                        struct error *err)
-{
-    pthread_mutex_lock(&reading->lock);
-    while (reading->turn != number && !reading->failure.count)
-        pthread_cond_wait(&reading->turn_changed, &reading->lock);
-    bool wanted = !reading->failure.count;
-    pthread_mutex_unlock(&reading->lock);
-    if (wanted && !collector_pass_to_tap(reading->collector, thread, err))
-        return false;
-    thread->tapped.size = 0;
-    pthread_mutex_lock(&reading->lock);
-    reading->turn++;
-    pthread_cond_broadcast(&reading->turn_changed);
-    pthread_mutex_unlock(&reading->lock);
-    return true;
-}
-
-/* Returns false once there is nothing more to do. */
-static bool read_batch(struct reading *reading, struct collect_thread *thread, const struct batch_ref *ref,
-                       uint64_t number)
-{
-    struct collector *collector = reading->collector;
-    struct error err;
-    uint64_t at = ref->address, rows_before = thread->stats.rows, carried = thread->hash_batch.carried;
-    bool ok = collect_batch(thread, ref->address, &at, &err);
-    uint64_t rows = thread->stats.rows - rows_before;
-    bool needs_copy = thread->hash_batch.carried - carried < rows || !thread->batch.codec->rows_know_place;
-    if (!ok || (needs_copy && !raw_input_fill(&collector->raw_input, ref, &err)) ||
-        (collector->tap.take_rows && !pass_to_tap(reading, thread, number, &err)))
-        fail(reading, thread, at, &err);
-    return finish_batch(reading, rows);
-}
-
-/* Spills the bins of both sides of a comparison, while no thread uses them. Small ones stay in memory. */
-static bool spill_bin_sets(struct collector *collector, struct error *err)
-{
-    for (; collector; collector = collector->older)
-        for (size_t i = 0; i < collector->thread_count; i++)
-            if (collector->bin_sets[i]->used_bytes >= MIB && !bin_set_park(collector->bin_sets[i], err))
-                return false;
-    return true;
-}
-
-/* With the source's lock, so that no later batch is read meanwhile. */
-static bool read_large_batch(struct reading *reading, struct collect_thread *thread,
-                             const struct batch_ref *ref, uint64_t number)
-{
-    struct collector *collector = reading->collector;
-    struct error err;
-    memory_return_large_blocks();
-    if (thread->batch.data.size > collector->huge_row_bytes) {
-        collector->has_huge_row = true;
-        pthread_mutex_lock(&reading->lock);
-        while (reading->finished < number)
-            pthread_cond_wait(&reading->turn_changed, &reading->lock);
-        pthread_mutex_unlock(&reading->lock);
-        if (!spill_bin_sets(collector, &err)) {
-            fail(reading, thread, ref->address, &err);
-            return finish_batch(reading, 0);
-        }
-    }
-    bool goes_on = read_batch(reading, thread, ref, number);
-    collect_thread_release(thread);
-    return goes_on;
-}
-
-static void read_batches(void *context, size_t index)
-{
-    struct reading *reading = context;
-    struct collector *collector = reading->collector;
-    struct collect_thread *thread = collector->threads[index];
-    struct batch_ref ref = {0};
-    uint64_t number = 0;
-    change_sampler_begin(&thread->hash_batch.sampler, collector->store, collector->ops_read_again);
-    for (bool goes_on = true; goes_on;) {
-        pthread_mutex_lock(&reading->source_lock);
-        goes_on = take_batch(reading, thread, &ref, &number);
-        bool is_large =
-            goes_on && thread->batch.data.size > MAX_OF(collector->large_row_bytes, LARGE_BATCH_MIN_BYTES);
-        if (is_large)
-            goes_on = read_large_batch(reading, thread, &ref, number);
-        pthread_mutex_unlock(&reading->source_lock);
-        if (goes_on && !is_large)
-            goes_on = read_batch(reading, thread, &ref, number);
-    }
-    change_sampler_end(&thread->hash_batch.sampler);
-}
-
-bool collector_read(struct collector *collector, struct source *source, struct error *err)
-{
-    struct reading reading = {.collector = collector,
-                              .source = source,
-                              .source_lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
-                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .turn_changed = PTHREAD_COND_INITIALIZER,
-                              .rows = collector_rows(collector)};
-    if (!unchanged_begin(&collector->unchanged, source, err))
-        return false;
-    threads_run(collector->thread_count, read_batches, &reading);
-    unchanged_end(&collector->unchanged, source);
-    log_progress_end();
-    if (!reading.failure.count)
-        return !collector->has_huge_row || spill_bin_sets(collector, err);
-    if (reading.lacked_key && collector->names_must_exist) {
-        collector_end(collector);
-        if (!collector_check_names(collector, RULE_KEY, err))
-            return false;
-    }
-    *err = reading.failure.err;
-    return false;
+    uint64_t sum = 0;
+    for (size_t i = 0; i < collector->thread_count; i++)
+        sum += collector->threads[i]->stats.fingerprint_sum;
+    return sum;
 }
 
 bool collector_read_again(struct collector *collector, struct error *err)
 {
-    log_debug("reading the snapshot again, with no row left out");
+    struct unchanged *unchanged = &collector->unchanged;
+    const uint64_t sum = fingerprint_sum(collector);
+    log_debug("%s: reading the snapshot again, with no row left out", collector->pipeline->stream);
     free_rows(collector);
+    inference_forget_columns(&collector->inference);
+    unchanged_disable(unchanged);
     open_threads(collector);
-    collector->unchanged.reference = NULL;
-    collector->unchanged.rows = 0;
-    return collector_read(collector, collector->unchanged.source, err);
+    if (unchanged->source)
+        return collector_read(collector, unchanged->source, err);
+    return collector_read_raw_input(collector, err) &&
+           (fingerprint_sum(collector) == sum || raw_input_refuse_changed(err));
+}
+
+bool collector_decode_all(struct collector *collector, struct error *err)
+{
+    return !collector->unchanged.rows || collector_read_again(collector, err);
 }
 
 bool collector_declare(struct collector *collector, const struct shape *shape, struct error *err)
@@ -382,12 +210,13 @@ bool collector_park(struct collector *collector, struct error *err)
         if (!bin_set_park(collector->bin_sets[i], err))
             return false;
     }
-    return !collector->raw_input.copy.size || spool_to_disk(&collector->raw_input.copy, err);
+    return (!collector->raw_input.copy.size || spool_to_disk(&collector->raw_input.copy, err)) &&
+           fingerprint_table_park(&collector->unchanged.table, collector->pipeline->workspace.dir, err);
 }
 
 uint64_t collector_rows(const struct collector *collector)
 {
-    uint64_t rows = collector->unchanged.rows;
+    uint64_t rows = collector->unchanged.source ? collector->unchanged.rows : 0;
     for (size_t i = 0; i < collector->thread_count; i++)
         rows += collector->threads[i]->stats.rows;
     return rows;
@@ -418,6 +247,7 @@ bool collector_reference(struct collector *collector, struct reference **out, st
     *meta = (struct stream_meta){.settings = rules_to_json(&collector->pipeline->rules),
                                  .state.count = collector->stats.rows};
     inference_columns(&collector->inference, &meta->columns);
+    meta->fingerprint_basis = collector_fingerprint_basis(collector, &meta->columns);
     *out = &collector->reference;
     return collector_check_rows(collector, err) && collector_number_copies(collector, err);
 }

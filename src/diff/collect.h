@@ -10,7 +10,7 @@
 struct collector;
 
 /* Copies the spelling of names and the watermark from `meta`. The pipeline outlives the collector, and so
- * does the store that the snapshot will be compared with, which may be NULL. */
+ * does the store or older snapshot that the snapshot will be compared with, which may be NULL. */
 bool collector_open(const struct pipeline *pipeline, const struct stream_meta *meta, struct reference *store,
                     struct collector **out, struct error *err);
 void collector_close(struct collector *collector); /* accepts NULL */
@@ -29,7 +29,11 @@ bool collector_park(struct collector *collector, struct error *err);
 /* Rows read so far, good and bad. */
 uint64_t collector_rows(const struct collector *collector);
 
-/* A digest of those rows that ignores their order, so it is equal for two readings of one snapshot. */
+/* If any rows were skipped as unchanged, decodes them after all. */
+bool collector_decode_all(struct collector *collector, struct error *err);
+
+/* After that: a digest of those rows that ignores their order, so it is equal for two readings of one
+ * snapshot. */
 uint64_t collector_digest(const struct collector *collector);
 
 /* Once the reading has ended: how many rows were skipped as bad, and a checksum of their bytes. */

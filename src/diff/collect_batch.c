@@ -93,7 +93,7 @@ static bool tap_row(struct collect_thread *thread, struct bytes key, struct erro
 }
 
 static bool bin_row(struct collect_thread *thread, struct decoder *decoder, const struct encoded_row *encoded,
-                    uint64_t address, bool is_fresh, struct error *err)
+                    struct bytes fingerprint, uint64_t address, bool is_fresh, struct error *err)
 {
     const struct collector *collector = thread->collector;
     if (encoded->key.size && collector->tap.check_key &&
@@ -101,11 +101,11 @@ static bool bin_row(struct collect_thread *thread, struct decoder *decoder, cons
         return error_wrap(err, "%s", place_of(thread, decoder));
     thread->stats.below_watermark += !is_fresh;
     bool is_wanted = is_fresh && (encoded->key.size || !collector->tap.take_rows);
-    return hash_batch_add(&thread->hash_batch, encoded, decoder, address, is_wanted, err);
+    return hash_batch_add(&thread->hash_batch, encoded, decoder, fingerprint, address, is_wanted, err);
 }
 
 /* If no later row has the key's column either, the error is a misspelt --key rather than a bad row. */
-static void infer_remaining_rows(struct collect_thread *thread, struct decoder *decoder, uint64_t address)
+void collect_infer_remaining_rows(struct collect_thread *thread, struct decoder *decoder, uint64_t address)
 {
     struct row row = {0};
     struct encoded_row encoded;
@@ -131,25 +131,26 @@ static bool reject_row(struct collect_thread *thread, struct decoder *decoder,
         error_put_hint(err, "nothing was published; %s, or pass --bad-rows skip", remedy);
     thread->lacked_key = encoded->lacks_key;
     if (encoded->lacks_key)
-        infer_remaining_rows(thread, decoder, address);
+        collect_infer_remaining_rows(thread, decoder, address);
     return false;
 }
 
-bool collect_batch(struct collect_thread *thread, uint64_t address, uint64_t *at, struct error *err)
+/* Whether skipping this row next time would lose nothing. A short row is counted in a warning. */
+static bool takes_fingerprint(const struct raw_row *raw, const struct decoder *decoder, const struct row *row)
+{
+    bool is_declared = row->shape->columns.count && row->shape->columns.items[0].declared;
+    return raw->content.data && raw->span.size == decoder->span.size && !row->was_short &&
+           (raw->shape ? row->shape == raw->shape : !is_declared);
+}
+
+bool collect_rows(struct collect_thread *thread, struct decoder *decoder, const struct raw_row *raw,
+                  struct bytes fingerprint, uint64_t address, uint64_t *at, struct error *err)
 {
     const struct collector *collector = thread->collector;
     const struct pipeline *pipeline = collector->pipeline;
     const struct batch *batch = &thread->batch;
-    if (!thread->encoder)
-        thread->encoder = row_encoder_new(&collector->compiled, &thread->inference);
-    if (batch->codec->shape)
-        row_encoder_meet(thread->encoder, batch->codec->shape, address);
-    if (!batch->data.size)
-        return true;
-    struct decoder *decoder = decoders_get(&thread->decoders, batch->codec);
     struct row row = {0};
     struct encoded_row encoded;
-    decoder->start(decoder, buffer_bytes(&batch->data), batch->first);
     for (enum decoded outcome; (outcome = decoder->next(decoder, &row, err)) != DECODED_END;) {
         if (outcome != DECODED_ROW && rules_have_masks(&pipeline->rules))
             mask_quoted_text(err);
@@ -157,6 +158,7 @@ bool collect_batch(struct collect_thread *thread, uint64_t address, uint64_t *at
             return error_wrap(err, "%s", place_of(thread, decoder));
         *at = address + (uint64_t)(decoder->span.data - batch->data.data);
         thread->stats.rows++;
+        thread->follows_bad_row = outcome == DECODED_BAD;
         struct buffer *text = hash_batch_next(&thread->hash_batch);
         if (outcome == DECODED_BAD)
             row_encoder_bad_row(thread->encoder, &row, *at, text, &encoded);
@@ -180,17 +182,40 @@ bool collect_batch(struct collect_thread *thread, uint64_t address, uint64_t *at
             return reject_row(thread, decoder, &encoded, *at, err);
         if (is_good && row.was_short)
             note_failure(thread, &thread->stats.padded, decoder, *at, &(struct error){0});
-        if (!(is_good ? bin_row(thread, decoder, &encoded, *at, is_fresh, err)
-                      : skip_bad_row(thread, decoder, &row, encoded.key, *at, err)))
+        if (!(is_good
+                  ? bin_row(thread, decoder, &encoded,
+                            raw && takes_fingerprint(raw, decoder, &row) ? fingerprint : decoder->fingerprint,
+                            *at, is_fresh, err)
+                  : skip_bad_row(thread, decoder, &row, encoded.key, *at, err)))
             return false;
     }
-    return hash_batch_flush(&thread->hash_batch, err);
+    return true;
+}
+
+bool collect_batch(struct collect_thread *thread, uint64_t address, uint64_t *at, struct error *err)
+{
+    const struct collector *collector = thread->collector;
+    const struct batch *batch = &thread->batch;
+    if (!thread->encoder)
+        thread->encoder = row_encoder_new(&collector->compiled, &thread->inference);
+    if (batch->codec->shape)
+        row_encoder_meet(thread->encoder, batch->codec->shape, address);
+    if (!batch->data.size)
+        return true;
+    struct decoder *decoder = decoders_get(&thread->decoders, batch->codec);
+    if (collector->unchanged.key && decoder->split)
+        return collect_changed_rows(thread, decoder, address, at, err) &&
+               hash_batch_flush(&thread->hash_batch, err);
+    decoder->start(decoder, buffer_bytes(&batch->data), batch->first);
+    return collect_rows(thread, decoder, NULL, (struct bytes){0}, address, at, err) &&
+           hash_batch_flush(&thread->hash_batch, err);
 }
 
 void collect_thread_release(struct collect_thread *thread)
 {
     row_encoder_free(thread->encoder);
     thread->encoder = NULL;
+    thread->tweaks = (struct tweak_cache){0};
     decoders_free(&thread->decoders);
     buffer_free(&thread->batch.data);
     buffer_free(&thread->hash_batch.text);

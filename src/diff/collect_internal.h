@@ -20,11 +20,25 @@ struct first_failure {
 struct collect_stats {
     uint64_t rows;
     uint64_t filtered_out;
+    uint64_t skipped; /* of those rows, the ones whose fingerprints were known */
+    uint64_t fingerprint_sum;
     uint64_t below_watermark;
     uint64_t lost_keys; /* bad rows whose key could not be read */
     uint64_t digest;    /* of bad rows */
     struct first_failure bad, padded;
     struct buffer highest_number, highest_time; /* of the watermark */
+};
+
+enum { TWEAKS_KEPT = 16 };
+
+/* Results of fingerprint_tweak(). */
+struct tweak_cache {
+    struct tweak {
+        const struct codec *codec;
+        uint64_t shape_id;
+        uint128 value;
+    } kept[TWEAKS_KEPT];
+    uint128 current;
 };
 
 /* One thread's part. */
@@ -38,7 +52,10 @@ struct collect_thread {
     struct batch batch;
     struct hash_batch hash_batch;
     struct buffer tapped, scratch;
-    bool lacked_key; /* the row that it failed on had none */
+    struct tweak_cache tweaks;
+    bool
+        follows_bad_row; /* a JSON decoder passes that row's names on with the next, so that one is decoded */
+    bool lacked_key;     /* the row that it failed on had none */
 };
 
 struct collector {
@@ -72,10 +89,23 @@ struct collector {
     struct schema_inference inference;
     struct collect_stats stats;
     bool has_columns;
+    bool has_warned; /* of what the rows lack, on an earlier reading */
 };
 
 /* Collects one batch into the thread's part. If that fails, *at is the row's address. */
 bool collect_batch(struct collect_thread *thread, uint64_t address, uint64_t *at, struct error *err);
+
+/* Collects the rows that the decoder was started on. If that was `raw`, which may be NULL, and it is one good
+ * row, the row gets the fingerprint. `address` is that of the batch. */
+bool collect_rows(struct collect_thread *thread, struct decoder *decoder, const struct raw_row *raw,
+                  struct bytes fingerprint, uint64_t address, uint64_t *at, struct error *err);
+
+/* The same for the thread's whole batch, skipping the rows whose fingerprints are known. */
+bool collect_changed_rows(struct collect_thread *thread, struct decoder *decoder, uint64_t address,
+                          uint64_t *at, struct error *err);
+
+/* Notes only the columns of the decoder's remaining rows. */
+void collect_infer_remaining_rows(struct collect_thread *thread, struct decoder *decoder, uint64_t address);
 
 /* Frees its buffers and decoders, which are allocated again when needed. */
 void collect_thread_release(struct collect_thread *thread);
@@ -84,6 +114,9 @@ void watermark_raise(struct buffer *highest, struct value value);
 
 /* Forgets the rows, and reads the snapshot again with none left out. */
 bool collector_read_again(struct collector *collector, struct error *err);
+
+/* Reads the collector's own raw input as collector_read() reads a source. */
+bool collector_read_raw_input(struct collector *collector, struct error *err);
 
 /* Adds up the threads' parts. */
 void collector_end(struct collector *collector);
@@ -111,8 +144,12 @@ bool collector_refuse_missing_mask(const struct rule *rule, struct error *err);
 bool collector_pass_to_tap(struct collector *collector, const struct collect_thread *thread,
                            struct error *err);
 
+/* Then: the stream's fingerprint_basis once it has these columns, or NULL. The caller frees it. */
+char *collector_fingerprint_basis(const struct collector *collector, const struct columns *columns);
+
 /* What each thread may use to sort. */
 size_t collector_sort_bytes(const struct collector *collector);
 
-/* The open() of `reference`. */
+/* The open() and open_unordered() of `reference`. */
 bool collector_open_cursor(struct reference *reference, struct cursor **out, struct error *err);
+bool collector_open_unordered_cursor(struct reference *reference, struct cursor **out, struct error *err);

@@ -42,7 +42,6 @@ void collector_end(struct collector *collector)
         collect_thread_release(thread);
         collector->has_columns |= thread->inference.count || part->rows > part->bad.count;
         inference_merge(&collector->inference, &thread->inference, collector->compiled.start[RULE_COUNT]);
-        total->rows += part->rows;
         total->filtered_out += part->filtered_out;
         total->below_watermark += part->below_watermark;
         total->digest += part->digest;
@@ -52,7 +51,7 @@ void collector_end(struct collector *collector)
         watermark_raise(&total->highest_number, value_of(VALUE_NUMBER, buffer_bytes(&part->highest_number)));
         watermark_raise(&total->highest_time, value_of(VALUE_TEXT, buffer_bytes(&part->highest_time)));
     }
-    total->rows += collector->unchanged.rows;
+    total->rows = collector_rows(collector);
     apply_declared(collector);
 }
 
@@ -119,8 +118,9 @@ bool collector_check_names(const struct collector *collector, enum rule_kind onl
             return collector_refuse_missing_mask(rule, err);
         if (rule->rule_kind == RULE_MASK)
             continue; /* it holds the snapshot */
-        log_warning("%s: --%s names %s, but no column of this snapshot has that name",
-                    collector->pipeline->stream, rule_options[rule->rule_kind], rule->name.whole.data);
+        if (!collector->has_warned)
+            log_warning("%s: --%s names %s, but no column of this snapshot has that name",
+                        collector->pipeline->stream, rule_options[rule->rule_kind], rule->name.whole.data);
     }
     return true;
 }
@@ -134,6 +134,8 @@ bool collector_check_rows(const struct collector *collector, struct error *err)
                   stats->rows, stats->rows == 1 ? "" : "s", expected);
         return error_hint(err, "nothing was published; export it again, or correct --expect-rows");
     }
+    if (collector->has_warned)
+        return true;
     if (stats->padded.count)
         log_warning("%s%" PRIu64 " short row%s padded with nulls, starting here", stats->padded.err.message,
                     stats->padded.count, stats->padded.count == 1 ? " was" : "s were");
@@ -195,8 +197,8 @@ static void compare_columns(const struct collector *collector, const struct stre
         struct column *column = &summary->columns.items[i];
         const struct inferred_column *before = inference_find(&earlier, column->name);
         /* The rows that a source left out may be the ones that need the earlier type. */
-        if (before && collector->unchanged.rows && column->type.kind == TYPE_TIMESTAMP &&
-            before->column.type.kind == TYPE_TIMESTAMP)
+        if (before && collector->unchanged.source && collector->unchanged.rows &&
+            column->type.kind == TYPE_TIMESTAMP && before->column.type.kind == TYPE_TIMESTAMP)
             column->type.scale = MAX_OF(column->type.scale, before->column.type.scale);
         if (!before)
             strings_add(&summary->columns_added, column->name);
@@ -227,6 +229,17 @@ static bool summarize_watermark(const struct collector *collector, struct plan_s
     return true;
 }
 
+char *collector_fingerprint_basis(const struct collector *collector, const struct columns *columns)
+{
+    unsigned char *traits = memory_new(columns->count, 1);
+    for (size_t i = 0; i < collector->thread_count; i++)
+        column_traits_add(&collector->threads[i]->inference, columns, traits);
+    char *basis =
+        unchanged_next_basis(&collector->unchanged, (struct bytes){(const char *)traits, columns->count});
+    free(traits);
+    return basis;
+}
+
 bool collector_summarize(const struct collector *collector, const struct stream_meta *meta,
                          struct plan_summary *summary, struct error *err)
 {
@@ -240,6 +253,9 @@ bool collector_summarize(const struct collector *collector, const struct stream_
     } else {
         columns_copy(&summary->columns, &meta->columns);
     }
+    /* A column with a new type starts its count of digits afresh, so that may not cover the stored rows. */
+    if (!summary->columns_retyped.count || !collector->unchanged.basis)
+        summary->fingerprint_basis = collector_fingerprint_basis(collector, &summary->columns);
     collector_summarize_masks(collector, meta, summary);
     return summarize_watermark(collector, summary, err);
 }

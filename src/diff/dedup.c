@@ -116,6 +116,9 @@ bool dedup_resolve(struct dedup *dedup, const struct item **item, struct error *
             buffer_set(&dedup->winner, (struct bytes){(const char *)rival, item_size(rival)});
     }
     *item = (const struct item *)dedup->winner.data;
+    /* If the key is repeated next time too, a skipped row would make that snapshot be read twice. */
+    memset((char *)item_fingerprint(*item).data, 0,
+           (*item)->fingerprint_bytes == FINGERPRINT_BYTES ? FINGERPRINT_BYTES : 0);
     return true;
 }
 
@@ -140,6 +143,7 @@ struct snapshot_cursor {
     const struct item *item;
     struct entry entry;
     struct buffer row;
+    bool is_unordered;
 };
 
 static bool seek(struct cursor *cursor, struct position_range range, struct error *err)
@@ -161,7 +165,9 @@ static bool next(struct cursor *cursor, const struct entry **entry, struct error
     if (is_large(self, self->row.size))
         buffer_free(&self->row);
     do {
-        if (!dedup_next(&self->dedup, &self->item, err))
+        bool repeats;
+        if (!(self->is_unordered ? sorter_next(self->dedup.sorter, &self->item, &repeats, err)
+                                 : dedup_next(&self->dedup, &self->item, err)))
             return false;
     } while (self->item && item_kind(self->item) != ITEM_ROW);
     *entry = self->item ? &self->entry : NULL;
@@ -202,5 +208,14 @@ bool collector_open_cursor(struct reference *reference, struct cursor **out, str
     self->cursor = (struct cursor){.seek = seek, .next = next, .load_row = load_row, .close = close_cursor};
     dedup_init(&self->dedup, (struct collector *)reference);
     *out = &self->cursor;
+    return true;
+}
+
+bool collector_open_unordered_cursor(struct reference *reference, struct cursor **out, struct error *err)
+{
+    collector_open_cursor(reference, out, err);
+    struct snapshot_cursor *self = (struct snapshot_cursor *)*out;
+    self->is_unordered = true;
+    sorter_skip_sorting(self->dedup.sorter);
     return true;
 }

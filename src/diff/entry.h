@@ -18,7 +18,7 @@ struct position {
 };
 
 /* A position's scope and digest as one number, which orders it but for its key. */
-typedef unsigned __int128 position_prefix;
+typedef uint128 position_prefix;
 
 /* Both ends are included. */
 struct position_range {
@@ -133,5 +133,8 @@ struct cursor {
  * cursors may be open at once, on different threads, while it does not change. */
 struct reference {
     bool (*open)(struct reference *reference, struct cursor **out, struct error *err);
+
+    /* If not NULL, a faster cursor whose entries come in any order, and may repeat a key. */
+    bool (*open_unordered)(struct reference *reference, struct cursor **out, struct error *err);
     bool is_snapshot; /* and so has no recorded checksum to add up to */
 };

@@ -31,12 +31,6 @@ void fetcher_end(struct fetcher *fetcher)
     pthread_mutex_unlock(fetcher->collector->large_row_lock);
 }
 
-static bool refuse_changed(struct error *err)
-{
-    error_set(err, ERROR_INPUT, "the input changed while it was being read");
-    return error_hint(err, "nothing was published; run again once the export is finished");
-}
-
 /* Decodes from `start` up to the item's row. */
 static enum decoded decode(struct fetcher *fetcher, const struct item *item, bool from_segment_start,
                            struct row *row, struct error *err)
@@ -56,7 +50,7 @@ static enum decoded decode(struct fetcher *fetcher, const struct item *item, boo
         outcome = decoder->next(decoder, row, err);
     while (outcome < DECODED_END && decoder->span.data < fetcher->data.data + lead);
     if (outcome == DECODED_END)
-        refuse_changed(err);
+        raw_input_refuse_changed(err);
     return outcome;
 }
 
@@ -72,7 +66,7 @@ bool fetch_row(struct fetcher *fetcher, const struct item *item, struct error *e
     fetcher->encoded.size = 0;
     if (outcome != DECODED_ROW ||
         !row_encoder_encode(fetcher->encoder, &row, item->address, &fetcher->encoded, &encoded, err))
-        return refuse_changed(err);
+        return raw_input_refuse_changed(err);
     const struct pipeline *pipeline = fetcher->collector->pipeline;
     fetcher->hash = item_extra(item);
     if (pipeline->hash_key) {
@@ -86,7 +80,7 @@ bool fetch_row(struct fetcher *fetcher, const struct item *item, struct error *e
     return (memcmp(hash, item_extra(item).data, item_extra(item).size) == 0 &&
             (!encoded.key.size || pipeline->rules.key_from_content ||
              bytes_equal(encoded.key, item_position(item).key))) ||
-           refuse_changed(err);
+           raw_input_refuse_changed(err);
 }
 
 void fetcher_write_row(struct fetcher *fetcher, const struct item *item, struct buffer *out)

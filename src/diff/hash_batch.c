@@ -16,8 +16,10 @@ size_t item_hashes(const struct pipeline *pipeline, const struct bytes *encoded,
         digest_run_many(pipeline->rules.hash, encoded, count, hashes);
         return digest_size(pipeline->rules.hash);
     }
-    for (size_t i = 0; i < count; i++)
-        keyed_hash(pipeline->hash_key, encoded[i], hashes + i * KEYED_HASH_BYTES);
+    for (size_t i = 0; i < count; i++) {
+        uint128 hash = keyed_hash(pipeline->hash_key, encoded[i]);
+        memcpy(hashes + i * KEYED_HASH_BYTES, &hash, KEYED_HASH_BYTES);
+    }
     return KEYED_HASH_BYTES;
 }
 
@@ -42,8 +44,9 @@ INLINE_CALLEES bool hash_batch_flush(struct hash_batch *hash_batch, struct error
     const size_t hash_bytes = item_hashes(hash_batch->pipeline, encoded, count, hashes);
     const bool is_masked = rules_have_masks(&hash_batch->pipeline->rules);
     bool carries =
-        hash_batch->rows[0].is_wanted &&
-        change_sampler_expects_many(&hash_batch->sampler, positions[0], (struct bytes){hashes, hash_bytes});
+        hash_batch->carries_all ||
+        (hash_batch->rows[0].is_wanted &&
+         change_sampler_expects_many(&hash_batch->sampler, positions[0], (struct bytes){hashes, hash_bytes}));
     for (size_t i = 0; i < count; i++) {
         const struct hash_batch_row *row = &hash_batch->rows[i];
         struct bytes hash = {hashes + i * hash_bytes, hash_bytes};

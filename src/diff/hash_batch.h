@@ -12,7 +12,8 @@ enum { HASH_BATCH_ROWS = 32, HASH_BATCH_BYTES = 128 * 1024, ORIGIN_KEY_BYTES = 1
 
 struct hash_batch_row {
     struct row_ref where;
-    size_t end; /* in `text` */
+    char fingerprint[FINGERPRINT_MAX_BYTES]; /* `where` points to it */
+    size_t end;                              /* in `text` */
     uint32_t key_bytes, encoded_bytes;
     bool is_wanted;
     struct origin origin; /* only of a row with no key */
@@ -23,6 +24,7 @@ struct hash_batch {
     struct bin_set *bin_set;
     const struct pipeline *pipeline;
     struct change_sampler sampler;
+    bool carries_all; /* whatever the sampler says */
     uint64_t digest;  /* of all the rows that have passed, whatever their order */
     uint64_t carried; /* how many of them are in their items */
 
@@ -50,12 +52,13 @@ bool hash_batch_flush(struct hash_batch *hash_batch, struct error *err);
 
 /* Adds the decoder's last row. One that is not wanted counts only towards `digest`. */
 static inline bool hash_batch_add(struct hash_batch *hash_batch, const struct encoded_row *encoded,
-                                  const struct decoder *decoder, uint64_t address, bool is_wanted,
-                                  struct error *err)
+                                  const struct decoder *decoder, struct bytes fingerprint, uint64_t address,
+                                  bool is_wanted, struct error *err)
 {
     struct hash_batch_row *row = &hash_batch->rows[hash_batch->count++];
-    row->where =
-        (struct row_ref){.address = address, .span = decoder->span, .fingerprint = decoder->fingerprint};
+    row->where = (struct row_ref){
+        .address = address, .span = decoder->span, .fingerprint = {row->fingerprint, fingerprint.size}};
+    bytes_put_short(row->fingerprint, fingerprint);
     row->end = hash_batch->text.size;
     row->key_bytes = (uint32_t)encoded->key.size;
     row->encoded_bytes = (uint32_t)encoded->encoded.size;

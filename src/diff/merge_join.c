@@ -324,14 +324,20 @@ static bool remask(struct merge_join *join, const struct entry **stored, struct 
     return remasker_apply(join->remasker, &masked->row, err);
 }
 
+static bool needs_refresh(const struct merge_join *join, const struct item *row, const struct entry *stored)
+{
+    return row->fingerprint_bytes &&
+           (row->digest <= join->settings->last_refreshed_digest || !stored->fingerprint.size) &&
+           !short_equal(item_fingerprint(row), stored->fingerprint);
+}
+
 /* An identical row makes no event, but its entry takes a new window value or fingerprint. */
 static bool plan_identical(struct merge_join *join, const struct item *row, const struct entry *stored,
                            struct error *err)
 {
     bool same_window = bytes_equal(item_window(row), stored->window);
     join->totals.counts.ops[OP_IDENTICAL]++;
-    if (join->cursor->load_row ||
-        (same_window && (!row->fingerprint_bytes || short_equal(item_fingerprint(row), stored->fingerprint))))
+    if (join->cursor->load_row || (same_window && !needs_refresh(join, row, stored)))
         return true;
     struct plan_item item = {.phase = PHASE_UPSERTS,
                              .entry = *stored,
@@ -351,8 +357,8 @@ static bool count_unchanged(struct merge_join *join, const struct item *item, co
     join->totals.counts.ops[OP_IDENTICAL]++;
     join->totals.unchanged++;
     join->totals.unchanged_digest += row_digest(stored->at.digest, stored->hash);
-    join->has_conflict = item && item_kind(item) == ITEM_ROW;
-    return !join->has_conflict || error_set(err, ERROR_INPUT, "a key is repeated");
+    return !item || item_kind(item) != ITEM_ROW ||
+           error_set(err, ERROR_INPUT, "a row that was left out has the key of another");
 }
 
 /* One of the two may be NULL. */
@@ -397,11 +403,9 @@ bool merge_join_bins(struct merge_join *join, size_t range, size_t first_bin, si
     const struct entry *stored = NULL;
     join->range = range;
     sorter_seek(join->dedup.sorter, first_bin, last_bin);
-    bool ok = join->cursor->seek(join->cursor,
-                                 range_in_scope(settings->request->scope, (uint64_t)first_bin << BIN_SHIFT,
-                                                ((uint64_t)(last_bin + 1) << BIN_SHIFT) - 1),
-                                 err) &&
-              next_stored(join, &stored, err) && dedup_next(&join->dedup, &item, err);
+    bool ok =
+        join->cursor->seek(join->cursor, range_of_bins(settings->request->scope, first_bin, last_bin), err) &&
+        next_stored(join, &stored, err) && dedup_next(&join->dedup, &item, err);
     while (ok && (item || stored)) {
         int order = !item ? 1 : !stored ? -1 : position_compare(position_of_item(join, item), stored->at);
         if (order >= 0 && unchanged_has(&settings->collector->unchanged, stored))

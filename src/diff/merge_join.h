@@ -15,6 +15,7 @@ struct join_settings {
     uint64_t seq;
     enum reset reset;
     unsigned emit;
+    uint64_t last_refreshed_digest; /* see unchanged_last_refreshed_digest() */
     bool deletes_at_once;
     uint64_t delete_after; /* 0 if absent keys are left alone */
 };
@@ -29,8 +30,7 @@ struct join_totals {
 };
 
 struct merge_join {
-    bool writes_key;   /* an item changes the entry of the key at hand */
-    bool has_conflict; /* it stopped at a key that has a row, and whose row was also left out */
+    bool writes_key; /* an item changes the entry of the key at hand */
     const struct join_settings *settings;
     struct dedup dedup;
     struct cursor *cursor;

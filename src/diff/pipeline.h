@@ -52,4 +52,8 @@ struct pipeline {
     /* Or NULL. Where no state is kept, rows are compared by keyed_hash(), and only those that make an
      * event are given the hash that the rules name. */
     struct hash_key *hash_key;
+
+    /* Every option that can affect how bytes become a key and a hash, as text. NULL turns off the
+     * fingerprints of raw rows. */
+    char *decoding_options;
 };

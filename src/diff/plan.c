@@ -3,6 +3,7 @@
 #include "diff/plan.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -20,7 +21,6 @@ struct job {
     size_t next_range;
     struct join_totals totals;
     struct first_failure failure;
-    bool has_conflict;
 };
 
 static bool take_range(struct job *job, size_t *range)
@@ -66,7 +66,6 @@ static void join_ranges(void *context, size_t thread)
     join.totals.counts.duplicates = join.dedup.duplicates;
     pthread_mutex_lock(&job->lock);
     add_totals(&job->totals, &join.totals);
-    job->has_conflict |= join.has_conflict;
     if (!ok && (!job->failure.count || range < job->failure.address))
         job->failure = (struct first_failure){1, range, err};
     pthread_mutex_unlock(&job->lock);
@@ -105,7 +104,14 @@ static bool begin_summary(const struct collector *collector, const struct plan_r
         .hop_hash = pipeline->rules.hop.enabled,
     };
     rules_key_names(summary->settings, &summary->key);
-    return collector_summarize(collector, request->meta, summary, err);
+    bool ok = collector_summarize(collector, request->meta, summary, err);
+    /* Another snapshot was applied while this one was read, and its rows may have fingerprints of the same
+     * seed. */
+    if (collector->unchanged.basis && !unchanged_is_current(&collector->unchanged, request->meta)) {
+        free(summary->fingerprint_basis);
+        summary->fingerprint_basis = NULL;
+    }
+    return ok;
 }
 
 static bool changes_key(const struct stream_meta *meta, const struct plan_summary *summary)
@@ -200,20 +206,22 @@ static bool run_join(struct job *job, struct error *err)
         *err = job->failure.err;
     if (job->failure.count || !check_reference(job, err))
         return false;
-    job->has_conflict = job->totals.unchanged != collector->unchanged.rows;
-    return !job->has_conflict;
+    return job->totals.unchanged == collector->unchanged.rows ||
+           error_set(err, ERROR_INPUT, "a row that was left out is repeated, or is not in the state");
 }
 
-/* On failure, *has_conflict says that the rows which were left out do not fit with the others. */
+/* If rows were left out, any fault that the join finds in the input sets *needs_every_row: it may be a key
+ * that is repeated among them, or may hide one. */
 static bool build(struct collector *collector, const struct plan_request *request, struct plan **out,
-                  bool *has_conflict, struct error *err)
+                  bool *needs_every_row, struct error *err)
 {
     const struct pipeline *pipeline = collector->pipeline;
     struct plan_summary *summary;
     struct plan *plan = plan_new(pipeline->workspace.dir, request->draft_path, &summary);
     struct writer *writer = NULL;
     collector_end(collector);
-    bool ok = collector_check_names(collector, RULE_COUNT, err) && collector_check_rows(collector, err) &&
+    bool ok = unchanged_seal(&collector->unchanged, err) &&
+              collector_check_names(collector, RULE_COUNT, err) && collector_check_rows(collector, err) &&
               collector_number_copies(collector, err) && begin_summary(collector, request, summary, err) &&
               pin_types(&pipeline->output, request->meta, summary, err) &&
               plan_writer(plan, &pipeline->output, &writer, err);
@@ -226,19 +234,26 @@ static bool build(struct collector *collector, const struct plan_request *reques
                      .seq = summary->seq,
                      .reset = summary->reset,
                      .emit = summary->reset == RESET_BASELINE ? 0 : pipeline->policy.emit,
+                     .last_refreshed_digest = unchanged_last_refreshed_digest(&collector->unchanged),
                      .deletes_at_once = reset_replaces_state(summary->reset) &&
                                         (!collector->stats.lost_keys || changes_key(request->meta, summary)),
                      .delete_after = collector->stats.lost_keys ? 0 : pipeline->policy.delete_after},
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    ok = ok && (summary->withheld || run_join(&job, err));
-    *has_conflict = job.has_conflict;
+    /* The skipped rows may have the widest values of a column that has become a number. */
+    *needs_every_row = ok && collector->unchanged.rows && summary->columns_retyped.count;
+    if (ok && !*needs_every_row && !summary->withheld) {
+        ok = run_join(&job, err);
+        *needs_every_row = !ok && collector->unchanged.rows && err->kind == ERROR_INPUT;
+    }
     writer_close(writer);
-    if (!ok) {
+    collector->has_warned = true;
+    if (!ok || *needs_every_row) {
         plan_free(plan);
         return false;
     }
     end_summary(&job, summary);
+    log_debug("%s: %" PRIu64 " unchanged rows were not decoded", pipeline->stream, summary->unchanged);
     plan_seal(plan);
     *out = plan;
     return true;
@@ -247,7 +262,11 @@ static bool build(struct collector *collector, const struct plan_request *reques
 bool plan_build(struct collector *collector, const struct plan_request *request, struct plan **out,
                 struct error *err)
 {
-    bool needs_every_row = collector->unchanged.rows && (request->resume || request->scope != SCOPE_NONE);
+    const struct stream_meta *meta = request->meta;
+    bool needs_every_row =
+        collector->unchanged.rows && (request->resume || request->scope != SCOPE_NONE ||
+                                      !unchanged_is_current(&collector->unchanged, meta) ||
+                                      stream_meta_reset_for(meta, collector->pipeline) != RESET_NONE);
     if (!needs_every_row && build(collector, request, out, &needs_every_row, err))
         return true;
     return needs_every_row && collector_read_again(collector, err) &&

@@ -62,6 +62,7 @@ struct plan_summary {
     uint64_t unchanged;  /* rows that were not decoded; see unchanged.h */
     char *output_topic;
     char *watermark;
+    char *fingerprint_basis; /* or NULL; see unchanged.h */
     bool hop_hash;
     bool adds_mask; /* the entries that it replaces hold values that are now secret */
     struct strings key;

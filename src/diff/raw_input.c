@@ -5,9 +5,6 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-/* Finding a row's line number means decoding its segment up to it. */
-enum { SEGMENT_BYTES = 2 * 1024 * 1024 };
-
 void raw_input_free(struct raw_input *raw_input)
 {
     spool_free(&raw_input->copy);
@@ -18,8 +15,6 @@ bool raw_input_add(struct raw_input *raw_input, const struct batch *batch, struc
                    struct error *err)
 {
     *out = (struct batch_ref){.address = raw_input->size, .offset = batch->offset};
-    if (!batch->data.size)
-        return true;
     if (batch->fd < 0) {
         out->unwritten = buffer_bytes(&batch->data);
         if (!spool_place(&raw_input->copy, &out->unwritten, &out->offset, err))
@@ -62,6 +57,28 @@ bool raw_input_read(const struct raw_input *raw_input, const struct segment *seg
     char *to = buffer_reserve(out, size);
     out->size = size;
     return file_read_at(segment->fd, "the input", offset, to, size, err);
+}
+
+bool raw_input_segment(const struct raw_input *raw_input, size_t index, struct batch *batch,
+                       struct batch_ref *ref, struct error *err)
+{
+    if (index == raw_input->count)
+        return true;
+    const struct segment *segment = &raw_input->segments[index];
+    *ref = (struct batch_ref){.address = segment->address};
+    batch->codec = segment->codec;
+    batch->first = segment->first;
+    if (segment->size &&
+        !raw_input_read(raw_input, segment, segment->address, segment->size, &batch->data, err))
+        return false;
+    buffer_string(&batch->data); /* simdjson looks one byte past a broken row when it picks an error */
+    return true;
+}
+
+bool raw_input_refuse_changed(struct error *err)
+{
+    error_set(err, ERROR_INPUT, "the input changed while it was being read");
+    return error_hint(err, "nothing was published; run again once the export is finished");
 }
 
 struct decoder *decoders_get(struct decoders *decoders, const struct codec *codec)

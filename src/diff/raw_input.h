@@ -5,7 +5,10 @@
 #include "codec/source.h"
 #include "diff/spool.h"
 
-/* Neighbouring batches of one codec. */
+/* Finding a row's line number means decoding its segment up to it. */
+enum { SEGMENT_BYTES = 2 * 1024 * 1024 };
+
+/* Neighbouring batches of one codec. It has no bytes for a header with no rows. */
 struct segment {
     const struct codec *codec;
     uint64_t address, offset, first;
@@ -40,6 +43,13 @@ bool raw_input_fill(const struct raw_input *raw_input, const struct batch_ref *r
 const struct segment *raw_input_find(const struct raw_input *raw_input, uint64_t address);
 bool raw_input_read(const struct raw_input *raw_input, const struct segment *segment, uint64_t address,
                     size_t size, struct buffer *out, struct error *err);
+
+/* Reads a whole segment as a batch. The one after the last leaves the batch with no codec. */
+bool raw_input_segment(const struct raw_input *raw_input, size_t index, struct batch *batch,
+                       struct batch_ref *ref, struct error *err);
+
+/* For when what was read again is not what it was. Returns false. */
+bool raw_input_refuse_changed(struct error *err);
 
 /* One thread's decoders for the codecs that it met last. A zeroed struct has none. */
 struct decoders {

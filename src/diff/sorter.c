@@ -19,6 +19,7 @@ struct sorter {
     const char *dir;
     size_t memory_bytes; /* half for items read from disk, half for handles */
     size_t bin, end_bin;
+    bool skips_sorting;
 
     struct handle *handles, *spare;
     size_t count, capacity, at;
@@ -53,6 +54,11 @@ void sorter_free(struct sorter *sorter)
     free(sorter);
 }
 
+void sorter_skip_sorting(struct sorter *sorter)
+{
+    sorter->skips_sorting = true;
+}
+
 void sorter_seek(struct sorter *sorter, size_t first_bin, size_t last_bin)
 {
     external_sort_free(sorter->runs);
@@ -75,7 +81,7 @@ static void sort_handles(struct sorter *sorter)
     size_t count = sorter->count;
     uint64_t low = UINT64_MAX, high = 0;
     unsigned shift = 0;
-    if (count < 2)
+    if (count < 2 || sorter->skips_sorting)
         return;
     for (size_t i = 0; i < count; i++) {
         low = MIN_OF(low, from[i].digest);

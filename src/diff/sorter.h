@@ -10,6 +10,9 @@ struct sorter *sorter_new(struct bin_set *const *bin_sets, size_t bin_set_count,
                           size_t memory_bytes);
 void sorter_free(struct sorter *sorter); /* accepts NULL */
 
+/* From now on, items come in any order. */
+void sorter_skip_sorting(struct sorter *sorter);
+
 void sorter_seek(struct sorter *sorter, size_t first_bin, size_t last_bin);
 
 /* *item is NULL at the end, and otherwise borrowed until the next call.

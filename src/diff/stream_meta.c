@@ -14,6 +14,7 @@ void stream_meta_free(struct stream_meta *meta)
     json_decref(meta->source_note);
     free(meta->output_topic);
     free(meta->watermark);
+    free(meta->fingerprint_basis);
     free(meta->snapshot);
     json_decref(meta->awaited);
     columns_free(&meta->columns);
@@ -29,6 +30,7 @@ void stream_meta_copy(struct stream_meta *to, const struct stream_meta *from)
     json_incref(copy.awaited);
     copy.output_topic = memory_string(from->output_topic);
     copy.watermark = memory_string(from->watermark);
+    copy.fingerprint_basis = memory_string(from->fingerprint_basis);
     copy.snapshot = memory_string(from->snapshot);
     copy.columns = copy.pinned_types = (struct columns){0};
     columns_copy(&copy.pinned_types, &from->pinned_types);
@@ -63,6 +65,8 @@ json_t *stream_meta_to_json(const struct stream_meta *meta)
                   reset_names[meta->reset], "applied_ms", (json_int_t)meta->applied_ms, "snapshot",
                   json_doc_string(meta->snapshot), "time", snapshot_time_to_json(meta->time), "later_reset",
                   stream_meta_later_reset_to_json(meta));
+    if (meta->fingerprint_basis)
+        json_object_set_new(json, "fingerprint_basis", json_string(meta->fingerprint_basis));
     if (meta->source_note)
         json_object_set(json, "source_note", meta->source_note);
     if (meta->pinned_types.count)
@@ -90,6 +94,7 @@ bool stream_meta_from_json(const json_t *json, struct stream_meta *out, struct e
         .state = state,
         .watermark = memory_string(json_doc_get_string(json, "watermark")),
         .reset = (enum reset)reset,
+        .fingerprint_basis = memory_string(json_doc_get_string(json, "fingerprint_basis")),
         .source_note = json_incref(json_object_get(json, "source_note")),
         .applied_ms = applied_ms,
         .snapshot = memory_string(json_doc_get_string(json, "snapshot")),
@@ -190,6 +195,8 @@ void stream_meta_reset(struct stream_meta *meta, enum reset reset, json_t *await
 void stream_meta_abandon(struct stream_meta *meta, const struct plan_summary *summary)
 {
     meta->seq = summary->seq;
+    free(meta->fingerprint_basis);
+    meta->fingerprint_basis = NULL; /* it does not describe the rows that were stored */
     set_last_snapshot(meta, summary->snapshot, summary->time);
     if (!meta->settings) {
         meta->settings = json_incref(summary->settings);
@@ -211,6 +218,7 @@ void stream_meta_advance(struct stream_meta *meta, const struct plan_summary *su
                          .pinned_types = summary->pinned_types,
                          .watermark = summary->watermark,
                          .source_note = summary->source_note,
+                         .fingerprint_basis = summary->fingerprint_basis,
                          .applied_ms = now_ms,
                          .snapshot = summary->snapshot,
                          .time = summary->time,

@@ -27,6 +27,7 @@ struct stream_meta {
     char *watermark;             /* the highest so far, as JSON text; or NULL */
     enum reset reset;            /* pending until a snapshot is applied */
     json_t *source_note;         /* of the last applied snapshot, or NULL; see pushdown.h */
+    char *fingerprint_basis;     /* or NULL; see unchanged.h */
     int64_t applied_ms;          /* when the last snapshot was applied */
 
     /* Of the last published snapshot. NULL and unknown after a reset, or if the first release wrote it. */

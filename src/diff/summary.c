@@ -46,6 +46,7 @@ static const struct field {
     FIELD("held_ms", COUNT, held_ms),
     FIELD("output_topic", STRING, output_topic),
     FIELD("watermark", STRING, watermark),
+    FIELD("fingerprint_basis", STRING, fingerprint_basis),
     FIELD("hop_hash", FLAG, hop_hash),
     FIELD("key", STRINGS, key),
     FIELD("columns", COLUMNS, columns),

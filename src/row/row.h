@@ -6,12 +6,13 @@
 
 /* The columns that a run of rows shares, so that work on names is done once. */
 struct shape {
-    uint64_t id;            /* from shape_new_id(); a shape that changes takes a new one */
-    struct columns columns; /* distinct, valid UTF-8. A shape met in rows appends names in row order. */
-    bool caseless;          /* a CSV header: names match options and earlier snapshots in any case */
-    bool point_may_group;   /* a semicolon CSV: 1.234 may be a thousand */
-    bool padded;            /* 32 bytes can be read from the start of each text or number cell */
-    struct bytes masked;    /* the rows' snapcdc.masked header, if `send` masked them; see mask_header.h */
+    uint64_t id;                /* from shape_new_id(); a shape that changes takes a new one */
+    struct columns columns;     /* distinct, valid UTF-8. A shape met in rows appends names in row order. */
+    bool caseless;              /* a CSV header: names match options and earlier snapshots in any case */
+    bool point_may_group;       /* a semicolon CSV: 1.234 may be a thousand */
+    bool padded;                /* 32 bytes can be read from the start of each text or number cell */
+    struct bytes schema_digest; /* of the schema that it is from, if any */
+    struct bytes masked; /* the rows' snapcdc.masked header, if `send` masked them; see mask_header.h */
 };
 
 /* Unique in the process, and never 0. */

@@ -81,6 +81,12 @@ void row_encoder_meet(struct row_encoder *self, const struct shape *shape, uint6
     use_layout(self, self->flattener ? flattener_shape(self->flattener, shape) : shape, address);
 }
 
+void row_encoder_count(struct row_encoder *self, const struct shape *shape, uint64_t address, uint64_t rows)
+{
+    row_encoder_meet(self, shape, address);
+    self->layouts[0]->rows += rows;
+}
+
 INLINE bool write_key(struct row_encoder *self, const struct layout *layout, struct buffer *text,
                       struct encoded_row *out, struct error *err)
 {

@@ -26,6 +26,9 @@ void row_encoder_free(struct row_encoder *self); /* accepts NULL */
 /* Notes a header or schema, which may have no rows. */
 void row_encoder_meet(struct row_encoder *self, const struct shape *shape, uint64_t address);
 
+/* The same for one that has rows which will not be encoded. */
+void row_encoder_count(struct row_encoder *self, const struct shape *shape, uint64_t address, uint64_t rows);
+
 /* Appends the key and then the encoding to `text`, so that the caller can hash many rows at once.
  * `address` orders the rows of a snapshot. A bad row is ERROR_INPUT, and *out may still have its key. */
 bool row_encoder_encode(struct row_encoder *self, const struct row *row, uint64_t address,

@@ -163,6 +163,14 @@ void inference_columns(const struct schema_inference *inference, struct columns 
     free(sorted);
 }
 
+void inference_forget_columns(struct schema_inference *inference)
+{
+    struct schema_inference kept = {.rule_seen = inference->rule_seen, .rule_missed = inference->rule_missed};
+    inference->rule_seen = inference->rule_missed = NULL;
+    inference_free(inference);
+    *inference = kept;
+}
+
 void inference_free(struct schema_inference *inference)
 {
     for (size_t i = 0; i < inference->count; i++) {

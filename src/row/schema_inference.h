@@ -52,4 +52,7 @@ void inference_merge(struct schema_inference *into, const struct schema_inferenc
 
 /* Appends the columns in order of appearance. One that some header or schema lacks is not `declared`. */
 void inference_columns(const struct schema_inference *inference, struct columns *out);
+
+/* Keeps only which rules have found their columns. */
+void inference_forget_columns(struct schema_inference *inference);
 void inference_free(struct schema_inference *inference);

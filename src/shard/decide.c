@@ -41,6 +41,8 @@ static bool collect(struct stream_snapshot *base, struct collector **out, struct
         return false;
     if (!snapshot->is_recalled) {
         base->ts_ms = collected.ts_ms;
+    } else if (!collector_decode_all(collected.collector, err)) {
+        return false;
     } else if (collector_digest(collected.collector) != snapshot->digest) {
         base->is_gone = true;
         return error_set(err, ERROR_INPUT, "its rows no longer read as they did");

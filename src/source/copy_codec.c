@@ -5,6 +5,7 @@
 
 #include "base/hints.h"
 #include "base/memory.h"
+#include "codec/raw_rows.h"
 #include "database/postgres_values.h"
 
 struct copy_codec {
@@ -102,6 +103,20 @@ static enum decoded decoder_next(struct decoder *decoder, struct row *row, struc
     return read_cells(self, decoder->raw, &row->trusted, err) ? DECODED_ROW : DECODED_BAD;
 }
 
+static size_t decoder_split(struct decoder *decoder, struct bytes *rest, uint64_t *first,
+                            struct raw_row *rows, size_t most)
+{
+    return raw_rows_ended_by('\n', rest, first, &((struct copy_decoder *)decoder)->codec->shape, rows, most);
+}
+
+static void describe(const struct codec *codec, struct buffer *out)
+{
+    const struct copy_codec *self = (const struct copy_codec *)codec;
+    buffer_add_string(out, "copy");
+    for (size_t i = 0; i < self->shape.columns.count; i++)
+        buffer_format(out, " %d %d", self->types[i].kind, self->types[i].delimiter);
+}
+
 static void decoder_place(struct decoder *decoder, struct buffer *out)
 {
     const struct copy_decoder *self = (struct copy_decoder *)decoder;
@@ -120,8 +135,11 @@ static struct decoder *codec_open(const struct codec *codec)
 {
     struct copy_decoder *self =
         memory_new(1, sizeof *self + codec->shape->columns.count * sizeof *self->cells);
-    self->decoder = (struct decoder){
-        .start = decoder_start, .next = decoder_next, .place = decoder_place, .close = decoder_close};
+    self->decoder = (struct decoder){.start = decoder_start,
+                                     .next = decoder_next,
+                                     .split = decoder_split,
+                                     .place = decoder_place,
+                                     .close = decoder_close};
     self->codec = (const struct copy_codec *)codec;
     self->parser = json_parser_new();
     return &self->decoder;
@@ -130,7 +148,7 @@ static struct decoder *codec_open(const struct codec *codec)
 struct codec *copy_codec_new(const struct db_layout *layout, const char *place)
 {
     struct copy_codec *self = memory_new(1, sizeof *self);
-    self->codec = (struct codec){.open = codec_open, .shape = &self->shape};
+    self->codec = (struct codec){.open = codec_open, .describe = describe, .shape = &self->shape};
     self->shape = (struct shape){.id = shape_new_id(), .padded = true};
     columns_copy(&self->shape.columns, &layout->columns);
     self->types = (void *)memory_copy(layout->copy_types, layout->columns.count * sizeof *self->types);

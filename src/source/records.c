@@ -52,10 +52,11 @@ bool records_open(const char *topic, const struct input_options *options, struct
     struct records *records = *out = memory_new(1, sizeof *records);
     records->topic = memory_string(topic);
     records->bare = bare;
-    records->codec = (struct record_codec){.codec = {.open = record_decoder_open, .rows_know_place = true},
-                                           .topic = records->topic,
-                                           .options = options,
-                                           .bare = bare};
+    records->codec = (struct record_codec){
+        .codec = {.open = record_decoder_open, .describe = record_codec_describe, .rows_know_place = true},
+        .topic = records->topic,
+        .options = options,
+        .bare = bare};
     return true;
 }
 

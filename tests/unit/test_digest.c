@@ -51,10 +51,7 @@ static void every_path_of_this_processor_gives_sha256(void **state)
 
 static bool hash_alike(const struct hash_key *key, struct bytes a, struct bytes b)
 {
-    char first[KEYED_HASH_BYTES], second[KEYED_HASH_BYTES];
-    keyed_hash(key, a, first);
-    keyed_hash(key, b, second);
-    return memcmp(first, second, sizeof first) == 0;
+    return keyed_hash(key, a) == keyed_hash(key, b);
 }
 
 /* On zeros, which padding could hide and a product could swallow. */

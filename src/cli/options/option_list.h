@@ -296,6 +296,8 @@ OPTION(MEMORY, PROCESS, "memory", 0, SIZE, "SIZE", "256MiB", FOR_ROWS | FOR_READ
        "The bound on anonymous memory, at least 64MiB. The rest spills to disk.")
 OPTION(THREADS, PROCESS, "threads", 0, COUNT, "N", NULL, FOR_ROWS,
        "The threads that decode and compare. Defaults to the cores that the process may use.")
+OPTION(SKIP_UNCHANGED, PROCESS, "skip-unchanged", 0, CHOICE, "on|off", "on", FOR_COMPARE,
+       "Do not decode a row whose bytes are the same as last time. The result is the same either way.")
 OPTION(PIPEFAIL, PROCESS, "pipefail", 0, CHOICE, "on|off", "on", FOR_KAFKA,
        "Whether a failure in any stage of a pipeline fails --exec, --output-exec or --token-exec. off looks at "
        "the last status alone.")

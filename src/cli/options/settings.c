@@ -12,6 +12,7 @@
 #include "base/threads.h"
 #include "base/time_zone.h"
 #include "cli/options/database_streams.h"
+#include "cli/options/decoding_options.h"
 #include "cli/options/option_set.h"
 #include "cli/options/polling.h"
 #include "codec/fixed/source.h"
@@ -368,6 +369,8 @@ bool settings_pipeline(const struct options *options, enum command command, enum
     name_unescape_all(&out->rules.key, &out->input.key);
     if (command == COMMAND_DIFF || command == COMMAND_SEND)
         out->hash_key = hash_key_new();
+    if (command != COMMAND_SEND && strcmp(options_text(options, OPTION_SKIP_UNCHANGED), "on") == 0)
+        out->decoding_options = decoding_options_describe(options, &out->rules);
     enum output_format format = out->output.format;
     out->rules.key_in_row = format != OUTPUT_JSON && format != OUTPUT_AVRO && format != OUTPUT_TABLE;
     if (command == COMMAND_SEND)
@@ -398,6 +401,7 @@ void settings_free(struct pipeline *pipeline)
     registry_free(pipeline->input.registry);
     free_rules(&pipeline->rules);
     free(pipeline->hash_key);
+    free(pipeline->decoding_options);
     *pipeline = (struct pipeline){0};
 }
 

@@ -3,6 +3,7 @@
 #include <avro.h>
 #include <stdlib.h>
 
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "codec/avro/logical.h"
@@ -204,6 +205,19 @@ static bool compile(struct compiler *compiler, const json_t *json, struct bytes 
     return ok;
 }
 
+/* Releases `json`. */
+static struct bytes digest_schema(json_t *json, const struct strings *references, struct arena *arena)
+{
+    struct buffer text = {0};
+    char digest[DIGEST_MAX_BYTES];
+    json_doc_write(&text, json);
+    for (size_t i = 0; references && i < references->count; i++)
+        buffer_add_sized(&text, bytes_of(references->items[i]));
+    digest_run(DIGEST_SHA256, buffer_bytes(&text), digest);
+    buffer_free(&text);
+    return arena_copy(arena, (struct bytes){digest, sizeof digest});
+}
+
 bool schema_compile_json(json_t *json, const struct strings *references, struct schema **out,
                          struct error *err)
 {
@@ -217,7 +231,7 @@ bool schema_compile_json(json_t *json, const struct strings *references, struct 
         json_decref(reference);
     }
     ok = ok && compile(&compiler, json, BYTES(""), &schema->root);
-    json_decref(json);
+    struct bytes digest = digest_schema(json, references, &schema->arena);
     json_decref(compiler.places);
     free(compiler.named);
     if (!ok) {
@@ -226,7 +240,7 @@ bool schema_compile_json(json_t *json, const struct strings *references, struct 
     }
 
     const struct schema_node *top = schema_not_null(schema->root);
-    schema->shape = (struct shape){.id = shape_new_id(), .padded = true};
+    schema->shape = (struct shape){.id = shape_new_id(), .padded = true, .schema_digest = digest};
     if (top->wire == WIRE_RECORD && top->type.kind == TYPE_JSON) {
         schema->row = top;
         schema_columns(top, &schema->shape.columns);

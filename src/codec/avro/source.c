@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "codec/avro/container.h"
 #include "codec/avro/datum.h"
+#include "codec/raw_rows.h"
 
 struct file_codec {
     struct codec codec;
@@ -52,6 +53,18 @@ static enum decoded decoder_next(struct decoder *decoder, struct row *row, struc
     return ok ? DECODED_ROW : DECODED_BAD;
 }
 
+static size_t decoder_split(struct decoder *decoder, struct bytes *rest, uint64_t *first,
+                            struct raw_row *rows, size_t most)
+{
+    return raw_rows_sized(rest, first, ((struct file_decoder *)decoder)->codec->codec.shape, rows, most);
+}
+
+static void describe(const struct codec *codec, struct buffer *out)
+{
+    (void)codec;
+    buffer_add_string(out, "avro");
+}
+
 static void decoder_place(struct decoder *decoder, struct buffer *out)
 {
     const struct file_decoder *self = (struct file_decoder *)decoder;
@@ -69,8 +82,11 @@ static void decoder_close(struct decoder *decoder)
 static struct decoder *codec_open(const struct codec *codec)
 {
     struct file_decoder *self = memory_new(1, sizeof *self);
-    self->decoder = (struct decoder){
-        .start = decoder_start, .next = decoder_next, .place = decoder_place, .close = decoder_close};
+    self->decoder = (struct decoder){.start = decoder_start,
+                                     .next = decoder_next,
+                                     .split = decoder_split,
+                                     .place = decoder_place,
+                                     .close = decoder_close};
     self->codec = (const struct file_codec *)codec;
     self->parser = json_parser_new();
     return &self->decoder;
@@ -117,9 +133,10 @@ bool avro_source_open(struct byte_stream *stream, const char *name, const struct
         source_close(&self->source);
         return false;
     }
-    self->codec = (struct file_codec){.codec = {.open = codec_open, .shape = &schema->shape},
-                                      .schema = schema,
-                                      .name = memory_string(name)};
+    self->codec =
+        (struct file_codec){.codec = {.open = codec_open, .describe = describe, .shape = &schema->shape},
+                            .schema = schema,
+                            .name = memory_string(name)};
     *out = &self->source;
     return true;
 }

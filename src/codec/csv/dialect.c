@@ -64,6 +64,11 @@ static void slice(const char *row, const uint32_t *ends, size_t count, struct va
     csv_scanner(0)->slice(row, ends, count, cells);
 }
 
+static struct whole_rows first_row(struct csv_syntax syntax, struct bytes text)
+{
+    return csv_whole_row(text, split(syntax, text, NULL, 0).size, true);
+}
+
 static struct whole_rows find_whole_rows(struct csv_syntax syntax, struct bytes text)
 {
     text.size -= text.size && text.data[text.size - 1] == '\r';
@@ -76,7 +81,7 @@ static struct whole_rows find_whole_rows(struct csv_syntax syntax, struct bytes 
 
 const struct csv_scanner *csv_scanner_for(struct csv_syntax syntax)
 {
-    static const struct csv_scanner scanner = {split, slice, find_whole_rows};
+    static const struct csv_scanner scanner = {split, slice, first_row, find_whole_rows};
     return syntax.dialect ? &scanner : csv_scanner(0);
 }
 

@@ -137,6 +137,29 @@ INLINE struct csv_line split(match_fn match, high_fn high, positions_fn position
     return line;
 }
 
+INLINE struct whole_rows first_row(match_fn match, struct csv_syntax syntax, struct bytes text)
+{
+    struct carry carry = {.may_open = 1};
+    uint64_t quoted_ends = 0;
+    for (size_t at = 0; at < text.size; at += BLOCK_BYTES) {
+        const char *block = text.data + at;
+        uint64_t quotes = match_quotes(match, block, syntax.quote),
+                 line_ends = match(block, '\n') | match(block, '\r');
+        if (quotes | carry.inside | carry.closed) {
+            uint64_t breaks = match(block, syntax.delimiter) | line_ends;
+            uint64_t inside =
+                find_quoting(syntax, text.data, at, quotes & bytes_within(text, at), breaks, &carry).inside;
+            quoted_ends |= line_ends & inside;
+            line_ends &= ~inside;
+        } else {
+            carry.may_open = block[BLOCK_BYTES - 1] == syntax.delimiter;
+        }
+        if (line_ends)
+            return csv_whole_row(text, MIN_OF(at + lowest(line_ends), text.size), quoted_ends);
+    }
+    return csv_whole_row(text, text.size, quoted_ends);
+}
+
 /* Gives the size up to the last line end outside quotes. */
 INLINE size_t measure_quoted_rows(match_fn match, struct csv_syntax syntax, struct bytes text)
 {
@@ -222,6 +245,11 @@ static struct csv_line plain_split(struct csv_syntax syntax, struct bytes text, 
     return split(plain_match, plain_high, plain_positions, syntax, text, ends, wanted);
 }
 
+static struct whole_rows plain_first_row(struct csv_syntax syntax, struct bytes text)
+{
+    return first_row(plain_match, syntax, text);
+}
+
 static struct whole_rows plain_whole_rows(struct csv_syntax syntax, struct bytes text)
 {
     return find_whole_rows(plain_match, syntax, text);
@@ -251,6 +279,11 @@ INLINE uint64_t sse2_high(const char *block)
 static struct csv_line sse2_split(struct csv_syntax syntax, struct bytes text, uint32_t *ends, size_t wanted)
 {
     return split(sse2_match, sse2_high, plain_positions, syntax, text, ends, wanted);
+}
+
+static struct whole_rows sse2_first_row(struct csv_syntax syntax, struct bytes text)
+{
+    return first_row(sse2_match, syntax, text);
 }
 
 static struct whole_rows sse2_whole_rows(struct csv_syntax syntax, struct bytes text)
@@ -317,6 +350,11 @@ AVX2 static struct csv_line avx2_split(struct csv_syntax syntax, struct bytes te
     return split(avx2_match, avx2_high, avx2_positions, syntax, text, ends, wanted);
 }
 
+AVX2 static struct whole_rows avx2_first_row(struct csv_syntax syntax, struct bytes text)
+{
+    return first_row(avx2_match, syntax, text);
+}
+
 AVX2 static struct whole_rows avx2_whole_rows(struct csv_syntax syntax, struct bytes text)
 {
     return find_whole_rows(avx2_match, syntax, text);
@@ -354,6 +392,11 @@ AVX512 static struct csv_line avx512_split(struct csv_syntax syntax, struct byte
     return split(avx512_match, avx512_high, avx512_positions, syntax, text, ends, wanted);
 }
 
+AVX512 static struct whole_rows avx512_first_row(struct csv_syntax syntax, struct bytes text)
+{
+    return first_row(avx512_match, syntax, text);
+}
+
 AVX512 static struct whole_rows avx512_whole_rows(struct csv_syntax syntax, struct bytes text)
 {
     return find_whole_rows(avx512_match, syntax, text);
@@ -364,11 +407,11 @@ const struct csv_scanner *csv_scanner(size_t rank)
 {
     static const struct csv_scanner scanners[] = {
 #ifdef __x86_64__
-        {avx512_split, avx2_slice, avx512_whole_rows},
-        {avx2_split, avx2_slice, avx2_whole_rows},
-        {sse2_split, plain_slice, sse2_whole_rows},
+        {avx512_split, avx2_slice, avx512_first_row, avx512_whole_rows},
+        {avx2_split, avx2_slice, avx2_first_row, avx2_whole_rows},
+        {sse2_split, plain_slice, sse2_first_row, sse2_whole_rows},
 #endif
-        {plain_split, plain_slice, plain_whole_rows},
+        {plain_split, plain_slice, plain_first_row, plain_whole_rows},
     };
 #ifdef __x86_64__
     if (!(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2")))

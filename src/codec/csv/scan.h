@@ -52,9 +52,22 @@ struct csv_scanner {
     /* Makes cells of a row's bytes as they stand. `cells` has room for CSV_SPARE_CELLS more. */
     void (*slice)(const char *row, const uint32_t *ends, size_t count, struct value *cells);
 
+    /* Measures the first row, with its line end. */
+    struct whole_rows (*first_row)(struct csv_syntax syntax, struct bytes text);
+
     /* More text may follow, so a carriage return at the very end does not yet end a row. */
     struct whole_rows (*find_whole_rows)(struct csv_syntax syntax, struct bytes text);
 };
+
+/* For first_row(), from the row's size without its line end. `spans_lines` if it may have more within. */
+static inline struct whole_rows csv_whole_row(struct bytes text, size_t size, bool spans_lines)
+{
+    if (size < text.size)
+        size += 1U + (text.data[size] == '\r' && size + 1 < text.size && text.data[size + 1] == '\n');
+    struct line_counter counter = {text.data, 0};
+    return (struct whole_rows){
+        size, spans_lines ? line_counter_advance(&counter, text.data + size, LINE_ENDS_ANY) : 1};
+}
 
 /* The scanners that this processor can run for a syntax with no dialect: the fastest at 0, a plain one last,
  * and then NULL. */

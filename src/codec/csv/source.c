@@ -6,6 +6,7 @@
 #include "base/hints.h"
 #include "base/memory.h"
 #include "codec/csv/header.h"
+#include "codec/csv/raw_rows.h"
 #include "codec/trailer.h"
 #include "json/parse.h"
 
@@ -179,6 +180,26 @@ static bool decoder_reread(struct decoder *decoder, struct row *row)
     return true;
 }
 
+static size_t decoder_split(struct decoder *decoder, struct bytes *rest, uint64_t *first,
+                            struct raw_row *rows, size_t most)
+{
+    const struct csv_header *header = &((struct csv_decoder *)decoder)->file->header;
+    return csv_raw_rows(header->syntax, rest, first, &header->shape, rows, most);
+}
+
+static void describe(const struct codec *codec, struct buffer *out)
+{
+    const struct csv_header *header = &FILE_OF(codec, codec)->header;
+    const struct csv_syntax *syntax = &header->syntax;
+    buffer_format(out, "csv %d %d %d %d %zu ", syntax->delimiter, syntax->spaced, syntax->quote,
+                  syntax->dialect ? syntax->dialect->escape : -1, header->width);
+    if (syntax->dialect) {
+        buffer_add_sized(out, syntax->dialect->delimiter_rest);
+        buffer_add_sized(out, syntax->dialect->comment);
+    }
+    buffer_add_sized(out, buffer_bytes(&header->row));
+}
+
 static void decoder_place(struct decoder *decoder, struct buffer *out)
 {
     struct csv_decoder *self = (struct csv_decoder *)decoder;
@@ -197,6 +218,7 @@ static struct decoder *decoder_open(const struct codec *codec)
     struct csv_decoder *self = memory_new(1, sizeof *self);
     self->decoder = (struct decoder){.start = decoder_start,
                                      .next = decoder_next,
+                                     .split = decoder_split,
                                      .reread = decoder_reread,
                                      .place = decoder_place,
                                      .close = decoder_close};
@@ -320,7 +342,7 @@ bool csv_source_open(struct byte_stream *stream, const struct input_options *opt
         return false;
     }
     self->source = (struct source){.next = source_next, .close = source_close};
-    self->codec = (struct codec){.open = decoder_open, .shape = &self->header.shape};
+    self->codec = (struct codec){.open = decoder_open, .describe = describe, .shape = &self->header.shape};
     self->lines = (struct lines){
         .stream = stream,
         .batch_bytes = batch_bytes,

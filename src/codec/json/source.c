@@ -11,6 +11,7 @@
 #include "codec/json/rows.h"
 #include "codec/json/split.h"
 #include "codec/lines.h"
+#include "codec/raw_rows.h"
 
 enum { SAMPLE_BYTES = 64 * 1024 };
 
@@ -117,6 +118,18 @@ static enum decoded decoder_next(struct decoder *decoder, struct row *row, struc
     return DECODED_END;
 }
 
+static size_t decoder_split(struct decoder *decoder, struct bytes *rest, uint64_t *first,
+                            struct raw_row *rows, size_t most)
+{
+    return raw_rows_ended_by(((struct json_decoder *)decoder)->codec->row_end, rest, first, NULL, rows, most);
+}
+
+static void describe(const struct codec *codec, struct buffer *out)
+{
+    const struct json_codec *self = (const struct json_codec *)codec;
+    buffer_format(out, "json %d %d", self->format, self->row_end);
+}
+
 static void decoder_place(struct decoder *decoder, struct buffer *out)
 {
     struct json_decoder *self = (struct json_decoder *)decoder;
@@ -135,8 +148,11 @@ static void decoder_close(struct decoder *decoder)
 static struct decoder *decoder_open(const struct codec *codec)
 {
     struct json_decoder *self = memory_new(1, sizeof *self);
-    self->decoder = (struct decoder){
-        .start = decoder_start, .next = decoder_next, .place = decoder_place, .close = decoder_close};
+    self->decoder = (struct decoder){.start = decoder_start,
+                                     .next = decoder_next,
+                                     .split = decoder_split,
+                                     .place = decoder_place,
+                                     .close = decoder_close};
     self->codec = (const struct json_codec *)codec;
     self->rows = json_rows_new();
     return &self->decoder;
@@ -260,8 +276,12 @@ bool json_source_open(struct byte_stream *stream, const struct input_options *op
     byte_stream_skip(stream, sample.size - uncommented.size);
     struct json_source *self = memory_new(1, sizeof *self);
     self->source = (struct source){.next = lines ? next_lines : next_documents, .close = source_close};
-    self->codec = (struct json_codec){{.open = decoder_open}, stream->name,     options->format,
-                                      lines ? '\n' : '\0',    options->comment, lines ? "line" : "row",
+    self->codec = (struct json_codec){{.open = decoder_open, .describe = describe},
+                                      stream->name,
+                                      options->format,
+                                      lines ? '\n' : '\0',
+                                      options->comment,
+                                      lines ? "line" : "row",
                                       {.id = shape_new_id()}};
     if (!column_names_take("--columns", &options->columns, TYPE_UNKNOWN, &self->codec.named.columns, err)) {
         source_close(&self->source);

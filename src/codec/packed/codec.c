@@ -175,22 +175,30 @@ static void decoder_start(struct decoder *decoder, struct bytes data, uint64_t f
     self->number = first - 1;
 }
 
+static bool take_row(struct bytes *rows, struct bytes *values, uint64_t *skipped)
+{
+    struct bytes head;
+    uint32_t size;
+    if (!bytes_take(rows, sizeof size, &head))
+        return false;
+    memcpy(&size, head.data, sizeof size);
+    return bytes_take(rows, size, values) && bytes_take_varint(values, skipped);
+}
+
 static enum decoded decoder_next(struct decoder *decoder, struct row *row, struct error *err)
 {
     struct packed_decoder *self = (struct packed_decoder *)decoder;
     const struct columns *columns = &self->codec->shape.columns;
-    struct bytes head;
-    uint32_t size;
+    const char *start = self->rows.data;
     uint64_t skipped;
-    if (!bytes_take(&self->rows, sizeof size, &head))
+    if (!self->rows.size)
         return DECODED_END;
-    memcpy(&size, head.data, sizeof size);
-    if (!bytes_take(&self->rows, size, &self->values) || !bytes_take_varint(&self->values, &skipped)) {
+    if (!take_row(&self->rows, &self->values, &skipped)) {
         malformed(err);
         return DECODED_FAILED;
     }
     self->number += skipped + 1;
-    decoder->span = (struct bytes){head.data, sizeof size + size};
+    decoder->span = (struct bytes){start, (size_t)(self->rows.data - start)};
     decoder->raw = self->values;
 
     arena_reset(&self->arena);
@@ -210,6 +218,26 @@ static enum decoded decoder_next(struct decoder *decoder, struct row *row, struc
     return DECODED_ROW;
 }
 
+static size_t decoder_split(struct decoder *decoder, struct bytes *rest, uint64_t *first,
+                            struct raw_row *rows, size_t most)
+{
+    const struct shape *shape = &((struct packed_decoder *)decoder)->codec->shape;
+    size_t count = 0;
+    uint64_t skipped;
+    for (struct bytes left = *rest, values; count < most && take_row(&left, &values, &skipped);
+         *rest = left) {
+        rows[count++] = (struct raw_row){{rest->data, rest->size - left.size}, values, *first, shape};
+        *first += skipped + 1;
+    }
+    return count;
+}
+
+static void describe(const struct codec *codec, struct buffer *out)
+{
+    (void)codec;
+    buffer_add_string(out, "packed");
+}
+
 static void decoder_place(struct decoder *decoder, struct buffer *out)
 {
     const struct packed_decoder *self = (struct packed_decoder *)decoder;
@@ -227,8 +255,11 @@ static void decoder_close(struct decoder *decoder)
 static struct decoder *codec_open(const struct codec *codec)
 {
     struct packed_decoder *self = memory_new(1, sizeof *self);
-    self->decoder = (struct decoder){
-        .start = decoder_start, .next = decoder_next, .place = decoder_place, .close = decoder_close};
+    self->decoder = (struct decoder){.start = decoder_start,
+                                     .next = decoder_next,
+                                     .split = decoder_split,
+                                     .place = decoder_place,
+                                     .close = decoder_close};
     self->codec = (const struct packed_codec *)codec;
     self->parser = json_parser_new();
     return &self->decoder;
@@ -237,7 +268,7 @@ static struct decoder *codec_open(const struct codec *codec)
 struct codec *packed_codec_new(const struct columns *columns, const char *place)
 {
     struct packed_codec *self = memory_new(1, sizeof *self);
-    self->codec = (struct codec){.open = codec_open, .shape = &self->shape};
+    self->codec = (struct codec){.open = codec_open, .describe = describe, .shape = &self->shape};
     self->shape = (struct shape){.id = shape_new_id(), .padded = true};
     columns_copy(&self->shape.columns, columns);
     self->place = memory_string(place);

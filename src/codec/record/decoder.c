@@ -84,6 +84,19 @@ static enum decoded decode_json(struct record_decoder *self, struct bytes text, 
     return decoded;
 }
 
+/* Of the last record's value. *schema is NULL for JSON. */
+static bool find_schema(struct record_decoder *self, struct bytes *body, const struct schema **schema,
+                        struct error *err)
+{
+    *body = self->decoder.raw;
+    *schema = NULL;
+    if (self->packed.kind == PACKED_AVRO_ROW)
+        memcpy(schema, self->value_id.data, sizeof(void *));
+    /* A Protobuf message whose fields are all zero has no bytes, so a header may be all that there is. */
+    return self->packed.kind != PACKED_RECORD || !(body->size || self->value_id.size) ||
+           framed_unwrap(self->values, body, self->value_id, schema, err);
+}
+
 enum decoded record_decoder_next_value(struct decoder *decoder, struct row *row, struct error *err)
 {
     struct record_decoder *self = (struct record_decoder *)decoder;
@@ -93,13 +106,9 @@ enum decoded record_decoder_next_value(struct decoder *decoder, struct row *row,
     arena_reset(&self->arena);
     *row = (struct row){0};
 
-    /* A Protobuf message whose fields are all zero has no bytes, so a header may be all that there is. */
-    struct bytes body = decoder->raw;
-    const struct schema *schema = NULL;
-    if (self->packed.kind == PACKED_AVRO_ROW)
-        memcpy(&schema, self->value_id.data, sizeof schema);
-    else if (self->packed.kind == PACKED_RECORD && (body.size || self->value_id.size) &&
-             !framed_unwrap(self->values, &body, self->value_id, &schema, err))
+    struct bytes body;
+    const struct schema *schema;
+    if (!find_schema(self, &body, &schema, err))
         return failure(err);
     if (!schema)
         return decode_json(self, body, row, err);
@@ -170,6 +179,42 @@ static enum decoded decoder_next(struct decoder *decoder, struct row *row, struc
     return decoded;
 }
 
+/* All but its origin. It has none if its row depends on a schema that no shape stands for. */
+static struct bytes content_of(const struct record_decoder *self, const struct schema *schema)
+{
+    if (self->packed.kind == PACKED_AVRO_ROW || self->key_id.size || registry_id_size(self->key) ||
+        (schema && !schema->shape.schema_digest.size))
+        return (struct bytes){0};
+    return bytes_from(self->decoder.span, sizeof(struct origin));
+}
+
+static size_t decoder_split(struct decoder *decoder, struct bytes *rest, uint64_t *first,
+                            struct raw_row *rows, size_t most)
+{
+    struct record_decoder *self = (struct record_decoder *)decoder;
+    size_t count = 0;
+    self->rest = *rest;
+    /* A record whose schema cannot be had is left for next() to explain. */
+    for (bool ok = true; ok && count < most && self->rest.size; count++) {
+        struct error ignored;
+        struct bytes body;
+        const struct schema *schema;
+        unpack(self);
+        ok = find_schema(self, &body, &schema, &ignored);
+        rows[count] =
+            (struct raw_row){decoder->span, ok ? content_of(self, schema) : (struct bytes){0}, *first,
+                             ok && schema && schema->shape.schema_digest.size ? &schema->shape : NULL};
+    }
+    *rest = self->rest;
+    return count;
+}
+
+void record_codec_describe(const struct codec *codec, struct buffer *out)
+{
+    (void)codec;
+    buffer_add_string(out, "record");
+}
+
 static void decoder_start(struct decoder *decoder, struct bytes data, uint64_t first)
 {
     (void)first; /* each record carries its own place */
@@ -201,8 +246,11 @@ static void decoder_close(struct decoder *decoder)
 struct decoder *record_decoder_open(const struct codec *codec)
 {
     struct record_decoder *self = memory_new(1, sizeof *self);
-    self->decoder = (struct decoder){
-        .start = decoder_start, .next = decoder_next, .place = decoder_place, .close = decoder_close};
+    self->decoder = (struct decoder){.start = decoder_start,
+                                     .next = decoder_next,
+                                     .split = decoder_split,
+                                     .place = decoder_place,
+                                     .close = decoder_close};
     self->codec = (const struct record_codec *)codec;
     const struct input_options *options = self->codec->options;
     self->values = framed_new(

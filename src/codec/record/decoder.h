@@ -28,8 +28,9 @@ struct record_codec {
     const struct schema *bare; /* or NULL */
 };
 
-/* The `open` of a record_codec. */
+/* The `open` and `describe` of a record_codec. */
 struct decoder *record_decoder_open(const struct codec *codec);
+void record_codec_describe(const struct codec *codec, struct buffer *out);
 
 /* As next(), but the row is the record value's alone, with its hidden columns. */
 enum decoded record_decoder_next_value(struct decoder *decoder, struct row *row, struct error *err);
