@@ -5,44 +5,7 @@
 #include "base/memory.h"
 #include "json/write.h"
 
-struct digest_map_slot {
-    char digest[EDIT_ID_BYTES];
-    size_t number; /* plus one; 0 in a free slot */
-};
-
-static struct digest_map_slot *digest_map_find(const struct digest_map *digest_map, const char *digest)
-{
-    size_t at = bytes_get_be64(digest) & (digest_map->capacity - 1);
-    while (digest_map->slots[at].number && memcmp(digest_map->slots[at].digest, digest, EDIT_ID_BYTES) != 0)
-        at = (at + 1) & (digest_map->capacity - 1);
-    return &digest_map->slots[at];
-}
-
-/* A digest that is new gets the next number. */
-static size_t digest_map_number(struct digest_map *digest_map, const char *digest)
-{
-    if (2 * digest_map->count >= digest_map->capacity) {
-        struct digest_map old = *digest_map;
-        digest_map->capacity = MAX_OF(64, 2 * old.capacity);
-        digest_map->slots = memory_new(digest_map->capacity, sizeof *digest_map->slots);
-        for (size_t i = 0; i < old.capacity; i++)
-            if (old.slots[i].number)
-                *digest_map_find(digest_map, old.slots[i].digest) = old.slots[i];
-        free(old.slots);
-    }
-    struct digest_map_slot *slot = digest_map_find(digest_map, digest);
-    if (!slot->number) {
-        memcpy(slot->digest, digest, EDIT_ID_BYTES);
-        slot->number = ++digest_map->count;
-    }
-    return slot->number - 1;
-}
-
-static void digest_map_free(struct digest_map *digest_map)
-{
-    free(digest_map->slots);
-    *digest_map = (struct digest_map){0};
-}
+enum { ID_ENTRY_BYTES = 112 }; /* what Jansson takes for a member of `ids` */
 
 static void *allocate(struct edits *edits, size_t size)
 {
@@ -80,13 +43,14 @@ static size_t field_number(struct edits *edits, struct bytes name, size_t guess)
 {
     if (guess < edits->field_count && bytes_equal(edits->fields[guess].name, name))
         return guess;
-    char digest[EDIT_ID_BYTES];
-    digest_run(DIGEST_XXH128, name, digest);
-    size_t number = digest_map_number(&edits->names, digest);
-    if (number == edits->field_count) {
-        edits->fields = memory_grow(edits->fields, &edits->field_capacity, number + 1, sizeof *edits->fields);
-        edits->fields[edits->field_count++] = (struct field){.name = copy_bytes(edits, name)};
-    }
+    const char *text = name.size ? name.data : "";
+    json_t *known = json_object_getn(edits->names, text, name.size);
+    if (known)
+        return (size_t)json_integer_value(known);
+    size_t number = edits->field_count++;
+    json_object_setn_new_nocheck(edits->names, text, name.size, json_integer((json_int_t)number));
+    edits->fields = memory_grow(edits->fields, &edits->field_capacity, number + 1, sizeof *edits->fields);
+    edits->fields[number] = (struct field){.name = copy_bytes(edits, name)};
     return number;
 }
 
@@ -117,6 +81,8 @@ static void declare(struct edits *edits, const struct shape *shape)
 
 static void begin(struct edits *edits, const struct change *change)
 {
+    edits->ids = json_object();
+    edits->names = json_object();
     edits->key_count = member_count(&change->key);
     for (size_t i = 0; i < edits->key_count; i++)
         field_number(edits, change->key.members[i].name, i);
@@ -188,7 +154,8 @@ bool edits_add_as(struct edits *edits, const struct change *change, struct edit 
     } else if (!edit.retried) {
         digest_random(edit.id, sizeof edit.id);
     }
-    if (digest_map_number(&edits->ids, edit.id) < edits->count)
+    json_object_setn_new_nocheck(edits->ids, edit.id, sizeof edit.id, json_true());
+    if (json_object_size(edits->ids) == edits->count)
         return false;
 
     edit.stamp = stamp_of(edits, change);
@@ -196,7 +163,7 @@ bool edits_add_as(struct edits *edits, const struct change *change, struct edit 
     copy_cells(edits, change, &edit);
     edits->items = memory_grow(edits->items, &edits->capacity, edits->count + 1, sizeof edit);
     edits->items[edits->count++] = edit;
-    edits->size_bytes += 2 * sizeof edit + 4 * sizeof(struct digest_map_slot);
+    edits->size_bytes += 2 * sizeof edit + ID_ENTRY_BYTES;
     return true;
 }
 
@@ -223,8 +190,9 @@ bool edits_only_delete(const struct edits *edits)
 
 void edits_clear(struct edits *edits)
 {
-    digest_map_free(&edits->ids);
-    digest_map_free(&edits->names);
+    json_decref(edits->ids);
+    json_decref(edits->names);
+    edits->ids = edits->names = NULL;
     arena_reset(&edits->arena);
     edits->count = edits->field_count = edits->key_count = edits->size_bytes = 0;
 }

@@ -37,12 +37,6 @@ struct edit {
     const char *refusal; /* the target's reason, or NULL */
 };
 
-/* Numbers things from 0 by a 128-bit digest. */
-struct digest_map {
-    struct digest_map_slot *slots;
-    size_t count, capacity;
-};
-
 struct edits {
     struct edit *items;
     size_t count, capacity;
@@ -51,7 +45,8 @@ struct edits {
     size_t key_count;
     size_t size_bytes; /* roughly what they hold in memory */
 
-    struct digest_map ids, names;
+    json_t *ids;   /* the set of the items' ids */
+    json_t *names; /* a field's name, to its index */
     uint64_t shape_id;
     struct buffer text;
     struct arena arena;

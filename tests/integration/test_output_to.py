@@ -90,6 +90,18 @@ def test_each_of_the_tables_gets_its_own(snapcdc, pg, lite):
     assert (lite.tuples("SELECT id FROM copy_a"), lite.tuples("SELECT id FROM copy_b")) == ([(1,)], [(2,)])
 
 
+def test_a_schedule_keeps_the_table_in_step(snapcdc, pg, lite):
+    pg.run("CREATE TABLE source (id int PRIMARY KEY); INSERT INTO source VALUES (1)")
+    worker = snapcdc.start(
+        *("capture", "--source", pg.url, "--source-table", "source", "--state", "state", "--every", "1s"),
+        *("--output-to", lite.url, "--table", "{stream}"),
+    )
+    worker.wait_until(lambda: lite.tuples("SELECT id FROM source") == [(1,)])
+    pg.run("UPDATE source SET id = 2")
+    worker.wait_until(lambda: lite.tuples("SELECT id FROM source") == [(2,)])
+    worker.stop()
+
+
 def test_approve_goes_to_the_same_table(snapcdc, lite):
     capture = into(snapcdc, lite, "--max-deletes", "1")
     capture(numbered(5))
