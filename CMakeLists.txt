@@ -45,7 +45,14 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
 set(strict -Wall -Wextra -Wconversion -Werror)
 
-add_library(core STATIC ${sources})
+# The page of --output-format html, as a C array.
+set(html_page src/event/formats/html_page.html)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${html_page})
+file(READ ${html_page} html_bytes HEX)
+string(REGEX REPLACE ".." "'\\\\x\\0'," html_bytes ${html_bytes})
+file(CONFIGURE OUTPUT html_page.c CONTENT "const char html_page[] = {${html_bytes} 0};\n")
+
+add_library(core STATIC ${sources} ${PROJECT_BINARY_DIR}/html_page.c)
 target_include_directories(core PUBLIC src)
 target_include_directories(core SYSTEM PRIVATE ${ON_DEMAND_INCLUDE_DIRS})
 target_compile_options(core PRIVATE ${strict})

@@ -14,6 +14,9 @@ bool merge_join_open(struct merge_join *join, const struct join_settings *settin
     *join = (struct merge_join){.settings = settings,
                                 .renderer = settings->writer ? renderer_new(settings->writer) : NULL};
     join->remasker = remasker_new(&settings->collector->compiled, settings->request->meta->settings);
+    const struct pipeline *pipeline = settings->collector->pipeline;
+    if (pipeline->rules.keep == KEEP_ROWS)
+        join->column_changes = column_changes_new(&pipeline->policy.tolerances);
     dedup_init(&join->dedup, settings->collector);
     return reference->open(reference, &join->cursor, err);
 }
@@ -30,6 +33,7 @@ void merge_join_close(struct merge_join *join)
     if (join->cursor)
         join->cursor->close(join->cursor);
     dedup_free(&join->dedup);
+    column_changes_free(join->column_changes);
     remasker_free(join->remasker);
     renderer_free(join->renderer);
     for (size_t i = 0; i < PHASE_COUNT; i++)
@@ -233,7 +237,8 @@ static bool describe_row(struct merge_join *join, const struct item *row, const 
 {
     const struct rules *rules = &join->settings->collector->pipeline->rules;
     struct event *event = &item->event;
-    if ((item->has_event && event->op != OP_NEW && !load_before(join, stored, &event->before, err)) ||
+    if (((event->op == OP_CHANGED || (item->has_event && event->op != OP_NEW)) &&
+         !load_before(join, stored, &event->before, err)) ||
         !fetch_row(&join->dedup.fetcher, row, err))
         return false;
     if (join->dedup.fetcher.has_large_row)
@@ -252,6 +257,25 @@ static bool describe_row(struct merge_join *join, const struct item *row, const 
     event->hop_hash = buffer_bytes(&join->hop_hash);
     if (join->dedup.fetcher.has_large_row)
         fetcher_release(&join->dedup.fetcher);
+    return true;
+}
+
+/* A row whose changes are all within --tolerance becomes an identical one. */
+static bool count_changes(struct merge_join *join, struct plan_item *item, struct error *err)
+{
+    bool all_near;
+    if (!join->column_changes || !item->event.diff.size)
+        return true;
+    if (!column_changes_add(join->column_changes, &join->diff, &all_near, err))
+        return false;
+    if (all_near) {
+        item->event.op = OP_IDENTICAL;
+        item->has_event = join->settings->emit & 1U << OP_IDENTICAL;
+        item->action = ACTION_NONE;
+    }
+    item->event.diff = all_near ? (struct bytes){0} : buffer_bytes(&join->diff);
+    if (!item->has_event)
+        item->event.before = item->event.diff = (struct bytes){0};
     return true;
 }
 
@@ -287,9 +311,11 @@ static bool plan_row(struct merge_join *join, const struct item *row, const stru
     if ((limit && size > limit && !refuse_size("state record", size, limit, err)) ||
         (item.has_event && !try_event(join, &item.event, err)))
         return refuse_row(join, row, err);
-    join->totals.counts.ops[op]++;
     join->totals.same_fingerprint += stored && op == OP_CHANGED && stored->fingerprint.size &&
                                      bytes_equal(item_fingerprint(row), stored->fingerprint);
+    if (!count_changes(join, &item, err))
+        return false;
+    join->totals.counts.ops[item.event.op]++;
     return (!item.has_event && item.action == ACTION_NONE) || add_item(join, &item, err);
 }
 

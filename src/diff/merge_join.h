@@ -2,6 +2,7 @@
  * state change for each key. */
 #pragma once
 
+#include "diff/column_changes.h"
 #include "diff/dedup.h"
 #include "diff/plan_file.h"
 #include "row/remask.h"
@@ -35,8 +36,9 @@ struct merge_join {
     struct dedup dedup;
     struct cursor *cursor;
     struct renderer *renderer;
-    struct remasker *remasker; /* if the state is from before a --mask, or NULL */
-    uint64_t stored_checksum;  /* of the entry of the key at hand, as the state has it */
+    struct column_changes *column_changes; /* NULL unless rows are kept */
+    struct remasker *remasker;             /* if the state is from before a --mask, or NULL */
+    uint64_t stored_checksum;              /* of the entry of the key at hand, as the state has it */
     size_t range;
     struct buffer chunks[PHASE_COUNT];
     struct buffer after, diff, hop_hash, scratch;

@@ -29,10 +29,11 @@ struct policy {
     bool json_loses_columns; /* a column that no row has is lost, even with no header or schema */
     enum duplicates duplicates;
     bool skip_bad_rows;
-    const char *dead_letter; /* a topic, with {stream}, or a file; or NULL */
-    uint64_t delete_after;   /* 0 for never */
-    int64_t expect_rows;     /* -1 for any number */
-    unsigned emit;           /* 1 << op */
+    const char *dead_letter;   /* a topic, with {stream}, or a file; or NULL */
+    uint64_t delete_after;     /* 0 for never */
+    int64_t expect_rows;       /* -1 for any number */
+    struct strings tolerances; /* only for `diff`; see tolerance.h */
+    unsigned emit;             /* 1 << op */
 };
 
 struct workspace {

@@ -20,6 +20,7 @@ struct job {
     pthread_mutex_t lock; /* over the rest */
     size_t next_range;
     struct join_totals totals;
+    json_t *columns_changed; /* or NULL */
     struct first_failure failure;
 };
 
@@ -66,6 +67,8 @@ static void join_ranges(void *context, size_t thread)
     join.totals.counts.duplicates = join.dedup.duplicates;
     pthread_mutex_lock(&job->lock);
     add_totals(&job->totals, &join.totals);
+    if (join.column_changes)
+        column_changes_add_to(join.column_changes, job->columns_changed);
     if (!ok && (!job->failure.count || range < job->failure.address))
         job->failure = (struct first_failure){1, range, err};
     pthread_mutex_unlock(&job->lock);
@@ -111,7 +114,8 @@ static bool begin_summary(const struct collector *collector, const struct plan_r
         free(summary->fingerprint_basis);
         summary->fingerprint_basis = NULL;
     }
-    return ok;
+    return ok && column_changes_check(&pipeline->policy.tolerances, &summary->key, &summary->columns,
+                                      &summary->previous_columns, err);
 }
 
 static bool changes_key(const struct stream_meta *meta, const struct plan_summary *summary)
@@ -238,6 +242,7 @@ static bool build(struct collector *collector, const struct plan_request *reques
                      .deletes_at_once = reset_replaces_state(summary->reset) &&
                                         (!collector->stats.lost_keys || changes_key(request->meta, summary)),
                      .delete_after = collector->stats.lost_keys ? 0 : pipeline->policy.delete_after},
+        .columns_changed = pipeline->rules.keep == KEEP_ROWS ? json_object() : NULL,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     /* The skipped rows may have the widest values of a column that has become a number. */
@@ -246,6 +251,8 @@ static bool build(struct collector *collector, const struct plan_request *reques
         ok = run_join(&job, err);
         *needs_every_row = !ok && collector->unchanged.rows && err->kind == ERROR_INPUT;
     }
+    summary->columns_changed = job.columns_changed ? column_changes_sorted(job.columns_changed) : NULL;
+    json_decref(job.columns_changed);
     writer_close(writer);
     collector->has_warned = true;
     if (!ok || *needs_every_row) {

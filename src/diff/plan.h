@@ -69,6 +69,7 @@ struct plan_summary {
     struct columns columns, previous_columns;
     struct columns pinned_types; /* see writer_pin_types() */
     struct strings columns_added, columns_removed, columns_retyped;
+    json_t *columns_changed;      /* changed rows by column, the most first; NULL unless rows are kept */
     struct strings columns_lost;  /* removed from a header or schema, and compared */
     struct strings masks_missing; /* masked columns that the snapshot lacks */
     bool withheld; /* one of those may be there under a new name, so the plan has no items and cannot be

@@ -200,6 +200,8 @@ bool plan_writer(const struct plan *plan, const struct output_options *options, 
         .pinned = &summary->pinned_types,
         .rows_kept = bytes_equal(bytes_of(json_doc_get_string(summary->settings, "keep")), BYTES("rows")),
         .hop_hash = summary->hop_hash,
+        .totals = {summary->counts.ops, summary->counts.bad_rows, summary->columns_changed,
+                   &summary->columns_added, &summary->columns_removed},
     };
     return writer_check(options, summary->key.count > 0, envelope->rows_kept, err) &&
            writer_open(options, envelope, out, err);

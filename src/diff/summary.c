@@ -74,6 +74,7 @@ void plan_summary_free(struct plan_summary *summary)
     }
     json_decref(summary->settings);
     json_decref(summary->source_note);
+    json_decref(summary->columns_changed);
     *summary = (struct plan_summary){0};
 }
 
@@ -101,6 +102,8 @@ json_t *plan_summary_to_json(const struct plan_summary *summary)
     json_t *json = json_pack("{s:O?,s:O*,s:s,s:i,s:o}", "settings", summary->settings, "source_note",
                              summary->source_note, "reset", reset_names[summary->reset], "event_ops",
                              (int)summary->event_ops, "time", snapshot_time_to_json(summary->time));
+    if (summary->columns_changed)
+        json_object_set(json, "columns_changed", summary->columns_changed);
     for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)
         json_object_set_new(json, field->name,
                             write_field(field->kind, (const char *)summary + field->offset));
@@ -156,6 +159,7 @@ bool plan_summary_from_json(const json_t *json, struct plan_summary *out, struct
     *out = (struct plan_summary){.reset = (enum reset)reset,
                                  .event_ops = (unsigned)json_doc_get_int64(json, "event_ops"),
                                  .time = snapshot_time_from_json(json_object_get(json, "time")),
+                                 .columns_changed = json_incref(json_object_get(json, "columns_changed")),
                                  .source_note = json_incref(json_object_get(json, "source_note")),
                                  .settings = json_is_object(settings) ? json_incref(settings) : NULL};
     for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)

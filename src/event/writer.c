@@ -15,7 +15,8 @@ static const struct event_format *const formats[] = {
     [OUTPUT_DEBEZIUM] = &format_debezium, [OUTPUT_DEBEZIUM_CONNECT] = &format_connect,
     [OUTPUT_UPSERT] = &format_upsert,     [OUTPUT_FLAT] = &format_flat,
     [OUTPUT_CSV] = &format_csv,           [OUTPUT_TABLE] = &format_table,
-    [OUTPUT_PARQUET] = &format_parquet,
+    [OUTPUT_PARQUET] = &format_parquet,   [OUTPUT_HTML] = &format_html,
+    [OUTPUT_SUMMARY] = &format_summary,   [OUTPUT_SUMMARY_JSON] = &format_summary_json,
 };
 
 static const char *name_of(const struct output_options *options, enum op op)
@@ -34,6 +35,8 @@ static bool check_topic(const struct output_options *options, bool keyed, struct
     if (options->format == OUTPUT_TABLE)
         return refuse(err, "--output-format table is for people, and cannot go to a topic",
                       "publish json, and read the topic with snapcdc tail");
+    if (options->format == OUTPUT_HTML)
+        return refuse(err, "--output-format html is for people, and cannot go to a topic", "publish json");
     if (options->format == OUTPUT_PARQUET)
         return refuse(err, "--output-format parquet makes files, and cannot go to a topic",
                       "use capture with --output or --log-dir, or publish avro");

@@ -21,6 +21,11 @@ enum output_format {
     OUTPUT_CSV,
     OUTPUT_TABLE,
     OUTPUT_PARQUET,
+    OUTPUT_HTML,
+
+    /* Of --summary; --output-format does not name them. */
+    OUTPUT_SUMMARY,
+    OUTPUT_SUMMARY_JSON,
 };
 
 /* The record headers of an event. Only csv has the last: its header line. */
@@ -44,9 +49,10 @@ struct output_options {
     const char *topic;              /* with {stream} and {op}; NULL for a byte stream */
     const char *op_names[OP_COUNT]; /* NULL where not renamed */
     const char *op_field;
-    const char *diff_field;  /* or NULL */
-    const char *schema_file; /* --output-schema, or NULL */
-    bool avro_key;           /* --key-format avro */
+    const char *diff_field;          /* or NULL */
+    const char *schema_file;         /* --output-schema, or NULL */
+    const char *old_name, *new_name; /* of the sides of `diff`, for a page's title; or NULL */
+    bool avro_key;                   /* --key-format avro */
     bool meta_fields;
     bool tombstones;
     bool logged;      /* --log-dir: a byte stream is one of a series */
@@ -70,6 +76,14 @@ struct envelope {
     const struct columns *pinned;   /* from writer_pin_types(), or NULL */
     bool rows_kept;
     bool hop_hash;
+
+    /* For the formats that sum a snapshot up. */
+    struct change_totals {
+        const uint64_t *ops; /* by op, whether or not they have events */
+        uint64_t bad_rows;
+        json_t *columns; /* changed rows by column, or NULL */
+        const struct strings *columns_added, *columns_removed;
+    } totals;
 };
 
 struct writer;

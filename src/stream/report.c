@@ -37,6 +37,7 @@ void report_init(struct report *report, const struct report_facts *facts)
         .columns_added = copy_strings(&summary->columns_added),
         .columns_removed = copy_strings(&summary->columns_removed),
         .columns_retyped = copy_strings(&summary->columns_retyped),
+        .columns_changed = json_deep_copy(summary->columns_changed),
         .started_ms = facts->started_ms,
         .finished_ms = facts->finished_ms,
     };
@@ -53,6 +54,7 @@ void report_free(struct report *report)
     strings_free(&report->columns_added);
     strings_free(&report->columns_removed);
     strings_free(&report->columns_retyped);
+    json_decref(report->columns_changed);
     columns_free(&report->schema);
     end_offsets_free(&report->end_offsets);
     *report = (struct report){0};
@@ -69,6 +71,7 @@ void report_copy_brief(struct report *to, const struct report *from)
     to->columns_added = copy_strings(&from->columns_added);
     to->columns_removed = copy_strings(&from->columns_removed);
     to->columns_retyped = copy_strings(&from->columns_retyped);
+    to->columns_changed = NULL;
     to->schema = (struct columns){0};
     to->end_offsets = (struct end_offsets){0};
 }
@@ -115,6 +118,8 @@ json_t *report_to_json(const struct report *report)
     json_object_set_new(json, "columns_added", json_doc_strings(&report->columns_added));
     json_object_set_new(json, "columns_removed", json_doc_strings(&report->columns_removed));
     json_object_set_new(json, "columns_retyped", json_doc_strings(&report->columns_retyped));
+    if (report->columns_changed)
+        json_object_set(json, "columns_changed", report->columns_changed);
     json_object_set_new(json, "checksum", json_doc_hex64(report->checksum));
     json_object_set_new(json, "end_offsets", end_offsets_to_json(&report->end_offsets));
     json_object_set_new(json, "started_ms", json_integer(report->started_ms));

@@ -33,7 +33,8 @@ struct report {
     struct strings columns_added, columns_removed, columns_retyped;
     int64_t started_ms, finished_ms;
 
-    /* These two can be large, so they are empty in a report that is kept for `status`. */
+    /* These can be large, so they are empty in a report that is kept for `status`. */
+    json_t *columns_changed; /* or NULL */
     struct columns schema;
     struct end_offsets end_offsets;
 };
@@ -55,7 +56,7 @@ struct report_facts {
 void report_init(struct report *report, const struct report_facts *facts);
 void report_free(struct report *report); /* leaves it zeroed */
 
-/* Without the schema and the end offsets. *to is zeroed or unset. */
+/* Without the large members. *to is zeroed or unset. */
 void report_copy_brief(struct report *to, const struct report *from);
 
 /* Whether a poll with this report calls for attention to its source. */
@@ -66,7 +67,7 @@ static inline bool report_is_failure(const struct report *report)
 
 json_t *report_to_json(const struct report *report);
 
-/* Reads all but the schema and the end offsets. The caller frees *out, even if a member is missing. */
+/* Reads all but the large members. The caller frees *out, even if a member is missing. */
 void report_from_json(struct required *required, const json_t *json, struct report *out);
 
 /* Appends a line of JSON to a file, unless that is NULL. */

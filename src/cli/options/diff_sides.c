@@ -169,6 +169,9 @@ bool diff_sides_open(const struct invocation *invocation, const struct options *
     newer->pipeline.workspace.memory_bytes = settings_memory_alone(options) / 2;
     *older->pipeline.hash_key = *newer->pipeline.hash_key;
     older->pipeline.policy.dead_letter = NULL;
+    /* A URL is a secret. */
+    newer->pipeline.output.old_name = older->url ? "old database" : older->path.items[0];
+    newer->pipeline.output.new_name = newer->url ? "new database" : newer->path.items[0];
     if (!older->url != !newer->url)
         type_file(older->url ? newer : older, older->url ? older : newer);
     return true;

@@ -129,6 +129,8 @@ OPTION(NORMALIZE, COMPARISON, "normalize", 0, LIST, "COL=HOW", NULL, FOR_COMPARE
        "Compare a column after trim, lower, nfc, sort or round:N. On a key column it changes the key too.")
 OPTION(HASH, COMPARISON, "hash", 0, TEXT, "NAME", "sha256", FOR_COMPARE,
        "The row hash: sha256, sha1, md5 or xxh128, which is the fastest.")
+OPTION(TOLERANCE, COMPARISON, "tolerance", 0, LIST, "COL=N", NULL, FOR(DIFF),
+       "Take a column's numbers as equal if they differ by at most N, or by N% of the old one.")
 OPTION(KEEP, COMPARISON, "keep", 0, CHOICE, "hash|rows", "hash", FOR_COMPARE & ~FOR(DIFF),
        "Store each row's hash, or also the row, which gives events their before and diff.")
 OPTION(HOP_HASH, COMPARISON, "hop-hash", 0, CHOICE, "sha256|sha1|md5", NULL, FOR_COMPARE,
@@ -189,9 +191,9 @@ OPTION(OUTPUT_TO, OUTPUT, "output-to", 0, SECRET, "URL", NULL, FOR_DELIVERY,
        "Apply the events to --table in this database, as apply does, with the columns' types.")
 OPTION(LOG_DIR, OUTPUT, "log-dir", 0, TEXT, "DIR", NULL, FOR_DELIVERY,
        "Write a file of events and a report for each snapshot that has events.")
-OPTION(OUTPUT_FORMAT, OUTPUT, "output-format", 'f', CHOICE, "json|avro|debezium|debezium-connect|upsert|flat|csv|table|parquet", NULL,
+OPTION(OUTPUT_FORMAT, OUTPUT, "output-format", 'f', CHOICE, "json|avro|debezium|debezium-connect|upsert|flat|csv|table|parquet|html", NULL,
        FOR_COMPARE | FOR(TAIL),
-       "The format of events. Defaults to table on a terminal, and otherwise to json.")
+       "The format of events; html is a page for diff and held --events. Defaults to table on a terminal, and otherwise to json.")
 OPTION(OUTPUT_SCHEMA, OUTPUT, "output-schema", 0, TEXT, "FILE", NULL, FOR_COMPARE | FOR(TAIL),
        "An Avro record schema that gives the columns' types, for formats that need one.")
 OPTION(KEY_FORMAT, OUTPUT, "key-format", 0, CHOICE, "json|avro", "json", FOR_SERVICE | FOR(CAPTURE),
@@ -219,11 +221,13 @@ OPTION(ONCE, ACTIONS, "once", 0, FLAG, NULL, NULL, FOR(RUN) | FOR(CAPTURE) | FOR
        "Stop at the end of the input, or after one poll.")
 OPTION(DRY_RUN, ACTIONS, "dry-run", 0, FLAG, NULL, NULL, FOR(RUN) | FOR(CAPTURE),
        "Print the events and change nothing. run needs --once with it.")
+OPTION(SUMMARY, ACTIONS, "summary", 0, FLAG, NULL, NULL, FOR(DIFF),
+       "In place of events, print how many rows changed in each column.")
 OPTION(EXIT_CODE, ACTIONS, "exit-code", 0, FLAG, NULL, NULL, FOR(DIFF),
        "Exit with status 1 if the extracts differ.")
 OPTION(FROM, ACTIONS, "from", 0, CHOICE, "start|end", "start", FOR(TAIL),
        "Where in the topic to begin.")
-OPTION(JSON, ACTIONS, "json", 0, FLAG, NULL, NULL, FOR(STATUS) | FOR(HELD) | FOR(CHECK),
+OPTION(JSON, ACTIONS, "json", 0, FLAG, NULL, NULL, FOR(STATUS) | FOR(HELD) | FOR(CHECK) | FOR(DIFF),
        "Print JSON, for scripts.")
 OPTION(EVENTS, ACTIONS, "events", 0, FLAG, NULL, NULL, FOR(HELD),
        "Print the events that the held snapshot would publish.")

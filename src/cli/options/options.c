@@ -384,3 +384,8 @@ bool invocation_one_stream(const struct invocation *invocation, const struct opt
               command_specs[invocation->command].name, invocation->stream_count);
     return error_hint(err, "pick one, as with --stream %s", (*out)->stream);
 }
+
+enum command options_for_command(const struct options *options)
+{
+    return options->command;
+}

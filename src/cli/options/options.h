@@ -29,6 +29,8 @@ void invocation_free(struct invocation *invocation);
 bool invocation_one_stream(const struct invocation *invocation, const struct options **out,
                            struct error *err);
 
+enum command options_for_command(const struct options *options);
+
 /* On the command line. */
 bool invocation_has_flag(const struct invocation *invocation, enum option option);
 

@@ -79,11 +79,12 @@ static bool check_outputs(const struct worker_stream *stream, struct error *err)
     return !loops || error_set(err, ERROR_USAGE, "--output-topic is the input topic, %s", stream->topic);
 }
 
-/* A table can be printed but not published, so its preview is planned as for the default format. */
+/* A table or a page can be printed but not published, so its preview is planned as for the default format. */
 static bool read_pipeline(const struct options *options, enum shard_mode mode, struct pipeline *out,
                           struct error *err)
 {
-    if (mode == SHARD_PUBLISH || options_number(options, OPTION_OUTPUT_FORMAT) != OUTPUT_TABLE)
+    int64_t format = options_number(options, OPTION_OUTPUT_FORMAT);
+    if (mode == SHARD_PUBLISH || (format != OUTPUT_TABLE && format != OUTPUT_HTML))
         return settings_pipeline(options, COMMAND_RUN, TO_TOPIC, out, err);
     bool ok = settings_pipeline(options, COMMAND_RUN, TO_STANDARD_OUTPUT, out, err) &&
               settings_output(options, out->output.registry, TO_TOPIC, &out->output, err);

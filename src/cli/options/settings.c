@@ -138,17 +138,26 @@ static bool check_op_names(const char *const names[OP_COUNT], struct error *err)
     return true;
 }
 
+static enum output_format choose_format(const struct options *options, bool terminal)
+{
+    int64_t format = options_number(options, OPTION_OUTPUT_FORMAT);
+    if (options_flag(options, OPTION_SUMMARY))
+        return options_flag(options, OPTION_JSON) ? OUTPUT_SUMMARY_JSON : OUTPUT_SUMMARY;
+    if (options_given(options, OPTION_OUTPUT_TO) && !options_flag(options, OPTION_DRY_RUN))
+        return OUTPUT_JSON;
+    /* The binary formats would garble a terminal. */
+    if (terminal && (format < 0 || format == OUTPUT_AVRO || format == OUTPUT_PARQUET))
+        return OUTPUT_TABLE;
+    return format < 0 ? OUTPUT_JSON : (enum output_format)format;
+}
+
 bool settings_output(const struct options *options, struct registry *registry, enum destination destination,
                      struct output_options *out, struct error *err)
 {
     bool terminal = destination == TO_STANDARD_OUTPUT && isatty(STDOUT_FILENO);
-    bool applies = options_given(options, OPTION_OUTPUT_TO) && !options_flag(options, OPTION_DRY_RUN);
-    int64_t format = applies ? OUTPUT_JSON : options_number(options, OPTION_OUTPUT_FORMAT);
     const char *topic = options_text(options, OPTION_OUTPUT_TOPIC), *no_colour = getenv("NO_COLOR");
     *out = (struct output_options){
-        .format = format >= 0 ? (enum output_format)format
-                  : terminal  ? OUTPUT_TABLE
-                              : OUTPUT_JSON,
+        .format = choose_format(options, terminal),
         .topic = destination != TO_TOPIC ? NULL
                  : topic                 ? topic
                                          : "{stream}.changes",
@@ -167,6 +176,12 @@ bool settings_output(const struct options *options, struct registry *registry, e
         .ignored = *options_list(options, OPTION_IGNORE),
         .registry = registry,
     };
+    if (out->format == OUTPUT_HTML && options_for_command(options) != COMMAND_DIFF &&
+        options_for_command(options) != COMMAND_HELD) {
+        error_put(err, ERROR_USAGE,
+                  "--output-format html is a page for people, and only diff and held --events make it");
+        return error_hint(err, "use table to look at events here, or json to keep them");
+    }
     struct winsize window;
     if (terminal && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0)
         out->width = window.ws_col;
@@ -328,6 +343,7 @@ static bool read_policy(const struct options *options, enum command command, str
         .skip_bad_rows = is_choice(options, OPTION_BAD_ROWS, "skip"),
         .dead_letter = options_text(options, OPTION_DEAD_LETTER),
         .delete_after = (uint64_t)absences,
+        .tolerances = *options_list(options, OPTION_TOLERANCE),
         .expect_rows = options_number(options, OPTION_EXPECT_ROWS),
     };
     const char *duplicates_by;
@@ -372,7 +388,8 @@ bool settings_pipeline(const struct options *options, enum command command, enum
     if (command != COMMAND_SEND && strcmp(options_text(options, OPTION_SKIP_UNCHANGED), "on") == 0)
         out->decoding_options = decoding_options_describe(options, &out->rules);
     enum output_format format = out->output.format;
-    out->rules.key_in_row = format != OUTPUT_JSON && format != OUTPUT_AVRO && format != OUTPUT_TABLE;
+    out->rules.key_in_row =
+        format != OUTPUT_JSON && format != OUTPUT_AVRO && format != OUTPUT_TABLE && format != OUTPUT_HTML;
     if (command == COMMAND_SEND)
         return true;
     if (settings_lack_key(options)) {

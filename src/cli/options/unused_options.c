@@ -243,6 +243,16 @@ static bool sets_cleanup_policy(struct use use)
     return topic_configs_mention(options_list(use.options, OPTION_TOPIC_CONFIG), "cleanup.policy");
 }
 
+static bool has_summary(struct use use)
+{
+    return options_flag(use.options, OPTION_SUMMARY);
+}
+
+static bool lacks_summary(struct use use)
+{
+    return !has_summary(use);
+}
+
 static bool lacks_registry(struct use use)
 {
     return !is_given(use, OPTION_REGISTRY);
@@ -426,6 +436,8 @@ static const struct rule {
     {OPTIONS(OPTION_OP_NAMES), FOR(CAPTURE) | FOR(DIFF), prints_debezium,
      "on the debezium formats, whose ops have fixed names"},
 
+    {OPTIONS(OPTION_JSON), FOR(DIFF), lacks_summary, "without --summary; for events, use --output-format json"},
+    {OPTIONS(OPTION_OUTPUT_FORMAT, OPTION_EMIT), FOR(DIFF), has_summary, "with --summary"},
     {OPTIONS(OPTION_JSON), FOR(HELD), prints_events, "with --events; use --output-format"},
     {OPTIONS(CONNECTION), FOR(STATUS) | FOR(HELD) | FOR(RESET), is_local_without_topic,
      "on a stream of capture, which --state holds"},

@@ -62,3 +62,13 @@ const struct member *column_map_spread(const struct column_map *map, const struc
     }
     return unknown;
 }
+
+const struct column *column_map_find_holder(const struct column_map *map, struct bytes name)
+{
+    const struct column *column = column_map_find(map, name);
+    for (const char *dot; !column && (dot = memrchr(name.data, '.', name.size));) {
+        name.size = (size_t)(dot - name.data);
+        column = column_map_find(map, name);
+    }
+    return column;
+}

@@ -19,6 +19,9 @@ void column_map_free(struct column_map *map);
 /* NULL if there is none. */
 struct column *column_map_find(const struct column_map *map, struct bytes name);
 
+/* The column that a member of a diff names, or that it is a path into; or NULL. */
+const struct column *column_map_find_holder(const struct column_map *map, struct bytes name);
+
 /* Copies each member of `object` that is not null to its column's cell, and leaves the other
  * cells alone. Returns the first such member that has no column, or NULL. */
 const struct member *column_map_spread(const struct column_map *map, const struct value *object,

@@ -32,7 +32,10 @@ struct event_format {
 };
 
 extern const struct event_format format_json, format_avro, format_debezium, format_connect, format_upsert,
-    format_flat, format_csv, format_table, format_parquet;
+    format_flat, format_csv, format_table, format_parquet, format_html, format_summary, format_summary_json;
+
+/* What `--summary --json` prints. The caller owns it. */
+json_t *summary_to_json(const struct change_totals *totals);
 
 enum { ADDED_COLUMNS_LIMIT = 6 };
 

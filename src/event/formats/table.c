@@ -200,12 +200,10 @@ static void show_changes(struct renderer *renderer, const struct value *diff, co
         struct bytes name = diff->members[i].name;
         const struct value *from = value_member(&diff->members[i].value, BYTES("from"));
         const struct value *to = value_member(&diff->members[i].value, BYTES("to"));
-        const struct column *column = column_map_find(map, name);
-        for (const char *dot; !column && (dot = memrchr(name.data, '.', name.size));) {
-            name.size = (size_t)(dot - name.data);
-            column = column_map_find(map, name);
-            from = value_member(before, name);
-            to = value_member(after, name);
+        const struct column *column = column_map_find_holder(map, name);
+        if (column && column->name.size != name.size) {
+            from = value_member(before, column->name);
+            to = value_member(after, column->name);
         }
         if (column)
             cells[column - map->columns.items] = table_cell_change(&page->maker, column->name, from, to);
