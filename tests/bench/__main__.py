@@ -12,7 +12,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from . import backlog_jobs, file_jobs, kafka_jobs, large_row_jobs, mysql_jobs, poll_jobs, workbook_jobs
+from . import backlog_jobs, database_jobs, file_jobs, kafka_jobs, large_row_jobs, mysql_jobs, poll_jobs, workbook_jobs
 from .data import HOME
 from .measure import note
 from .rig import QSV_VERSION, Rig
@@ -39,6 +39,13 @@ JOBS = {
     "tiny": partial(file_jobs.odd_shape, title="100 rows"),
     "postgres": file_jobs.postgres_load,
     "mysql-load": mysql_jobs.first_load,
+    "copy-in-step": database_jobs.copy_in_step,
+    "pushdown-xmin": partial(database_jobs.pushdown, mode="xmin"),
+    "pushdown-hash": partial(database_jobs.pushdown, mode="hash"),
+    "pushdown-diff": database_jobs.pushdown_diff,
+    "memory-postgres": database_jobs.memory_postgres,
+    "memory-mysql": database_jobs.memory_mysql,
+    "memory-sqlite": database_jobs.memory_sqlite,
     "scale": file_jobs.scale,
     "memory-files": file_jobs.memory,
     "memory-parquet": file_jobs.memory_parquet,
@@ -60,6 +67,8 @@ GROUPS = {
     "shapes": ["wide", "long", "all-changed", "tiny"],
     "kafka": ["send", "first-load", "run-json", "run-avro", "poll", "poll-tables"],
     "big": ["scale", "memory-files", "memory-workbook", "memory-parquet", "memory-kafka"],
+    "databases": ["copy-in-step", "pushdown-xmin", "pushdown-hash", "pushdown-diff"],
+    "big-databases": ["memory-postgres", "memory-mysql", "memory-sqlite"],
     "large-rows": ["large-rows-files", "large-rows-kafka"],
     "backlog": list(BACKLOGS),
 }

@@ -1,9 +1,12 @@
 """--pushdown: when it reads everything, what it costs, and how it goes with other options."""
 
+import shutil
+
 import pytest
 
-from support import parse_json
+from support import model, parse_json
 from support.capture import brief
+from support.databases import Database
 from support.sources import Polled, Relay, Source, on
 from support.column_types import MYSQL, POSTGRES_AS_JSON, POSTGRES_AS_TEXT, POSTGRES_RESPELLED, POSTGRES_TYPES, fill
 
@@ -253,3 +256,25 @@ def test_diff_reads_everything_if_the_sides_are_not_alike(snapcdc, source):
         "only --pushdown hash"
         in snapcdc("diff", source.url, source.url, "--source-table", "t", "--pushdown", "xmin", expect=2).stderr
     )
+
+
+@on("postgres")
+def test_a_worker_that_crashes_or_loses_its_disk(snapcdc, source, kafka, name, tmp_path):
+    create(source, name)
+    where = ("-b", kafka.address, "--app", name, "--state", "s", "--source", source.url, "--source-table", name)
+    poll = ("run", "--once", *where, "--pushdown", "xmin")
+
+    def fetched_after(change):
+        edit(source, change, name)
+        snapcdc(*poll, expect=None)
+        rows = Database(source.url).rows(f"SELECT * FROM {name}")
+        assert model.replay(kafka.events(f"{name}.changes")) == model.table_of(rows, "id")
+        return kafka.reports(name, status="applied")[-1]["rows_fetched"]
+
+    assert [fetched_after("id = 1"), fetched_after("id = 2")] == [ROWS, 1]
+    shutil.rmtree(tmp_path / "s")
+    assert [fetched_after("id = 3"), fetched_after("id = 4")] == [ROWS, 1]
+    edit(source, "id > 900", name)
+    snapcdc(*poll, env={"FAULT_TRANSACTION_KEYS": 30, "FAULT_POINT": "publish.committed:2"}, expect=-9)
+    assert fetched_after("id = 5") <= 101
+    assert len(kafka.events(f"{name}.changes")) == ROWS + 104
