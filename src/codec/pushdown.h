@@ -19,7 +19,8 @@ typedef bool fingerprint_visitor(void *context, struct bytes key, struct bytes f
 /* What the snapshot will be compared with. */
 struct stored_fingerprints {
     uint64_t keys;
-    const json_t *note; /* the source's `note` for the last applied snapshot, or NULL */
+    size_t memory_bytes; /* for the source to use before its first batch */
+    const json_t *note;  /* the source's `note` for the last applied snapshot, or NULL */
 
     /* Reads the whole state. It may be called several times, until the source has ended. */
     bool (*each)(const struct stored_fingerprints *stored, fingerprint_visitor *visit, void *context,

@@ -7,7 +7,7 @@
 #include "database/mysql.h"
 
 /* A restore may give the same versions again, and shows as another time of start or of creation. */
-static bool identify_server(struct db_pushdown *self, struct db *db, struct error *err)
+static bool identify_server(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
     struct buffer sql = {0};
     struct db_result version = {0};
@@ -17,13 +17,13 @@ static bool identify_server(struct db_pushdown *self, struct db *db, struct erro
                   "SELECT VERSION(), @@hostname, @@port, CURRENT_USER(), DATABASE(), (SELECT UNIX_TIMESTAMP()"
                   " - variable_value FROM %s_schema.global_status WHERE variable_name = 'UPTIME')",
                   is_mariadb ? "information" : "performance");
-    ok = ok && pushdown_identify(self, db, buffer_string(&sql), err);
+    ok = ok && pushdown_identify(pushdown, db, buffer_string(&sql), err);
     db_result_free(&version);
     buffer_free(&sql);
     return ok;
 }
 
-static bool identify_table(struct db_pushdown *self, struct db *db, struct error *err)
+static bool identify_table(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
     static const char *const queries[][2] = {
         {"create_time, engine FROM information_schema.tables", ""},
@@ -35,58 +35,58 @@ static bool identify_table(struct db_pushdown *self, struct db *db, struct error
     bool ok = true;
     for (size_t i = 0; ok && i < sizeof queries / sizeof *queries; i++, sql.size = 0) {
         buffer_format(&sql, "SELECT %s WHERE ", queries[i][0]);
-        mysql_add_table_filter(&sql, self->scan);
+        mysql_add_table_filter(&sql, pushdown->scan);
         buffer_add_string(&sql, queries[i][1]);
-        ok = pushdown_identify(self, db, buffer_string(&sql), err);
+        ok = pushdown_identify(pushdown, db, buffer_string(&sql), err);
     }
     buffer_free(&sql);
     return ok;
 }
 
-static bool describe(struct db_pushdown *self, struct db *db, struct error *err)
+static bool describe(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
-    if (self->terms.mode == PUSHDOWN_XMIN)
-        self->obstacle = "only PostgreSQL has an xmin; use --pushdown hash";
-    return pushdown_describe_columns(self, db, err) && identify_server(self, db, err) &&
-           (!self->scan->table || identify_table(self, db, err));
+    if (pushdown->terms.mode == PUSHDOWN_XMIN)
+        pushdown->obstacle = "only PostgreSQL has an xmin; use --pushdown hash";
+    return pushdown_describe_columns(pushdown, db, "LIMIT 0", err) && identify_server(pushdown, db, err) &&
+           (!pushdown->scan->table || identify_table(pushdown, db, err));
 }
 
 /* QUOTE() spells a null as NULL. A FLOAT's own text has only six digits. */
-static void add_cells(const struct db_pushdown *self, const struct db *db, const size_t *places, size_t count,
-                      struct buffer *sql)
+static void add_cells(const struct db_pushdown *pushdown, const struct db *db, const size_t *places,
+                      size_t count, struct buffer *sql)
 {
     for (size_t i = 0; i < count; i++) {
-        enum type_kind kind = self->statements->layout.columns.items[places[i]].type.kind;
+        enum type_kind kind = pushdown->statements->layout.columns.items[places[i]].type.kind;
         bool is_text = kind == TYPE_TEXT || kind == TYPE_JSON;
         bool is_real =
             (kind == TYPE_FLOAT || kind == TYPE_DOUBLE) && !fault_is_planted("pushdown-short-float");
         buffer_add_string(sql, fault_is_planted("pushdown-null-as-empty") ? ", CONCAT_WS('', CAST("
                                                                           : ", QUOTE(CAST(");
         buffer_add_string(sql, is_text ? "CONVERT(" : "");
-        pushdown_add_column(self, db, places[i], sql);
+        pushdown_add_column(pushdown, db, places[i], sql);
         buffer_add_string(sql, is_text ? " USING utf8mb4)" : is_real ? " + 0e0" : "");
         buffer_add_string(sql, " AS BINARY)), ','");
     }
 }
 
 /* CONCAT() gives null past max_allowed_packet. Such a row gets a new fingerprint each time. */
-static void write_hashes(struct db_pushdown *self, const struct db *db)
+static void write_hashes(struct db_pushdown *pushdown, const struct db *db)
 {
-    struct pushdown_statements *parts = self->statements;
+    struct pushdown_statements *parts = pushdown->statements;
     buffer_add_string(&parts->key_hash, "CAST(IFNULL(CRC32(CONCAT(''");
-    add_cells(self, db, parts->key, parts->key_count, &parts->key_hash);
+    add_cells(pushdown, db, parts->key, parts->key_count, &parts->key_hash);
     buffer_format(&parts->key_hash, ")), 0) & %d AS SIGNED)", KEY_HASH_MASK);
     buffer_format(&parts->fingerprint, "CAST(CONV(LEFT(SHA2(IFNULL(CONCAT('%" PRIx64 "'", parts->seed);
-    add_cells(self, db, parts->hashed, parts->hashed_count, &parts->fingerprint);
+    add_cells(pushdown, db, parts->hashed, parts->hashed_count, &parts->fingerprint);
     buffer_add_string(&parts->fingerprint, "), RAND()), 256), 16), 16, -10) AS SIGNED)");
 }
 
-static void add_bucket_test(const struct db_pushdown *self, struct buffer *sql)
+static void add_bucket_test(const struct db_pushdown *pushdown, struct buffer *sql)
 {
     const char *separator = " IN (";
-    pushdown_add_bucket(self, sql);
-    for (size_t i = 0; i < self->buckets.count; i++) {
-        if (self->buckets.is_chosen[i]) {
+    pushdown_add_bucket(pushdown, sql);
+    for (size_t i = 0; i < pushdown->buckets.count; i++) {
+        if (pushdown->buckets.is_chosen[i]) {
             buffer_format(sql, "%s%zu", separator, i);
             separator = ",";
         }
@@ -94,14 +94,14 @@ static void add_bucket_test(const struct db_pushdown *self, struct buffer *sql)
     buffer_add_char(sql, ')');
 }
 
-static bool add_condition(struct db_pushdown *self, const struct db *db, struct listed_rows rows,
+static bool add_condition(struct db_pushdown *pushdown, const struct db *db, struct listed_rows rows,
                           struct buffer *sql, struct error *err)
 {
     (void)db;
     (void)err;
     buffer_add_string(sql, "CASE WHEN ");
-    add_bucket_test(self, sql);
-    buffer_format(sql, " THEN %s IN (", buffer_string(&self->statements->fingerprint));
+    add_bucket_test(pushdown, sql);
+    buffer_format(sql, " THEN %s IN (", buffer_string(&pushdown->statements->fingerprint));
     pushdown_add_fingerprints(rows, sql);
     buffer_add_string(sql, ") END");
     return true;

@@ -59,52 +59,54 @@ static int server_version(const struct db *db)
     return PQserverVersion(((const struct postgres *)db)->connection);
 }
 
-static bool note_storage(struct db_pushdown *self, struct db *db, struct error *err)
+static bool note_storage(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
     enum { IS_STORED, ENCODING, MONEY };
     struct db_result facts = {0};
     if (!db_query(db, facts_of_storage, &facts, err))
         return false;
-    if (self->scan->table && *facts.cells.items[IS_STORED] == 't')
-        self->statements->locator = "q.ctid";
-    else if (self->terms.mode == PUSHDOWN_XMIN)
-        self->obstacle =
+    if (pushdown->scan->table && *facts.cells.items[IS_STORED] == 't')
+        pushdown->statements->locator = "q.ctid";
+    else if (pushdown->terms.mode == PUSHDOWN_XMIN)
+        pushdown->obstacle =
             "only a table has an xmin; use --pushdown hash for a view, a query or a foreign table";
-    buffer_format(&self->method, "%s %s ", facts.cells.items[ENCODING], facts.cells.items[MONEY]);
+    buffer_format(&pushdown->method, "%s %s ", facts.cells.items[ENCODING], facts.cells.items[MONEY]);
     db_result_free(&facts);
     return true;
 }
 
-static bool describe(struct db_pushdown *self, struct db *db, struct error *err)
+static bool describe(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
     if (server_version(db) < FIRST_WITH_SEEDS)
-        self->obstacle = "it needs PostgreSQL 11 or later";
+        pushdown->obstacle = "it needs PostgreSQL 11 or later";
     /* Equal rows cancel under XOR, but stored fingerprints are distinct. */
-    self->buckets.sums_by_xor = !self->terms.shared_seed && server_version(db) >= FIRST_WITH_BIT_XOR;
-    /* Compiling and parallel workers would both cost the server more than they save. */
-    return pushdown_describe_columns(self, db, err) &&
-           (self->obstacle ||
+    pushdown->buckets.sums_by_xor = !pushdown->terms.shared_seed && server_version(db) >= FIRST_WITH_BIT_XOR;
+    /* Under a false condition, no partition would be locked. Compiling and parallel workers would both cost
+     * the server more than they save. */
+    return pushdown_describe_columns(pushdown, db, "LIMIT 0", err) &&
+           (pushdown->obstacle ||
             (db_query(db, "SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0", NULL, err) &&
-             pushdown_identify(self, db, server_identity, err) &&
-             pushdown_identify(self, db, relation_identity, err) &&
-             pushdown_identify(self, db, type_identity, err) && note_storage(self, db, err)));
+             pushdown_identify(pushdown, db, server_identity, err) &&
+             pushdown_identify(pushdown, db, relation_identity, err) &&
+             pushdown_identify(pushdown, db, type_identity, err) && note_storage(pushdown, db, err)));
 }
 
-static bool restart(struct db_pushdown *self, struct db *db, struct error *err)
+static bool restart(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
-    return db_scan_roll_back(db, err) && postgres_begin_reading(db, self->scan, POSTGRES_ONE_SNAPSHOT, err);
+    return db_scan_roll_back(db, err) &&
+           postgres_begin_reading(db, pushdown->scan, POSTGRES_ONE_SNAPSHOT, err);
 }
 
-static int64_t seed_of(const struct db_pushdown *self, size_t number)
+static int64_t seed_of(const struct db_pushdown *pushdown, size_t number)
 {
-    return (
-        int64_t)(digest_quick((struct bytes){(const char *)&number, sizeof number}, self->statements->seed) >>
-                 1);
+    return (int64_t)(digest_quick((struct bytes){(const char *)&number, sizeof number},
+                                  pushdown->statements->seed) >>
+                     1);
 }
 
-static uint32_t scalar_oid(const struct db_pushdown *self, size_t place)
+static uint32_t scalar_oid(const struct db_pushdown *pushdown, size_t place)
 {
-    const struct postgres_type *type = &self->statements->layout.copy_types[place];
+    const struct postgres_type *type = &pushdown->statements->layout.copy_types[place];
     return type->delimiter ? 0 : type->oid;
 }
 
@@ -126,25 +128,26 @@ static bool add_value_hash(uint32_t oid, const char *column, int64_t seed, struc
     return true;
 }
 
-static void write_row_hash(const struct db_pushdown *self, const struct db *db)
+static void write_row_hash(const struct db_pushdown *pushdown, const struct db *db)
 {
-    struct pushdown_statements *parts = self->statements;
+    struct pushdown_statements *parts = pushdown->statements;
     struct buffer *sql = &parts->fingerprint, column = {0}, hash = {0}, as_text = {0};
     buffer_add_string(sql, "pg_catalog.hashint4extended(1, 0");
     for (size_t i = 0; i < parts->hashed_count; i++) {
         column.size = hash.size = 0;
-        pushdown_add_column(self, db, parts->hashed[i], &column);
-        if (fault_is_planted("pushdown-null-as-empty") && scalar_oid(self, parts->hashed[i]) == VARCHAR_OID)
+        pushdown_add_column(pushdown, db, parts->hashed[i], &column);
+        if (fault_is_planted("pushdown-null-as-empty") &&
+            scalar_oid(pushdown, parts->hashed[i]) == VARCHAR_OID)
             buffer_format(sql, " # pg_catalog.hashtextextended(concat(%s), %zu)", buffer_string(&column), i);
-        else if (add_value_hash(scalar_oid(self, parts->hashed[i]), buffer_string(&column), seed_of(self, i),
-                                &hash))
+        else if (add_value_hash(scalar_oid(pushdown, parts->hashed[i]), buffer_string(&column),
+                                seed_of(pushdown, i), &hash))
             buffer_format(sql, " # coalesce(%s, 0)", buffer_string(&hash));
         else
             buffer_format(&as_text, as_text.size ? ", %s" : "%s", buffer_string(&column));
     }
     if (as_text.size)
         buffer_format(sql, " # pg_catalog.hashtextextended(ROW(%s)::text COLLATE \"C\", %" PRId64 ")",
-                      buffer_string(&as_text), seed_of(self, parts->hashed_count));
+                      buffer_string(&as_text), seed_of(pushdown, parts->hashed_count));
     buffer_add_char(sql, ')');
     buffer_free(&column);
     buffer_free(&hash);
@@ -153,24 +156,24 @@ static void write_row_hash(const struct db_pushdown *self, const struct db *db)
 
 /* A version of a row is its place and its xmin. An xid casts only to text, which is slow, so the distance
  * of its age() from that of a fixed one stands for it. */
-static void write_version_hash(const struct db_pushdown *self)
+static void write_version_hash(const struct db_pushdown *pushdown)
 {
-    buffer_format(&self->statements->fingerprint,
+    buffer_format(&pushdown->statements->fingerprint,
                   "pg_catalog.hashtidextended(q.ctid, (((SELECT pg_catalog.age('3'::xid)::int8)"
                   " - pg_catalog.age(q.xmin)) & 4294967295) # (q.tableoid::int8 << 32) # %" PRId64 ")",
-                  seed_of(self, 0));
+                  seed_of(pushdown, 0));
 }
 
 /* Equal keys must share a bucket, and 1.0 is the same key as 1.00. */
-static void write_key_hash(const struct db_pushdown *self, const struct db *db)
+static void write_key_hash(const struct db_pushdown *pushdown, const struct db *db)
 {
-    struct pushdown_statements *parts = self->statements;
+    struct pushdown_statements *parts = pushdown->statements;
     struct buffer *sql = &parts->key_hash, column = {0};
     buffer_add_string(sql, "((");
     for (size_t i = 0; i < parts->key_count; i++) {
-        uint32_t oid = scalar_oid(self, parts->key[i]);
+        uint32_t oid = scalar_oid(pushdown, parts->key[i]);
         column.size = 0;
-        pushdown_add_column(self, db, parts->key[i], &column);
+        pushdown_add_column(pushdown, db, parts->key[i], &column);
         buffer_add_string(sql, i ? " # coalesce(" : "coalesce(");
         if (oid == INT8_OID || oid == INT4_OID)
             buffer_format(sql, "pg_catalog.hashint%dextended(%s, %zu)", oid == INT8_OID ? 8 : 4,
@@ -186,48 +189,48 @@ static void write_key_hash(const struct db_pushdown *self, const struct db *db)
     buffer_free(&column);
 }
 
-static void write_hashes(struct db_pushdown *self, const struct db *db)
+static void write_hashes(struct db_pushdown *pushdown, const struct db *db)
 {
-    write_key_hash(self, db);
-    if (self->terms.mode == PUSHDOWN_XMIN)
-        write_version_hash(self);
+    write_key_hash(pushdown, db);
+    if (pushdown->terms.mode == PUSHDOWN_XMIN)
+        write_version_hash(pushdown);
     else
-        write_row_hash(self, db);
+        write_row_hash(pushdown, db);
 }
 
 /* The planner expects a group for each key. It would sort them, or size a hash table for them all. */
-static bool sum(struct db_pushdown *self, struct db *db, struct error *err)
+static bool sum(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
     struct buffer sql = {0};
     buffer_format(&sql, "SET LOCAL work_mem = %zu",
-                  MAX_OF(self->buckets.count * BYTES_PER_GROUP / KIB, LEAST_WORK_KIB));
-    if (self->statements->locator)
+                  MAX_OF(pushdown->buckets.count * BYTES_PER_GROUP / KIB, LEAST_WORK_KIB));
+    if (pushdown->statements->locator)
         buffer_add_string(&sql, "; SET LOCAL enable_sort = off");
-    return db_query_buffer(db, &sql, NULL, err) && pushdown_sum_on_server(self, db, err);
+    return db_query_buffer(db, &sql, NULL, err) && pushdown_sum_on_server(pushdown, db, err);
 }
 
-static void add_bucket_test(const struct db_pushdown *self, struct buffer *sql)
+static void add_bucket_test(const struct db_pushdown *pushdown, struct buffer *sql)
 {
-    const struct buckets *buckets = &self->buckets;
-    buffer_add_string(sql, "pg_catalog.get_bit('\\x");
+    const struct buckets *buckets = &pushdown->buckets;
+    buffer_add_string(sql, "pg_catalog.get_bit(pg_catalog.decode('");
     for (size_t first = 0; first < buckets->count; first += 8) {
         unsigned bits = 0;
         for (size_t i = first; i < MIN_OF(first + 8, buckets->count); i++)
             bits |= (unsigned)buckets->is_chosen[i] << i % 8;
         buffer_format(sql, "%02x", bits);
     }
-    buffer_add_string(sql, "'::bytea, ");
-    pushdown_add_bucket(self, sql);
+    buffer_add_string(sql, "', 'hex'), ");
+    pushdown_add_bucket(pushdown, sql);
     buffer_add_string(sql, "::int4) = 1");
 }
 
 /* Partitions repeat each other's places, so the fingerprint decides even with a locator. */
-static bool add_condition(struct db_pushdown *self, const struct db *db, struct listed_rows rows,
+static bool add_condition(struct db_pushdown *pushdown, const struct db *db, struct listed_rows rows,
                           struct buffer *sql, struct error *err)
 {
     (void)db;
     (void)err;
-    if (self->statements->locator) {
+    if (pushdown->statements->locator) {
         buffer_add_string(sql, "q.ctid = ANY ('{");
         for (size_t i = 0; i < rows.count; i++)
             buffer_format(sql, "%s\"(%" PRIu64 ",%u)\"", i ? "," : "", rows.items[i].locator >> 16,
@@ -235,12 +238,12 @@ static bool add_condition(struct db_pushdown *self, const struct db *db, struct 
         buffer_add_string(sql, "}'::tid[]) AND (");
     } else {
         buffer_add_string(sql, "CASE WHEN ");
-        add_bucket_test(self, sql);
+        add_bucket_test(pushdown, sql);
         buffer_add_string(sql, " THEN ");
     }
-    buffer_format(sql, "%s = ANY ('{", buffer_string(&self->statements->fingerprint));
+    buffer_format(sql, "%s = ANY ('{", buffer_string(&pushdown->statements->fingerprint));
     pushdown_add_fingerprints(rows, sql);
-    buffer_add_string(sql, self->statements->locator ? "}'::int8[]))" : "}'::int8[]) END");
+    buffer_add_string(sql, pushdown->statements->locator ? "}'::int8[]))" : "}'::int8[]) END");
     return true;
 }
 

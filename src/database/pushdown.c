@@ -9,21 +9,21 @@
 
 struct db_pushdown *db_pushdown_new(const struct pushdown_terms *terms, const struct db_scan *scan)
 {
-    struct db_pushdown *self = memory_new(1, sizeof *self);
-    *self = (struct db_pushdown){
-        .terms = *terms, .scan = scan, .statements = memory_new(1, sizeof *self->statements)};
-    self->terms.version_column = memory_string(terms->version_column);
-    self->terms.settings = memory_string(terms->settings);
-    self->terms.key = (struct strings){0};
+    struct db_pushdown *pushdown = memory_new(1, sizeof *pushdown);
+    *pushdown = (struct db_pushdown){
+        .terms = *terms, .scan = scan, .statements = memory_new(1, sizeof *pushdown->statements)};
+    pushdown->terms.version_column = memory_string(terms->version_column);
+    pushdown->terms.settings = memory_string(terms->settings);
+    pushdown->terms.key = (struct strings){0};
     for (size_t i = 0; i < terms->key.count; i++)
-        strings_add(&self->terms.key, bytes_of(terms->key.items[i]));
-    self->statements->listing = -1;
-    return self;
+        strings_add(&pushdown->terms.key, bytes_of(terms->key.items[i]));
+    pushdown->statements->listing = -1;
+    return pushdown;
 }
 
-static void forget_description(struct db_pushdown *self)
+static void forget_description(struct db_pushdown *pushdown)
 {
-    struct pushdown_statements *parts = self->statements;
+    struct pushdown_statements *parts = pushdown->statements;
     buffer_free(&parts->from);
     buffer_free(&parts->identity);
     buffer_free(&parts->key_hash);
@@ -34,60 +34,61 @@ static void forget_description(struct db_pushdown *self)
     if (parts->listing >= 0)
         close(parts->listing);
     *parts = (struct pushdown_statements){.listing = -1};
-    buffer_free(&self->method);
-    free(self->rule.columns);
-    self->rule = (struct fingerprint_rule){0};
+    buffer_free(&pushdown->method);
+    free(pushdown->rule.columns);
+    pushdown->rule = (struct fingerprint_rule){0};
 }
 
-void db_pushdown_free(struct db_pushdown *self)
+void db_pushdown_free(struct db_pushdown *pushdown)
 {
-    if (!self)
+    if (!pushdown)
         return;
-    forget_description(self);
-    buckets_free(&self->buckets);
-    free((char *)self->terms.version_column);
-    free((char *)self->terms.settings);
-    strings_free(&self->terms.key);
-    free(self->statements);
-    free(self);
+    forget_description(pushdown);
+    buckets_free(&pushdown->buckets);
+    free((char *)pushdown->terms.version_column);
+    free((char *)pushdown->terms.settings);
+    strings_free(&pushdown->terms.key);
+    free(pushdown->statements);
+    free(pushdown);
 }
 
-void pushdown_add_column(const struct db_pushdown *self, const struct db *db, size_t place,
+void pushdown_add_column(const struct db_pushdown *pushdown, const struct db *db, size_t place,
                          struct buffer *sql)
 {
     buffer_add_string(sql, "q.");
-    db_add_name(db, sql, self->statements->layout.columns.items[place].name.data);
+    db_add_name(db, sql, pushdown->statements->layout.columns.items[place].name.data);
 }
 
-bool pushdown_identify(struct db_pushdown *self, struct db *db, const char *sql, struct error *err)
+bool pushdown_identify(struct db_pushdown *pushdown, struct db *db, const char *sql, struct error *err)
 {
     struct db_result result = {0};
     bool ok = db_query(db, sql, &result, err);
     for (size_t i = 0; i < result.cells.count && !fault_is_planted("pushdown-no-identity"); i++)
-        buffer_add_sized(&self->statements->identity, bytes_of(result.cells.items[i]));
+        buffer_add_sized(&pushdown->statements->identity, bytes_of(result.cells.items[i]));
     db_result_free(&result);
     return ok;
 }
 
 /* Starts a statement of the pushdown's own, and frees the buffer. */
-static bool start(const struct db_pushdown *self, struct db *db, struct buffer *sql, bool has_few_rows,
+static bool start(const struct db_pushdown *pushdown, struct db *db, struct buffer *sql, bool has_few_rows,
                   struct db_layout *out, struct error *err)
 {
     const struct db_scan scan = {.query = buffer_string(sql),
-                                 .allow_hidden_rows = self->scan->allow_hidden_rows,
+                                 .allow_hidden_rows = pushdown->scan->allow_hidden_rows,
                                  .has_few_rows = has_few_rows};
     bool ok = db_scan_begin(db, &scan, out, err);
     buffer_free(sql);
     return ok;
 }
 
-bool pushdown_describe_columns(struct db_pushdown *self, struct db *db, struct error *err)
+bool pushdown_describe_columns(struct db_pushdown *pushdown, struct db *db, const char *no_rows,
+                               struct error *err)
 {
-    struct pushdown_statements *parts = self->statements;
+    struct pushdown_statements *parts = pushdown->statements;
     struct buffer sql = {0}, rows = {0};
     bool ended;
-    buffer_format(&sql, "SELECT q.* FROM %s WHERE 1 = 0", buffer_string(&parts->from));
-    bool ok = start(self, db, &sql, true, &parts->layout, err) &&
+    buffer_format(&sql, "SELECT q.* FROM %s %s", buffer_string(&parts->from), no_rows);
+    bool ok = start(pushdown, db, &sql, true, &parts->layout, err) &&
               db_scan_fetch(db, 1, &rows, &(uint64_t){0}, &ended, err);
     json_doc_write(&parts->identity, columns_to_json(&parts->layout.columns));
     buffer_free(&rows);
@@ -101,10 +102,10 @@ static int compare_names(const void *a, const void *b, void *columns)
 }
 
 /* Sets the obstacle if the key is not made of columns. */
-static bool choose_columns(struct db_pushdown *self, struct error *err)
+static bool choose_columns(struct db_pushdown *pushdown, struct error *err)
 {
-    const struct pushdown_terms *terms = &self->terms;
-    struct pushdown_statements *parts = self->statements;
+    const struct pushdown_terms *terms = &pushdown->terms;
+    struct pushdown_statements *parts = pushdown->statements;
     const struct columns *columns = &parts->layout.columns;
     parts->key = memory_new(terms->key.count, sizeof *parts->key);
     parts->hashed = memory_new(columns->count + terms->key.count + 1, sizeof *parts->hashed);
@@ -113,7 +114,7 @@ static bool choose_columns(struct db_pushdown *self, struct error *err)
         if (column)
             parts->key[parts->key_count++] = (size_t)(column - columns->items);
         else
-            self->obstacle = "a part of --key is not a column of the source";
+            pushdown->obstacle = "a part of --key is not a column of the source";
     }
     if (terms->mode == PUSHDOWN_HASH) {
         for (size_t i = 0; i < columns->count; i++)
@@ -132,153 +133,155 @@ static bool choose_columns(struct db_pushdown *self, struct error *err)
     return true;
 }
 
-static void choose_method(struct db_pushdown *self, const struct db *db)
+static void choose_method(struct db_pushdown *pushdown, const struct db *db)
 {
     const struct pushdown_dialect *dialect = db->driver->pushdown;
-    struct pushdown_statements *parts = self->statements;
-    self->rule = (struct fingerprint_rule){.width = parts->layout.columns.count, .seed = parts->seed};
+    struct pushdown_statements *parts = pushdown->statements;
+    pushdown->rule = (struct fingerprint_rule){.width = parts->layout.columns.count, .seed = parts->seed};
     if (!dialect->write_hashes) {
-        self->rule.columns = (void *)memory_copy(parts->hashed, parts->hashed_count * sizeof *parts->hashed);
-        self->rule.column_count = parts->hashed_count;
+        pushdown->rule.columns =
+            (void *)memory_copy(parts->hashed, parts->hashed_count * sizeof *parts->hashed);
+        pushdown->rule.column_count = parts->hashed_count;
         return;
     }
-    dialect->write_hashes(self, db);
-    buffer_format(&self->method, "%s %s", buffer_string(&parts->key_hash),
+    dialect->write_hashes(pushdown, db);
+    buffer_format(&pushdown->method, "%s %s", buffer_string(&parts->key_hash),
                   buffer_string(&parts->fingerprint));
     for (size_t i = 0; i < parts->hashed_count; i++) {
         const struct type *type = &parts->layout.columns.items[parts->hashed[i]].type;
-        buffer_format(&self->method, " %s%s", type_names[type->kind], type->avro ? type->avro : "");
+        buffer_format(&pushdown->method, " %s%s", type_names[type->kind], type->avro ? type->avro : "");
     }
 }
 
-static void identify_terms(const struct db_pushdown *self)
+static void identify_terms(const struct db_pushdown *pushdown)
 {
-    const struct pushdown_terms *terms = &self->terms;
-    struct pushdown_statements *parts = self->statements;
+    const struct pushdown_terms *terms = &pushdown->terms;
+    struct pushdown_statements *parts = pushdown->statements;
     buffer_add_varint(&parts->identity, terms->mode);
-    buffer_add_varint(&parts->identity, self->scan->allow_hidden_rows);
+    buffer_add_varint(&parts->identity, pushdown->scan->allow_hidden_rows);
     buffer_add_sized(&parts->identity, bytes_of(terms->version_column));
     buffer_add_sized(&parts->identity, bytes_of(terms->settings));
     buffer_add_sized(&parts->identity, buffer_bytes(&parts->from));
 }
 
-bool db_pushdown_describe(struct db_pushdown *self, struct db *db, struct error *err)
+bool db_pushdown_describe(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
-    struct pushdown_statements *parts = self->statements;
-    forget_description(self);
-    db_scan_add_relation(db, self->scan, &parts->from);
+    struct pushdown_statements *parts = pushdown->statements;
+    forget_description(pushdown);
+    db_scan_add_relation(db, pushdown->scan, &parts->from);
     buffer_add_string(&parts->from, " q");
-    identify_terms(self);
-    if (!db->driver->pushdown->describe(self, db, err) || !choose_columns(self, err))
+    identify_terms(pushdown);
+    if (!db->driver->pushdown->describe(pushdown, db, err) || !choose_columns(pushdown, err))
         return false;
-    self->basis = digest_quick(buffer_bytes(&parts->identity), 0);
-    parts->seed = self->terms.shared_seed ? self->terms.shared_seed : self->basis;
-    if (!self->obstacle)
-        choose_method(self, db);
+    pushdown->basis = digest_quick(buffer_bytes(&parts->identity), 0);
+    parts->seed = pushdown->terms.shared_seed ? pushdown->terms.shared_seed : pushdown->basis;
+    if (!pushdown->obstacle)
+        choose_method(pushdown, db);
     return true;
 }
 
 /* The new snapshot is older than the locks, so what was rewritten in between would look empty. That shows
  * in the basis, and a plain transaction then takes over. */
-bool db_pushdown_hold_snapshot(struct db_pushdown *self, struct db *db, struct error *err)
+bool db_pushdown_hold_snapshot(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
-    uint64_t basis = self->basis;
+    uint64_t basis = pushdown->basis;
     if (!db->driver->pushdown->restart)
         return true;
-    bool ok = db->driver->pushdown->restart(self, db, err) && db_pushdown_describe(self, db, err);
+    bool ok = db->driver->pushdown->restart(pushdown, db, err) && db_pushdown_describe(pushdown, db, err);
     if (!ok && strcmp(db_sqlstate(db), DB_SQLSTATE_REWRITTEN) != 0)
         return false;
-    self->is_inconsistent = !ok || self->basis != basis;
-    return !self->is_inconsistent || (db_scan_roll_back(db, err) && db_pushdown_describe(self, db, err));
+    pushdown->is_inconsistent = !ok || pushdown->basis != basis;
+    return !pushdown->is_inconsistent ||
+           (db_scan_roll_back(db, err) && db_pushdown_describe(pushdown, db, err));
 }
 
-bool db_pushdown_count(struct db_pushdown *self, struct db *db, struct error *err)
+bool db_pushdown_count(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
     struct buffer sql = {0};
     struct db_result result = {0};
-    buffer_format(&sql, "SELECT COUNT(*) FROM %s", buffer_string(&self->statements->from));
+    buffer_format(&sql, "SELECT COUNT(*) FROM %s", buffer_string(&pushdown->statements->from));
     bool ok = db_query_buffer(db, &sql, &result, err);
-    self->rows = result.cells.count ? strtoull(result.cells.items[0], NULL, 10) : 0;
+    pushdown->rows = result.cells.count ? strtoull(result.cells.items[0], NULL, 10) : 0;
     db_result_free(&result);
     return ok;
 }
 
-bool db_pushdown_sum(struct db_pushdown *self, struct db *db, struct error *err)
+bool db_pushdown_sum(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
-    return db->driver->pushdown->sum(self, db, err);
+    return db->driver->pushdown->sum(pushdown, db, err);
 }
 
-bool db_pushdown_list(struct db_pushdown *self, struct db *db, struct error *err)
+bool db_pushdown_list(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
-    bool ok = db->driver->pushdown->list(self, db, err);
-    self->is_inconsistent |= !buckets_listing_adds_up(&self->buckets);
+    bool ok = db->driver->pushdown->list(pushdown, db, err);
+    pushdown->is_inconsistent |= !buckets_listing_adds_up(&pushdown->buckets);
     return ok;
 }
 
 /* Rows with one fingerprint go in one statement, since each would bring them all. */
-static struct listed_rows take_wanted(struct db_pushdown *self, size_t most)
+static struct listed_rows take_wanted(struct db_pushdown *pushdown, size_t most)
 {
-    const struct listed_rows *wanted = &self->buckets.wanted;
-    size_t first = self->statements->next_wanted, end = MIN_OF(first + most, wanted->count);
+    const struct listed_rows *wanted = &pushdown->buckets.wanted;
+    size_t first = pushdown->statements->next_wanted, end = MIN_OF(first + most, wanted->count);
     while (end < wanted->count && wanted->items[end].fingerprint == wanted->items[end - 1].fingerprint)
         end++;
-    self->statements->next_wanted = end;
+    pushdown->statements->next_wanted = end;
     return (struct listed_rows){.items = wanted->count ? wanted->items + first : NULL, .count = end - first};
 }
 
-bool db_pushdown_begin(struct db_pushdown *self, struct db *db, struct db_layout *out, struct error *err)
+bool db_pushdown_begin(struct db_pushdown *pushdown, struct db *db, struct db_layout *out, struct error *err)
 {
     const struct pushdown_dialect *dialect = db->driver->pushdown;
-    struct pushdown_statements *parts = self->statements;
+    struct pushdown_statements *parts = pushdown->statements;
     struct buffer sql = {0};
-    if (self->terms.shared_seed || self->obstacle)
-        self->rule.width = 0;
-    bool adds_columns = self->rule.width && dialect->write_hashes;
-    if (!adds_columns && !self->fetches_wanted)
-        return db_scan_begin(db, self->scan, out, err);
+    if (pushdown->terms.shared_seed || pushdown->obstacle)
+        pushdown->rule.width = 0;
+    bool adds_columns = pushdown->rule.width && dialect->write_hashes;
+    if (!adds_columns && !pushdown->fetches_wanted)
+        return db_scan_begin(db, pushdown->scan, out, err);
     buffer_add_string(&sql, "SELECT q.*");
     if (adds_columns)
         buffer_format(&sql, ", %s AS snapcdc_key_hash, %s AS snapcdc_fingerprint",
                       buffer_string(&parts->key_hash), buffer_string(&parts->fingerprint));
     buffer_format(&sql, " FROM %s", buffer_string(&parts->from));
-    if (self->fetches_wanted) {
-        struct listed_rows rows = take_wanted(self, dialect->rows_per_fetch);
+    if (pushdown->fetches_wanted) {
+        struct listed_rows rows = take_wanted(pushdown, dialect->rows_per_fetch);
         buffer_add_string(&sql, rows.count ? " WHERE " : " WHERE 1 = 0");
-        if (rows.count && !dialect->add_condition(self, db, rows, &sql, err)) {
+        if (rows.count && !dialect->add_condition(pushdown, db, rows, &sql, err)) {
             buffer_free(&sql);
             return false;
         }
     }
-    return start(self, db, &sql, self->fetches_wanted, out, err);
+    return start(pushdown, db, &sql, pushdown->fetches_wanted, out, err);
 }
 
 /* Whether the rows that came are those that were listed. A server's condition names their fingerprints. */
-static bool fetch_adds_up(const struct db_pushdown *self)
+static bool fetch_adds_up(const struct db_pushdown *pushdown)
 {
-    const struct listed_rows *wanted = &self->buckets.wanted;
-    struct bucket expected = {0}, fetched = self->statements->fetched;
+    const struct listed_rows *wanted = &pushdown->buckets.wanted;
+    struct bucket expected = {0}, fetched = pushdown->statements->fetched;
     for (size_t i = 0; i < wanted->count; i++)
-        buckets_add(&self->buckets, &expected, (struct bucket){1, wanted->items[i].fingerprint});
-    return fetched.rows == expected.rows && (!self->rule.column_count || fetched.sum == expected.sum);
+        buckets_add(&pushdown->buckets, &expected, (struct bucket){1, wanted->items[i].fingerprint});
+    return fetched.rows == expected.rows && (!pushdown->rule.column_count || fetched.sum == expected.sum);
 }
 
-bool db_pushdown_fetch(struct db_pushdown *self, struct db *db, size_t wanted_bytes, struct buffer *rows,
+bool db_pushdown_fetch(struct db_pushdown *pushdown, struct db *db, size_t wanted_bytes, struct buffer *rows,
                        uint64_t *count, bool *ended, struct error *err)
 {
-    struct pushdown_statements *parts = self->statements;
+    struct pushdown_statements *parts = pushdown->statements;
     size_t start_bytes = rows->size;
     bool ok = db_scan_fetch(db, wanted_bytes, rows, count, ended, err);
-    if (!ok || !self->fetches_wanted)
+    if (!ok || !pushdown->fetches_wanted)
         return ok;
-    if (self->rule.column_count)
-        client_pushdown_tally(self, bytes_from(buffer_bytes(rows), start_bytes));
+    if (pushdown->rule.column_count)
+        client_pushdown_tally(pushdown, bytes_from(buffer_bytes(rows), start_bytes));
     parts->fetched.rows = *count;
-    if (*ended && parts->next_wanted < self->buckets.wanted.count) {
+    if (*ended && parts->next_wanted < pushdown->buckets.wanted.count) {
         struct db_layout same = {0};
         *ended = false;
-        ok = db_pushdown_begin(self, db, &same, err);
+        ok = db_pushdown_begin(pushdown, db, &same, err);
         db_layout_free(&same);
     }
-    self->is_inconsistent |= *ended && !fetch_adds_up(self);
+    pushdown->is_inconsistent |= *ended && !fetch_adds_up(pushdown);
     return ok;
 }

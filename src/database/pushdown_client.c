@@ -23,15 +23,15 @@ struct listed_key {
     uint64_t sql_bytes;
 };
 
-static bool describe(struct db_pushdown *self, struct db *db, struct error *err)
+static bool describe(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
-    if (self->terms.mode != PUSHDOWN_COLUMN)
-        self->obstacle = "this kind of URL takes only --pushdown column:NAME";
-    if (!self->terms.key_is_primary)
-        self->most_wanted = MOST_UNINDEXED_ROWS;
-    return pushdown_describe_columns(self, db, err) &&
+    if (pushdown->terms.mode != PUSHDOWN_COLUMN)
+        pushdown->obstacle = "this kind of URL takes only --pushdown column:NAME";
+    if (!pushdown->terms.key_is_primary)
+        pushdown->most_wanted = MOST_UNINDEXED_ROWS;
+    return pushdown_describe_columns(pushdown, db, "WHERE 1 = 0", err) &&
            (fault_is_planted("pushdown-no-identity") ||
-            db->driver->identify(db, &self->statements->identity, err));
+            db->driver->identify(db, &pushdown->statements->identity, err));
 }
 
 /* What has no safe spelling in every dialect becomes NULL, which equals nothing. */
@@ -57,14 +57,14 @@ static void add_literal(const struct value *cell, enum type_kind kind, struct bu
     buffer_add_char(sql, '\'');
 }
 
-static void add_key(const struct db_pushdown *self, const struct db *db, const struct value *cells,
+static void add_key(const struct db_pushdown *pushdown, const struct db *db, const struct value *cells,
                     struct buffer *sql)
 {
-    const struct pushdown_statements *parts = self->statements;
+    const struct pushdown_statements *parts = pushdown->statements;
     for (size_t i = 0; i < parts->key_count; i++) {
         if (parts->key_count > 1) {
             buffer_add_string(sql, i ? " AND " : "");
-            pushdown_add_column(self, db, parts->key[i], sql);
+            pushdown_add_column(pushdown, db, parts->key[i], sql);
             buffer_add_string(sql, cells[i].kind == VALUE_NULL ? " IS " : " = ");
         }
         add_literal(&cells[i], parts->layout.columns.items[parts->key[i]].type.kind, sql);
@@ -93,33 +93,33 @@ static void reader_close(struct row_reader *reader)
 }
 
 /* Passes over a bad row, which is left for a plain read to report. */
-static bool reader_next(struct row_reader *reader, struct db_pushdown *self)
+static bool reader_next(struct row_reader *reader, struct db_pushdown *pushdown)
 {
     enum decoded outcome;
     while ((outcome = reader->decoder->next(reader->decoder, &reader->row, &(struct error){0})) ==
            DECODED_BAD)
-        self->is_inconsistent = true;
+        pushdown->is_inconsistent = true;
     return outcome == DECODED_ROW;
 }
 
-static void note_row(struct db_pushdown *self, const struct db *db, struct row_reader *reader,
+static void note_row(struct db_pushdown *pushdown, const struct db *db, struct row_reader *reader,
                      const struct fingerprint_rule *rule, struct buffer *out)
 {
-    struct buckets *buckets = &self->buckets;
+    struct buckets *buckets = &pushdown->buckets;
     struct listed_key listed = {.row = fingerprint_of_row(rule, reader->row.cells, &reader->scratch)};
     buckets_add(buckets, &buckets->totals[buckets_index(buckets, listed.row.key_hash)],
                 (struct bucket){1, listed.row.fingerprint});
     reader->scratch.size = 0;
-    add_key(self, db, reader->row.cells, &reader->scratch);
+    add_key(pushdown, db, reader->row.cells, &reader->scratch);
     listed.sql_bytes = reader->scratch.size;
     buffer_add(out, &listed, sizeof listed);
     buffer_add_bytes(out, buffer_bytes(&reader->scratch));
 }
 
-static bool read_keys(struct db_pushdown *self, struct db *db, const struct columns *columns,
+static bool read_keys(struct db_pushdown *pushdown, struct db *db, const struct columns *columns,
                       struct error *err)
 {
-    struct pushdown_statements *parts = self->statements;
+    struct pushdown_statements *parts = pushdown->statements;
     struct fingerprint_rule rule = {.columns = memory_new(columns->count, sizeof(size_t)),
                                     .column_count = columns->count,
                                     .seed = parts->seed};
@@ -132,8 +132,8 @@ static bool read_keys(struct db_pushdown *self, struct db *db, const struct colu
     for (bool ended = false; ok && !ended; rows.size = out.size = 0) {
         ok = db_scan_fetch(db, BATCH_BYTES, &rows, &(uint64_t){0}, &ended, err);
         reader.decoder->start(reader.decoder, buffer_bytes(&rows), 1);
-        while (ok && reader_next(&reader, self))
-            note_row(self, db, &reader, &rule, &out);
+        while (ok && reader_next(&reader, pushdown))
+            note_row(pushdown, db, &reader, &rule, &out);
         /* Each block follows its size. */
         ok = ok &&
              file_write(parts->listing, LISTING, (struct bytes){(char *)&out.size, sizeof out.size}, err) &&
@@ -147,30 +147,30 @@ static bool read_keys(struct db_pushdown *self, struct db *db, const struct colu
     return ok;
 }
 
-static bool sum(struct db_pushdown *self, struct db *db, struct error *err)
+static bool sum(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
-    struct pushdown_statements *parts = self->statements;
+    struct pushdown_statements *parts = pushdown->statements;
     struct buffer sql = {0};
     struct db_layout layout = {0};
     for (size_t i = 0; i < parts->hashed_count; i++) {
         buffer_add_string(&sql, i ? ", " : "SELECT ");
-        pushdown_add_column(self, db, parts->hashed[i], &sql);
+        pushdown_add_column(pushdown, db, parts->hashed[i], &sql);
         buffer_format(&sql, " AS c%zu", i);
     }
     buffer_format(&sql, " FROM %s", buffer_string(&parts->from));
     const struct db_scan scan = {.query = buffer_string(&sql),
-                                 .allow_hidden_rows = self->scan->allow_hidden_rows};
+                                 .allow_hidden_rows = pushdown->scan->allow_hidden_rows};
     bool ok = file_temporary(file_scratch_directory(), &parts->listing, err) &&
-              db_scan_begin(db, &scan, &layout, err) && read_keys(self, db, &layout.columns, err);
+              db_scan_begin(db, &scan, &layout, err) && read_keys(pushdown, db, &layout.columns, err);
     db_layout_free(&layout);
     buffer_free(&sql);
     return ok;
 }
 
-static bool list(struct db_pushdown *self, struct db *db, struct error *err)
+static bool list(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
-    const struct pushdown_statements *parts = self->statements;
-    struct buckets *buckets = &self->buckets;
+    const struct pushdown_statements *parts = pushdown->statements;
+    struct buckets *buckets = &pushdown->buckets;
     struct buffer block = {0};
     struct listed_key listed;
     bool ok = true;
@@ -189,14 +189,14 @@ static bool list(struct db_pushdown *self, struct db *db, struct error *err)
     return ok;
 }
 
-static bool add_condition(struct db_pushdown *self, const struct db *db, struct listed_rows rows,
+static bool add_condition(struct db_pushdown *pushdown, const struct db *db, struct listed_rows rows,
                           struct buffer *sql, struct error *err)
 {
-    const struct pushdown_statements *parts = self->statements;
+    const struct pushdown_statements *parts = pushdown->statements;
     const char *separator = parts->key_count > 1 ? " OR " : ", ";
     struct listed_key listed;
     if (parts->key_count == 1)
-        pushdown_add_column(self, db, parts->key[0], sql);
+        pushdown_add_column(pushdown, db, parts->key[0], sql);
     buffer_add_string(sql, parts->key_count == 1 ? " IN (" : "(");
     for (size_t i = 0; i < rows.count; i++) {
         uint64_t at = rows.items[i].locator;
@@ -211,15 +211,16 @@ static bool add_condition(struct db_pushdown *self, const struct db *db, struct 
     return true;
 }
 
-void client_pushdown_tally(struct db_pushdown *self, struct bytes rows)
+void client_pushdown_tally(struct db_pushdown *pushdown, struct bytes rows)
 {
     struct row_reader reader = {0};
-    reader_open(&reader, &self->statements->layout.columns);
+    reader_open(&reader, &pushdown->statements->layout.columns);
     reader.decoder->start(reader.decoder, rows, 1);
-    while (reader_next(&reader, self))
-        buckets_add(&self->buckets, &self->statements->fetched,
-                    (struct bucket){
-                        1, fingerprint_of_row(&self->rule, reader.row.cells, &reader.scratch).fingerprint});
+    while (reader_next(&reader, pushdown))
+        buckets_add(
+            &pushdown->buckets, &pushdown->statements->fetched,
+            (struct bucket){
+                1, fingerprint_of_row(&pushdown->rule, reader.row.cells, &reader.scratch).fingerprint});
     reader_close(&reader);
 }
 

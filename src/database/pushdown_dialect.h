@@ -60,8 +60,9 @@ struct pushdown_dialect {
 void pushdown_add_column(const struct db_pushdown *pushdown, const struct db *db, size_t place,
                          struct buffer *sql);
 
-/* Fills `layout` and appends it to `identity`, by a scan of no rows. */
-db_pushdown_step pushdown_describe_columns;
+/* Fills `layout` and appends it to `identity`, by a scan that ends in the clause `no_rows`. */
+bool pushdown_describe_columns(struct db_pushdown *pushdown, struct db *db, const char *no_rows,
+                               struct error *err);
 
 /* Appends all that the query returns to `identity`. */
 bool pushdown_identify(struct db_pushdown *pushdown, struct db *db, const char *sql, struct error *err);

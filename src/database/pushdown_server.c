@@ -26,9 +26,10 @@ void pushdown_end_row(struct number_reader *reader)
     reader->count = 0;
 }
 
-void pushdown_add_bucket(const struct db_pushdown *self, struct buffer *sql)
+void pushdown_add_bucket(const struct db_pushdown *pushdown, struct buffer *sql)
 {
-    buffer_format(sql, "(%s %% %zu)", buffer_string(&self->statements->key_hash), self->buckets.count);
+    buffer_format(sql, "(%s %% %zu)", buffer_string(&pushdown->statements->key_hash),
+                  pushdown->buckets.count);
 }
 
 void pushdown_add_fingerprints(struct listed_rows rows, struct buffer *sql)
@@ -37,10 +38,10 @@ void pushdown_add_fingerprints(struct listed_rows rows, struct buffer *sql)
         buffer_format(sql, i ? ",%" PRId64 : "%" PRId64, (int64_t)rows.items[i].fingerprint);
 }
 
-static bool read_result(struct db_pushdown *self, struct db *db, struct buffer *sql,
+static bool read_result(struct db_pushdown *pushdown, struct db *db, struct buffer *sql,
                         void (*take_row)(struct number_reader *reader), struct error *err)
 {
-    struct number_reader reader = {.pushdown = self, .take_row = take_row};
+    struct number_reader reader = {.pushdown = pushdown, .take_row = take_row};
     bool ok = db_check_interrupt(db, err) &&
               db->driver->pushdown->read_numbers(db, buffer_string(sql), &reader, err);
     buffer_free(sql);
@@ -58,16 +59,16 @@ static void take_sum(struct number_reader *reader)
         reader->pushdown->is_inconsistent = true;
 }
 
-bool pushdown_sum_on_server(struct db_pushdown *self, struct db *db, struct error *err)
+bool pushdown_sum_on_server(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
-    struct pushdown_statements *parts = self->statements;
+    struct pushdown_statements *parts = pushdown->statements;
     struct buffer sql = {0};
     buffer_add_string(&sql, "SELECT ");
-    pushdown_add_bucket(self, &sql);
+    pushdown_add_bucket(pushdown, &sql);
     buffer_format(&sql, ", COUNT(*), %s(%s) FROM %s GROUP BY 1",
-                  self->buckets.sums_by_xor ? "BIT_XOR" : "SUM", buffer_string(&parts->fingerprint),
+                  pushdown->buckets.sums_by_xor ? "BIT_XOR" : "SUM", buffer_string(&parts->fingerprint),
                   buffer_string(&parts->from));
-    return read_result(self, db, &sql, take_sum, err);
+    return read_result(pushdown, db, &sql, take_sum, err);
 }
 
 /* The fingerprint, perhaps the key's hash, and perhaps a locator, which is a page and a place in it. */
@@ -78,16 +79,16 @@ static void take_listed(struct number_reader *reader)
     buckets_list_row(buckets, numbers[1], numbers[0], locator[0] << 16 | locator[1]);
 }
 
-bool pushdown_list_on_server(struct db_pushdown *self, struct db *db, struct error *err)
+bool pushdown_list_on_server(struct db_pushdown *pushdown, struct db *db, struct error *err)
 {
-    struct pushdown_statements *parts = self->statements;
+    struct pushdown_statements *parts = pushdown->statements;
     struct buffer sql = {0};
     buffer_format(&sql, "SELECT %s", buffer_string(&parts->fingerprint));
-    if (self->buckets.groups_by_key)
+    if (pushdown->buckets.groups_by_key)
         buffer_format(&sql, ", %s", buffer_string(&parts->key_hash));
     if (parts->locator)
         buffer_format(&sql, ", %s", parts->locator);
     buffer_format(&sql, " FROM %s WHERE ", buffer_string(&parts->from));
-    db->driver->pushdown->add_bucket_test(self, &sql);
-    return read_result(self, db, &sql, take_listed, err);
+    db->driver->pushdown->add_bucket_test(pushdown, &sql);
+    return read_result(pushdown, db, &sql, take_listed, err);
 }

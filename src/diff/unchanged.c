@@ -46,7 +46,8 @@ static void read_basis(struct unchanged *unchanged, const struct stream_meta *me
 void unchanged_open(struct unchanged *unchanged, const struct pipeline *pipeline,
                     const struct stream_meta *meta, struct reference *reference, size_t rule_count)
 {
-    *unchanged = (struct unchanged){.stored = {.keys = meta->state.count,
+    *unchanged = (struct unchanged){.stored = {.memory_bytes = pipeline->workspace.memory_bytes / 4 * 3,
+                                               .keys = meta->state.count,
                                                .note = json_incref(meta->source_note),
                                                .each = each_fingerprint},
                                     .state = meta->state,

@@ -12,15 +12,16 @@ enum { ROWS_PER_BUCKET = 48, MOST_BUCKETS = 1 << 19 };
 /* When most buckets differ, a first pass over about this many rows tells whether most rows do. */
 enum { SAMPLE_ROWS = 4096 };
 
-/* The listed and the wanted rows of both sides, each in an array that may be half full. */
-enum { BYTES_PER_ROW = 6 * sizeof(struct listed_row) };
+/* A listed row takes room on both sides and in the sort, and for every two of them there may be a wanted one
+ * on both sides. */
+enum { BYTES_PER_ROW = 4 * sizeof(struct listed_row) };
 
 struct search {
     struct bucket_search *given;
     struct buckets *older, *newer;
     struct db_pushdown *pushdowns[2]; /* the old one may be NULL */
-    size_t most_rows;
-    const char *reason; /* to read every row, or NULL */
+    size_t most_rows;                 /* listed in one pass */
+    const char *reason;               /* to read every row, or NULL */
 };
 
 static bool differs(const struct search *search, size_t bucket)
@@ -130,7 +131,7 @@ static void judge_share(struct search *search, size_t end)
         rows += search->newer->totals[i].rows;
     if (search->newer->wanted.count > rows / 2)
         search->reason = "most rows have changed";
-    else if (wanted > search->most_rows || (most_wanted && search->newer->wanted.count > most_wanted))
+    else if (wanted > search->most_rows / 2 || (most_wanted && search->newer->wanted.count > most_wanted))
         search->reason = "too many rows have changed to fetch them one by one";
 }
 

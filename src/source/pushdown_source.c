@@ -15,7 +15,6 @@ struct pushdown_source {
     struct source source;
     struct pushdown pushdown;
     int64_t full_every_ms;
-    size_t memory_bytes;
     char *label;
 
     /* The second is for starting over, and connects only then. */
@@ -65,7 +64,7 @@ static bool begin(struct pushdown *pushdown, const struct stored_fingerprints *s
         return true;
     }
     struct bucket_search search = {.newer = self->reading,
-                                   .memory_bytes = self->memory_bytes,
+                                   .memory_bytes = stored ? stored->memory_bytes : 0,
                                    .stored = stored,
                                    .stored_buckets = &self->stored};
     const char *reason = reason_to_read_all(self, stored, database->basis, full_read_ms);
@@ -119,7 +118,6 @@ bool pushdown_source_open(const struct pushdown_options *options, struct source 
         .source = {.next = source_next, .close = source_close, .pushdown = &self->pushdown},
         .pushdown = {.begin = begin, .is_unchanged = is_unchanged},
         .full_every_ms = options->full_every_ms,
-        .memory_bytes = options->memory_bytes,
         .label = memory_string(options->label)};
     if (!query_source_open(&options->query, &self->readings[0], err) ||
         !query_source_open(&options->query, &self->readings[1], err)) {

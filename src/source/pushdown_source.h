@@ -7,7 +7,6 @@ struct pushdown_options {
     struct query_options query; /* with its terms */
     const char *label;          /* for messages */
     int64_t full_every_ms;      /* 0 for never */
-    size_t memory_bytes;
 };
 
 /* Compares with the state; see codec/pushdown.h. As query_source_open(). */

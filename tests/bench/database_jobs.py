@@ -200,7 +200,9 @@ def first_and_second_read(rig, title, url, name):
     for changes in (rig.big_table.changes(None, 0), {}):
         runs.append(timed(*command, "--output", "/dev/null", "--report", rig.scratch("report")))
         check_report(rig.work / "report", changes)
-    rig.report.memory(f"`capture`, {rig.big_table.rows:,} rows from {title}", max(runs, key=lambda r: r.anonymous_bytes))
+    rig.report.memory(
+        f"`capture`, {rig.big_table.rows:,} rows from {title}", max(runs, key=lambda r: r.anonymous_bytes)
+    )
 
 
 def memory_postgres(rig):

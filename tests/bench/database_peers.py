@@ -4,14 +4,18 @@ import json
 import sys
 import time
 from importlib import import_module
+from urllib.parse import urlsplit
 
 
 def prepare_dlt(url, schema, folder):
     """Its fastest way: ConnectorX to read, and COPY to load."""
     dlt, sources = import_module("dlt"), import_module("dlt.sources.sql_database")
+    url = url if urlsplit(url).password else url.replace("@", ":unused@", 1)  # dlt insists on one
 
     def run():
-        table = sources.sql_table(url.replace("://", "+psycopg2://", 1), "t", schema, backend="connectorx", backend_kwargs={"conn": url})
+        table = sources.sql_table(
+            url.replace("://", "+psycopg2://", 1), "t", schema, backend="connectorx", backend_kwargs={"conn": url}
+        )
         target = dlt.destinations.postgres(url)
         pipeline = dlt.pipeline("bench", pipelines_dir=folder, destination=target, dataset_name=schema)
         pipeline.run(table, table_name="dlt", write_disposition="replace", loader_file_format="csv")

@@ -1,14 +1,16 @@
 """--pushdown: when it reads everything, what it costs, and how it goes with other options."""
 
 import shutil
+import threading
 
+import psycopg
 import pytest
 
 from support import model, parse_json
 from support.capture import brief
-from support.databases import Database
-from support.sources import Polled, Relay, Source, on
 from support.column_types import MYSQL, POSTGRES_AS_JSON, POSTGRES_AS_TEXT, POSTGRES_RESPELLED, POSTGRES_TYPES, fill
+from support.databases import Database
+from support.sources import Polled, Relay, Source, on, slow
 
 ROWS = 1000
 SERVERS = ("postgres", "mysql")
@@ -85,6 +87,29 @@ def test_partitions_and_a_role_that_may_only_select(snapcdc, source, mode):
         stream = follow(snapcdc, Source("postgres", url), mode)
         edit(source, "id IN (7, 107)")
         assert outcome(stream) == (["changed 107", "changed 7"], 2)
+        source.run("VACUUM FULL low")
+        assert outcome(stream) == ([], 200)
+
+
+@on("postgres")
+@pytest.mark.parametrize("reload", ["TRUNCATE t; INSERT INTO t TABLE u", "DROP TABLE t; ALTER TABLE u RENAME TO t"])
+def test_a_reload_that_takes_its_lock_between_the_two_transactions(snapcdc, source, reload):
+    """The reader waits for a first writer, and the second waits for the reader."""
+    create(source)
+    command = ("capture", "--source", source.url, "--source-table", "t", "--state", "s", "--pushdown", "hash")
+    snapcdc(*command)
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+    script = f"CREATE TABLE u (LIKE saved, PRIMARY KEY (id)); INSERT INTO u TABLE saved; {reload}"
+    source.run("CREATE TABLE saved AS TABLE t")
+    second = threading.Thread(target=source.run, args=[script])
+    with psycopg.connect(source.url) as first:
+        first.execute("LOCK t")
+        reader = snapcdc.start(*command, "--max-deletes", "100%")
+        reader.wait_until(lambda: len(source.tuples(waiting)) == 1)
+        second.start()
+        reader.wait_until(lambda: len(source.tuples(waiting)) == 2)
+    second.join()
+    assert reader.wait() == 0 and f"{ROWS} rows, 0 new, 0 changed, 0 deleted" in reader.log
 
 
 @on(*SERVERS)
@@ -103,7 +128,7 @@ def test_hash_sees_a_change_of_every_type(snapcdc, source):
     assert len(pushed.events) == len(names) + 1 and pushed.report["rows_fetched"] == len(names)
 
 
-@on(*SERVERS)
+@on("postgres", slow("mysql"))
 def test_few_bytes_leave_the_server(snapcdc, source):
     create(source, rows=20000)
     relay = Relay(source.own_url)
@@ -117,7 +142,7 @@ def test_few_bytes_leave_the_server(snapcdc, source):
         relay.close()
 
 
-@on(*SERVERS, "sqlite")
+@on("postgres", slow("mysql"), slow("sqlite"))
 def test_most_rows_changed_is_a_plain_read(snapcdc, source):
     create(source, rows=6000)
     stream = follow(snapcdc, source, "column:version", "--emit", "deleted")
@@ -150,7 +175,7 @@ def test_a_full_read_finds_and_names_what_was_missed(snapcdc, source):
 
 
 @on("postgres")
-@pytest.mark.parametrize("mode", ["hash", "xmin", "column:version"])
+@pytest.mark.parametrize("mode", ["xmin", *map(slow, ["hash", "column:version"])])
 @pytest.mark.parametrize(
     "options",
     [

@@ -10,7 +10,7 @@ import threading
 import pytest
 
 from services.postgres import Postgres
-from support.sources import Polled, Source
+from support.sources import Polled, Source, slow
 
 SEED = int(os.environ.get("TEST_SEED", "1"))
 ROWS = 600
@@ -105,13 +105,13 @@ MODES = [
     ("postgres", "xmin"),
     ("postgres", "column:version"),
     ("mysql", "hash"),
-    ("mysql", "column:version"),
-    ("sqlite", "column:version"),
+    slow("mysql", "column:version"),
+    slow("sqlite", "column:version"),
 ]
 
 
 @pytest.mark.parametrize(("source", "mode"), MODES, indirect=["source"])
-@pytest.mark.parametrize("seed", [SEED, *(pytest.param(SEED + n, marks=pytest.mark.slow) for n in range(1, 10))])
+@pytest.mark.parametrize("seed", [SEED, *(slow(SEED + n) for n in range(1, 10))])
 def test_a_history(snapcdc, source, mode, seed):
     assert first_difference(snapcdc, source, mode, seed) is None
 
@@ -121,7 +121,7 @@ def test_a_history(snapcdc, source, mode, seed):
     [
         ("postgres", "hash", "null-as-empty", "IS NULL"),
         ("postgres", "column:version", "no-identity", ""),
-        ("mysql", "hash", "null-as-empty", "IS NULL"),
+        slow("mysql", "hash", "null-as-empty", "IS NULL"),
         ("mysql", "hash", "short-float", "rate"),
     ],
     indirect=["source"],
@@ -160,7 +160,7 @@ def writing(source):
         writer.join()
 
 
-@pytest.mark.parametrize(("source", "mode"), [*MODES, ("odbc-postgres", "column:version")], indirect=["source"])
+@pytest.mark.parametrize(("source", "mode"), [*MODES, slow("odbc-postgres", "column:version")], indirect=["source"])
 def test_each_poll_is_one_moment_of_a_table_that_is_being_written(snapcdc, source, mode):
     create(source)
     source.run("UPDATE t SET n = 0;")

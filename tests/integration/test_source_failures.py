@@ -9,7 +9,7 @@ from services.mysql import Mysql
 from services.postgres import Postgres
 from support import free_port, wait_until
 from support.capture import brief
-from support.sources import Relay, Source, on
+from support.sources import Relay, Source, on, slow
 
 SERVERS = ("postgres", "mysql", "odbc-postgres", "odbc-mysql")
 ROWS = 5000
@@ -60,7 +60,7 @@ def assert_heals(snapcdc, source, reader):
 
 
 @on(*SERVERS)
-@pytest.mark.parametrize("then", ["cut", "silence"])
+@pytest.mark.parametrize("then", ["cut", slow("silence")])
 def test_a_connection_that_is_lost_half_way(snapcdc, source, then):
     fill(source)
     snapcdc(*capture(source.url))
@@ -81,7 +81,7 @@ def test_a_server_that_is_down(snapcdc, source):
 
 
 @on(*SERVERS)
-@pytest.mark.parametrize("what", ["query", "connection"])
+@pytest.mark.parametrize("what", ["query", slow("connection")])
 def test_a_read_that_an_operator_ends(snapcdc, source, what):
     reader = start_pausing(snapcdc, source)
     function = "pg_cancel_backend" if what == "query" else "pg_terminate_backend"
@@ -91,7 +91,7 @@ def test_a_read_that_an_operator_ends(snapcdc, source, what):
     assert_heals(snapcdc, source, reader)
 
 
-@on(*SERVERS)
+@on("postgres", "mysql", slow("odbc-postgres"), slow("odbc-mysql"))
 @pytest.mark.parametrize("cause", ["timeout", "signal"])
 def test_a_read_that_is_given_up_ends_on_the_server_too(snapcdc, source, cause):
     reader = start_pausing(snapcdc, source, *(("--source-timeout", "2s") if cause == "timeout" else ()))
@@ -103,7 +103,7 @@ def test_a_read_that_is_given_up_ends_on_the_server_too(snapcdc, source, cause):
     assert_heals(snapcdc, source, reader)
 
 
-@pytest.mark.parametrize("engine", ["postgres", pytest.param("mysql", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("engine", ["postgres", slow("mysql")])
 def test_a_server_that_restarts(snapcdc, tmp_path, engine):
     server = (Postgres if engine == "postgres" else Mysql)(tmp_path / "server")
     try:

@@ -7,7 +7,7 @@ import pytest
 from support import unique
 from support.binary import PRINT_PEAK_KIB
 from support.capture import brief
-from support.sources import NATIVE, on
+from support.sources import ENGINES, NATIVE, on, slow
 
 STAFF = """CREATE TABLE staff (site varchar(9), id int, name varchar(20), PRIMARY KEY (id, site));
 INSERT INTO staff VALUES ('a', 1, 'Ann'), ('a', 2, NULL), ('b', 1, '');"""
@@ -203,7 +203,8 @@ def test_pages_of_a_key_of_several_columns_miss_no_row(source, capture):
     assert "6000 rows" in result.stderr and "warning" not in result.stderr
 
 
-@pytest.mark.unsanitized
+@on("postgres", *map(slow, ENGINES[1:]))
+@pytest.mark.unsanitized(reason="ASan keeps freed memory")
 def test_a_table_is_streamed_within_memory(source, snapcdc):
     source.run(
         f"CREATE TABLE big (id int PRIMARY KEY, v text); INSERT INTO big SELECT n, {source.repeat('x', 2000)}"

@@ -8,9 +8,6 @@
 
 #define COLUMN_PREFIX "column:"
 
-/* Of --memory, for the lists of fingerprints. */
-enum { MEMORY_SHARE = 3 };
-
 static bool is_choice(const struct options *options, enum option option, const char *word)
 {
     return text_equal_caseless(bytes_of(options_text(options, option)), bytes_of(word));
@@ -129,11 +126,10 @@ bool pushdown_settings_open(const struct options *options, const struct query_op
         add_source_name(options, options_text(options, OPTION_PUSHDOWN) + strlen(COLUMN_PREFIX), &version);
         terms.version_column = version.items[0];
     }
-    struct pushdown_options chosen = {
-        .query = *query,
-        .label = options_table(options) ? options_table(options)->label : "--query",
-        .full_every_ms = options_number(options, OPTION_FULL_EVERY),
-        .memory_bytes = (size_t)options_number(options, OPTION_MEMORY) / MEMORY_SHARE};
+    struct pushdown_options chosen = {.query = *query,
+                                      .label =
+                                          options_table(options) ? options_table(options)->label : "--query",
+                                      .full_every_ms = options_number(options, OPTION_FULL_EVERY)};
     chosen.query.terms = &terms;
     const char *obstacle = find_stream_obstacle(options, &terms);
     if (obstacle)

@@ -19,6 +19,11 @@ NATIVE = ["postgres", "mysql", "sqlite"]
 ENGINES = [*NATIVE, *(f"odbc-{engine}" for engine in NATIVE)]
 
 
+def slow(*values):
+    """A case that CI leaves out."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def on(*engines):
     """Marks a test whose `source` is only of these."""
     return pytest.mark.parametrize("source", engines, indirect=True)
