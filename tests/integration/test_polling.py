@@ -4,6 +4,7 @@ import hmac
 import json
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -264,6 +265,24 @@ def test_only_the_owner_polls_and_a_new_owner_keeps_the_schedule(command):
     time.sleep(0.3)
     third.stop()
     assert command.calls() == ["start", "end", "start"]
+
+
+def test_a_worker_that_loses_a_stream_ends_its_poll(command, tmp_path):
+    (tmp_path / "app.ini").write_text(f"[stream {command.name}a]\n[stream {command.name}b]\n")
+    (tmp_path / "pids").touch()
+    arguments = [*command.arguments("echo $$ >> pids; sleep 100"), "-c", "app.ini", *OFTEN, *SERVE]
+
+    def running():
+        return [Path(f"/proc/{pid}").exists() for pid in (tmp_path / "pids").read_text().split()]
+
+    first = command.snapcdc.start(*arguments)
+    first.wait_until(lambda: running() == [True, True])
+    second = command.snapcdc.start(*arguments)
+    second.wait_until(lambda: len(running()) == 3 and sum(running()) == 2, "one poll to move")
+    first.stop()
+    second.stop()
+    assert not any(running())
+    assert not command.kafka.reports(command.name)
 
 
 def test_cron_waits_for_its_time(command):
