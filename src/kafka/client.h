@@ -85,7 +85,10 @@ bool client_refresh(struct client *client, rd_kafka_topic_t *topic, struct error
 bool client_await(struct client *client, rd_kafka_queue_t *queue, rd_kafka_event_t **out, struct error *err);
 
 /* Waits for a first connection. Many calls that are made before it sleep for half a second. */
-bool client_connect(struct client *client, int *broker_count, struct error *err);
+bool client_connect(struct client *client, struct error *err);
+
+/* Makes a request now. `broker_count` may be NULL. */
+bool client_ping(struct client *client, int *broker_count, struct error *err);
 
 /* Fails if the brokers have refused this client's credentials since `since_ms`. */
 bool client_check_refusal(struct client *client, int64_t since_ms, struct error *err);

@@ -99,8 +99,7 @@ static bool open_admin(struct cluster *cluster, struct error *err)
     rd_kafka_conf_t *conf = client_conf(cluster, RD_KAFKA_CONSUMER);
     client_set(conf, "isolation.level", "read_uncommitted");
     struct client *admin = NULL;
-    if (!client_open(cluster, RD_KAFKA_CONSUMER, conf, NULL, &admin, err) ||
-        !client_connect(admin, NULL, err)) {
+    if (!client_open(cluster, RD_KAFKA_CONSUMER, conf, NULL, &admin, err) || !client_connect(admin, err)) {
         client_close(admin);
         return false;
     }
@@ -125,10 +124,16 @@ void cluster_limit_wait(struct cluster *cluster, int64_t timeout_ms)
     cluster->options.timeout_ms = MIN_OF(cluster->options.timeout_ms, timeout_ms);
 }
 
+bool cluster_connect(struct cluster *cluster, struct error *err)
+{
+    struct client *admin;
+    return client_admin(cluster, &admin, err);
+}
+
 bool cluster_ping(struct cluster *cluster, int *broker_count, struct error *err)
 {
     struct client *admin;
-    return client_admin(cluster, &admin, err) && client_connect(admin, broker_count, err);
+    return client_admin(cluster, &admin, err) && client_ping(admin, broker_count, err);
 }
 
 const char *cluster_library_version(void)

@@ -27,7 +27,11 @@ void cluster_close(struct cluster *cluster); /* accepts NULL */
 /* Lowers the timeout, for a service that must show signs of life. Call it before any wait. */
 void cluster_limit_wait(struct cluster *cluster, int64_t timeout_ms);
 
-/* Proves that a broker answers and accepts the credentials. `broker_count` may be NULL. */
+/* Makes the first connection, which proves that a broker accepts the credentials. */
+bool cluster_connect(struct cluster *cluster, struct error *err);
+
+/* The same, and proves that a broker answers now, at the cost of every topic's metadata. `broker_count` may
+ * be NULL. */
 bool cluster_ping(struct cluster *cluster, int *broker_count, struct error *err);
 
 /* Of the librdkafka in use. */

@@ -70,7 +70,7 @@ bool consumer_open(struct cluster *cluster, const struct consumer_options *optio
         consumer->wake_every_bytes = (size_t)queue_bytes / 4;
 
     if (!client_open(cluster, RD_KAFKA_CONSUMER, conf, consumer, &consumer->client, err) ||
-        !client_connect(consumer->client, NULL, err)) {
+        !client_connect(consumer->client, err)) {
         consumer_close(consumer);
         return false;
     }

@@ -139,7 +139,7 @@ bool producer_open(struct cluster *cluster, const struct producer_options *optio
     rd_kafka_conf_interceptor_add_on_new(conf, "snapcdc", on_new, producer);
 
     if (!client_open(cluster, RD_KAFKA_PRODUCER, conf, producer, &producer->client, err) ||
-        !client_connect(producer->client, NULL, err) ||
+        !client_connect(producer->client, err) ||
         (options->transactional_id &&
          !call_until_known(producer, rd_kafka_init_transactions, "cannot begin to write", err))) {
         producer_close(producer);

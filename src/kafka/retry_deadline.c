@@ -6,6 +6,7 @@
 #include "kafka/properties.h"
 
 enum {
+    CONNECT_WAIT_MS = 500,
     FIRST_SLICE_MS = 250,
     LONGEST_SLICE_MS = 3000,
     RETRY_PAUSE_MS = 10,
@@ -179,7 +180,7 @@ bool client_await(struct client *client, rd_kafka_queue_t *queue, rd_kafka_event
                     client_fail(rd_kafka_event_error(*out), rd_kafka_event_error_string(*out), err));
 }
 
-bool client_connect(struct client *client, int *broker_count, struct error *err)
+bool client_ping(struct client *client, int *broker_count, struct error *err)
 {
     const struct rd_kafka_metadata *metadata;
     if (!client_metadata(client, NULL, &metadata, err))
@@ -188,4 +189,14 @@ bool client_connect(struct client *client, int *broker_count, struct error *err)
         *broker_count = metadata->broker_cnt;
     rd_kafka_metadata_destroy(metadata);
     return true;
+}
+
+/* The cluster's id comes with the first answer on any connection. A ping also says why there is none, but it
+ * fetches every topic's metadata, which is too much for a producer that is opened for each poll. */
+bool client_connect(struct client *client, struct error *err)
+{
+    char *id = rd_kafka_clusterid(client->handle, CONNECT_WAIT_MS);
+    bool is_connected = id != NULL;
+    rd_kafka_mem_free(client->handle, id);
+    return is_connected || client_ping(client, NULL, err);
 }

@@ -26,14 +26,15 @@ struct offset_watch {
     size_t count, capacity;
 };
 
-bool offset_watch_open(struct cluster *cluster, const char *app, struct offset_watch **out, struct error *err)
+bool offset_watch_open(struct cluster *cluster, const char *app, bool has_topics, struct offset_watch **out,
+                       struct error *err)
 {
     struct offset_watch *watch = *out = memory_new(1, sizeof *watch);
     watch->cluster = cluster;
     watch->commands = (struct span){.topic = topic_name_commands(app)};
     pthread_mutex_init(&watch->lock, NULL);
     char *group = names_lag_group(app);
-    bool ok = lag_offsets_open(cluster, group, &watch->lag_offsets, err);
+    bool ok = !has_topics || lag_offsets_open(cluster, group, &watch->lag_offsets, err);
     free(group);
     return ok;
 }
@@ -81,7 +82,7 @@ void offset_watch_set(struct offset_watch *watch, const struct task *task, const
         span->start = restart.items[partition];
     }
     watched->input_count = count;
-    if (moved)
+    if (moved && watch->lag_offsets)
         lag_offsets_set(watch->lag_offsets, watched->input, count);
     pthread_mutex_unlock(&watch->lock);
 }

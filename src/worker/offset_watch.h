@@ -9,8 +9,8 @@
 /* Safe on any thread. */
 struct offset_watch;
 
-/* The caller closes *out, even on failure. */
-bool offset_watch_open(struct cluster *cluster, const char *app, struct offset_watch **out,
+/* Offsets are committed only if it `has_topics` as input. The caller closes *out, even on failure. */
+bool offset_watch_open(struct cluster *cluster, const char *app, bool has_topics, struct offset_watch **out,
                        struct error *err);
 void offset_watch_close(struct offset_watch *watch); /* accepts NULL */
 

@@ -274,7 +274,7 @@ static bool serve(struct worker *worker, struct error *err)
 static bool reach_cluster(const struct worker_options *options, struct error *err)
 {
     struct backoff backoff = {0};
-    while (!cluster_ping(options->cluster, NULL, err)) {
+    while (!cluster_connect(options->cluster, err)) {
         if (options->once || err->kind != ERROR_RETRY)
             return false;
         backoff_note(&backoff, err, 0);
@@ -284,15 +284,21 @@ static bool reach_cluster(const struct worker_options *options, struct error *er
     return true;
 }
 
+static size_t count_polled(const struct worker_options *options)
+{
+    size_t polled = 0;
+    for (size_t i = 0; i < options->stream_count; i++)
+        polled += options->streams[i]->poll != NULL;
+    return polled;
+}
+
 /* Polls mostly wait for their source, so they get more threads than topics do. */
 static size_t count_threads(const struct worker *worker)
 {
     const struct worker_options *options = worker->options;
-    size_t polled = 0;
+    size_t polled = count_polled(options);
     if (options->mode != SHARD_PUBLISH || !worker->has_several)
         return 1;
-    for (size_t i = 0; i < options->stream_count; i++)
-        polled += options->streams[i]->poll != NULL;
     size_t has_topics = polled < options->stream_count;
     if (options->has_tables && !options->once)
         polled = polled ? polled + 1 : options->source_connections;
@@ -317,7 +323,9 @@ static bool start_pool(struct worker *worker, struct error *err)
     worker->resources.worker = options;
     worker->resources.client_bytes = eighth;
     worker->resources.workspace_bytes = eighth * (publishes && worker->has_several ? 3 : 4);
-    if ((publishes && !offset_watch_open(options->cluster, options->app, &worker->resources.watch, err)) ||
+    if ((publishes &&
+         !offset_watch_open(options->cluster, options->app, count_polled(options) < options->stream_count,
+                            &worker->resources.watch, err)) ||
         !pool_start(&chosen, &worker->pool, err))
         return false;
     if (options->discovery.search)

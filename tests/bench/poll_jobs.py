@@ -89,5 +89,6 @@ def many_tables(rig):
             worker.send_signal(signal.SIGTERM)
         reports = [json.loads(line) for line in report.read_text().splitlines()]
         found = worker.returncode, {line["status"] for line in reports}, sum(line["new"] for line in reports)
+        expect("the worker's having made every poll", len(reports) >= POLLS * TABLES, True)
         expect("the worker", found, (0, {"applied"}, TABLES * rows))
     rig.report.memory(f"`run`, {POLLS} polls each of {TABLES} tables of {rows:,} rows", Run(seconds, peak, 0))
