@@ -14,10 +14,10 @@ struct topic_snapshot {
     struct stream_snapshot base; /* first, to be cast */
     struct publisher *publisher;
     struct input_reader *reader;
-    struct snapshot *records; /* the boundary's until it is decided, or our own if it is recalled */
+    struct snapshot *records; /* the boundary's until it is decided, or our own if it is read again */
     char *id;                 /* outlives `records` */
 
-    bool is_recalled; /* from a checkpoint, so its rows must read as they did */
+    bool is_reread; /* from a checkpoint, so its rows must read as they did */
     uint64_t digest;
 };
 
@@ -39,7 +39,7 @@ static bool collect(struct stream_snapshot *base, struct collector **out, struct
     if (!ok || (input_reader_unconfirmed(snapshot->reader) &&
                 !decide_confirm_topics(snapshot->publisher, snapshot->reader, err)))
         return false;
-    if (!snapshot->is_recalled) {
+    if (!snapshot->is_reread) {
         base->ts_ms = collected.ts_ms;
     } else if (!collector_decode_all(collected.collector, err)) {
         return false;
@@ -134,8 +134,8 @@ static struct topic_snapshot topic_snapshot_of(struct publisher *publisher, stru
         .id = id};
 }
 
-static struct topic_snapshot recall(struct publisher *publisher, struct input_reader *reader,
-                                    const struct snapshot_ref *ref)
+static struct topic_snapshot snapshot_of_ref(struct publisher *publisher, struct input_reader *reader,
+                                             const struct snapshot_ref *ref)
 {
     struct topic_snapshot snapshot =
         topic_snapshot_of(publisher, reader, snapshot_from_json(ref->location, input_reader_range(reader)));
@@ -143,7 +143,7 @@ static struct topic_snapshot recall(struct publisher *publisher, struct input_re
     snapshot.base.location = json_incref(ref->location);
     if (!json_object_get(ref->location, "ranges"))
         snapshot.base.input = NULL;
-    snapshot.is_recalled = true;
+    snapshot.is_reread = true;
     snapshot.digest = ref->digest;
     return snapshot;
 }
@@ -151,7 +151,7 @@ static struct topic_snapshot recall(struct publisher *publisher, struct input_re
 static void topic_snapshot_free(struct topic_snapshot *snapshot)
 {
     stream_snapshot_free(&snapshot->base);
-    if (snapshot->is_recalled)
+    if (snapshot->is_reread)
         snapshot_free(snapshot->records);
     free(snapshot->id);
 }
@@ -210,7 +210,7 @@ bool decide_waiting(struct publisher *publisher, struct input_reader *reader, in
 bool decide_approve(struct publisher *publisher, struct input_reader *reader, uint64_t ticket,
                     struct error *err)
 {
-    struct topic_snapshot snapshot = recall(publisher, reader, &publisher->epoch.checkpoint.held);
+    struct topic_snapshot snapshot = snapshot_of_ref(publisher, reader, &publisher->epoch.checkpoint.held);
     bool ok = log_backend_approve(publisher, &snapshot.base, ticket, err);
     topic_snapshot_free(&snapshot);
     return ok;
@@ -218,7 +218,7 @@ bool decide_approve(struct publisher *publisher, struct input_reader *reader, ui
 
 bool decide_show_held(struct publisher *publisher, struct input_reader *reader, struct error *err)
 {
-    struct topic_snapshot snapshot = recall(publisher, reader, &publisher->epoch.checkpoint.held);
+    struct topic_snapshot snapshot = snapshot_of_ref(publisher, reader, &publisher->epoch.checkpoint.held);
     bool ok = log_backend_show_held(publisher, &snapshot.base, err);
     topic_snapshot_free(&snapshot);
     return ok;
@@ -227,7 +227,7 @@ bool decide_show_held(struct publisher *publisher, struct input_reader *reader, 
 bool decide_resume(struct publisher *publisher, struct input_reader *reader, struct error *err)
 {
     struct topic_snapshot snapshot =
-        recall(publisher, reader, &publisher->epoch.checkpoint.progress->snapshot);
+        snapshot_of_ref(publisher, reader, &publisher->epoch.checkpoint.progress->snapshot);
     bool ok = log_backend_resume(publisher, &snapshot.base, err);
     topic_snapshot_free(&snapshot);
     return ok;
