@@ -318,8 +318,8 @@ static struct snapshot *add_record(struct boundary *boundary, const struct obser
     if (!span->end)
         span->first = observation->origin.offset;
     span->end = observation->origin.offset + 1;
-    span->rows += !observation->marker;
-    snapshot->rows += !observation->marker;
+    span->rows += observation_rows(observation);
+    snapshot->rows += observation_rows(observation);
     snapshot->markers += observation->marker;
     snapshot->first_ms = MIN_OF(snapshot->first_ms, time_ms);
     snapshot->last_ms = MAX_OF(snapshot->last_ms, time_ms);

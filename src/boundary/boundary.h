@@ -16,10 +16,16 @@ struct observation {
     uint64_t name;
     struct bytes id;
     bool marker;
+    uint32_t packed_rows;        /* 0 unless it holds several */
     struct bytes rows;           /* the count, from a marker or a column */
     struct bytes partition_rows; /* from a marker */
     struct snapshot_time time;
 };
+
+static inline uint64_t observation_rows(const struct observation *observation)
+{
+    return observation->marker ? 0 : observation->packed_rows ? observation->packed_rows : 1;
+}
 
 enum boundary_status {
     SNAPSHOT_COMPLETE,

@@ -10,6 +10,9 @@
 /* On rows whose names came from a CSV header. Its value is ignored. */
 #define MARK_CASELESS "snapcdc.csv"
 
+/* On a record whose value is a pack: the number of its rows. See codec/record/pack.h. */
+#define MARK_PACKED "snapcdc.packed"
+
 /* On rows and markers, if `send` masked some columns. See row/mask_header.h. */
 #define MARK_MASKED "snapcdc.masked"
 

@@ -28,7 +28,7 @@ struct snapshot {
     char *id;      /* for people; valid UTF-8 */
     int64_t first_ms, last_ms;
     struct snapshot_time time; /* as its headers state it */
-    uint64_t rows;             /* records that are not markers */
+    uint64_t rows;             /* in records that are not markers */
     uint64_t markers;          /* records that are */
     void *buffered;            /* the caller's; see boundary_new() */
     bool repeat;               /* an earlier snapshot has its name */

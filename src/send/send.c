@@ -6,10 +6,16 @@
 #include "base/memory.h"
 #include "base/stop.h"
 #include "boundary/marks.h"
+#include "codec/record/pack.h"
 #include "kafka/producer.h"
 #include "row/mask_header.h"
 
 enum { ATTEMPT_BYTES = 6, MOST_HEADERS = 9 };
+
+enum {
+    PACK_BYTES = 64 * 1024, /* larger ones are no faster, and make the reader's batches uneven */
+    PACK_HEADER_BYTES = 32, /* at most, for MARK_PACKED */
+};
 
 struct queued_row {
     struct bytes key, value;
@@ -19,6 +25,8 @@ struct queued_row {
 struct partition_queue {
     uint64_t rows; /* sent so far */
     const struct queued_row *first;
+    struct buffer pack; /* not sent yet */
+    uint32_t packed_rows;
 };
 
 struct sender {
@@ -33,6 +41,8 @@ struct sender {
     size_t batch_capacity;
     uint64_t rows;
     uint64_t batches;
+    size_t pack_bytes;   /* the most in a pack */
+    bool packs_caseless; /* of the rows in the packs that are not sent yet */
     bool caseless;
 };
 
@@ -74,6 +84,67 @@ static void queue_by_partition(struct sender *sender, struct bytes rows)
         row->next = queue->first;
         queue->first = row;
     }
+}
+
+/* A lone row goes as a plain record. A snapshot with any pack then has fewer records than rows, so a release
+ * that knows no packs finds it incomplete. */
+static bool send_pack(struct sender *sender, int32_t partition, struct error *err)
+{
+    struct partition_queue *queue = &sender->queues[partition];
+    if (!queue->packed_rows)
+        return true;
+    struct message_header headers[MOST_HEADERS];
+    struct message message = start_message(sender, sender->packs_caseless, headers);
+    struct buffer count = {0};
+    message.value = buffer_bytes(&queue->pack);
+    if (queue->packed_rows == 1) {
+        struct bytes row = bytes_from(message.value, PACK_START_BYTES);
+        pack_take(&row, &message.key, &message.value);
+        message.key = message.key.size ? message.key : (struct bytes){0};
+    } else {
+        text_add_int64(&count, queue->packed_rows);
+        headers[message.header_count++] = (struct message_header){MARK_PACKED, buffer_bytes(&count)};
+    }
+    bool ok = producer_send(sender->producer, &message, partition, 0, err);
+    buffer_free(&count);
+    queue->rows += queue->packed_rows;
+    sender->rows += queue->packed_rows;
+    queue->packed_rows = 0;
+    queue->pack.size = 0;
+    if (queue->pack.capacity > 2 * sender->pack_bytes + KIB)
+        buffer_free(&queue->pack);
+    return ok;
+}
+
+static bool send_packs(struct sender *sender, struct error *err)
+{
+    for (int32_t partition = 0; partition < sender->info.partitions; partition++)
+        if (!send_pack(sender, partition, err))
+            return false;
+    return true;
+}
+
+static bool pack_rows(void *context, struct bytes rows, bool caseless, struct error *err)
+{
+    struct sender *sender = context;
+    if (caseless != sender->packs_caseless && !send_packs(sender, err))
+        return false;
+    sender->packs_caseless = caseless;
+    sender->caseless |= caseless;
+    int32_t partitions = sender->info.partitions;
+    int32_t keyless = (int32_t)(sender->batches++ % (uint64_t)partitions);
+    for (struct bytes key, value; bytes_take_sized(&rows, &key) && bytes_take_sized(&rows, &value);) {
+        int32_t partition = key.size ? producer_partition_of(key, partitions) : keyless;
+        struct partition_queue *queue = &sender->queues[partition];
+        if (queue->pack.size + pack_row_bytes(key, value) > sender->pack_bytes &&
+            !send_pack(sender, partition, err))
+            return false;
+        pack_add(&queue->pack, key, value);
+        queue->packed_rows++;
+        if (queue->pack.size >= sender->pack_bytes && !send_pack(sender, partition, err))
+            return false;
+    }
+    return true;
 }
 
 static bool take_rows(void *context, struct bytes rows, bool caseless, struct error *err)
@@ -165,16 +236,21 @@ static bool send_rows_and_markers(struct sender *sender, const struct pipeline *
         return error_set(err, ERROR_USAGE,
                          "the topic %s accepts only %zu bytes, which leaves no room for a row",
                          sender->options->topic, sender->info.limit_bytes);
+    size_t room_bytes = sender->info.limit_bytes - message_size(&empty);
+    sender->pack_bytes =
+        MIN_OF(room_bytes - MIN_OF(room_bytes, (size_t)PACK_HEADER_BYTES), (size_t)PACK_BYTES);
+    sender->pack_bytes =
+        MIN_OF(sender->pack_bytes, sender->options->producer_bytes / 2 / (size_t)sender->info.partitions);
     struct collector *collector;
     if (!collector_open(pipeline, &(struct stream_meta){0}, NULL, &collector, err))
         return false;
     collector_tap(collector,
                   &(struct collect_tap){.context = sender,
-                                        .take_rows = take_rows,
-                                        .row_limit_bytes = sender->info.limit_bytes - message_size(&empty)});
+                                        .take_rows = sender->options->packs ? pack_rows : take_rows,
+                                        .row_limit_bytes = room_bytes});
     struct columns columns = {0};
     bool ok = collector_read(collector, source, err) && collector_check(collector, &columns, err) &&
-              producer_flush(sender->producer, err);
+              send_packs(sender, err) && producer_flush(sender->producer, err);
     fault_point("send.rows");
     ok = ok && send_markers(sender, &columns, err);
     columns_free(&columns);
@@ -196,6 +272,8 @@ bool send_snapshot(struct cluster *cluster, const struct send_options *options,
     *rows = sender.rows;
 
     producer_close(sender.producer);
+    for (int32_t i = 0; sender.queues && i < sender.info.partitions; i++)
+        buffer_free(&sender.queues[i].pack);
     free(sender.queues);
     free(sender.batch_rows);
     buffer_free(&sender.attempt);

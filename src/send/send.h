@@ -14,6 +14,7 @@ struct send_options {
     const char *snapshot; /* its id */
     struct snapshot_time time;
     bool overrides_older; /* the markers carry time.apply_older, in place of the reader's --older */
+    bool packs;           /* many rows go in each record */
     bool create_topic;
     int32_t partitions;    /* of a topic that is created; -1 for the broker's setting */
     size_t producer_bytes; /* for records that await their acknowledgement */

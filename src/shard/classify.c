@@ -1,17 +1,20 @@
 #include "shard/classify.h"
 
 #include "boundary/marks.h"
+#include "codec/record/pack.h"
 
-static struct bytes *slot_for(const char *name, struct record_info *info, struct bytes *attempt)
+static struct bytes *slot_for(const char *name, struct record_info *info)
 {
     if (strcmp(name, MARK_SNAPSHOT) == 0)
         return &info->observation.id;
     if (strcmp(name, MARK_ATTEMPT) == 0)
-        return attempt;
+        return &info->attempt;
     if (strcmp(name, MARK_CASELESS) == 0) {
         info->record.caseless = true;
         return NULL;
     }
+    if (strcmp(name, MARK_PACKED) == 0)
+        return &info->packed;
     if (strcmp(name, MARK_MASKED) == 0)
         return &info->record.masked;
     if (strcmp(name, "__value_schema_id") == 0)
@@ -65,28 +68,62 @@ static bool read_fields(const struct boundary_options *options, const struct str
     return true;
 }
 
+static void name_snapshot(struct record_info *info)
+{
+    struct observation *observation = &info->observation;
+    observation->name =
+        observation->id.data ? snapshot_name(observation->id, info->attempt) : SNAPSHOT_UNNAMED;
+}
+
+/* A count that cannot be right is left at 0, and the pack is refused when it is opened. */
+static void count_packed_rows(struct record_info *info)
+{
+    int64_t rows;
+    if (text_to_int64(info->packed, &rows) && rows > 0 && (uint64_t)rows <= info->record.value.size)
+        info->observation.packed_rows = (uint32_t)rows;
+}
+
+bool classify_next_row(const struct boundary_options *options, const struct strings *fields,
+                       struct records *records, struct record_info *info, struct error *err)
+{
+    pack_take(&info->unread, &info->record.key, &info->record.value);
+    info->record.origin.index++;
+    info->packed = info->observation.rows = (struct bytes){0};
+    info->observation.packed_rows = 0;
+    if (!read_fields(options, fields, records, info, err))
+        return false;
+    name_snapshot(info);
+    return true;
+}
+
 bool classify_record(const struct boundary_options *options, const struct strings *fields,
                      struct records *records, const struct topic_item *item, struct record_info *out,
                      struct error *err)
 {
-    struct bytes attempt = {0};
-
     *out = (struct record_info){.observation.origin = item->origin,
                                 .record = {.origin = item->origin, .key = item->key, .value = item->value}};
     for (size_t i = 0; i < item->header_count; i++) {
-        struct bytes *slot = slot_for(item->headers[i].name, out, &attempt);
+        struct bytes *slot = slot_for(item->headers[i].name, out);
         if (slot)
             *slot = item->headers[i].value;
     }
     out->observation.marker = out->observation.rows.data != NULL;
+    if (out->packed.data && options->kind != BOUNDARY_MESSAGE)
+        count_packed_rows(out);
     if (options->kind != BOUNDARY_COUNT) {
         out->ignored = out->observation.marker || !item->value.data;
         return true;
     }
-    if (fields->count && !out->observation.marker && !read_fields(options, fields, records, out, err))
-        return false;
     read_time(options, out);
-    if (out->observation.id.data)
-        out->observation.name = snapshot_name(out->observation.id, attempt);
+    if (fields->count && !out->observation.marker) {
+        struct bytes rows;
+        if (out->packed.data && pack_open(item->value, out->observation.packed_rows, &rows, err)) {
+            out->unread = rows;
+            return classify_next_row(options, fields, records, out, err);
+        }
+        if (!read_fields(options, fields, records, out, err))
+            return false;
+    }
+    name_snapshot(out);
     return true;
 }

@@ -12,9 +12,17 @@ struct record_info {
     struct record record;
     struct bytes columns, older; /* of a marker */
     struct bytes as_of, read_at;
+    struct bytes attempt;
+    struct bytes packed; /* the header's value, if `record` is a pack */
+    struct bytes unread; /* the rows of a pack that are left for classify_next_row() */
 };
 
-/* `fields` holds the boundary's id field and then its rows field, where it has them. */
+/* `fields` holds the boundary's id field and then its rows field, where it has them. If so, the rows of a
+ * pack may belong to different snapshots, and *out is of the first alone. */
 bool classify_record(const struct boundary_options *options, const struct strings *fields,
                      struct records *records, const struct topic_item *item, struct record_info *out,
                      struct error *err);
+
+/* Moves *info on to the next row of its pack. Call it while `unread` is not empty. */
+bool classify_next_row(const struct boundary_options *options, const struct strings *fields,
+                       struct records *records, struct record_info *info, struct error *err);

@@ -109,7 +109,7 @@ static bool buffer_record(struct input_topic *topic, struct snapshot *snapshot,
         return true;
     if (!buffered) {
         buffered = snapshot_buffer_start(&topic->pool, snapshot);
-        buffered->dropped = snapshot->rows + snapshot->markers > 1;
+        buffered->dropped = snapshot->rows + snapshot->markers > MAX_OF(info->observation.packed_rows, 1U);
         if (!check_unfinished_limit(topic, err))
             return false;
     }
@@ -128,6 +128,7 @@ bool forward_read_item(struct input_topic *topic, const struct topic_item *item,
     bool was_in_pass = boundary_in_pass(boundary);
     struct record_info info;
 
+    info.unread.size = 0;
     if (item->kind == TOPIC_ITEM_LOST) {
         progress->ended = true;
         return input_topic_offsets(topic, EDGE_END, topic->ends, NULL, err) &&
@@ -136,11 +137,13 @@ bool forward_read_item(struct input_topic *topic, const struct topic_item *item,
     if (item->kind == TOPIC_ITEM_RECORD) {
         anchor_tracker_note(&topic->anchors, item);
         topic->unconfirmed = true;
-        if (!input_topic_classify(topic, item, &info, err))
-            return false;
-        struct snapshot *snapshot = info.ignored ? NULL : boundary_note(boundary, &info.observation);
-        if (snapshot && !buffer_record(topic, snapshot, &info, batch, progress, err))
-            return false;
+        do {
+            if (!input_topic_classify(topic, item, &info, err))
+                return false;
+            struct snapshot *snapshot = info.ignored ? NULL : boundary_note(boundary, &info.observation);
+            if (snapshot && !buffer_record(topic, snapshot, &info, batch, progress, err))
+                return false;
+        } while (info.unread.size);
         progress->received = true;
     }
     boundary_advance(boundary, item->origin.partition,

@@ -59,8 +59,10 @@ bool input_topic_seek(struct input_topic *topic, const int64_t *from, struct err
 bool input_topic_classify(struct input_topic *topic, const struct topic_item *item, struct record_info *info,
                           struct error *err)
 {
-    return classify_record(&topic->options->boundary, &topic->options->pipeline->input.hidden,
-                           topic->pool.records, item, info, err);
+    const struct boundary_options *boundary = &topic->options->boundary;
+    const struct strings *fields = &topic->options->pipeline->input.hidden;
+    return info->unread.size ? classify_next_row(boundary, fields, topic->pool.records, info, err)
+                             : classify_record(boundary, fields, topic->pool.records, item, info, err);
 }
 
 bool input_topic_confirm(struct input_topic *topic, struct error *err)

@@ -42,6 +42,7 @@ bool input_topic_offsets(struct input_topic *topic, enum offset_edge edge, int64
 /* Reads on from these offsets, one for each partition of the topic. */
 bool input_topic_seek(struct input_topic *topic, const int64_t *from, struct error *err);
 
+/* info->unread must be empty at first. While it is not, call this again for the same item. */
 bool input_topic_classify(struct input_topic *topic, const struct topic_item *item, struct record_info *info,
                           struct error *err);
 

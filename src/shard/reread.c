@@ -42,6 +42,7 @@ bool reread_item(struct reread *reread, const struct topic_item *item, struct ba
     int64_t *from = &reread->from[item->origin.partition], until = reread->until[item->origin.partition];
     struct record_info info;
 
+    info.unread.size = 0;
     if (*from == OFFSET_UNREAD)
         return true;
     if (item->kind == TOPIC_ITEM_LOST)
@@ -49,11 +50,13 @@ bool reread_item(struct reread *reread, const struct topic_item *item, struct ba
     if (item->origin.offset < *from)
         return true;
     if (item->kind == TOPIC_ITEM_RECORD && item->origin.offset < until) {
-        if (!input_topic_classify(reread->topic, item, &info, err))
-            return false;
-        struct snapshot *snapshot = info.ignored ? NULL : find_wanted(reread, &info.observation);
-        if (snapshot && !snapshot_buffer_add(snapshot->buffered, &info, batch, err))
-            return false;
+        do {
+            if (!input_topic_classify(reread->topic, item, &info, err))
+                return false;
+            struct snapshot *snapshot = info.ignored ? NULL : find_wanted(reread, &info.observation);
+            if (snapshot && !snapshot_buffer_add(snapshot->buffered, &info, batch, err))
+                return false;
+        } while (info.unread.size);
     }
     *from = item->origin.offset + (item->kind == TOPIC_ITEM_RECORD);
     if (*from >= until) {

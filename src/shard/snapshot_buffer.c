@@ -79,6 +79,12 @@ static void add_marker(struct snapshot_buffer *buffered, const struct record_inf
 static bool add_row(const struct buffer_pool *pool, const struct record_info *info, struct batch *batch,
                     struct error *err)
 {
+    if (info->packed.data && pool->tables) {
+        error_put(err, ERROR_INPUT, "the record is from send --pack, and holds only a part of its table");
+        return error_hint(err, "leave out --boundary message");
+    }
+    if (info->packed.data)
+        return records_add_pack(pool->records, &info->record, info->observation.packed_rows, batch, err);
     if (pool->tables)
         return records_add_table(pool->records, &info->record, batch, err);
     records_add(pool->records, &info->record, batch);
@@ -100,9 +106,11 @@ bool snapshot_buffer_add(struct snapshot_buffer *buffered, const struct record_i
                          struct batch *batch, struct error *err)
 {
     struct buffer_pool *pool = buffered->pool;
+    uint64_t rows = observation_rows(&info->observation);
 
-    buffered->rows += !info->observation.marker;
-    buffered->seen_bytes += info->record.key.size + info->record.value.size + RECORD_OVERHEAD_BYTES;
+    buffered->rows += rows;
+    buffered->seen_bytes +=
+        info->record.key.size + info->record.value.size + MAX_OF(rows, 1U) * RECORD_OVERHEAD_BYTES;
     if (buffered->dropped || buffered->failure)
         return true;
     if (info->observation.marker) {

@@ -22,7 +22,7 @@ struct snapshot_buffer {
     size_t count, capacity, taken;
     size_t held_bytes;     /* its share of the buffer pool */
     size_t seen_bytes;     /* about what it would take to buffer all of it */
-    uint64_t rows;         /* records added */
+    uint64_t rows;         /* added so far */
     bool dropped;          /* some are missing, so none is kept */
     struct error *failure; /* why it will be rejected, or NULL; no more rows are kept */
 

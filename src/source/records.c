@@ -1,5 +1,6 @@
 #include "source/records.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -8,6 +9,7 @@
 #include "codec/json/split.h"
 #include "codec/record/decoder.h"
 #include "codec/record/framing.h"
+#include "codec/record/pack.h"
 #include "codec/record/view.h"
 #include "json/write.h"
 
@@ -115,6 +117,19 @@ void records_add(struct records *records, const struct record *record, struct ba
 {
     batch->codec = &records->codec.codec;
     pack(records, record, PACKED_RECORD, &batch->data);
+}
+
+bool records_add_pack(struct records *records, const struct record *record, uint64_t rows,
+                      struct batch *batch, struct error *err)
+{
+    struct record row = *record;
+    struct bytes rest;
+    if (!pack_open(record->value, rows, &rest, err))
+        return error_wrap(err, "%s partition %" PRId32 " offset %" PRId64, records->topic,
+                          record->origin.partition, record->origin.offset);
+    for (row.origin.index = 1; pack_take(&rest, &row.key, &row.value); row.origin.index++)
+        records_add(records, &row, batch);
+    return true;
 }
 
 /* The rows of one record, on their way to a batch. */

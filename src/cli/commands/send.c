@@ -20,6 +20,7 @@ static bool send_stream(const struct invocation *invocation, struct error *err)
                                   .snapshot = id,
                                   .time = settings_snapshot_time(options, TIME_READ),
                                   .overrides_older = options_given(options, OPTION_OLDER),
+                                  .packs = options_flag(options, OPTION_PACK),
                                   .create_topic = !options_flag(options, OPTION_NO_CREATE_TOPICS),
                                   .producer_bytes = (size_t)options_number(options, OPTION_MEMORY) / 8};
     older_warn_of_future(chosen.topic, id, chosen.time, clock_wall_ms());

@@ -273,6 +273,8 @@ OPTION(BROKER_TIMEOUT, KAFKA, "broker-timeout", 0, DURATION, "DURATION", "30s", 
        "How long a command that ends waits for a broker, registry or database that is down. Services keep waiting.")
 OPTION(PARTITIONS, KAFKA, "partitions", 0, COUNT, "N", NULL, FOR_DELIVERY | FOR(RUN) | FOR(SEND) | FOR(CHECK),
        "The partitions of an input or output topic that has to be created. Defaults to the broker's setting.")
+OPTION(PACK, KAFKA, "pack", 0, FLAG, NULL, NULL, FOR(SEND),
+       "Put many rows in each record, which is faster. Only run can read them.")
 OPTION(TOPIC_CONFIG, KAFKA, "topic-config", 0, REPEATED, "NAME=VALUE", NULL, FOR_SERVICE | FOR_DELIVERY | FOR(SEND),
        "Give the topics that are created this setting, or with no value leave it out.")
 OPTION(NO_CREATE_TOPICS, KAFKA, "no-create-topics", 0, FLAG, NULL, NULL, FOR_DELIVERY | FOR(RUN) | FOR(SEND) | FOR(CHECK),

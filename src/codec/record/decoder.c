@@ -226,8 +226,9 @@ static void decoder_place(struct decoder *decoder, struct buffer *out)
     const struct record_decoder *self = (struct record_decoder *)decoder;
     buffer_format(out, "%s partition %" PRId32 " offset %" PRId64, self->codec->topic,
                   decoder->origin.partition, decoder->origin.offset);
-    if (self->packed.kind != PACKED_RECORD)
-        buffer_format(out, " row %" PRIu32, decoder->origin.index + 1);
+    uint32_t row = decoder->origin.index + (self->packed.kind != PACKED_RECORD);
+    if (row)
+        buffer_format(out, " row %" PRIu32, row);
 }
 
 static void decoder_close(struct decoder *decoder)
