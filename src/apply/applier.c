@@ -26,7 +26,9 @@ struct event_counts {
 struct route {
     char *asked; /* the name, which the destination may spell in another case */
     struct target *target;
-    uint64_t seq; /* the highest met */
+    uint64_t seq;  /* the highest met */
+    int64_t added; /* events */
+    bool skipped_any;
     bool retry_due;
     int64_t retry_after_ms;
     int64_t retried_ms, quiet_retry_ms;
@@ -40,7 +42,7 @@ struct applier {
     struct destination *destination;
     struct route *routes;
     struct route *current; /* that the edits are for */
-    struct buffer stream;  /* that chose it */
+    struct buffer stream;  /* that chose it; for whole events, the last that was named */
     struct edits edits;
     struct offsets offsets;
     bool offsets_moved;
@@ -93,8 +95,12 @@ bool applier_open(const struct apply_options *options, struct applier **out, str
 {
     struct applier *applier = *out = memory_new(1, sizeof *applier);
     applier->options = options;
-    return destination_new(options, APPLY_WRITE, &applier->destination, err) &&
-           applier->destination->calls->connect(applier->destination, err) && open_targets(applier, err);
+    if (!destination_new(options, APPLY_WRITE, &applier->destination, err))
+        return false;
+    applier->edits.whole_events = applier->committer.edits.whole_events = applier->destination->whole_events;
+    if (applier->destination->whole_events)
+        buffer_set(&applier->stream, bytes_of(options->stream));
+    return applier->destination->calls->connect(applier->destination, err) && open_targets(applier, err);
 }
 
 void applier_close(struct applier *applier)
@@ -291,8 +297,15 @@ static bool is_applied(struct applier *applier, const struct change *change, con
            file_position_check(&applier->file_position, target, change, starts, applied, err);
 }
 
-bool applier_add(struct applier *applier, const struct change *change, const struct record *record,
-                 struct error *err)
+/* There are two batches, and an arena's blocks double, so each can take twice what it holds. */
+static bool is_full(const struct applier *applier)
+{
+    return applier->edits.size_bytes >= applier->options->memory_bytes / 8 ||
+           applier->edits.count == applier->destination->batch_limit;
+}
+
+static bool add_event(struct applier *applier, const struct change *change, const struct record *record,
+                      struct error *err)
 {
     const struct origin *origin = record ? &record->origin : NULL;
     bool applied = false;
@@ -302,6 +315,7 @@ bool applier_add(struct applier *applier, const struct change *change, const str
     struct route *route = applier->current;
     if (applied) {
         route->counts.skipped++;
+        route->skipped_any = true;
         if (record)
             applier_skip(applier, record);
         return true;
@@ -311,6 +325,7 @@ bool applier_add(struct applier *applier, const struct change *change, const str
             return false;
         route->seq = change->seq;
     }
+    route->added++;
     while (!edits_add(&applier->edits, change, origin))
         if (!applier_commit(applier, err))
             return false;
@@ -318,10 +333,21 @@ bool applier_add(struct applier *applier, const struct change *change, const str
         applier_skip(applier, record);
     else
         file_position_advance(&applier->file_position);
+    return !is_full(applier) || start_commit(applier, COMMIT_IN_BACKGROUND, err);
+}
 
-    /* There are two batches, and an arena's blocks double, so each can take twice what it holds. */
-    return applier->edits.size_bytes < applier->options->memory_bytes / 8 ||
-           start_commit(applier, COMMIT_IN_BACKGROUND, err);
+bool applier_add(struct applier *applier, const struct change *change, const struct record *record,
+                 struct error *err)
+{
+    if (!applier->destination->whole_events)
+        return add_event(applier, change, record, err);
+
+    /* A tombstone may name no stream, and must still be ordered among its key's events. */
+    struct change named = *change;
+    if (change->stream.size)
+        buffer_set(&applier->stream, change->stream);
+    named.stream = buffer_bytes(&applier->stream);
+    return add_event(applier, &named, record, err);
 }
 
 static void log_counts(const char *noun, struct route *route)
@@ -329,7 +355,7 @@ static void log_counts(const char *noun, struct route *route)
     struct event_counts *counts = &route->counts;
     struct buffer stale = {0};
     if (counts->stale)
-        buffer_format(&stale, ", %" PRIu64 " older than the table's", counts->stale);
+        buffer_format(&stale, ", %" PRIu64 " older than the %s's", counts->stale, noun);
     log_info("%s %s: %" PRIu64 " written, %" PRIu64 " deleted, %" PRIu64 " refused, %" PRIu64
              " applied before%s",
              noun, route->target->name, counts->written, counts->deleted, counts->refused, counts->skipped,
@@ -338,13 +364,32 @@ static void log_counts(const char *noun, struct route *route)
     *counts = (struct event_counts){0};
 }
 
+/* A stream's first snapshot has no deletes, so it cannot end what another tool left current. */
+static bool check_takeover(const struct applier *applier, struct route *route, struct error *err)
+{
+    struct target *target = route->target;
+    int64_t live = 0;
+    if (!applier->options->history || applier->options->topic || route->seq != 1 || route->skipped_any ||
+        !target->calls->count_live)
+        return true;
+    if (!target->calls->count_live(target, &live, err))
+        return false;
+    if (live > route->added)
+        log_warning("table %s: %" PRId64
+                    " of its current versions have keys that the stream's first snapshot "
+                    "lacks, and no event will end them; end them with an UPDATE if those rows are gone",
+                    target->name, live - route->added);
+    return true;
+}
+
 bool applier_flush(struct applier *applier, enum applier_input input, struct error *err)
 {
     if (!applier_commit(applier, err))
         return false;
     for (struct route *route = applier->routes; route; route = route->next) {
         const struct event_counts *counts = &route->counts;
-        if (!retry(applier, route, input, err))
+        if (!retry(applier, route, input, err) ||
+            (input == APPLIER_END && !check_takeover(applier, route, err)))
             return false;
         if (input == APPLIER_END || counts->written || counts->deleted || counts->refused ||
             counts->skipped || counts->stale)

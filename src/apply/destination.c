@@ -1,5 +1,6 @@
 #include "apply/destination.h"
 
+#include "apply/http/destination.h"
 #include "apply/sql/destination.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -14,6 +15,7 @@ static const struct {
                  struct error *err);
 } kinds[] = {
     {sql_destination_takes, sql_destination_new},
+    {http_destination_takes, http_destination_new},
 };
 
 bool destination_new(const struct apply_options *options, enum apply_access access, struct destination **out,
@@ -23,8 +25,8 @@ bool destination_new(const struct apply_options *options, enum apply_access acce
         if (kinds[i].takes(options->url))
             return kinds[i].make(options, access, out, err);
     error_put(err, ERROR_USAGE, "the URL names nothing that changes can be applied to");
-    return error_hint(err,
-                      "write postgresql://USER@HOST/DATABASE, mysql://USER@HOST/DATABASE or sqlite:FILE");
+    return error_hint(err, "write postgresql://USER@HOST/DATABASE, mysql://USER@HOST/DATABASE, sqlite:FILE "
+                           "or https://HOST/PATH");
 }
 
 bool destination_retry(const struct destination *destination, destination_attempt *attempt, void *context,

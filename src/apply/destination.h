@@ -39,6 +39,7 @@ struct target {
     const struct target_calls *calls;
     char *name;             /* as the destination spells it */
     struct offsets offsets; /* its position in the options' topic, when it was opened */
+    bool is_endpoint;       /* and no table; for messages */
 };
 
 struct target_calls {
@@ -66,6 +67,9 @@ struct target_calls {
     /* Appends the next few MiB of refused events whose ids follow this one. Start with "". */
     bool (*read_failed)(struct target *target, const char *after_id, struct failed_page *out,
                         struct error *err);
+
+    /* Counts the rows that a history table has now. May be NULL. */
+    bool (*count_live)(struct target *target, int64_t *count, struct error *err);
     void (*close)(struct target *target);
 };
 
@@ -73,9 +77,11 @@ struct destination {
     const struct destination_calls *calls;
     const struct apply_options *options;
     enum apply_access access;
-    const char *name; /* for messages, such as "the database" */
-    const char *noun; /* likewise for a target, such as "table" */
-    char *pattern;    /* a target's name, which may still have {stream}; set by `connect` */
+    const char *name;   /* for messages, such as "the database" */
+    const char *noun;   /* likewise for a target, such as "table" */
+    char *pattern;      /* a target's name, which may still have {stream}; set by `connect` */
+    bool whole_events;  /* as in struct edits */
+    size_t batch_limit; /* the most edits in a commit; 0 for as many as memory allows */
 };
 
 struct destination_calls {

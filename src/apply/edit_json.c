@@ -18,8 +18,47 @@ static void write_cells(const struct edits *edits, const struct cell *cells, siz
     buffer_add_char(out, '}');
 }
 
+static void write_text(struct buffer *out, const char *prefix, struct bytes text)
+{
+    buffer_add_string(out, prefix);
+    if (text.size)
+        json_write_text(out, text);
+    else
+        buffer_add_string(out, "null");
+}
+
+static void write_value(struct buffer *out, const char *prefix, const struct value *value)
+{
+    buffer_add_string(out, prefix);
+    json_write(out, value);
+}
+
+void edits_write_change(const struct change *change, struct buffer *out)
+{
+    bool has_own_name = change->format == OUTPUT_JSON || change->format == OUTPUT_AVRO;
+    write_text(out, "{\"op\":", has_own_name ? change->op_name : bytes_of(op_names[change->op]));
+    write_text(out, ",\"stream\":", change->stream);
+    write_value(out, ",\"key\":", &change->key);
+    write_value(out, ",\"before\":", &change->before);
+    write_value(out, ",\"after\":", &change->after);
+    write_value(out, ",\"diff\":", &change->diff);
+    write_text(out, ",\"hash\":", change->hash);
+    if (change->hop_hash.size)
+        write_text(out, ",\"hop_hash\":", change->hop_hash);
+    write_text(out, ",\"snapshot\":", change->snapshot);
+    buffer_add_string(out, ",\"seq\":");
+    text_add_int64(out, (int64_t)change->seq);
+    buffer_add_string(out, ",\"ts_ms\":");
+    text_add_int64(out, change->ts_ms);
+    buffer_add_char(out, '}');
+}
+
 void edits_write(const struct edits *edits, const struct edit *edit, struct buffer *out)
 {
+    if (edits->whole_events) {
+        buffer_add_bytes(out, edit->json);
+        return;
+    }
     buffer_format(out, "{\"op\":\"%s\",\"stream\":", op_names[edit->op]);
     json_write_text(out, bytes_of(edit->stamp->stream));
     buffer_add_string(out, ",\"key\":");
@@ -48,11 +87,13 @@ static struct bytes scalar(const struct value *object, const char *name)
                                                                                : BYTES("");
 }
 
-bool edits_add_failed(struct edits *edits, const struct value *event, const char *id)
+bool edits_add_failed(struct edits *edits, struct bytes json, const struct value *event, const char *id)
 {
     const struct value *key = value_member(event, BYTES("key"));
     const struct value *after = value_member(event, BYTES("after"));
     int op = text_find(op_names, scalar(event, "op"));
+    if (edits->whole_events && after) /* its op may have any name */
+        op = after->kind == VALUE_NULL ? OP_DELETED : OP_CHANGED;
     int64_t seq = 0;
     int64_t ts_ms = 0;
     if (!key || !after || op < 0 || !text_to_int64(scalar(event, "seq"), &seq) ||
@@ -66,7 +107,7 @@ bool edits_add_failed(struct edits *edits, const struct value *event, const char
                             .hash = scalar(event, "hash"),
                             .key = *key,
                             .after = *after};
-    struct edit edit = {.retried = true};
+    struct edit edit = {.retried = true, .json = json};
     memcpy(edit.id, id, sizeof edit.id);
     if (text_to_int64(scalar(event, "until_ms"), &edit.until_ms))
         edit.order = ORDER_LATE;

@@ -138,11 +138,23 @@ static void copy_cells(struct edits *edits, const struct change *change, struct 
     edit->cell_count = count;
 }
 
+/* An endpoint may get several streams, whose keys are apart. */
+static void copy_whole(struct edits *edits, const struct change *change, struct edit *edit)
+{
+    if (!edit->retried) {
+        bytes_put_be64(edit->id, bytes_get_be64(edit->id) ^ digest_quick(change->stream, 0));
+        edits->text.size = 0;
+        edits_write_change(change, &edits->text);
+        edit->json = buffer_bytes(&edits->text);
+    }
+    edit->json = copy_bytes(edits, edit->json);
+}
+
 bool edits_add_as(struct edits *edits, const struct change *change, struct edit edit)
 {
     if (!edits->count)
         begin(edits, change);
-    else if (!is_alike(edits, change))
+    else if (!(edits->whole_events && edit.retried) && !is_alike(edits, change))
         return false;
 
     edit.op = change->op;
@@ -159,8 +171,12 @@ bool edits_add_as(struct edits *edits, const struct change *change, struct edit 
         return false;
 
     edit.stamp = stamp_of(edits, change);
-    edit.hash = copy_bytes(edits, change->hash);
-    copy_cells(edits, change, &edit);
+    if (edits->whole_events) {
+        copy_whole(edits, change, &edit);
+    } else {
+        edit.hash = copy_bytes(edits, change->hash);
+        copy_cells(edits, change, &edit);
+    }
     edits->items = memory_grow(edits->items, &edits->capacity, edits->count + 1, sizeof edit);
     edits->items[edits->count++] = edit;
     edits->size_bytes += 2 * sizeof edit + ID_ENTRY_BYTES;
@@ -234,6 +250,6 @@ static int compare_edits(const void *left, const void *right, void *key_count)
 
 void edits_sort(struct edits *edits)
 {
-    if (edits->key_count)
+    if (edits->key_count && !edits->whole_events)
         qsort_r(edits->items, edits->count, sizeof *edits->items, compare_edits, &edits->key_count);
 }

@@ -29,6 +29,7 @@ struct edit {
     struct bytes hash;
     const struct cell *cells; /* the key's come first, in the order of the fields */
     size_t cell_count;
+    struct bytes json;    /* of a whole event, which has no cells */
     struct origin origin; /* in a topic */
     bool undated;
     bool retried; /* it was refused before, and `id` is its failure's */
@@ -38,6 +39,7 @@ struct edit {
 };
 
 struct edits {
+    bool whole_events; /* set it first to keep each event as JSON, in the order of the input */
     struct edit *items;
     size_t count, capacity;
     struct field *fields; /* the key's come first */
@@ -59,8 +61,9 @@ bool edits_add(struct edits *edits, const struct change *change, const struct or
 /* The same, where `edit` has the members that the event does not give. */
 bool edits_add_as(struct edits *edits, const struct change *change, struct edit edit);
 
-/* Adds what edits_write() wrote, under the id of its failure. False if it is something else. */
-bool edits_add_failed(struct edits *edits, const struct value *event, const char *id);
+/* Adds what edits_write() wrote, given as text and as parsed, under the id of its failure. False if it is
+ * something else. */
+bool edits_add_failed(struct edits *edits, struct bytes json, const struct value *event, const char *id);
 
 /* A refused edit is kept under its key's id, so that a newer one replaces it. A late one has its own. */
 void edits_failure_id(const struct edit *edit, char id[EDIT_ID_BYTES]);
@@ -73,6 +76,9 @@ int edits_compare_groups(const struct edit *a, const struct edit *b, size_t key_
 bool edits_only_delete(const struct edits *edits);
 void edits_clear(struct edits *edits);
 void edits_free(struct edits *edits);
+
+/* Appends the change as a json event, with every member. */
+void edits_write_change(const struct change *change, struct buffer *out);
 
 /* Appends the edit as a json event. */
 void edits_write(const struct edits *edits, const struct edit *edit, struct buffer *out);

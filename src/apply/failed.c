@@ -36,13 +36,14 @@ static bool read_page(const struct failed_page *page, struct edits *edits, struc
     struct arena arena = {0};
     struct buffer id = {0};
     bool ok = true;
+    json_parser_allow_wrapping(parser, EVENT_WRAPPING);
     for (size_t i = 0; ok && i < page->ids.count; i++) {
         struct value event;
         arena_reset(&arena);
         id.size = 0;
         ok = text_from_hex(&id, bytes_of(page->ids.items[i])) && id.size == EDIT_ID_BYTES &&
              json_parse(parser, arena_copy(&arena, bytes_of(page->events.items[i])), &arena, &event, err) &&
-             edits_add_failed(edits, &event, id.data);
+             edits_add_failed(edits, bytes_of(page->events.items[i]), &event, id.data);
         if (!ok) {
             error_put(err, ERROR_STATE, "the row of snapcdc_failed with the id %s is unreadable",
                       page->ids.items[i]);
@@ -94,9 +95,11 @@ static bool print_target(struct target *target, struct error *err)
         out.size = 0;
         for (size_t i = 0; i < page.ids.count; i++) {
             const char *event = page.events.items[i];
-            buffer_add_string(&out, "{\"table\":");
-            json_write_text(&out, bytes_of(target->name));
-            buffer_add_string(&out, ",\"error\":");
+            if (!target->is_endpoint) {
+                buffer_add_string(&out, "{\"table\":");
+                json_write_text(&out, bytes_of(target->name));
+            }
+            buffer_add_string(&out, target->is_endpoint ? "{\"error\":" : ",\"error\":");
             json_write_text(&out, bytes_of(page.errors.items[i]));
             buffer_format(&out, ",%s\n", *event ? event + 1 : "}");
         }

@@ -15,5 +15,6 @@ struct retry_counts {
 /* Commits them again. `edits` is empty, before and after. */
 bool failed_retry(struct target *target, struct edits *edits, struct retry_counts *counts, struct error *err);
 
-/* Writes those of all the pattern's targets to standard output, as json events with `table` and `error`. */
+/* Writes those of all the pattern's targets to standard output, as json events with `error` and, but for
+ * an endpoint, `table`. */
 bool failed_print(const struct apply_options *options, struct error *err);

@@ -62,6 +62,11 @@ static void count_seen(struct file_position *position)
     position->seen++;
 }
 
+static const char *noun_of(const struct target *target)
+{
+    return target->is_endpoint ? "the endpoint of stream " : "table ";
+}
+
 static bool check_order(struct file_position *position, struct target *target, struct error *err)
 {
     const struct stamp *stamp = &position->segment.stamp;
@@ -72,9 +77,13 @@ static bool check_order(struct file_position *position, struct target *target, s
     if (position->in_order)
         return true;
     error_put(err, ERROR_INPUT,
-              "snapshot %s (seq %" PRIu64 ") has events that table %s has not had, but a later "
+              "snapshot %s (seq %" PRIu64 ") has events that %s%s has not had, but a later "
               "snapshot is applied already",
-              stamp->snapshot, stamp->seq, target->name);
+              stamp->snapshot, stamp->seq, noun_of(target), target->name);
+    if (target->is_endpoint)
+        return error_hint(err,
+                          "give files in the order of their snapshots, and read a topic with --topic; to "
+                          "send every file again, give a new --state");
     return error_hint(err,
                       "give files in the order of their snapshots, and read a topic with --topic; to mend "
                       "the table, drop it and apply every file again");
@@ -93,10 +102,10 @@ bool file_position_check(struct file_position *position, struct target *target, 
     count_seen(position);
     if (position->seen < segment->events || position->seen_digest == segment->digest)
         return true;
-    error_put(err, ERROR_INPUT,
-              "the first %" PRIu64 " events of snapshot %s are not those that table %s has had",
-              segment->events, segment->stamp.snapshot, target->name);
-    return error_hint(err, "to apply them all, delete the snapshot's row from snapcdc_passages");
+    error_put(err, ERROR_INPUT, "the first %" PRIu64 " events of snapshot %s are not those that %s%s has had",
+              segment->events, segment->stamp.snapshot, noun_of(target), target->name);
+    return error_hint(err, "to apply them all, delete the snapshot's row from snapcdc_passages%s",
+                      target->is_endpoint ? ", in the records.db under --state" : "");
 }
 
 void file_position_advance(struct file_position *position)

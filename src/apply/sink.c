@@ -22,7 +22,11 @@ static bool begin(struct change_sink *base, const char *stream, bool changes_onl
 
 static bool add(struct change_sink *base, const struct change *change, struct error *err)
 {
-    return applier_add(((struct apply_sink *)base)->applier, change, NULL, err);
+    const struct apply_sink *sink = (struct apply_sink *)base;
+    struct change renamed = *change;
+    if (sink->options.op_names[change->op])
+        renamed.op_name = bytes_of(sink->options.op_names[change->op]);
+    return applier_add(sink->applier, &renamed, NULL, err);
 }
 
 static bool finish(struct change_sink *base, struct error *err)
@@ -47,10 +51,12 @@ bool apply_sink_open(const struct apply_options *options, struct change_sink **o
     struct destination *destination = NULL;
     if (!destination_new(options, APPLY_WRITE, &destination, err))
         return false;
+    bool whole_events = destination->whole_events;
     destination->calls->close(destination);
 
     struct apply_sink *sink = memory_new(1, sizeof *sink);
-    *sink = (struct apply_sink){.base = {begin, add, finish, end, close_sink}, .options = *options};
+    *sink =
+        (struct apply_sink){.base = {begin, add, finish, end, close_sink, whole_events}, .options = *options};
     sink->options.source_types = true;
     *out = &sink->base;
     return true;

@@ -82,15 +82,33 @@ static bool write_report(struct stream *stream, struct stream_snapshot *snapshot
     return report_append_to_file(capture->report_file, report, err);
 }
 
-static void tidy_up(struct capture_state *state, const struct plan_summary *summary)
+/* A run that fails after finishing a leftover plan, or a file of a backfill, leaves events in --output that a
+ * script will not have read. The next run adds to them, where it would otherwise replace the file. */
+static bool note_unread(const struct capture *capture, struct error *err)
 {
+    const struct delivery *delivery = &capture->delivery;
+    struct buffer note = {0};
+    buffer_add_sized(&note, bytes_of(delivery->file));
+    buffer_add_varint(&note, delivery->kept_bytes);
+    buffer_add_bytes(&note, buffer_bytes(&delivery->header));
+    bool ok = !delivery->file || delivery->appends ||
+              file_replace(capture->state.paths[CAPTURE_UNREAD], capture->state.paths[CAPTURE_DRAFT],
+                           buffer_bytes(&note), err);
+    buffer_free(&note);
+    return ok;
+}
+
+static void tidy_up(struct capture *capture, const struct plan_summary *summary)
+{
+    struct capture_state *state = &capture->state;
     struct error untidy;
     if (!(summary->adds_mask ? store_compact : store_tidy)(state->store, &untidy) &&
         untidy.kind != ERROR_STOPPED)
         log_warning("the snapshot is applied, but the state could not be compacted: %s", untidy.message);
     /* Last of all: until the run has succeeded, its output may go unread. */
     unlink(state->paths[CAPTURE_HELD]);
-    unlink(state->paths[CAPTURE_UNREAD]);
+    if (!capture->more_follow)
+        unlink(state->paths[CAPTURE_UNREAD]);
     unlink(state->paths[CAPTURE_PLAN]);
 }
 
@@ -115,8 +133,10 @@ static bool commit(struct stream *stream, struct stream_snapshot *snapshot, stru
     else
         log_info("snapshot %s", buffer_string(&line));
     buffer_free(&line);
+    if (capture->more_follow && !note_unread(capture, err))
+        return false;
     if (!snapshot->interrupted)
-        tidy_up(&capture->state, summary);
+        tidy_up(capture, summary);
     return true;
 }
 
@@ -143,22 +163,6 @@ struct stream capture_backend_stream(struct capture *capture, const char *name)
                            .name = name,
                            .meta = &capture->state.meta,
                            .hold = &capture->state.hold};
-}
-
-/* A run that fails after finishing a leftover plan leaves events in --output that a script
- * will not have read. The next run adds to them, where it would otherwise replace the file. */
-static bool note_unread(const struct capture *capture, struct error *err)
-{
-    const struct delivery *delivery = &capture->delivery;
-    struct buffer note = {0};
-    buffer_add_sized(&note, bytes_of(delivery->file));
-    buffer_add_varint(&note, delivery->kept_bytes);
-    buffer_add_bytes(&note, buffer_bytes(&delivery->header));
-    bool ok = !delivery->file || delivery->appends ||
-              file_replace(capture->state.paths[CAPTURE_UNREAD], capture->state.paths[CAPTURE_DRAFT],
-                           buffer_bytes(&note), err);
-    buffer_free(&note);
-    return ok;
 }
 
 static bool keep_unread(struct capture *capture, struct error *err)
@@ -230,6 +234,16 @@ bool capture_finish_leftover(struct capture *capture, struct error *err)
         (plan_summary(snapshot.plan)->seq < state->meta.seq || finish_interrupted(capture, &snapshot, err));
     stream_snapshot_free(&snapshot);
     return ok && file_remove(path, err);
+}
+
+bool capture_nothing(struct capture *capture, struct error *err)
+{
+    const char *file = capture->delivery.file;
+    if (file && !file_append(file, (struct bytes){0}, err))
+        return false;
+    if (file && !file_is_special(file) && truncate(file, (off_t)capture->delivery.kept_bytes) != 0)
+        return error_errno(err, "cannot shorten %s", file);
+    return file_remove(capture->state.paths[CAPTURE_UNREAD], err);
 }
 
 static bool fail_for(const char *id, const struct decision *decision, struct error *err)

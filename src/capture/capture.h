@@ -20,6 +20,7 @@ struct capture {
     const char *report_file; /* or NULL */
     struct capture_listener listener;
     int64_t started_ms;
+    bool more_follow; /* this run has another snapshot to come, and may yet fail */
 };
 
 struct capture_input {
@@ -37,6 +38,9 @@ bool capture_snapshot(struct capture *capture, const struct capture_input *input
 /* Reports a poll that failed, which changes nothing. It needs only the state to be open. */
 bool capture_report_failure(struct capture *capture, const char *snapshot, const struct error *cause,
                             struct error *err);
+
+/* For a run that has no snapshot: leaves in --output only the events that were unread. */
+bool capture_nothing(struct capture *capture, struct error *err);
 
 /* Prints what that would publish, and fails as it would. Writes nothing else. */
 bool capture_dry_run(struct capture *capture, const struct capture_input *input, struct error *err);

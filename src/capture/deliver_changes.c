@@ -48,7 +48,16 @@ bool change_delivery_add(struct change_delivery *delivery, const struct event *e
     text_add_hex(&delivery->hash, event->hash);
     change->op = event->op;
     change->op_name = bytes_of(op_names[event->op]);
-    change->hash = buffer_bytes(&delivery->hash);
+    size_t hash_size = delivery->hash.size;
+    text_add_hex(&delivery->hash, event->hop_hash);
+    change->hash = (struct bytes){delivery->hash.data, hash_size};
+    if (event->hop_hash.size)
+        change->hop_hash = bytes_from(buffer_bytes(&delivery->hash), hash_size);
+    else
+        change->hop_hash = (struct bytes){0};
+    if (delivery->sink->whole_events && (!parse(delivery, event->before, &change->before, err) ||
+                                         !parse(delivery, event->diff, &change->diff, err)))
+        return false;
     return stop_check(err) && parse(delivery, event->key, &change->key, err) &&
            parse(delivery, event->after, &change->after, err) &&
            delivery->sink->add(delivery->sink, change, err);

@@ -15,4 +15,6 @@ struct change_sink {
     /* Follows every `begin`, even one that failed. Drops what is not durable yet. */
     void (*end)(struct change_sink *sink);
     void (*close)(struct change_sink *sink);
+
+    bool whole_events; /* it also wants `before`, `diff` and `hop_hash` */
 };

@@ -12,7 +12,17 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from . import backlog_jobs, database_jobs, file_jobs, kafka_jobs, large_row_jobs, mysql_jobs, poll_jobs, workbook_jobs
+from . import (
+    backlog_jobs,
+    database_jobs,
+    delivery_jobs,
+    file_jobs,
+    kafka_jobs,
+    large_row_jobs,
+    mysql_jobs,
+    poll_jobs,
+    workbook_jobs,
+)
 from .data import HOME
 from .measure import note
 from .rig import QSV_VERSION, Rig
@@ -46,6 +56,8 @@ JOBS = {
     "memory-postgres": database_jobs.memory_postgres,
     "memory-mysql": database_jobs.memory_mysql,
     "memory-sqlite": database_jobs.memory_sqlite,
+    "http": delivery_jobs.http,
+    "backfill": delivery_jobs.backfill,
     "scale": file_jobs.scale,
     "memory-files": file_jobs.memory,
     "memory-parquet": file_jobs.memory_parquet,
@@ -83,7 +95,8 @@ def parse_arguments():
         " about 22 GB at the default size, and memory-kafka needs 35 GB more while it runs.",
     )
     add = parser.add_argument
-    add("jobs", nargs="*", metavar="JOB", help=f"a job or a group; by default all: {groups}; postgres; mysql-load")
+    alone = [job for job in JOBS if not any(job in jobs for jobs in GROUPS.values())]
+    add("jobs", nargs="*", metavar="JOB", help=f"a job or a group; by default all: {'; '.join([groups, *alone])}")
     add("--rows", type=int, default=2_000_000, metavar="N", help="big has ten times as many (%(default)s)")
     add("--snapshots", type=int, default=30_000, metavar="N", help="in the longer backlog (%(default)s)")
     add("--runs", type=int, default=5, metavar="N", help="of each contestant (%(default)s)")

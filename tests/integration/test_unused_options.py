@@ -47,6 +47,8 @@ def warned(snapcdc, tmp_path):
         ("send a.csv -t t --rename a=b --duplicates last", "rename duplicates"),
         ("send a.csv -t t --partitions 2 --no-create-topics -r http://127.0.0.1:1", "partitions registry"),
         ("apply empty --to sqlite:d.db --table t -t t --once", "topic once"),
+        ("apply empty --to sqlite:d.db --table t --rate 5 --state s --untracked a", "rate state untracked"),
+        (f"{CAPTURE} --header a:b --deleted-column gone", "deleted-column header"),
         ("held --state s --events --json", "json"),
         ("reset --state s --resync --wait 1s", "wait"),
         ("approve --state s --tombstones", "tombstones"),

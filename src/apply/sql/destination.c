@@ -2,9 +2,11 @@
 
 #include <stdlib.h>
 
+#include "apply/sql/history_table.h"
 #include "apply/sql/meta_positions.h"
 #include "apply/sql/target.h"
 #include "base/memory.h"
+#include "row/name.h"
 
 struct connected_attempt {
     struct connection *connection;
@@ -129,6 +131,7 @@ static void close_destination(struct destination *base)
 {
     struct sql_destination *destination = (struct sql_destination *)base;
     connection_close(destination->connection);
+    strings_free(&destination->untracked);
     free(destination->schema);
     free(base->pattern);
     free(destination);
@@ -162,6 +165,10 @@ bool sql_destination_new(const struct apply_options *options, enum apply_access 
     /* Even a reader may have to roll back the SQLite journal of a killed writer. */
     if (!check_extra(dialect, "--hash-column", options->hash_column, err) ||
         !check_extra(dialect, "--time-column", options->time_column, err) ||
+        !check_extra(dialect, "--deleted-column", options->deleted_column, err) ||
+        !check_extra(dialect, "--valid-from-column", options->versions.valid_from, err) ||
+        !check_extra(dialect, "--valid-to-column", options->versions.valid_to, err) ||
+        (access == APPLY_WRITE && !history_table_check_options(options, err)) ||
         !connection_new(options->url, access == APPLY_WRITE ? DB_CREATE : DB_READ_WRITE, &connection, err))
         return false;
     connection->nul = options->nul;
@@ -171,8 +178,13 @@ bool sql_destination_new(const struct apply_options *options, enum apply_access 
         .base =
             {.calls = &calls, .options = options, .access = access, .name = "the database", .noun = "table"},
         .connection = connection,
-        .extras = {options->hash_column, options->time_column, options->history ? "valid_from" : NULL,
-                   options->history ? "valid_to" : NULL}};
+        .extras = {options->hash_column, options->time_column, options->deleted_column}};
+    if (options->history) {
+        const struct history_options *versions = &options->versions;
+        destination->extras[EXTRA_VALID_FROM] = versions->valid_from ? versions->valid_from : "valid_from";
+        destination->extras[EXTRA_VALID_TO] = versions->valid_to ? versions->valid_to : "valid_to";
+        name_unescape_all(versions->untracked, &destination->untracked);
+    }
     split_name(destination);
     *out = &destination->base;
     return true;

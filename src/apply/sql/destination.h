@@ -5,13 +5,14 @@
 #include "apply/sql/connection.h"
 
 /* The columns that apply adds to the stream's. */
-enum extra { EXTRA_HASH, EXTRA_TIME, EXTRA_VALID_FROM, EXTRA_VALID_TO, EXTRA_COUNT };
+enum extra { EXTRA_HASH, EXTRA_TIME, EXTRA_DELETED, EXTRA_VALID_FROM, EXTRA_VALID_TO, EXTRA_COUNT };
 
 struct sql_destination {
     struct destination base;
     struct connection *connection;
     char *schema;
     const char *extras[EXTRA_COUNT]; /* names; NULL where not wanted */
+    struct strings untracked;        /* without escapes */
 };
 
 bool sql_destination_takes(const char *url);

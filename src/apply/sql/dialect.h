@@ -73,9 +73,11 @@ struct dialect {
     const char *drop_stage, *empty_stage; /* before a temporary table's name */
     const char *insert_as_is;             /* after the columns of an INSERT */
     const char *same;                     /* equality that holds between nulls */
-    const char *exact;    /* a format for sql_add(), of alias and column, whose equality is exact */
-    bool loose_text;      /* only text needs `exact`, and needs it even in keys */
-    bool multi_table_dml; /* UPDATE a, b SET and DELETE a FROM a, where others have UPDATE ... FROM */
+    const char *exact;      /* a format for sql_add(), of alias and column, whose equality is exact */
+    const char *exact_json; /* the same for a JSON column, whatever its spelling; or NULL */
+    const char *random_hex; /* 32 digits, others for each row */
+    bool loose_text;        /* only text needs `exact`, and needs it even in keys */
+    bool multi_table_dml;   /* UPDATE a, b SET and DELETE a FROM a, where others have UPDATE ... FROM */
 
     /* Append what follows the columns of CREATE TABLE: inside the brackets of a stage, and after them for
      * any table. Each may be NULL. */

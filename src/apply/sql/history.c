@@ -1,14 +1,16 @@
 #include "apply/sql/history.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
+#include "apply/sql/deleted_column.h"
+#include "apply/sql/history_table.h"
 
-/* An end this far ahead, ten years, stands for "never". */
-#define FAR_AHEAD_MS (INT64_C(3653) * 24 * 3600 * 1000)
-
-void history_add_is_current(const struct mapping *mapping, struct sql *sql)
+/* When t ended or, if it is current, began. */
+static void add_last_change(const struct mapping *mapping, struct sql *sql)
 {
-    sql_add(sql, " AND t.%N IS NULL", mapping->valid_to);
+    const char *from = mapping->valid_from, *to = mapping->valid_to;
+    if (mapping->open_from)
+        sql_add(sql, "CASE WHEN t.%N < %s THEN t.%N ELSE t.%N END", to, mapping->open_from, to, from);
+    else
+        sql_add(sql, "coalesce(t.%N, t.%N)", to, from);
 }
 
 /* The condition that t is a version of the staged key that began or ended after the staged time. */
@@ -16,8 +18,9 @@ static void add_changed_later(const struct staging *staging, struct sql *sql)
 {
     const struct mapping *mapping = staging->mapping;
     statements_add_same_key(staging, sql);
-    sql_add(sql, " AND coalesce(t.%N, t.%N) > s.%N", mapping->valid_to, mapping->valid_from,
-            mapping->valid_from);
+    sql_add(sql, " AND ");
+    add_last_change(mapping, sql);
+    sql_add(sql, " > s.%N", mapping->valid_from);
 }
 
 /* A snapshot that is dated before a key's last change takes effect at that change, so that versions
@@ -29,9 +32,10 @@ static void add_keep_time_forward(const struct staging *staging, struct sql *sql
 
     /* MySQL cannot name a temporary table twice in a statement. */
     if (sql->connection->dialect->multi_table_dml) {
-        sql_add(sql,
-                "UPDATE %T AS s, %T AS t SET s.%N = (SELECT max(coalesce(t.%N, t.%N)) FROM %T AS t WHERE ",
-                &staging->stage, &mapping->table, from, mapping->valid_to, from, &mapping->table);
+        sql_add(sql, "UPDATE %T AS s, %T AS t SET s.%N = (SELECT max(", &staging->stage, &mapping->table,
+                from);
+        add_last_change(mapping, sql);
+        sql_add(sql, ") FROM %T AS t WHERE ", &mapping->table);
         statements_add_same_key(staging, sql);
         sql_add(sql, ") WHERE ");
         add_changed_later(staging, sql);
@@ -43,8 +47,9 @@ static void add_keep_time_forward(const struct staging *staging, struct sql *sql
     sql_add(sql, "UPDATE %T AS s SET %N = t.%N FROM (SELECT ", &staging->stage, from, from);
     for (size_t i = 0; i < mapping->key_count; i++)
         sql_add(sql, "s.%N, ", mapping->columns[i].name);
-    sql_add(sql, "max(coalesce(t.%N, t.%N)) AS %N FROM %T AS s JOIN %T AS t ON ", mapping->valid_to, from,
-            from, &staging->stage, &mapping->table);
+    sql_add(sql, "max(");
+    add_last_change(mapping, sql);
+    sql_add(sql, ") AS %N FROM %T AS s JOIN %T AS t ON ", from, &staging->stage, &mapping->table);
     add_changed_later(staging, sql);
     for (size_t i = 0; i < mapping->key_count; i++)
         sql_add(sql, i ? ", s.%N" : " GROUP BY s.%N", mapping->columns[i].name);
@@ -60,21 +65,61 @@ static void add_end_versions(const struct staging *staging, struct sql *sql)
     statements_add_update_where(staging, sql);
 }
 
-static void add_values(const struct mapping *mapping, const char *alias, struct sql *sql)
+enum tracking { TRACKED, UNTRACKED };
+
+/* Another tool may have stored 1.50 for 1.5, or JSON with other spacing. */
+static void add_value(const char *alias, const struct table_column *column, struct sql *sql)
+{
+    const char *as_json = sql->connection->dialect->exact_json;
+    if (column->form == FORM_NUMBER)
+        sql_add(sql, "%s.%N", alias, column->name);
+    else if (as_json && (column->form == FORM_JSON || column->form == FORM_JSON_TEXT) &&
+             strncmp(column->type, "json", strlen("json")) == 0)
+        sql_add(sql, as_json, alias, column->name);
+    else
+        statements_add_exact(alias, column, sql);
+}
+
+static void add_values(const struct mapping *mapping, enum tracking which, const char *alias, struct sql *sql)
 {
     sql_add(sql, "(0");
     for (size_t i = mapping->key_count; i < mapping->stream_count; i++) {
+        if (mapping->is_untracked[i] != (which == UNTRACKED))
+            continue;
         sql_add(sql, ", ");
-        statements_add_exact(alias, &mapping->columns[i], sql);
+        add_value(alias, &mapping->columns[i], sql);
     }
     sql_add(sql, ")");
 }
 
-static void add_same_values(const struct mapping *mapping, struct sql *sql)
+/* The condition that t is live, and has the staged values. */
+static void add_same_values(const struct mapping *mapping, enum tracking which, struct sql *sql)
 {
-    add_values(mapping, "t", sql);
+    add_values(mapping, which, "t", sql);
     sql_add(sql, " %s ", sql->connection->dialect->same);
-    add_values(mapping, "s", sql);
+    add_values(mapping, which, "s", sql);
+    deleted_column_add_is_live(mapping->deleted, sql);
+}
+
+/* For the current versions that stay. The hash and the time follow the values. */
+static void add_update_untracked(const struct staging *staging, struct sql *sql)
+{
+    const struct mapping *mapping = staging->mapping;
+    size_t assigned = 0;
+    for (size_t i = mapping->key_count; i < mapping->count; i++) {
+        const struct table_column *column = &mapping->columns[i];
+        bool follows = assigned && (i == mapping->of_extra[EXTRA_HASH] || i == mapping->of_extra[EXTRA_TIME]);
+        if ((mapping->is_untracked[i] || follows) && column->access == ACCESS_FREE)
+            statements_add_assignment(staging, assigned++, column->name, column->name, sql);
+    }
+    if (!assigned)
+        return;
+    statements_add_update_where(staging, sql);
+    statements_add_same_key(staging, sql);
+    history_table_add_is_current(mapping, sql);
+    sql_add(sql, " AND NOT (");
+    add_same_values(mapping, UNTRACKED, sql);
+    sql_add(sql, ");");
 }
 
 /* It leaves the WHERE clause open, for history_upsert(). */
@@ -83,7 +128,7 @@ void history_delete(const struct staging *staging, struct sql *sql)
     add_keep_time_forward(staging, sql);
     add_end_versions(staging, sql);
     statements_add_same_key(staging, sql);
-    history_add_is_current(staging->mapping, sql);
+    history_table_add_is_current(staging->mapping, sql);
 }
 
 void history_upsert(const struct staging *staging, struct sql *sql)
@@ -91,8 +136,9 @@ void history_upsert(const struct staging *staging, struct sql *sql)
     if (staging->mapping->key_count) {
         history_delete(staging, sql);
         sql_add(sql, " AND NOT (");
-        add_same_values(staging->mapping, sql);
+        add_same_values(staging->mapping, TRACKED, sql);
         sql_add(sql, ");");
+        add_update_untracked(staging, sql);
     }
     statements_add_insert_missing(staging, sql);
 }
@@ -137,82 +183,51 @@ void history_late_upsert(const struct staging *staging, struct sql *sql)
             sql->connection->dialect->multi_table_dml ? "s" : "", &staging->stage, &staging->mapping->table);
     add_version_then(staging, from, sql);
     sql_add(sql, " AND (t.%N = s.%N OR ", from, from);
-    add_same_values(staging->mapping, sql);
+    add_same_values(staging->mapping, TRACKED, sql);
     sql_add(sql, "));");
     history_late_delete(staging, sql);
     sql_add(sql, ";");
     statements_add_insert(staging, "s", from, sql);
 }
 
-static bool check_empty(const struct mapping *mapping, const char *missing, struct error *err)
+/* Starts to copy versions' values to the staged deletes. The caller appends the condition that picks them. */
+static void add_copy_to_stage(const struct staging *staging, struct sql *sql)
 {
-    struct db_result rows = {0};
-    bool ok =
-        sql_run(mapping->destination->connection, &rows, err, "SELECT 1 FROM %T LIMIT 1", &mapping->table);
-    if (ok && db_result_rows(&rows)) {
-        error_put(err, ERROR_USAGE,
-                  "it has rows and no column %s, so --history cannot tell when they were valid", missing);
-        ok = error_hint(err, "name a new --table, or give this one the column and fill it");
-    }
-    db_result_free(&rows);
-    return ok;
+    const struct mapping *mapping = staging->mapping;
+    bool joins = sql->connection->dialect->multi_table_dml;
+    sql_add(sql, joins ? "UPDATE %T AS s, %T AS t SET s." : "UPDATE %T AS s SET ", &staging->stage,
+            &mapping->table);
+    sql_add(sql, "%N = %s", mapping->deleted->name, deleted_column_literal(mapping->deleted, true));
+    for (size_t i = mapping->key_count; i < mapping->stream_count; i++)
+        sql_add(sql, joins ? ", s.%N = t.%N" : ", %N = t.%N", mapping->columns[i].name,
+                mapping->columns[i].name);
+    sql_add(sql, joins ? " WHERE " : " FROM %T AS t WHERE ", &mapping->table);
 }
 
-static bool has_later_time(struct connection *connection, struct table_name table,
-                           const struct table_column *column, int64_t ts_ms, bool *found, struct error *err)
+/* Ends that statement, and drops the deletes that found no live version. */
+static void add_drop_unmatched(const struct staging *staging, struct sql *sql)
 {
-    struct arena arena = {0};
-    struct db_result rows = {0};
-    struct value time = sql_time_value(connection->dialect, column, ts_ms, &arena);
-    bool ok = sql_run(connection, &rows, err,
-                      time.kind == VALUE_NUMBER ? "SELECT 1 FROM %T WHERE %N >= %s LIMIT 1"
-                                                : "SELECT 1 FROM %T WHERE %N >= %L LIMIT 1",
-                      &table, column->name, arena_copy(&arena, value_bytes(&time)).data);
-    *found = db_result_rows(&rows) > 0;
-    db_result_free(&rows);
-    arena_free(&arena);
-    return ok;
+    deleted_column_add_is_live(staging->mapping->deleted, sql);
+    sql_add(sql, "; DELETE FROM %T WHERE %N IS NULL;", &staging->stage, staging->mapping->deleted->name);
 }
 
-static bool check_ends(const struct mapping *mapping, const struct table_column *end, struct error *err)
+void history_mark_deleted(const struct staging *staging, struct sql *sql)
 {
-    bool found = false;
-    if (!has_later_time(mapping->destination->connection, mapping->table, end, clock_wall_ms() + FAR_AHEAD_MS,
-                        &found, err))
-        return false;
-    if (!found)
-        return true;
-    error_put(err, ERROR_USAGE,
-              "it has rows whose %s is a far date, where --history expects null for a current row",
-              end->name);
-    return error_hint(err, "set %s to null in those rows, or name a new --table", end->name);
+    add_copy_to_stage(staging, sql);
+    statements_add_same_key(staging, sql);
+    history_table_add_is_current(staging->mapping, sql);
+    add_drop_unmatched(staging, sql);
+    history_delete(staging, sql);
+    sql_add(sql, ";");
+    statements_add_insert(staging, "s", NULL, sql);
 }
 
-bool history_check(const struct mapping *mapping, struct error *err)
+void history_late_mark_deleted(const struct staging *staging, struct sql *sql)
 {
-    const struct dialect *dialect = mapping->destination->connection->dialect;
-    const char *from = mapping->destination->extras[EXTRA_VALID_FROM];
-    const char *to = mapping->destination->extras[EXTRA_VALID_TO];
-    if (!mapping->catalog.count)
-        return true;
-    if (!catalog_match(&mapping->catalog, dialect, bytes_of(from)))
-        return check_empty(mapping, from, err);
-    const struct table_column *end = catalog_match(&mapping->catalog, dialect, bytes_of(to));
-    return end ? check_ends(mapping, end, err) : check_empty(mapping, to, err);
-}
-
-bool history_changed_since(const struct sql_destination *destination, struct table_name table, int64_t ts_ms,
-                           bool *changed, struct error *err)
-{
-    struct connection *connection = destination->connection;
-    struct catalog catalog = {0};
-    bool ok = catalog_read(connection, table, &catalog, err);
-    *changed = false;
-    for (enum extra extra = EXTRA_VALID_FROM; ok && !*changed && extra <= EXTRA_VALID_TO; extra++) {
-        const struct table_column *column =
-            catalog_match(&catalog, connection->dialect, bytes_of(destination->extras[extra]));
-        ok = !column || has_later_time(connection, table, column, ts_ms, changed, err);
-    }
-    catalog_free(&catalog);
-    return ok;
+    add_copy_to_stage(staging, sql);
+    add_version_then(staging, staging->mapping->valid_from, sql);
+    add_drop_unmatched(staging, sql);
+    history_late_delete(staging, sql);
+    sql_add(sql, ";");
+    statements_add_insert(staging, "s", staging->mapping->valid_from, sql);
 }

@@ -12,13 +12,7 @@ void history_delete(const struct staging *staging, struct sql *sql);
 void history_late_upsert(const struct staging *staging, struct sql *sql);
 void history_late_delete(const struct staging *staging, struct sql *sql);
 
-/* Appends " AND ", and the condition that t is a current version. */
-void history_add_is_current(const struct mapping *mapping, struct sql *sql);
-
-/* ERROR_USAGE if the table has rows whose current versions could not be told from the others: it lacks
- * one of the two columns, or ends its current versions at a far date. It may scan the table. */
-bool history_check(const struct mapping *mapping, struct error *err);
-
-/* Whether any version began or ended at this time or later. It may scan the table. */
-bool history_changed_since(const struct sql_destination *destination, struct table_name table, int64_t ts_ms,
-                           bool *changed, struct error *err);
+/* Deletes under --deleted-column, which add a version. The stage has all of the mapping's columns, with null
+ * in all of the stream's but the key, and in the deleted column. */
+void history_mark_deleted(const struct staging *staging, struct sql *sql);
+void history_late_mark_deleted(const struct staging *staging, struct sql *sql);

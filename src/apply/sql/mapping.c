@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "apply/sql/history.h"
+#include "apply/sql/history_table.h"
 #include "base/log.h"
 #include "base/memory.h"
 
@@ -82,12 +82,13 @@ static bool check_same_use(const struct mapping *mapping, struct error *err)
     return same;
 }
 
-/* `index` is the column's in the layout, or MAPPING_NOWHERE. */
-static void plan_column(struct mapping *mapping, const char *name, size_t index, struct column_type type)
+/* `index` is the column's in the layout, or MAPPING_NOWHERE. `rest` is SQL that follows the type. */
+static void plan_column(struct mapping *mapping, const char *name, size_t index, struct column_type type,
+                        const char *rest)
 {
     struct sql sql = {.connection = mapping->destination->connection};
     char *sql_type = mapping_sql_type(mapping, mapping->layout, index, type);
-    sql_add(&sql, "%N %s", name, sql_type);
+    sql_add(&sql, "%N %s%s", name, sql_type, rest);
     strings_add(&mapping->added, buffer_bytes(&sql.text));
     buffer_free(&sql.text);
     free(sql_type);
@@ -133,7 +134,7 @@ static void bind_new(struct mapping *mapping, const struct field *field, struct 
     struct binding *binding = table_layout_add(layout, field->name, name);
     binding->owned = true;
     binding->type = widened(mapping, binding->type, field);
-    plan_column(mapping, name, layout->count - 1, binding->type);
+    plan_column(mapping, name, layout->count - 1, binding->type, "");
     strings_add(taken, bytes_of(name));
     free(name);
 }
@@ -148,7 +149,7 @@ static void bind_again(struct mapping *mapping, size_t index, const struct field
     binding->type = widened(mapping, binding->type, field);
     if (!column) {
         binding->owned = true;
-        plan_column(mapping, binding->column, index, binding->type);
+        plan_column(mapping, binding->column, index, binding->type, "");
         strings_add(taken, bytes_of(binding->column));
     } else if (binding->owned && dialect_of(mapping)->strict_types) {
         char *old = mapping_sql_type(mapping, mapping->layout, index, binding->old_type);
@@ -181,12 +182,33 @@ static void bind_fields(struct mapping *mapping)
     strings_free(&taken);
 }
 
+static void plan_extra(struct mapping *mapping, enum extra extra)
+{
+    enum type_kind kind = extra == EXTRA_HASH      ? TYPE_TEXT
+                          : extra == EXTRA_DELETED ? TYPE_BOOLEAN
+                                                   : TYPE_TIMESTAMP;
+    plan_column(mapping, mapping->destination->extras[extra], MAPPING_NOWHERE,
+                (struct column_type){.kind = kind, .is_distant = true},
+                extra == EXTRA_DELETED ? " DEFAULT FALSE" : "");
+}
+
+/* Without the option, a marked row would pass for a live one, and stay marked when its key returned. */
+static bool keep_deleted_column(const struct mapping *mapping, struct error *err)
+{
+    const char *old = mapping->layout->deleted_column, *now = mapping->destination->extras[EXTRA_DELETED];
+    if (old && !text_equal_caseless(bytes_of(old), bytes_of(now)) &&
+        catalog_match(&mapping->catalog, dialect_of(mapping), bytes_of(old))) {
+        error_put(err, ERROR_USAGE, "it has been kept with --deleted-column %s", old);
+        return error_hint(err, "pass that, or first delete the marked rows and drop the column");
+    }
+    mapping->layout->deleted_column = now;
+    return true;
+}
+
 static bool plan_extras(struct mapping *mapping, struct error *err)
 {
-    static const char *const remedies[EXTRA_COUNT] = {
-        "give --hash-column another name", "give --time-column another name",
-        "--history needs this name; give the stream's column another with --rename",
-        "--history needs this name; give the stream's column another with --rename"};
+    static const char *const options[EXTRA_COUNT] = {"--hash-column", "--time-column", "--deleted-column",
+                                                     "--valid-from-column", "--valid-to-column"};
     for (enum extra extra = 0; extra < EXTRA_COUNT; extra++) {
         struct bytes name = bytes_of(mapping->destination->extras[extra]);
         if (!name.data)
@@ -198,12 +220,11 @@ static bool plan_extras(struct mapping *mapping, struct error *err)
             clash = clash || text_equal_caseless(bytes_of(mapping->destination->extras[other]), name);
         if (clash) {
             error_put(err, ERROR_USAGE, "two columns would have the name %s", name.data);
-            return error_hint(err, "%s", remedies[extra]);
+            return error_hint(err, "give %s another name, or the stream's column another with --rename",
+                              options[extra]);
         }
         if (!catalog_match(&mapping->catalog, dialect_of(mapping), name))
-            plan_column(mapping, name.data, MAPPING_NOWHERE,
-                        (struct column_type){.kind = extra == EXTRA_HASH ? TYPE_TEXT : TYPE_TIMESTAMP,
-                                             .is_distant = true});
+            plan_extra(mapping, extra);
     }
     return true;
 }
@@ -236,11 +257,14 @@ bool mapping_bind(struct mapping *mapping, struct error *err)
     } else if (!check_same_use(mapping, err)) {
         return false;
     }
-    if (layout->history && !layout->ends_checked && !history_check(mapping, err))
-        return false;
-    layout->ends_checked = layout->history;
     bind_fields(mapping);
-    return plan_extras(mapping, err);
+    return (!layout->history || history_table_check(mapping, err)) && keep_deleted_column(mapping, err) &&
+           plan_extras(mapping, err);
+}
+
+bool mapping_is_named(const struct binding *binding, const char *name)
+{
+    return bytes_equal(binding->field, bytes_of(name)) || strcmp(binding->column, name) == 0;
 }
 
 static size_t place(struct mapping *mapping, const struct table_column *column, bool is_key)
@@ -252,11 +276,38 @@ static size_t place(struct mapping *mapping, const struct table_column *column, 
     return mapping->count++;
 }
 
-bool mapping_place(struct mapping *mapping, struct error *err)
+static bool is_placed_or_extra(const struct mapping *mapping, const char *name)
+{
+    bool found = history_table_is_tool_column(name);
+    for (size_t i = 0; i < mapping->count; i++)
+        found = found || strcmp(mapping->columns[i].name, name) == 0;
+    for (enum extra extra = 0; extra < EXTRA_COUNT; extra++)
+        found = found || text_equal_caseless(bytes_of(mapping->destination->extras[extra]), bytes_of(name));
+    return found;
+}
+
+/* Deletes that come before any row do not tell which columns are the stream's. Their versions keep the values
+ * of all that can be copied. */
+static bool place_copyable(struct mapping *mapping, struct error *err)
+{
+    for (size_t i = 0; i < mapping->catalog.count; i++) {
+        const struct table_column *column = &mapping->catalog.columns[i];
+        bool unique = false;
+        if (column->access != ACCESS_FREE || is_placed_or_extra(mapping, column->name))
+            continue;
+        if (!catalog_is_unique(mapping->destination->connection, mapping->table, column, 1, &unique, err))
+            return false;
+        if (!unique)
+            place(mapping, column, false);
+    }
+    return true;
+}
+
+static void place_fields(struct mapping *mapping)
 {
     const struct table_layout *layout = mapping->layout;
+    const struct strings *untracked = &mapping->destination->untracked;
     size_t *places = memory_new(layout->count, sizeof *places);
-    mapping->columns = memory_new(layout->count + EXTRA_COUNT, sizeof *mapping->columns);
     for (size_t i = 0; i < layout->count; i++) {
         const struct binding *binding = &layout->items[i];
         places[i] =
@@ -264,13 +315,26 @@ bool mapping_place(struct mapping *mapping, struct error *err)
         if (places[i] != MAPPING_NOWHERE && binding->owned && binding->type.kind == TYPE_JSON &&
             mapping->columns[places[i]].form != FORM_ARRAY)
             mapping->columns[places[i]].form = FORM_JSON;
+        for (size_t n = 0; places[i] != MAPPING_NOWHERE && n < untracked->count; n++)
+            mapping->is_untracked[places[i]] |= mapping_is_named(binding, untracked->items[n]);
     }
     mapping->key_count = layout->key_count;
-    mapping->stream_count = mapping->count;
     mapping->of_field = memory_new(mapping->edits->field_count, sizeof *mapping->of_field);
     for (size_t i = 0; i < mapping->edits->field_count; i++)
         mapping->of_field[i] = places[mapping->binding_of[i]];
     free(places);
+}
+
+bool mapping_place(struct mapping *mapping, struct error *err)
+{
+    size_t limit = mapping->layout->count + mapping->catalog.count + EXTRA_COUNT;
+    mapping->columns = memory_new(limit, sizeof *mapping->columns);
+    mapping->is_untracked = memory_new(limit, sizeof *mapping->is_untracked);
+    place_fields(mapping);
+    if (!mapping->binds && mapping->layout->history && mapping->layout->deleted_column &&
+        !place_copyable(mapping, err))
+        return false;
+    mapping->stream_count = mapping->count;
 
     for (enum extra extra = 0; extra < EXTRA_COUNT; extra++) {
         const struct table_column *column = mapping->destination->extras[extra]
@@ -278,10 +342,11 @@ bool mapping_place(struct mapping *mapping, struct error *err)
                                                                 bytes_of(mapping->destination->extras[extra]))
                                                 : NULL;
         mapping->of_extra[extra] = place(mapping, extra == EXTRA_VALID_TO ? NULL : column, false);
-        if (column && extra >= EXTRA_VALID_FROM)
-            *(extra == EXTRA_VALID_FROM ? &mapping->valid_from : &mapping->valid_to) = column->name;
     }
-    return catalog_is_unique(mapping->destination->connection, mapping->table, mapping->columns,
+    if (mapping->of_extra[EXTRA_DELETED] != MAPPING_NOWHERE)
+        mapping->deleted = &mapping->columns[mapping->of_extra[EXTRA_DELETED]];
+    return history_table_place(mapping, err) &&
+           catalog_is_unique(mapping->destination->connection, mapping->table, mapping->columns,
                              mapping->key_count, &mapping->unique, err);
 }
 
@@ -291,5 +356,8 @@ void mapping_free(struct mapping *mapping)
     strings_free(&mapping->added);
     free(mapping->columns);
     free(mapping->of_field);
+    free(mapping->is_untracked);
+    free(mapping->open_end);
+    free(mapping->open_from);
     catalog_free(&mapping->catalog);
 }

@@ -28,7 +28,11 @@ struct mapping {
     size_t *of_field;             /* an index of `columns` for each field of the edits, or MAPPING_NOWHERE */
     size_t of_extra[EXTRA_COUNT]; /* likewise */
     const char *valid_from, *valid_to; /* NULL without history */
-    bool unique;                       /* inserting a key that is present, with no null part, fails */
+    char *open_end,
+        *open_from; /* as SQL: a current version's end, and the earliest that counts as one; or NULL */
+    const struct table_column *deleted; /* among `columns`; NULL without --deleted-column */
+    bool *is_untracked;                 /* by column */
+    bool unique;                        /* inserting a key that is present, with no null part, fails */
 };
 
 /* Gives each field a column and a type in the layout. It does not change the table; alter.h does. */
@@ -37,6 +41,9 @@ bool mapping_bind(struct mapping *mapping, struct error *err);
 /* Once the table and the catalog have all the columns. */
 bool mapping_place(struct mapping *mapping, struct error *err);
 void mapping_free(struct mapping *mapping);
+
+/* Whether an option's name for a column is the binding's field or column. */
+bool mapping_is_named(const struct binding *binding, const char *name);
 
 /* The SQL type of the layout's column at this index, if it had this type. The caller frees it. */
 char *mapping_sql_type(const struct mapping *mapping, const struct table_layout *layout, size_t index,

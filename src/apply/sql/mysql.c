@@ -245,6 +245,7 @@ const struct dialect mysql_dialect = {
     .insert_as_is = "",
     .same = "<=>",
     .exact = "CAST(%s.%N AS BINARY)",
+    .random_hex = "MD5(UUID())",
     .loose_text = true,
     .multi_table_dml = true,
     .add_stage_index = add_stage_index,

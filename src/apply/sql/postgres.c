@@ -202,6 +202,8 @@ const struct dialect postgres_dialect = {
     .insert_as_is = "OVERRIDING SYSTEM VALUE",
     .same = "IS NOT DISTINCT FROM",
     .exact = "%s.%N::text COLLATE \"C\"",
+    .exact_json = "%s.%N::jsonb",
+    .random_hex = "md5(random()::text || clock_timestamp()::text)",
     .locate = "SELECT n.nspname, c.relname FROM pg_namespace n LEFT JOIN pg_class c"
               " ON c.relnamespace = n.oid AND c.relkind IN ('r', 'p', 'v', 'f')"
               " AND c.relname::text IN ($2::text, lower($2::text))"

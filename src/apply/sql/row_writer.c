@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 
+#include "apply/sql/deleted_column.h"
 #include "apply/sql/history.h"
 #include "base/memory.h"
 #include "base/stop.h"
@@ -19,6 +20,7 @@ struct group {
     struct connection *connection;
     const struct mapping *mapping;
     bool deletes, late;
+    bool keys_only;               /* deletes that remove or end a row, and mark none */
     size_t longest;               /* rows in a statement */
     struct table_column *columns; /* of the stage */
     size_t column_count;
@@ -49,21 +51,25 @@ static bool load(struct group *group, struct table_name into, const struct edit 
     const struct mapping *mapping = group->mapping;
     if (!connection_load_begin(group->connection, into, group->columns, group->column_count, err))
         return false;
+    if (mapping->deleted)
+        put(group, mapping->of_extra[EXTRA_DELETED],
+            group->deletes && mapping->valid_from ? (struct value){.kind = VALUE_NULL}
+                                                  : deleted_column_value(mapping->deleted, group->deletes));
     for (const struct edit *edit = edits; edit < edits + count; edit++) {
         memset(group->values, 0, mapping->stream_count * sizeof *group->values);
         for (size_t i = 0; i < edit->cell_count; i++)
             put(group, mapping->of_field[edit->cells[i].field], edit->cells[i].value);
-        if (!group->deletes)
+        if (!group->keys_only)
             put(group, mapping->of_extra[EXTRA_HASH],
                 value_of(edit->hash.size ? VALUE_TEXT : VALUE_NULL, edit->hash));
         if (edit == edits || group->late || edit->stamp->ts_ms != edit[-1].stamp->ts_ms) {
             arena_reset(&group->arena);
-            if (!group->deletes) {
+            if (!group->keys_only) {
                 put_time(group, mapping->of_extra[EXTRA_TIME], edit->stamp->ts_ms);
                 put_time(group, mapping->of_extra[EXTRA_VALID_FROM], edit->stamp->ts_ms);
             }
         }
-        if (group->deletes && mapping->valid_from) {
+        if (group->keys_only && mapping->valid_from) {
             arena_reset(&group->arena);
             put_time(group, mapping->key_count, edit->stamp->ts_ms);
         }
@@ -133,7 +139,11 @@ static void write_statements(struct group *group, const struct edit *edits)
 {
     struct staging staging = {group->mapping, group->stage, edits->cells};
     group->sql.text.size = 0;
-    if (group->late)
+    if (group->deletes && group->mapping->deleted && group->mapping->valid_from)
+        (group->late ? history_late_mark_deleted : history_mark_deleted)(&staging, &group->sql);
+    else if (group->deletes && group->mapping->deleted)
+        statements_mark_deleted(&staging, &group->sql);
+    else if (group->late)
         (group->deletes ? history_late_delete : history_late_upsert)(&staging, &group->sql);
     else if (group->mapping->valid_from)
         (group->deletes ? history_delete : history_upsert)(&staging, &group->sql);
@@ -217,9 +227,10 @@ static bool write_group(struct group *group, struct edits *all, struct edit *edi
 {
     const struct mapping *mapping = group->mapping;
     group->deletes = edits->op == OP_DELETED;
-    group->column_count = group->deletes ? mapping->key_count : mapping->count;
+    group->keys_only = group->deletes && !mapping->deleted;
+    group->column_count = group->keys_only ? mapping->key_count : mapping->count;
     memcpy(group->columns, mapping->columns, group->column_count * sizeof *group->columns);
-    if (group->deletes && mapping->valid_from)
+    if (group->keys_only && mapping->valid_from)
         group->columns[group->column_count++] = mapping->columns[mapping->count - 1];
     group->late = edits->order == ORDER_LATE;
     if (group->late)

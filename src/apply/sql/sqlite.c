@@ -161,6 +161,7 @@ const struct dialect sqlite_dialect = {
     .insert_as_is = "",
     .same = "IS",
     .exact = "%s.%N COLLATE BINARY",
+    .random_hex = "lower(hex(randomblob(16)))",
     .locate = "SELECT 'main', (SELECT name FROM main.sqlite_master"
               " WHERE type IN ('table', 'view') AND name = $2 COLLATE NOCASE)",
     /* A declared type is any text, so it is reduced to its affinity, by SQLite's own rules. */

@@ -1,6 +1,7 @@
 #include "apply/sql/statements.h"
 
-#include "apply/sql/history.h"
+#include "apply/sql/deleted_column.h"
+#include "apply/sql/history_table.h"
 
 static bool is_null(const struct staging *staging, size_t part)
 {
@@ -88,7 +89,11 @@ void statements_add_insert(const struct staging *staging, const char *alias, con
     /* The null is spelled out, since the column may have a far date as its default. */
     if (mapping->valid_to) {
         sql_add(&names, ", %N", mapping->valid_to);
-        sql_add(&values, start ? ", %s.%N" : ", NULL", alias, mapping->valid_to);
+        if (start)
+            sql_add(&values, ", %s.%N", alias, mapping->valid_to);
+        else
+            sql_add(&values, ", %s", mapping->open_end ? mapping->open_end : "NULL");
+        history_table_add_tool_columns(mapping, start ? start : mapping->valid_from, &names, &values);
     }
     sql_add(sql, "INSERT INTO %T (%s) %s SELECT %s FROM %T AS s", &mapping->table, buffer_string(&names.text),
             sql->connection->dialect->insert_as_is, buffer_string(&values.text), &staging->stage);
@@ -106,7 +111,7 @@ void statements_add_insert_missing(const struct staging *staging, struct sql *sq
         sql_add(sql, "DELETE s FROM %T AS s, %T AS t WHERE ", &staging->stage, &mapping->table);
         statements_add_same_key(staging, sql);
         if (mapping->valid_to)
-            history_add_is_current(mapping, sql);
+            history_table_add_is_current(mapping, sql);
         sql_add(sql, ";");
     }
     statements_add_insert(staging, "s", NULL, sql);
@@ -120,7 +125,7 @@ void statements_add_insert_missing(const struct staging *staging, struct sql *sq
     sql_add(sql, " LEFT JOIN %T AS t ON ", &mapping->table);
     statements_add_same_key(staging, sql);
     if (mapping->valid_to)
-        history_add_is_current(mapping, sql);
+        history_table_add_is_current(mapping, sql);
     sql_add(sql, " WHERE t.%N IS NULL", mapping->columns[known].name);
 }
 
@@ -138,6 +143,19 @@ void statements_upsert(const struct staging *staging, struct sql *sql)
         sql_add(sql, ";");
     }
     statements_add_insert_missing(staging, sql);
+}
+
+void statements_mark_deleted(const struct staging *staging, struct sql *sql)
+{
+    const struct mapping *mapping = staging->mapping;
+    statements_add_assignment(staging, 0, mapping->deleted->name, mapping->deleted->name, sql);
+    if (mapping->of_extra[EXTRA_TIME] != MAPPING_NOWHERE) {
+        const char *time = mapping->columns[mapping->of_extra[EXTRA_TIME]].name;
+        statements_add_assignment(staging, 1, time, time, sql);
+    }
+    statements_add_update_where(staging, sql);
+    statements_add_same_key(staging, sql);
+    deleted_column_add_is_live(mapping->deleted, sql);
 }
 
 void statements_delete(const struct staging *staging, struct sql *sql)

@@ -18,6 +18,9 @@ struct staging {
 void statements_upsert(const struct staging *staging, struct sql *sql);
 void statements_delete(const struct staging *staging, struct sql *sql);
 
+/* Deletes under --deleted-column. The stage has all of the mapping's columns. */
+void statements_mark_deleted(const struct staging *staging, struct sql *sql);
+
 /* The rest are parts of those, which history.c uses too. */
 
 /* The condition that t and s have the same key. */

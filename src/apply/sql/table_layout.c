@@ -47,6 +47,10 @@ static bool read_object(json_t *json, struct table_layout *out)
               key_count >= 0 && (size_t)key_count <= json_array_size(columns);
     out->history = history;
     out->ends_checked = json_is_true(json_object_get(json, "ends_checked"));
+    out->checked_options = json_doc_get_int64(json, "checked_options");
+    out->open_end_ms = json_doc_get_int64(json, "open_end_ms");
+    const char *deleted_column = json_doc_get_string(json, "deleted_column");
+    out->deleted_column = deleted_column ? arena_copy(&out->arena, bytes_of(deleted_column)).data : NULL;
     out->first_seq = json_doc_get_int64(json, "first_seq");
     out->first_ts_ms = json_doc_get_int64(json, "first_ts_ms");
     out->key_count = (size_t)key_count;
@@ -93,8 +97,16 @@ char *table_layout_write(const struct table_layout *layout)
             write_type(binding->type, &out);
         buffer_add_char(&out, '}');
     }
-    buffer_format(&out, "],\"first_seq\":%" PRId64 ",\"first_ts_ms\":%" PRId64 "%s}", layout->first_seq,
+    buffer_format(&out, "],\"first_seq\":%" PRId64 ",\"first_ts_ms\":%" PRId64 "%s", layout->first_seq,
                   layout->first_ts_ms, layout->ends_checked ? ",\"ends_checked\":true" : "");
+    if (layout->checked_options)
+        buffer_format(&out, ",\"checked_options\":%" PRId64 ",\"open_end_ms\":%" PRId64,
+                      layout->checked_options, layout->open_end_ms);
+    if (layout->deleted_column) {
+        buffer_add_string(&out, ",\"deleted_column\":");
+        json_write_text(&out, bytes_of(layout->deleted_column));
+    }
+    buffer_add_char(&out, '}');
     return buffer_string(&out);
 }
 

@@ -19,7 +19,10 @@ struct binding {
 /* A zeroed struct is that of a table which has had no event. */
 struct table_layout {
     bool history;
-    bool ends_checked; /* of history: its current versions were found to have no end */
+    bool ends_checked;          /* of history: its current versions were found to have an open end */
+    int64_t checked_options;    /* a digest of the history options at that check */
+    int64_t open_end_ms;        /* --open-end at that check, or 0 */
+    const char *deleted_column; /* that has marked its deleted rows, or NULL */
 
     /* Of the first rows that it was given. Deletes up to then may have the stream's earlier key. */
     int64_t first_seq, first_ts_ms;

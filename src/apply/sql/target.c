@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "apply/sql/alter.h"
-#include "apply/sql/history.h"
+#include "apply/sql/history_table.h"
 #include "apply/sql/key_versions.h"
 #include "apply/sql/meta_failed.h"
 #include "apply/sql/meta_positions.h"
@@ -190,8 +190,8 @@ static bool attempt_rewind(void *context, struct error *err)
               meta_count_topics(&target->meta, &topics, err);
     bool would_repeat = layout.history;
     if (ok && layout.history && target->destination->base.options->history)
-        ok = history_changed_since(target->destination, target->meta.table, request->number, &would_repeat,
-                                   err);
+        ok = history_table_changed_since(target->destination, target->meta.table, request->number,
+                                         &would_repeat, err);
     request->answer = layout.key_count && !would_repeat && topics <= 1;
     table_layout_free(&layout);
     db_result_free(&row);
@@ -260,6 +260,21 @@ static bool read_failed(struct target *base, const char *after_id, struct failed
 {
     struct request request = {.target = (struct sql_target *)base, .after_id = after_id, .page = out};
     return retry(request.target, attempt_read_failed, &request, err);
+}
+
+static bool attempt_count_live(void *context, struct error *err)
+{
+    struct request *request = context;
+    return history_table_count_live(request->target->destination, request->target->meta.table,
+                                    &request->number, err);
+}
+
+static bool count_live(struct target *base, int64_t *count, struct error *err)
+{
+    struct request request = {.target = (struct sql_target *)base};
+    bool ok = retry(request.target, attempt_count_live, &request, err);
+    *count = request.number;
+    return ok;
 }
 
 static void close_target(struct target *base)
@@ -337,7 +352,7 @@ static bool attempt_open(void *context, struct error *err)
 bool sql_target_open(struct destination *base, const char *name, struct target **out, struct error *err)
 {
     static const struct target_calls calls = {commit,       read_segment, is_overtaken, rewind_topic,
-                                              count_failed, read_failed,  close_target};
+                                              count_failed, read_failed,  count_live,   close_target};
     const struct sql_destination *destination = (struct sql_destination *)base;
     const struct dialect *dialect = destination->connection->dialect;
     if (!catalog_allows_name(dialect, bytes_of(name)) || meta_is_own_name(name)) {

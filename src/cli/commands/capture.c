@@ -10,6 +10,7 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/folders.h"
 #include "cli/commands/suggest.h"
+#include "cli/options/backfill_settings.h"
 #include "cli/options/database_streams.h"
 #include "cli/options/outputs.h"
 #include "cli/options/polling.h"
@@ -71,11 +72,14 @@ static bool capture_one(const struct invocation *invocation, const struct captur
                               .started_ms = clock_wall_ms()};
     char *snapshot = settings_snapshot_id(options), *dir = NULL;
     struct capture_input input = {&pipeline, NULL, snapshot, settings_snapshot_time(options, TIME_ARRIVAL)};
-    if (options_given(options, OPTION_OLDER) && !options_given(options, OPTION_AS_OF))
+    struct backfill backfill = {0};
+    if (options_given(options, OPTION_OLDER) && !options_given(options, OPTION_AS_OF) &&
+        !options_flag(options, OPTION_BACKFILL))
         log_warning("--older has no effect without --as-of");
     bool ok = settings_pipeline(options, COMMAND_CAPTURE,
                                 is_dry && destination != TO_TOPIC ? TO_STANDARD_OUTPUT : destination,
-                                &pipeline, err);
+                                &pipeline, err) &&
+              backfill_settings(invocation, options, &backfill, err);
     if (ok) {
         dir = memory_format("%s/%s", options_text(options, OPTION_STATE), pipeline.stream);
         pipeline.workspace.dir = is_dry ? pipeline.workspace.dir : dir;
@@ -84,15 +88,19 @@ static bool capture_one(const struct invocation *invocation, const struct captur
     ok = ok && capture_state_open(dir, is_dry ? STORE_READ : STORE_DURABLE, &capture.state, err) &&
          (is_dry || open_outputs(options, &pipeline, mode, &capture, err)) &&
          stream_meta_check(&capture.state.meta, &pipeline, err) &&
-         check_age(&capture.state.meta, &pipeline, options, err) &&
-         settings_source(options, &invocation->operands, &pipeline.input, &input.source, err) &&
-         (is_dry ? capture_dry_run : capture_snapshot)(&capture, &input, err);
+         check_age(&capture.state.meta, &pipeline, options, err);
+    if (ok && backfill.count)
+        ok = backfill_run(&backfill, is_dry ? BACKFILL_DRY_RUN : BACKFILL_APPLY, &capture, &pipeline, err);
+    else if (ok)
+        ok = settings_source(options, &invocation->operands, &pipeline.input, &input.source, err) &&
+             (is_dry ? capture_dry_run : capture_snapshot)(&capture, &input, err);
 
     if (input.source)
         input.source->close(input.source);
     delivery_free(&capture.delivery);
     capture_state_close(&capture.state);
     settings_free(&pipeline);
+    free(backfill.files);
     free(snapshot);
     free(dir);
     return ok;
@@ -132,6 +140,8 @@ static void list_known_tables(const struct invocation *invocation, struct string
 bool command_capture(const struct invocation *invocation, struct error *err)
 {
     struct strings known = {0};
+    if (!backfill_settings_check(invocation, err))
+        return false;
     if (options_given(invocation->shared, OPTION_TABLES))
         list_known_tables(invocation, &known);
     bool ok = is_service(invocation) ? capture_service_run(invocation, &known, capture_one, err)

@@ -196,7 +196,7 @@ static void add_secrets(const struct page *page)
 {
     struct buffer text = {0};
     for (enum option option = 0; option < OPTION_COUNT; option++)
-        if (option_specs[option].takes == TAKES_SECRET)
+        if (option_specs[option].takes == TAKES_SECRET || option_specs[option].takes == TAKES_SECRETS)
             buffer_format(&text, "%s`--%s`", text.size ? ", " : "", option_specs[option].name);
     buffer_add_string(
         &text, "\nare never printed, and each may be given as `file:PATH`, to read its value from a file.\n"

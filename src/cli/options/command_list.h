@@ -9,7 +9,7 @@ COMMAND(CAPTURE, "capture", "FILE...", "Compare an extract with the stored state
         "snapcdc capture tuesday.csv --key id --state ./state")
 COMMAND(DIFF, "diff", "OLD NEW", "Compare two extracts, with no state.",
         "snapcdc diff monday.csv tuesday.csv --key id --ignore updated_at")
-COMMAND(APPLY, "apply", "[FILE...]", "Keep a PostgreSQL, MySQL or SQLite table in step with change events.",
+COMMAND(APPLY, "apply", "[FILE...]", "Keep a PostgreSQL, MySQL or SQLite table in step with change events, or post them to an endpoint.",
         "snapcdc apply -b localhost:9092 --topic staff.changes --to sqlite:staff.db --table staff")
 COMMAND(TAIL, "tail", "", "Print a topic of changes for people.",
         "snapcdc tail -b localhost:9092 --topic staff.changes")

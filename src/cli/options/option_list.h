@@ -12,7 +12,7 @@ OPTION(STREAM, STREAMS, "stream", 's', LIST, "NAME", NULL, FOR_ALL,
        "Name the stream, or pick streams from the config file. Defaults to the topic, else to 'default'.")
 OPTION(TOPIC, STREAMS, "topic", 't', TEXT, "TOPIC", NULL, FOR_SERVICE | FOR(SEND) | FOR(CAPTURE) | FOR(STATE) | FOR_READERS,
        "The topic of snapshots; for apply and tail, the topic of changes. Defaults to the stream's name.")
-OPTION(STATE, STREAMS, "state", 0, TEXT, "DIR", NULL, FOR_SERVICE | FOR(CAPTURE) | FOR(STATE),
+OPTION(STATE, STREAMS, "state", 0, TEXT, "DIR", NULL, FOR_SERVICE | FOR(CAPTURE) | FOR(STATE) | FOR(APPLY),
        "The directory of the local state, on a local disk. Each stream has a folder in it.")
 OPTION(APP, STREAMS, "app", 0, TEXT, "NAME", "snapcdc", FOR_SERVICE | FOR(APPLY),
        "The prefix of internal topics, groups and transactional ids. Workers with the same one share streams.")
@@ -188,7 +188,7 @@ OPTION(OUTPUT, OUTPUT, "output", 'o', TEXT, "FILE", NULL, FOR_DELIVERY | FOR(DIF
 OPTION(OUTPUT_EXEC, OUTPUT, "output-exec", 0, SECRET, "COMMAND", NULL, FOR_DELIVERY,
        "Pipe events to a shell command. They count as delivered only if it reads them and succeeds.")
 OPTION(OUTPUT_TO, OUTPUT, "output-to", 0, SECRET, "URL", NULL, FOR_DELIVERY,
-       "Apply the events to --table in this database, as apply does, with the columns' types.")
+       "Apply the events to --table in this database, with the columns' types, or post them to this endpoint, as apply does.")
 OPTION(LOG_DIR, OUTPUT, "log-dir", 0, TEXT, "DIR", NULL, FOR_DELIVERY,
        "Write a file of events and a report for each snapshot that has events.")
 OPTION(OUTPUT_FORMAT, OUTPUT, "output-format", 'f', CHOICE, "json|avro|debezium|debezium-connect|upsert|flat|csv|table|parquet|html", NULL,
@@ -219,6 +219,8 @@ OPTION(REPORT, OUTPUT, "report", 0, TEXT, "FILE", NULL, FOR_DELIVERY | FOR(RUN) 
 
 OPTION(ONCE, ACTIONS, "once", 0, FLAG, NULL, NULL, FOR(RUN) | FOR(CAPTURE) | FOR_READERS,
        "Stop at the end of the input, or after one poll.")
+OPTION(BACKFILL, ACTIONS, "backfill", 0, FLAG, NULL, NULL, FOR(CAPTURE),
+       "Take each file as a snapshot, dated by its name, oldest first. Those applied already are passed over.")
 OPTION(DRY_RUN, ACTIONS, "dry-run", 0, FLAG, NULL, NULL, FOR(RUN) | FOR(CAPTURE),
        "Print the events and change nothing. run needs --once with it.")
 OPTION(SUMMARY, ACTIONS, "summary", 0, FLAG, NULL, NULL, FOR(DIFF),
@@ -247,11 +249,21 @@ OPTION(NO_RESYNC, ACTIONS, "no-resync", 0, FLAG, NULL, NULL, FOR(STATE),
        "For restore: nothing was published since the backup, so no resync is needed.")
 
 OPTION(TO, DATABASE, "to", 0, SECRET, "URL", NULL, FOR(APPLY),
-       "The database: postgresql://..., mysql://... or sqlite:FILE.")
+       "The destination: postgresql://..., mysql://..., sqlite:FILE, or an endpoint at https://... or http://...")
 OPTION(TABLE, DATABASE, "table", 0, TEXT, "NAME", NULL, FOR_TARGET,
        "The table to keep in step; {stream} is filled in.")
 OPTION(HISTORY, DATABASE, "history", 0, FLAG, NULL, NULL, FOR_TARGET,
        "Keep every version of each row, with valid_from and valid_to.")
+OPTION(VALID_FROM_COLUMN, DATABASE, "valid-from-column", 0, TEXT, "NAME", NULL, FOR_TARGET,
+       "The column for the start of a version. Defaults to valid_from.")
+OPTION(VALID_TO_COLUMN, DATABASE, "valid-to-column", 0, TEXT, "NAME", NULL, FOR_TARGET,
+       "The column for the end of a version. Defaults to valid_to.")
+OPTION(OPEN_END, DATABASE, "open-end", 0, TIME, "TIME", NULL, FOR_TARGET,
+       "End current versions at this time, such as 9999-12-31, in place of null.")
+OPTION(UNTRACKED, DATABASE, "untracked", 0, LIST, "A,B", NULL, FOR_TARGET,
+       "Update these columns in the current version, and add no version for them.")
+OPTION(DELETED_COLUMN, DATABASE, "deleted-column", 0, TEXT, "NAME", NULL, FOR_TARGET,
+       "Keep a deleted row, with true in this column. A live row has false.")
 OPTION(HASH_COLUMN, DATABASE, "hash-column", 0, TEXT, "NAME", NULL, FOR_TARGET,
        "Store each event's hash in this column.")
 OPTION(TIME_COLUMN, DATABASE, "time-column", 0, TEXT, "NAME", NULL, FOR_TARGET,
@@ -259,7 +271,22 @@ OPTION(TIME_COLUMN, DATABASE, "time-column", 0, TEXT, "NAME", NULL, FOR_TARGET,
 OPTION(NUL, DATABASE, "nul", 0, CHOICE, "refuse|replace|strip", "refuse", FOR_TARGET,
        "For a NUL in text, which PostgreSQL cannot store: refuse the row, store U+FFFD, or leave it out.")
 OPTION(FAILED, DATABASE, "failed", 0, FLAG, NULL, NULL, FOR(APPLY),
-       "Print the rows that the database refused, with its errors, and apply nothing.")
+       "Print the events that the database or endpoint refused, with its errors, and apply nothing.")
+
+OPTION(BATCH_SIZE, ENDPOINT, "batch-size", 0, COUNT, "N", "100", FOR_TARGET,
+       "The most events in a request.")
+OPTION(RATE, ENDPOINT, "rate", 0, TEXT, "N", NULL, FOR_TARGET,
+       "The most requests a second, such as 10 or 0.5. By default there is no limit.")
+OPTION(CONCURRENCY, ENDPOINT, "concurrency", 0, COUNT, "N", "4", FOR_TARGET,
+       "The most requests in flight, up to 64.")
+OPTION(HEADER, ENDPOINT, "header", 0, SECRETS, "NAME:VALUE", NULL, FOR_TARGET,
+       "Send this header with every request.")
+OPTION(SIGNING_SECRET, ENDPOINT, "signing-secret", 0, SECRET, "SECRET", NULL, FOR_TARGET,
+       "Sign requests as Standard Webhooks does. The secret is whsec_ and then base64.")
+OPTION(REQUEST_TIMEOUT, ENDPOINT, "request-timeout", 0, DURATION, "DURATION", NULL, FOR_TARGET,
+       "Send a request again if it has no answer after this long. Defaults to --broker-timeout, from 2s to 30s.")
+OPTION(ENDPOINT_CA, ENDPOINT, "endpoint-ca", 0, TEXT, "FILE", NULL, FOR_TARGET,
+       "The certificates to trust for the endpoint, in place of SSL_CERT_FILE or the system's.")
 
 OPTION(BROKERS, KAFKA, "brokers", 'b', TEXT, "HOST:PORT", NULL, FOR_KAFKA,
        "The bootstrap brokers, separated by commas.")
@@ -270,7 +297,7 @@ OPTION(KAFKA_CONFIG, KAFKA, "kafka-config", 'F', TEXT, "FILE", NULL, FOR_KAFKA,
 OPTION(TOKEN_EXEC, KAFKA, "token-exec", 0, SECRET, "COMMAND", NULL, FOR_KAFKA,
        "A shell command that prints an OAUTHBEARER token. It runs again before the token expires.")
 OPTION(BROKER_TIMEOUT, KAFKA, "broker-timeout", 0, DURATION, "DURATION", "30s", FOR_KAFKA,
-       "How long a command that ends waits for a broker, registry or database that is down. Services keep waiting.")
+       "How long a command that ends waits for a broker, registry, database or endpoint that is down. Services keep waiting.")
 OPTION(PARTITIONS, KAFKA, "partitions", 0, COUNT, "N", NULL, FOR_DELIVERY | FOR(RUN) | FOR(SEND) | FOR(CHECK),
        "The partitions of an input or output topic that has to be created. Defaults to the broker's setting.")
 OPTION(PACK, KAFKA, "pack", 0, FLAG, NULL, NULL, FOR(SEND),

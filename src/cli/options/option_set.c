@@ -160,10 +160,11 @@ bool option_set_set(struct option_set *set, enum option option, struct bytes tex
                          BYTES_ARGS(text));
     if (spec->takes == TAKES_PROPERTY && !memchr(text.data, '=', text.size))
         return error_set(err, ERROR_USAGE, "--%s is written %s", spec->name, spec->value);
-    if (spec->takes != TAKES_LIST && spec->takes != TAKES_REPEATED && spec->takes != TAKES_PROPERTY)
+    if (spec->takes != TAKES_LIST && spec->takes != TAKES_REPEATED && spec->takes != TAKES_PROPERTY &&
+        spec->takes != TAKES_SECRETS)
         strings_free(&setting->values);
     setting->given = true;
-    if (spec->takes == TAKES_SECRET)
+    if (spec->takes == TAKES_SECRET || spec->takes == TAKES_SECRETS)
         return add_secret(&setting->values, text, err);
     if (spec->takes == TAKES_LIST)
         name_split_list(text, &setting->values);

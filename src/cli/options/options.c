@@ -132,11 +132,12 @@ void options_describe(const struct options *options, struct buffer *out)
         const struct strings *values = options_list(options, option);
         for (size_t i = 0; spec->commands & 1U << options->command && i < values->count; i++) {
             struct bytes value = bytes_of(values->items[i]), name = {value.data, strcspn(value.data, "=")};
-            bool hidden = spec->takes == TAKES_SECRET ||
-                          (spec->takes == TAKES_PROPERTY &&
-                           (spec != &option_specs[OPTION_KAFKA_PROPERTY] || !is_public_property(name)));
+            bool is_secret = spec->takes == TAKES_SECRET || spec->takes == TAKES_SECRETS;
+            bool hidden =
+                is_secret || (spec->takes == TAKES_PROPERTY &&
+                              (spec != &option_specs[OPTION_KAFKA_PROPERTY] || !is_public_property(name)));
             if (hidden)
-                value.size = spec->takes == TAKES_SECRET ? 0 : name.size + 1;
+                value.size = is_secret ? 0 : name.size + 1;
             if (i && spec->takes == TAKES_LIST)
                 out->data[out->size - 1] = ',';
             else

@@ -67,6 +67,7 @@ static bool open_target(const struct options *options, struct delivery *delivery
 {
     struct apply_options target = apply_settings(options, OPTION_OUTPUT_TO);
     target.memory_bytes = (size_t)options_number(options, OPTION_MEMORY) / 2;
+    target.op_names = delivery->output->op_names;
     buffer_format(&delivery->description, " --output-to URL%s%s%s", target.table ? " --table=" : "",
                   target.table ? target.table : "", target.history ? " --history" : "");
     return apply_sink_open(&target, &delivery->change_sink, err) || error_wrap(err, "--output-to");

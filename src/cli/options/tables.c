@@ -15,6 +15,7 @@ const char *const group_titles[] = {
     [GROUP_OUTPUT] = "Output",
     [GROUP_ACTIONS] = "Actions",
     [GROUP_DATABASE] = "Database",
+    [GROUP_ENDPOINT] = "HTTP endpoints",
     [GROUP_KAFKA] = "Kafka",
     [GROUP_PROCESS] = "Process",
 };

@@ -47,6 +47,7 @@ enum group {
     GROUP_OUTPUT,
     GROUP_ACTIONS,
     GROUP_DATABASE,
+    GROUP_ENDPOINT,
     GROUP_KAFKA,
     GROUP_PROCESS,
 };
@@ -57,6 +58,7 @@ enum takes {
     TAKES_FLAG,     /* no value as a flag; true or false elsewhere */
     TAKES_TEXT,     /* given twice as a flag, the last counts */
     TAKES_SECRET,   /* text that is never printed; "file:PATH" reads it from a file */
+    TAKES_SECRETS,  /* the same, and may be repeated */
     TAKES_CHOICE,   /* one of the words in `value` */
     TAKES_COUNT,    /* a whole number, 0 or more */
     TAKES_DURATION, /* with a unit: ms, s, m, h or d */

@@ -53,10 +53,45 @@ static bool lacks_topic_and_target(struct use use)
     return lacks_topic(use) && lacks_target(use);
 }
 
-static bool target_stores_nul(struct use use)
+static bool target_is(struct use use, const char *scheme)
 {
     const char *url = options_text(use.options, lacks_target(use) ? OPTION_TO : OPTION_OUTPUT_TO);
-    return url && strncasecmp(url, "postgres", strlen("postgres")) != 0;
+    return url && strncasecmp(url, scheme, strlen(scheme)) == 0;
+}
+
+static bool target_stores_nul(struct use use)
+{
+    return (is_given(use, OPTION_TO) || !lacks_target(use)) && !target_is(use, "postgres");
+}
+
+static bool has_endpoint(struct use use)
+{
+    return target_is(use, "http");
+}
+
+static bool lacks_endpoint(struct use use)
+{
+    return !has_endpoint(use);
+}
+
+static bool has_database(struct use use)
+{
+    return has_target(use) && lacks_endpoint(use);
+}
+
+static bool posts_events(struct use use)
+{
+    return has_target(use) && has_endpoint(use);
+}
+
+static bool lacks_history(struct use use)
+{
+    return !options_flag(use.options, OPTION_HISTORY);
+}
+
+static bool is_backfill(struct use use)
+{
+    return options_flag(use.options, OPTION_BACKFILL);
 }
 
 static bool lacks_key(struct use use)
@@ -114,7 +149,7 @@ static bool has_type(struct use use, const char *type)
 
 static bool lacks_dates(struct use use)
 {
-    return !has_type(use, "date") && !has_type(use, "timestamp");
+    return !has_type(use, "date") && !has_type(use, "timestamp") && !is_backfill(use);
 }
 
 static bool lacks_numbers(struct use use)
@@ -366,6 +401,12 @@ static bool prints_no_state(struct use use)
         __VA_ARGS__, OPTION_COUNT                                                                            \
     }
 #define CONNECTION OPTION_BROKERS, OPTION_KAFKA_PROPERTY, OPTION_KAFKA_CONFIG, OPTION_TOKEN_EXEC
+#define TABLE_SETTINGS                                                                                       \
+    OPTION_TABLE, OPTION_HISTORY, OPTION_VALID_FROM_COLUMN, OPTION_VALID_TO_COLUMN, OPTION_OPEN_END,         \
+        OPTION_UNTRACKED, OPTION_DELETED_COLUMN, OPTION_HASH_COLUMN, OPTION_TIME_COLUMN, OPTION_NUL
+#define ENDPOINT_SETTINGS                                                                                    \
+    OPTION_BATCH_SIZE, OPTION_RATE, OPTION_CONCURRENCY, OPTION_HEADER, OPTION_SIGNING_SECRET,                \
+        OPTION_REQUEST_TIMEOUT, OPTION_ENDPOINT_CA
 #define WRITERS (FOR(RUN) | FOR(CHECK) | FOR(CAPTURE) | FOR(DIFF))
 
 /* In these commands, and under this condition, these options are unused; no condition means always. The first
@@ -421,10 +462,15 @@ static const struct rule {
              OPTION_NO_CREATE_TOPICS),
      FOR(CAPTURE), lacks_topic, "without --output-topic"},
     {OPTIONS(OPTION_BROKER_TIMEOUT), FOR(CAPTURE), lacks_topic_and_target, "without --output-topic or --output-to"},
-    {OPTIONS(OPTION_TABLE, OPTION_HISTORY, OPTION_HASH_COLUMN, OPTION_TIME_COLUMN, OPTION_NUL), FOR_DELIVERY,
-     lacks_target, "without --output-to"},
+    {OPTIONS(TABLE_SETTINGS, ENDPOINT_SETTINGS), FOR_DELIVERY, lacks_target, "without --output-to"},
+    {OPTIONS(TABLE_SETTINGS), FOR_TARGET, has_endpoint, "on an endpoint; it is for a database"},
+    {OPTIONS(ENDPOINT_SETTINGS), FOR_TARGET, lacks_endpoint, "on a database; it is for an endpoint"},
+    {OPTIONS(OPTION_STATE), FOR(APPLY), lacks_endpoint, "on a database, which holds its own position"},
+    {OPTIONS(OPTION_UNTRACKED), FOR_TARGET, lacks_history, "without --history"},
+    {OPTIONS(OPTION_OLDER), FOR(CAPTURE), is_backfill, "with --backfill, which passes over older files"},
+    {OPTIONS(OPTION_OUTPUT_FORMAT, OPTION_OUTPUT_SCHEMA), FOR_DELIVERY, posts_events, "on an endpoint, which gets json events"},
     {OPTIONS(OPTION_NUL), FOR_TARGET, target_stores_nul, "but on PostgreSQL; this target takes a NUL as it is"},
-    {OPTIONS(OPTION_OUTPUT_FORMAT, OPTION_OUTPUT_SCHEMA, OPTION_OP_NAMES, OPTION_HOP_HASH), FOR_DELIVERY, has_target,
+    {OPTIONS(OPTION_OUTPUT_FORMAT, OPTION_OUTPUT_SCHEMA, OPTION_OP_NAMES, OPTION_HOP_HASH), FOR_DELIVERY, has_database,
      "with --output-to, which writes rows and no events"},
     {OPTIONS(OPTION_TOMBSTONES), WRITERS, sends_no_deletes, "with --no-key, or an --emit that lacks deleted"},
     {OPTIONS(OPTION_OP_FIELD, OPTION_DIFF_FIELD, OPTION_META_FIELDS), WRITERS | FOR(HELD) | FOR(APPROVE), writes_no_columns,
