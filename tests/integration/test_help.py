@@ -28,11 +28,30 @@ def output_of(*command, **options):
 
 def test_every_option_is_in_some_help_that_fits_a_terminal(snapcdc):
     overview = snapcdc("--help").stdout
-    pages = [snapcdc(command, "--help").stdout for command in COMMANDS]
+    pages = [snapcdc("help", command).stdout for command in COMMANDS]
     assert all(f"\n  {command} " in overview for command in COMMANDS)
     assert set(re.findall(r"^  (?:-\w,|   ) --([\w-]+)", "".join(pages), re.M)) == set(OPTIONS)
     for line in "".join([overview, *pages]).splitlines():
         assert len(line) <= 80 or line.startswith("  snapcdc ") or line.count("|") > 4, line
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_short_help_names_every_option_and_describes_few(snapcdc, command):
+    short, full = snapcdc(command, "--help").stdout, snapcdc("help", command).stdout
+    described = re.compile(r"^  (?:-\w,|   ) (--[\w-]+)", re.M)
+    assert set(described.findall(full)) <= set(re.findall(r"--[\w-]+", short))
+    assert len(described.findall(short)) <= 20
+    assert all(len(line) <= 80 or line.startswith("  snapcdc ") or "|" in line for line in short.splitlines())
+    # The common options and the examples are written apart from the table of options.
+    accepted = snapcdc("help", "bash").stdout.split(f"*:{command}:-*) words='")[1].split("'")[0].split()
+    examples = "\n".join(re.findall(r"^  snapcdc .*", short, re.M))
+    assert {*described.findall(short), *re.findall(r"--[\w-]+", examples)} <= set(accepted)
+
+
+@pytest.mark.parametrize("topic", ["max-state-age", "--max-state-age"])
+def test_help_on_one_option(snapcdc, topic):
+    page = " ".join(snapcdc("help", topic).stdout.split())
+    assert page.startswith("--max-state-age DURATION Refuse a state") and page.endswith("An option of capture.")
 
 
 def test_control_commands_list_only_their_own_options(snapcdc):

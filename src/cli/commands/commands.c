@@ -97,7 +97,7 @@ bool command_execute(int count, char *const *args, struct error *err)
     } else if (!find_command(args[0], &command, err)) {
         ok = false;
     } else if (asks_for_help(count, args)) {
-        help_command(command, &text);
+        help_command(command, HELP_SHORT, &text);
     } else {
         ok = run(command, count - 1, args + 1, err);
     }

@@ -14,9 +14,9 @@ const char *const group_titles[] = {
     [GROUP_GUARDS] = "Guards",
     [GROUP_OUTPUT] = "Output",
     [GROUP_ACTIONS] = "Actions",
-    [GROUP_DATABASE] = "Database",
+    [GROUP_DATABASE] = "Target tables",
     [GROUP_ENDPOINT] = "HTTP endpoints",
-    [GROUP_KAFKA] = "Kafka",
+    [GROUP_KAFKA] = "Kafka and registry",
     [GROUP_PROCESS] = "Process",
 };
 
