@@ -204,6 +204,5 @@ bool help_topic(const char *topic, struct buffer *out, struct error *err)
         }
     }
     error_put(err, ERROR_USAGE, "there is no help on '%s'", topic);
-    return error_hint(err,
-                      "name a command, an option, or reference, man, bash, zsh or fish");
+    return error_hint(err, "name a command, an option, or reference, man, bash, zsh or fish");
 }
