@@ -1,13 +1,13 @@
 /* Every command, once: COMMAND(id, name, operands, summary, example). */
 // clang-format off
 
-COMMAND(RUN, "run", "", "Follow snapshot topics, and publish their changes exactly once.",
+COMMAND(RUN, "run", "", "Follow snapshot topics or poll a database, and publish the changes exactly once.",
         "snapcdc run -b localhost:9092 --topic staff --key id --state ./state")
-COMMAND(SEND, "send", "FILE...", "Publish an extract to a topic as one counted snapshot.",
+COMMAND(SEND, "send", "FILE...", "Publish a file or a table to a topic, as one snapshot for run.",
         "snapcdc send monday.csv -b localhost:9092 --topic staff --key id")
-COMMAND(CAPTURE, "capture", "FILE...", "Compare an extract with the stored state, output the changes, and store it.",
+COMMAND(CAPTURE, "capture", "FILE...", "Output what changed in a file, a command's output or a database since the last run.",
         "snapcdc capture tuesday.csv --key id --state ./state")
-COMMAND(DIFF, "diff", "OLD NEW", "Compare two extracts, with no state.",
+COMMAND(DIFF, "diff", "OLD NEW", "Compare two files or tables, with no state.",
         "snapcdc diff monday.csv tuesday.csv --key id --ignore updated_at")
 COMMAND(APPLY, "apply", "[FILE...]", "Keep a PostgreSQL, MySQL or SQLite table in step with change events, or post them to an endpoint.",
         "snapcdc apply -b localhost:9092 --topic staff.changes --to sqlite:staff.db --table staff")

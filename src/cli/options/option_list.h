@@ -25,7 +25,7 @@ OPTION(ID, INPUT, "id", 0, TEXT, "ID", NULL, FOR_FILES,
 OPTION(AS_OF, INPUT, "as-of", 0, TIME, "TIME", NULL, FOR_FILES,
        "The snapshot's time, as an ISO 8601 date or timestamp. It dates events and orders snapshots. Defaults to now.")
 OPTION(INPUT_FORMAT, INPUT, "input-format", 0, CHOICE, "auto|csv|tsv|json|jsonl|connect|avro|parquet|xlsx|xml", "auto", FOR_ROWS | FOR_READERS,
-       "The format of the input, where detection is not wanted.")
+       "The format of the input. auto detects it.")
 OPTION(INPUT_SCHEMA, INPUT, "input-schema", 0, TEXT, "FILE", NULL, FOR_ROWS | FOR_READERS,
        "The schema of bare Avro records.")
 OPTION(ROWS_AT, INPUT, "rows-at", 0, TEXT, "PATH", NULL, FOR_ROWS,
@@ -175,7 +175,7 @@ OPTION(BAD_ROWS, GUARDS, "bad-rows", 0, CHOICE, "reject|skip", "reject", FOR_COM
 OPTION(DEAD_LETTER, GUARDS, "dead-letter", 0, TEXT, "TOPIC|FILE", NULL, FOR_COMPARE,
        "Where skipped rows go, with place and cause: a topic for run, a file to append to for capture and diff.")
 OPTION(DELETE_AFTER, GUARDS, "delete-after", 0, TEXT, "N|never", NULL, FOR_COMPARE,
-       "Delete a key once it is absent from N snapshots running. Defaults to 1, and to 2 for --boundary gap.")
+       "Delete a key once it is absent from N snapshots in a row. Defaults to 1, and to 2 for --boundary gap.")
 OPTION(OLDER, GUARDS, "older", 0, CHOICE, "skip|apply", "skip", FOR_SERVICE | FOR(SEND) | FOR(CAPTURE),
        "What to do with a snapshot that is older than the last, by --as-of or by when send began to read it.")
 OPTION(MAX_STATE_AGE, GUARDS, "max-state-age", 0, DURATION, "DURATION", NULL, FOR(CAPTURE),
