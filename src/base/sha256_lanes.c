@@ -171,7 +171,7 @@ AVX2 INLINE void avx2_compress(uint32_t *state, const char *const *blocks)
     memcpy(v, state, sizeof v);
 #pragma GCC unroll 64
     for (size_t i = 0; i < ROUNDS; i++) {
-        /* The words change names, and stay where they are. */
+        /* Each round rotates the names a to h over v, so that no word has to move. */
         across a = v[(0 - i) % 8], b = v[(1 - i) % 8], c = v[(2 - i) % 8], *d = &v[(3 - i) % 8];
         across e = v[(4 - i) % 8], f = v[(5 - i) % 8], g = v[(6 - i) % 8], *h = &v[(7 - i) % 8];
         *h +=

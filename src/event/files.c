@@ -181,7 +181,7 @@ bool event_files_would_wait(struct event_files *files)
     if (files->fd < 0 || files->stream || files->ended)
         return false;
 
-    /* A blank line is no event, so reading would wait after it. */
+    /* Skip blank lines: they give no event, so the next read would still have to wait. */
     while (find_line_end(files)) {
         if (text_trim((struct bytes){files->data.data + files->start, files->searched}).size)
             return false;

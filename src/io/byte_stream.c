@@ -69,7 +69,7 @@ void byte_stream_unread(struct byte_stream *stream, struct bytes tail)
 {
     stream->offset -= tail.size;
     if (waiting(stream)) {
-        /* The read took nothing but bytes that were ahead, and they are still there. */
+        /* The whole tail came from the read-ahead buffer, which still holds it. */
         stream->ahead_at -= tail.size;
         return;
     }

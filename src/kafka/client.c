@@ -24,7 +24,7 @@ static void add_scrubbed(const struct cluster *cluster, const char *text, struct
     }
 }
 
-/* Every client of an outage complains many times a second, so most complaints become debug lines. */
+/* In an outage each client logs many errors a second, so most are lowered to debug level. */
 static enum log_level choose_level(struct cluster *cluster, int level, const char *facility)
 {
     if (level == LOG_DEBUG && properties_find(cluster->options.properties, "debug"))

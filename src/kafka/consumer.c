@@ -165,7 +165,7 @@ bool consumer_assign(struct consumer *consumer, const struct span *spans, size_t
     unassign(consumer);
     if (!count)
         return true;
-    /* A queue of its own keeps out whatever is still on its way for the last assignment. */
+    /* A new queue, so that records still being fetched for the last assignment are never read. */
     consumer->queue = rd_kafka_queue_new(consumer->client->handle);
     consumer->assignments = memory_new(count, sizeof *consumer->assignments);
     consumer->count = count;
@@ -259,7 +259,7 @@ static void take_record(struct consumer *consumer, struct assignment *assigned, 
         wake_fetchers(consumer);
 }
 
-/* A span that has caught up short of its end is behind an open transaction. */
+/* A partition with no more to read before its end offset is blocked by an open transaction. */
 static bool wait_for_transaction(struct consumer *consumer, int64_t waited_ms, struct error *err)
 {
     for (const struct assignment *r = consumer->assignments; r < consumer->assignments + consumer->count; r++)

@@ -82,7 +82,7 @@ static bool start_reading(struct topic_log *log, const char *topic, struct parti
     return true;
 }
 
-/* A log that had caught up assigns its partitions again only if the caller can wait, or they have grown. */
+/* After catching up, assign the partitions again only if the caller will wait or they have new records. */
 static bool resume_fetching(struct kafka_log *kafka_log, int64_t wait_ms, struct error *err)
 {
     if (kafka_log->caught_up && !wait_ms) {

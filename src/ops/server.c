@@ -21,7 +21,7 @@ struct server {
     atomic_bool ready;
 };
 
-static unsigned verdict(struct buffer *body, bool good, const char *complaint)
+static unsigned answer_probe(struct buffer *body, bool good, const char *complaint)
 {
     buffer_add_string(body, good ? "ok\n" : complaint);
     return good ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE;
@@ -32,10 +32,10 @@ static unsigned route(struct server *server, const char *method, const char *pat
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
         return MHD_HTTP_METHOD_NOT_ALLOWED;
     if (strcmp(path, "/healthz") == 0)
-        return verdict(body, clock_steady_ms() - server->beat_ms < server->stuck_after_ms,
+        return answer_probe(body, clock_steady_ms() - server->beat_ms < server->stuck_after_ms,
                        "the worker is stuck\n");
     if (strcmp(path, "/readyz") == 0)
-        return verdict(body, server->ready, "the worker has not joined its group\n");
+        return answer_probe(body, server->ready, "the worker has not joined its group\n");
     if (strcmp(path, "/metrics") == 0) {
         metrics_render(server->metrics, body);
         return MHD_HTTP_OK;

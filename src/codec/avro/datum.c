@@ -108,7 +108,7 @@ INLINE bool decode(struct avro_cursor *cursor, const struct schema_node *node, s
     }
 }
 
-/* Anywhere but in a row's own columns, where their number is bound enough. */
+/* Decodes a nested value and counts it against the row's limit. The limit on columns covers the rest. */
 static bool decode_inner(struct avro_cursor *cursor, const struct schema_node *node, struct arena *arena,
                          struct value *out)
 {

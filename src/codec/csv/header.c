@@ -173,7 +173,7 @@ static void read_first_rows(const char *name, const struct input_options *option
             count > header->width && count <= cells->capacity && !cells->values[count - 1].size;
         has_escaped_null |= has_cell(cells, BYTES("\\N"));
     }
-    /* Only if all have it: in one row alone, a stray separator may have shifted the cells. */
+    /* Allow an extra cell only if every row has one. In a single row it may be a stray separator. */
     if (rows && with_spare_cell == rows)
         header->last_width = ++header->width;
     if (has_escaped_null && !options->escape && !options->nulls.count)

@@ -66,7 +66,7 @@ static bool check_width(const struct csv_decoder *self, struct error *err)
     return true;
 }
 
-/* As where files were joined with cat. */
+/* A header comes again among the rows when files were joined with cat. */
 static bool repeats_header(const struct csv_header *header, struct bytes row)
 {
     const struct bytes byte_order_mark = BYTES("\xef\xbb\xbf");

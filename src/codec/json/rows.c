@@ -201,7 +201,7 @@ OUT_OF_LINE static bool scan_members(struct json_rows *self, struct bytes text, 
         if (RARELY(!scan_take_value(&scan, &cells[column]))) {
             const char *after = take_other_value(self, scan, &cells[column]);
             scan.at = after ? after : scan.end;
-            /* The prefix may have matched only the start of one with more white space. */
+            /* This member may have more white space than the remembered prefix, so forget that. */
             if (!after)
                 slot->prefix.size = 0;
         }

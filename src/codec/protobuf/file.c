@@ -151,7 +151,7 @@ bool proto_file_select(struct proto_file *file, struct bytes *data, const struct
     const struct proto_message *message = &file->descriptors.file;
     int64_t count = 0, index = 0;
     bool ok = zigzag_take(data, &count) && count >= 0;
-    /* No indexes stand for the first message. */
+    /* An empty list of indexes means the first message. */
     for (int64_t i = 0; ok && i < MAX_OF(count, 1); i++) {
         ok = (!count || zigzag_take(data, &index)) && index >= 0 && index < message->nested_count;
         message = ok ? message->nested[index] : message;

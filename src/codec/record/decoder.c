@@ -179,7 +179,8 @@ static enum decoded decoder_next(struct decoder *decoder, struct row *row, struc
     return decoded;
 }
 
-/* All but its origin. It has none if its row depends on a schema that no shape stands for. */
+/* The bytes that a record's fingerprint covers: all but its origin. There are none if the row depends on a
+ * schema that its shape does not identify. */
 static struct bytes content_of(const struct record_decoder *self, const struct schema *schema)
 {
     if (self->packed.kind == PACKED_AVRO_ROW || self->key_id.size || registry_id_size(self->key) ||

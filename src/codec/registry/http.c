@@ -67,7 +67,7 @@ static bool take_url(struct registry_http *http, const char *text)
         char *shown = url_part(url, CURLUPART_URL, 0);
         for (size_t size = strlen(shown); size && shown[size - 1] == '/'; size--)
             shown[size - 1] = '\0';
-        /* One of these marks would mean that an unescaped password was taken for a path. */
+        /* An @, ? or # here would mean that an unescaped password was taken for a path. */
         valid = (strncmp(shown, "http://", 7) == 0 || strncmp(shown, "https://", 8) == 0) &&
                 !strpbrk(shown, "@?#");
         strings_add(&http->urls, bytes_of(shown));

@@ -59,7 +59,7 @@ static bool add_decimal(struct arrow_builder *builder, const struct value *value
     return true;
 }
 
-/* Only in its usual spelling, since a reader would give any other back changed. */
+/* Accepts only the canonical spelling, since any other would be read back as different text. */
 static bool add_uuid(struct arrow_builder *builder, struct bytes text)
 {
     struct buffer *spare = &builder->data, *out = &builder->values;

@@ -173,7 +173,7 @@ static void end_block(struct renderer *renderer, struct buffer *out)
     events->block.size = events->count = 0;
 }
 
-/* A block of its own, written in place to save a copy. */
+/* A large event gets its own block, which is encoded straight into `out` to save a copy. */
 static bool append_large_event(struct renderer *renderer, const struct event *event, struct buffer *out,
                                struct error *err)
 {

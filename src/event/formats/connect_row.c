@@ -4,7 +4,7 @@
 #include "event/formats/typed.h"
 #include "json/write.h"
 
-/* The first that matches counts; a scale of 0 is any. */
+/* The first matching row is used. A scale of 0 matches any scale. */
 static const struct {
     enum type_kind kind;
     int32_t scale;

@@ -11,7 +11,7 @@
 /* Between the names of a path. A dot would confuse the column "a.b" with the member b of a. */
 #define PATH_MARK "\x1f"
 
-/* A visit to each value that is not nested. It may change the type. */
+/* Calls visit() on each scalar type of a schema. visit() may change the type. */
 struct walk {
     void (*visit)(struct walk *walk, struct type *type);
     struct buffer path;
@@ -66,7 +66,7 @@ static bool is_confusable(struct type a, struct type b)
             (is_stored_as_bytes(a) && is_stored_as_bytes(b)) || (is_time(a) && b.kind == TYPE_NUMBER));
 }
 
-/* Only there does a record's schema stand apart from it, so that a consumer may read it with another. */
+/* Only with a registry may a consumer read a record with another schema than it was written with. */
 static bool uses_registry(const struct writer *writer)
 {
     return writer->options.topic && (writer->options.format == OUTPUT_AVRO || writer->options.avro_key);
