@@ -48,10 +48,15 @@ bool feed_add(struct applier *applier, const struct event_reader *reader, const 
 bool feed_files(struct applier *applier, struct event_reader *reader, struct error *err)
 {
     int64_t flushed_ms = clock_steady_ms();
+    bool is_first = true;
     while (stop_check(err) && await_input(applier, reader, &flushed_ms, err)) {
         const struct change *change = NULL;
-        if (!event_reader_next(reader, &change, err))
+        if (!event_reader_next(reader, &change, err)) {
+            if (is_first && err->kind == ERROR_INPUT && !*err->hint)
+                error_hint(err, "apply reads events; to load an extract, use `snapcdc capture --output-to`");
             return feed_fail(applier, err);
+        }
+        is_first = false;
         if (!change)
             return applier_flush(applier, APPLIER_END, err);
         if (!feed_add(applier, reader, change, NULL, err))

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "source/detect.h"
 
@@ -43,6 +44,8 @@ static bool open_stream(struct files *self, struct part *part, struct error *err
     part->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(part->path, O_RDONLY | O_CLOEXEC);
     if (part->fd < 0 || fstat(part->fd, &self->opened) != 0) /* opening a named pipe waits for its writer */
         return file_cannot_open(name, err);
+    if (standard && isatty(part->fd))
+        log_info("reading rows from the terminal; Ctrl-D ends them");
     self->stream = byte_stream_of_fd(name, part->fd);
     if (!self->spare_fds)
         self->stream->fd = -1;

@@ -32,7 +32,7 @@ static const struct {
     {SIGNATURE(0, "\x5d\0\0"), "compressed with LZMA", "read it with --exec 'xz -dc FILE'"},
     {SIGNATURE(0, "\x1f\x9d"), "a .Z file from compress", "read it with --exec 'gzip -dc FILE'"},
     {SIGNATURE(4, "sNaPpY"), "compressed with Snappy", "decompress it first"},
-    {SIGNATURE(0, "SQLite format 3\0"), "an SQLite database",
+    {SIGNATURE(0, "SQLite format 3\0"), "an SQLite database given as a plain file",
      "read it as sqlite:FILE, with --source and --source-table"},
     {SIGNATURE(8, "DUCK\x40\0"), "a DuckDB database", EXPORT},
     {SIGNATURE(0, "\0\1\0\0Standard "), "an Access database", EXPORT},

@@ -61,6 +61,12 @@ def test_flags_beat_the_environment_then_the_section_then_the_defaults(op_of):
         ("capture in.csv --key id --state s --output in.csv", "which is an input"),
         ("capture in.csv --key id --state s --op-names new=deleted", "the same name"),
         ("capture in.csv --kye id", "nearest is --key"),
+        ("capture in.csv --format csv", "or --output-format"),
+        ("capture in.csv --exclude id", "--help lists its options"),
+        ("send in.csv -topic staff", "write --topic with two dashes"),
+        ("capture in.csv --output --key id", "--output needs a value"),
+        ("capture --source sqlite:x.db --tables in.csv out.csv --state s", "quote the patterns"),
+        ("diff in.csv in.csv --key id, name", "commas and no spaces"),
         ("diff in.csv --key id", "two files"),
         ("run --app a.b", "cannot name an app"),
         ("reset --state s", "exactly one of"),
@@ -71,6 +77,18 @@ def test_flags_beat_the_environment_then_the_section_then_the_defaults(op_of):
 def test_a_mistake_names_its_remedy(snapcdc, tmp_path, arguments, words):
     (tmp_path / "in.csv").write_text("id\n1\n")
     assert words in snapcdc(*arguments.split(), expect=2).stderr
+
+
+def test_an_output_named_for_another_format_gets_a_warning(snapcdc, tmp_path):
+    (tmp_path / "in.csv").write_text("id\n1\n")
+    diff = ["diff", "in.csv", "in.csv", "--key", "id", "--output", "out.csv"]
+    assert "add --output-format csv" in snapcdc(*diff).stderr
+    assert "warning" not in snapcdc(*diff, "--output-format", "csv").stderr
+
+
+def test_apply_says_that_an_extract_is_not_events(snapcdc, tmp_path):
+    (tmp_path / "in.csv").write_text("id\n1\n")
+    assert "capture --output-to" in snapcdc("apply", "in.csv", "--to", "sqlite:x.db", "--table", "t", expect=3).stderr
 
 
 @pytest.mark.parametrize(

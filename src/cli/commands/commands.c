@@ -88,7 +88,7 @@ bool command_execute(int count, char *const *args, struct error *err)
         help_overview(&text);
         ok = file_write(STDERR_FILENO, "standard error", buffer_bytes(&text), err) &&
              error_set(err, ERROR_USAGE, "no command is given");
-    } else if (is_help && count > 1) {
+    } else if (is_help && count > 1 && !asks_for_help(1, args + 1)) {
         ok = help_topic(args[1], &text, err);
     } else if (is_help || asks_for_help(1, args)) {
         help_overview(&text);

@@ -11,6 +11,10 @@ static bool check_operands(const struct strings *operands, struct error *err)
         error_set(err, ERROR_USAGE,
                   "diff takes two files or databases, the old and the new, and was given %zu",
                   operands->count);
+        if (operands->count > 2)
+            return error_hint(
+                err,
+                "a list has commas and no spaces, as in --key id,name; quote a value that has spaces or *");
         return error_hint(err, "for example: %s", command_specs[COMMAND_DIFF].example);
     }
     return strcmp(operands->items[0], "-") != 0 || strcmp(operands->items[1], "-") != 0 ||

@@ -5,6 +5,16 @@
 
 #include "base/log.h"
 
+/* Whether `word` is exactly the name of one of the command's options, perhaps followed by "=value". */
+static bool names_option(const char *word, enum command command)
+{
+    struct bytes name = {word, strcspn(word, "=")};
+    for (const struct option_spec *spec = option_specs; spec < option_specs + OPTION_COUNT; spec++)
+        if (spec->commands & 1U << command && bytes_equal(name, bytes_of(spec->name)))
+            return true;
+    return false;
+}
+
 /* Finds the option of "--name", "--name=value", "-x" or "-xvalue". *value is NULL if it has none. */
 static bool find_flag(const char *word, enum command command, enum option *option, const char **value,
                       struct error *err)
@@ -14,6 +24,9 @@ static bool find_flag(const char *word, enum command command, enum option *optio
         *value = name.data[name.size] ? name.data + name.size + 1 : NULL;
         return option_set_find_option(name, 1U << command, option, err);
     }
+    /* Otherwise -topic would be -t with the value "opic". */
+    if (names_option(word + 1, command))
+        return error_set(err, ERROR_USAGE, "write -%.*s with two dashes", (int)strcspn(word, "="), word);
     *value = word[2] ? word + 2 : NULL;
     for (*option = 0; *option < OPTION_COUNT; ++*option)
         if (option_specs[*option].letter == word[1])
@@ -53,7 +66,9 @@ bool arguments_read(enum command command, int count, char *const *args, struct o
         const struct option_spec *spec = &option_specs[option];
         if (!(spec->commands & 1U << command))
             return refuse_flag(command, spec, err);
-        if (!value && spec->takes != TAKES_FLAG && i + 1 == count)
+        bool none_follows =
+            i + 1 == count || (strncmp(args[i + 1], "--", 2) == 0 && names_option(args[i + 1] + 2, command));
+        if (!value && spec->takes != TAKES_FLAG && none_follows)
             return error_set(err, ERROR_USAGE, "--%s needs a value: %s", spec->name, spec->value);
         if (!value)
             value = spec->takes == TAKES_FLAG ? "true" : args[++i];

@@ -62,7 +62,9 @@ static bool check_selection(const struct options *options, struct error *err)
     if (database_reads_own_rows(options))
         return true;
     error_put(err, ERROR_USAGE, "nothing says what to read from the database");
-    return error_hint(err, "give --source-table NAME or --query SQL or, but for diff, --tables 'public.*'");
+    if (options_for_command(options) == COMMAND_DIFF)
+        return error_hint(err, "give --source-table NAME or --query SQL");
+    return error_hint(err, "give --source-table NAME, --query SQL or --tables '*'");
 }
 
 bool database_stream_resolve(struct options *options, const char *url, struct source_tables *found,
@@ -371,9 +373,14 @@ static bool check_no_url(const struct strings *operands, struct error *err)
 bool database_check_only_input(const struct options *options, const struct strings *files, struct error *err)
 {
     bool has_database = options_given(options, OPTION_SOURCE) || options_given(options, OPTION_TABLES);
-    return check_no_url(files, err) &&
-           (!has_database || !(files->count || options_given(options, OPTION_EXEC)) ||
-            error_set(err, ERROR_USAGE, "give only one of files, --exec and --source"));
+    if (!check_no_url(files, err))
+        return false;
+    if (!has_database || !(files->count || options_given(options, OPTION_EXEC)))
+        return true;
+    error_put(err, ERROR_USAGE, "give only one of files, --exec and --source");
+    if (files->count && options_given(options, OPTION_TABLES))
+        error_hint(err, "quote the patterns, as in --tables '*', or the shell turns them into file names");
+    return false;
 }
 
 bool database_streams_each(const struct invocation *invocation, const struct strings *known,

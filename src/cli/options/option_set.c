@@ -179,27 +179,40 @@ void option_set_free(struct option_set *set)
         strings_free(&set->settings[i].values);
 }
 
+/* Appends the nearest options' names, at most three, and none if all are far. */
+static void add_nearest(struct bytes name, unsigned commands, struct buffer *out)
+{
+    size_t least = MAX_OF(name.size / 3, 2), count = 0;
+    for (const struct option_spec *spec = option_specs; spec < option_specs + OPTION_COUNT; spec++) {
+        struct bytes known = bytes_of(spec->name);
+        bool is_part = name.size > 3 && memmem(known.data, known.size, name.data, name.size);
+        size_t distance = MIN_OF(text_distance(name, known), is_part ? 2 : SIZE_MAX);
+        if (!(spec->commands & commands) || distance > least)
+            continue;
+        if (distance < least)
+            out->size = count = 0;
+        least = distance;
+        if (count++ < 3)
+            buffer_format(out, "%s--%s", out->size ? " or " : "", spec->name);
+    }
+}
+
 bool option_set_find_option(struct bytes name, unsigned commands, enum option *out, struct error *err)
 {
-    const char *nearest = NULL;
-    size_t least = SIZE_MAX;
     name = text_clip(name, 60);
     for (enum option option = 0; option < OPTION_COUNT; option++) {
-        struct bytes known = bytes_of(option_specs[option].name);
-        if (bytes_equal(known, name)) {
+        if (bytes_equal(bytes_of(option_specs[option].name), name)) {
             *out = option;
             return true;
         }
     }
-    for (enum option option = 0; option < OPTION_COUNT; option++) {
-        struct bytes known = bytes_of(option_specs[option].name);
-        bool is_part = name.size > 3 && memmem(known.data, known.size, name.data, name.size);
-        size_t distance = MIN_OF(text_distance(name, known), is_part ? 2 : SIZE_MAX);
-        if (option_specs[option].commands & commands && distance < least) {
-            least = distance;
-            nearest = known.data;
-        }
-    }
+    struct buffer nearest = {0};
+    add_nearest(name, commands, &nearest);
     error_set(err, ERROR_USAGE, "unknown option --%.*s", BYTES_ARGS(name));
-    return error_hint(err, "the nearest is --%s", nearest ? nearest : "help");
+    if (nearest.size)
+        error_hint(err, "the nearest is %s", buffer_string(&nearest));
+    else
+        error_hint(err, "a command's --help lists its options");
+    buffer_free(&nearest);
+    return false;
 }

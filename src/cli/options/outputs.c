@@ -4,6 +4,7 @@
 
 #include "apply/sink.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "cli/options/apply_settings.h"
 #include "cli/options/connection.h"
@@ -27,11 +28,23 @@ static bool check_apart(const char *output, const struct strings *inputs, struct
     return true;
 }
 
+/* A file's name never chooses the format, though its ending leads people to expect so. */
+static void warn_of_ending(const struct options *options)
+{
+    static const char *const endings[] = {"csv", "html", "parquet", "avro", NULL};
+    const char *file = output_file(options), *dot = file ? strrchr(file, '.') : NULL;
+    if (dot && text_find(endings, bytes_of(dot + 1)) >= 0 && !options_given(options, OPTION_OUTPUT_FORMAT) &&
+        !options_flag(options, OPTION_SUMMARY))
+        log_warning("%s gets JSON Lines, whatever its name; for %s, add --output-format %s", file, dot + 1,
+                    dot + 1);
+}
+
 bool outputs_destination(const struct invocation *invocation, enum destination *out, struct error *err)
 {
     const struct options *options = invocation->streams[0];
     if (!check_apart(output_file(options), &invocation->operands, err))
         return false;
+    warn_of_ending(options);
     bool to_topic = options_given(options, OPTION_OUTPUT_TOPIC);
     int count = to_topic + (output_file(options) != NULL) + options_given(options, OPTION_OUTPUT_EXEC) +
                 options_given(options, OPTION_LOG_DIR) + options_given(options, OPTION_OUTPUT_TO);
