@@ -166,7 +166,8 @@ static bool read_envelope(struct event_reader *reader, const struct value *docum
 {
     if (!event_has_envelope(document)) {
         error_put(err, ERROR_INPUT, "this is no change event: it needs op, and key or after");
-        return error_hint(err, "read the changes that --output-format json or avro writes");
+        return error_hint(err, "it may be a row of a snapshot; read the events that run or capture writes, "
+                               "such as the topic STREAM.changes");
     }
     if (!event_from_envelope(document, &reader->change, err))
         return false;

@@ -1,4 +1,4 @@
-"""The manual's relative links lead to a file, and to a heading in it."""
+"""The manual's relative links lead to a file, and to a heading in it. The source files that it names exist."""
 
 import re
 
@@ -24,3 +24,11 @@ def test_relative_links_resolve():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {link}")
     assert count and not broken
+
+
+def test_the_architecture_page_matches_the_tree():
+    page = prose(ROOT / "docs/architecture.md")
+    layers = re.search(r"^layers=\((.*)\)", (ROOT / "tests/lint").read_text(), re.M)[1].split()
+    assert re.findall(r"^\| `(\w+)` \|", page, re.M) == layers
+    paths = re.findall(r"`(\w+/[\w/]+\.(?:[ch]|html))`", page)
+    assert paths and [path for path in paths if not (ROOT / "src" / path).exists()] == []
