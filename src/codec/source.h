@@ -80,6 +80,9 @@ struct decoder {
 
     /* Appends where the last row is: "monday.csv line 812", "staff partition 2 offset 17". */
     void (*place)(struct decoder *decoder, struct buffer *out);
+
+    /* Where `raw` would mean nothing to the user: appends the last row for its dead letter. May be NULL. */
+    void (*show)(struct decoder *decoder, struct buffer *out);
     void (*close)(struct decoder *decoder);
 
     /* next() sets these for every row, good or bad. */

@@ -117,19 +117,22 @@ static bool add_dead_letter(struct merge_join *join, const struct item *item, st
     if (!settings->collector->pipeline->policy.dead_letter ||
         is_done(join, PHASE_DEAD_LETTERS, position_of_item(join, item)))
         return true;
-    struct buffer masked = {0};
+    struct buffer shown = {0};
     bool is_masked = rules_have_masks(&settings->collector->pipeline->rules);
-    if (!(is_masked ? fetch_masked(fetcher, item, &masked, err) : fetch_raw(fetcher, item, err)))
+    if (!(is_masked ? fetch_masked(fetcher, item, &shown, err) : fetch_raw(fetcher, item, err)))
         return false;
+    bool is_raw = !is_masked && !fetcher->decoder->show;
+    if (!is_masked && !is_raw)
+        fetcher->decoder->show(fetcher->decoder, &shown);
     struct dead_letter letter = {settings->collector->pipeline->stream,
                                  settings->request->snapshot,
                                  place,
                                  cause,
-                                 is_masked ? buffer_bytes(&masked) : fetcher->decoder->raw,
+                                 is_raw ? fetcher->decoder->raw : buffer_bytes(&shown),
                                  is_masked};
     join->after.size = 0;
     dead_letter_write(&letter, settings->request->message_limit_bytes, &join->after);
-    buffer_free(&masked);
+    buffer_free(&shown);
     return add_item(join,
                     &(struct plan_item){.phase = PHASE_DEAD_LETTERS,
                                         .entry.at = position_of_item(join, item),

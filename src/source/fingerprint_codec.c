@@ -51,6 +51,12 @@ static void decoder_place(struct decoder *decoder, struct buffer *out)
     inner->place(inner, out);
 }
 
+static void decoder_show(struct decoder *decoder, struct buffer *out)
+{
+    struct decoder *inner = ((struct fingerprint_decoder *)decoder)->inner;
+    inner->show(inner, out);
+}
+
 static void decoder_close(struct decoder *decoder)
 {
     struct fingerprint_decoder *self = (struct fingerprint_decoder *)decoder;
@@ -67,6 +73,7 @@ static struct decoder *codec_open(const struct codec *codec)
         .start = decoder_start, .next = decoder_next, .place = decoder_place, .close = decoder_close};
     self->codec = (const struct fingerprint_codec *)codec;
     self->inner = self->codec->inner->open(self->codec->inner);
+    self->decoder.show = self->inner->show ? decoder_show : NULL;
     return &self->decoder;
 }
 

@@ -109,7 +109,10 @@ static bool add_table(struct db *db, const struct db_table *table, struct source
                 err, "leave one out with ! in --tables, and read it with --source-table and --stream");
         }
     }
-    return db_primary_key(db, table, &added->key, err);
+    if (db_primary_key(db, table, &added->key, err))
+        return true;
+    added->key_failure = memory_string(err->message); /* for this table's stream alone to fail with */
+    return err->kind == ERROR_SYSTEM;
 }
 
 /* Whether the database lacks the table, and a pattern with a wildcard would have chosen it. */
@@ -197,6 +200,7 @@ void source_table_free(struct source_table *table)
     free(table->name);
     free(table->label);
     free(table->stream);
+    free(table->key_failure);
     strings_free(&table->key);
 }
 

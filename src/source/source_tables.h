@@ -8,6 +8,7 @@ struct source_table {
     char *label;        /* SCHEMA.NAME, as messages and the state have it */
     char *stream;       /* the name, with an underscore for each character that a stream's cannot have */
     struct strings key; /* the columns of its primary key, if it has one */
+    char *key_failure;  /* why those could not be read, or NULL */
 };
 
 /* A zeroed struct is empty. */

@@ -1,6 +1,7 @@
 """A read that fails or could be short publishes nothing, and the next one heals."""
 
 import signal
+import subprocess
 
 import psycopg
 import pytest
@@ -9,6 +10,7 @@ from services.mysql import Mysql
 from services.postgres import Postgres
 from support import free_port, wait_until
 from support.capture import brief
+from support.sources import Mysql as MysqlClient
 from support.sources import Relay, Source, on, slow
 
 SERVERS = ("postgres", "mysql", "odbc-postgres", "odbc-mysql")
@@ -179,3 +181,20 @@ def test_a_table_that_is_rewritten_meanwhile_does_not_look_shorter(snapcdc, sour
     # A function's tables cannot be locked beforehand, so that read fails.
     status, words = (6, "low was truncated or rewritten") if "hidden" in what[1] else (0, "99 rows")
     assert reader.wait() == status and words in reader.log and '"op"' not in reader.log
+
+
+@on("mysql")
+@pytest.mark.parametrize("pushdown", ["off", "hash"])
+def test_a_mysql_table_that_is_reloaded_meanwhile_does_not_look_shorter(snapcdc, source, pushdown):
+    fill(source)
+    snapcdc(*capture(source.url, "--pushdown", pushdown))
+    state = "SELECT 1 FROM information_schema.processlist WHERE db = database() AND state LIKE 'Waiting for table%'"
+    client = [*MysqlClient(source.url).client, "--unbuffered"]
+    with subprocess.Popen(client, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as writer:
+        empty = "CREATE TABLE u AS SELECT * FROM t; LOCK TABLES t WRITE, u READ; TRUNCATE t; SELECT 1;"
+        print(empty, file=writer.stdin, flush=True)
+        writer.stdout.readline()
+        reader = snapcdc.start(*capture(source.url, "--pushdown", pushdown))
+        reader.wait_until(lambda: source.tuples(state))
+        writer.communicate("INSERT INTO t SELECT * FROM u; UNLOCK TABLES;")
+    assert reader.wait() == 0 and f"{ROWS} rows, 0 new, 0 changed, 0 deleted" in reader.log

@@ -127,6 +127,24 @@ def test_a_table_that_is_unusable_or_gone_fails_alone(source, capture):
 
 
 @on("sqlite")
+def test_a_table_whose_key_cannot_be_read_fails_alone(source, capture):
+    make_tables(source, "a")
+    source.run(
+        "PRAGMA writable_schema = on;"
+        "INSERT INTO sqlite_master VALUES ('table', 'v', 'v', 0, 'CREATE VIRTUAL TABLE v USING absent')"
+    )
+    result = capture("--tables", "*", expect=6)
+    assert streams(result) == ["a"] and "no such module: absent" in result.stderr
+
+
+@on("sqlite")
+def test_a_dead_letter_shows_the_row_up_to_the_bad_cell(source, capture, tmp_path):
+    source.run("CREATE TABLE t (id int PRIMARY KEY, a, b); INSERT INTO t VALUES (1, 'é', CAST(x'ff' AS text))")
+    capture("--source-table", "t", "--bad-rows", "skip", "--dead-letter", "dead")
+    assert json.loads(json.loads((tmp_path / "dead").read_text())["row"]) == {"id": 1, "a": "é"}
+
+
+@on("sqlite")
 def test_a_section_adds_settings_for_one_table(source, snapcdc, tmp_path):
     make_tables(source, "a", "b")
     (tmp_path / "c.conf").write_text(

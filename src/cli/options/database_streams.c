@@ -236,6 +236,8 @@ void database_streams_free(struct database_streams *streams)
 bool database_stream_lacks_key(const struct options *options, struct error *err)
 {
     const struct source_table *table = options_table(options);
+    if (table && table->key_failure)
+        return error_set(err, ERROR_SYSTEM, "%s: %s", table->label, table->key_failure);
     error_put(err, ERROR_USAGE, "%s has no primary key", table ? table->label : "a --query");
     return error_hint(err, "give --key, the columns that identify a row, or --key-from content");
 }

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "codec/avro/logical.h"
 #include "codec/packed/layout.h"
+#include "json/write.h"
 
 struct packed_codec {
     struct codec codec;
@@ -21,6 +22,8 @@ struct packed_decoder {
     struct bytes rows;   /* what is left of the batch */
     struct bytes values; /* and of the row */
     uint64_t number;
+    const struct value *cells; /* of the last row */
+    size_t good_cells;
 };
 
 static bool take_value(struct packed_decoder *self, int depth, struct value *out, struct error *err);
@@ -205,10 +208,12 @@ static enum decoded decoder_next(struct decoder *decoder, struct row *row, struc
     struct value *cells = arena_alloc(&self->arena, columns->count * sizeof *cells);
     memset(cells, 0, columns->count * sizeof *cells);
     *row = (struct row){.shape = &self->codec->shape, .cells = cells};
+    self->cells = cells;
+    self->good_cells = columns->count;
     for (size_t i = 0; self->values.size; i++) {
         struct value cell;
         if (!take_value(self, 1, &cell, err) || (i >= columns->count && !malformed(err))) {
-            row->trusted = i;
+            row->trusted = self->good_cells = i;
             if (i < columns->count)
                 error_put_place(err, "column %s", columns->items[i].name.data);
             return DECODED_BAD;
@@ -244,6 +249,20 @@ static void decoder_place(struct decoder *decoder, struct buffer *out)
     buffer_format(out, "%s %" PRIu64, self->codec->place, self->number);
 }
 
+/* As JSON, up to the cell that could not be read. */
+static void decoder_show(struct decoder *decoder, struct buffer *out)
+{
+    const struct packed_decoder *self = (struct packed_decoder *)decoder;
+    buffer_add_char(out, '{');
+    for (size_t i = 0; i < self->good_cells; i++) {
+        buffer_add_string(out, i ? "," : "");
+        json_write_text(out, self->codec->shape.columns.items[i].name);
+        buffer_add_char(out, ':');
+        json_write(out, &self->cells[i]);
+    }
+    buffer_add_char(out, '}');
+}
+
 static void decoder_close(struct decoder *decoder)
 {
     struct packed_decoder *self = (struct packed_decoder *)decoder;
@@ -259,6 +278,7 @@ static struct decoder *codec_open(const struct codec *codec)
                                      .next = decoder_next,
                                      .split = decoder_split,
                                      .place = decoder_place,
+                                     .show = decoder_show,
                                      .close = decoder_close};
     self->codec = (const struct packed_codec *)codec;
     self->parser = json_parser_new();
