@@ -5,7 +5,7 @@
 #include "base/memory.h"
 
 /* How well a name fits a table; the better fit wins. */
-enum fit { FIT_NONE, FIT_OUT_OF_SIGHT, FIT_CASELESS, FIT_EXACT };
+enum fit { FIT_NONE, FIT_NOT_VISIBLE, FIT_CASELESS, FIT_EXACT };
 
 /* Where `apply` keeps its own records. */
 static const char *const own_tables[] = {"snapcdc_tables", "snapcdc_positions", "snapcdc_passages",
@@ -102,7 +102,7 @@ static enum fit fit_table(const struct db_table *table, const char *whole, const
         bare = MAX_OF(bare, fit_word(parts->items[0], table->name));
     if (parts->count == 2)
         qualified = MIN_OF(fit_word(parts->items[0], table->schema), fit_word(parts->items[1], table->name));
-    return MAX_OF(qualified, table->is_visible ? bare : MIN_OF(bare, FIT_OUT_OF_SIGHT));
+    return MAX_OF(qualified, table->is_visible ? bare : MIN_OF(bare, FIT_NOT_VISIBLE));
 }
 
 static bool refuse_name(const char *name, const struct db_table *near, struct error *err)
@@ -152,7 +152,7 @@ bool db_find_table(const struct db_tables *tables, const char *name, const struc
     if (!*out)
         *out = find_nearest(tables, parts.items[parts.count - 1]);
     strings_free(&parts);
-    if (best <= FIT_OUT_OF_SIGHT)
+    if (best <= FIT_NOT_VISIBLE)
         return refuse_name(name, *out, err);
     if (!rival)
         return true;

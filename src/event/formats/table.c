@@ -36,7 +36,7 @@ struct page {
 };
 
 /* One column of a page. */
-struct track {
+struct page_column {
     size_t width;
     bool is_left_aligned, filled, needed, hidden;
 };
@@ -88,60 +88,60 @@ static int compare_lines(const void *left, const void *right)
 
 /* Returns the width of the columns that cannot be left out. */
 static size_t measure(const struct writer *writer, const struct page *page, enum view view,
-                      const struct table_cell *titles, struct track *tracks, size_t count)
+                      const struct table_cell *titles, struct page_column *page_columns, size_t count)
 {
     size_t needed = 0;
     size_t keys = writer->envelope.key ? writer->envelope.key->count : 0;
     for (size_t i = 0; i < count; i++) {
-        struct track track = {.width = titles[i].width, .needed = i <= keys};
+        struct page_column page_column = {.width = titles[i].width, .needed = i <= keys};
         for (size_t line = 0; line < page->count; line++) {
             const struct table_cell *cell = &page->lines[line].cells[view][i];
-            track.width = MAX_OF(track.width, cell->width);
-            track.is_left_aligned |= cell->is_left_aligned;
-            track.filled |= cell->width > 0;
-            track.needed |= cell->changed;
+            page_column.width = MAX_OF(page_column.width, cell->width);
+            page_column.is_left_aligned |= cell->is_left_aligned;
+            page_column.filled |= cell->width > 0;
+            page_column.needed |= cell->changed;
         }
-        tracks[i] = track;
-        needed += track.needed ? track.width + (i ? GAP_WIDTH : 0) : 0;
+        page_columns[i] = page_column;
+        needed += page_column.needed ? page_column.width + (i ? GAP_WIDTH : 0) : 0;
     }
     return needed;
 }
 
 /* Empty columns go first, then the others from the right. Returns how many. */
-static size_t hide_to_fit(struct track *tracks, size_t count, size_t limit)
+static size_t hide_to_fit(struct page_column *page_columns, size_t count, size_t limit)
 {
     size_t width = 0;
     size_t hidden = 0;
     for (size_t i = 0; i < count; i++)
-        width += tracks[i].width + (i ? GAP_WIDTH : 0);
+        width += page_columns[i].width + (i ? GAP_WIDTH : 0);
     for (int filled = 0; limit && filled < 2; filled++) {
         for (size_t i = count; i-- > 0 && width > limit;) {
-            if (tracks[i].needed || tracks[i].filled != filled)
+            if (page_columns[i].needed || page_columns[i].filled != filled)
                 continue;
-            tracks[i].hidden = true;
-            width -= tracks[i].width + GAP_WIDTH;
+            page_columns[i].hidden = true;
+            width -= page_columns[i].width + GAP_WIDTH;
             hidden++;
         }
     }
     return hidden;
 }
 
-static void print_line(const struct table_cell *cells, const struct track *tracks, size_t count,
+static void print_line(const struct table_cell *cells, const struct page_column *page_columns, size_t count,
                        struct buffer *out)
 {
     size_t spaces = 0; /* written only before more text, so that no line ends in spaces */
     for (size_t i = 0; i < count; i++) {
-        if (tracks[i].hidden)
+        if (page_columns[i].hidden)
             continue;
-        size_t padding = tracks[i].width - cells[i].width;
-        spaces += tracks[i].is_left_aligned ? 0 : padding;
+        size_t padding = page_columns[i].width - cells[i].width;
+        spaces += page_columns[i].is_left_aligned ? 0 : padding;
         if (cells[i].text.size) {
             memset(buffer_reserve(out, spaces), ' ', spaces);
             out->size += spaces;
             spaces = 0;
             buffer_add_bytes(out, cells[i].text);
         }
-        spaces += GAP_WIDTH + (tracks[i].is_left_aligned ? padding : 0);
+        spaces += GAP_WIDTH + (page_columns[i].is_left_aligned ? padding : 0);
     }
     buffer_add_char(out, '\n');
 }
@@ -166,21 +166,21 @@ static void print_page(struct renderer *renderer, struct buffer *out)
     titles[0] = (struct table_cell){0};
     for (size_t i = 1; i < count; i++)
         titles[i] = text_cell(page, writer->map.columns.items[i - 1].name, COLOUR_BOLD);
-    struct track *tracks = arena_alloc(&page->maker.arena, count * sizeof *tracks);
-    size_t needed = measure(writer, page, VIEW_CHANGES, titles, tracks, count);
+    struct page_column *page_columns = arena_alloc(&page->maker.arena, count * sizeof *page_columns);
+    size_t needed = measure(writer, page, VIEW_CHANGES, titles, page_columns, count);
     enum view view = writer->options.width && needed > writer->options.width ? VIEW_VALUES : VIEW_CHANGES;
     if (view == VIEW_VALUES)
-        measure(writer, page, view, titles, tracks, count);
-    size_t hidden = hide_to_fit(tracks, count, writer->options.width);
+        measure(writer, page, view, titles, page_columns, count);
+    size_t hidden = hide_to_fit(page_columns, count, writer->options.width);
 
     qsort(page->lines, page->count, sizeof *page->lines, compare_lines);
     buffer_add_string(out, page->follows ? "\n" : "");
-    print_line(titles, tracks, count, out);
+    print_line(titles, page_columns, count, out);
     for (size_t i = 0; i < page->count; i++) {
-        print_line(page->lines[i].cells[view], tracks, count, out);
+        print_line(page->lines[i].cells[view], page_columns, count, out);
         if (view == VIEW_VALUES)
-            print_changes(page->lines[i].cells[VIEW_CHANGES], titles, tracks[0].width + 2 * (size_t)GAP_WIDTH,
-                          count, out);
+            print_changes(page->lines[i].cells[VIEW_CHANGES], titles,
+                          page_columns[0].width + 2 * (size_t)GAP_WIDTH, count, out);
     }
     if (hidden)
         buffer_format(out, "(%zu more %s; a wider terminal or a pipe shows all)\n", hidden,
