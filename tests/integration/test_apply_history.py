@@ -161,3 +161,9 @@ def test_the_as_of_query_gives_the_version_that_starts_that_day(snapcdc, db, pag
     apply(snapcdc, db, [event(seq, 1, {"v": seq}) for seq in (1, 2, 3)], "--history")
     condition = re.sub(r"2026-\d\d-\d\d", "1970-01-03", condition)
     assert db.tuples(f"SELECT v FROM t {condition}") == [(2,)]
+
+
+def test_a_generated_column_cannot_mark_deletes(snapcdc, lite):
+    lite.run("CREATE TABLE t (id, gone AS (0)); INSERT INTO t VALUES (1)")
+    assert "generated" in apply(snapcdc, lite, [event(1, 1)], "--deleted-column", "gone", expect=2).stderr
+    assert lite.tuples("SELECT id FROM t") == [(1,)]

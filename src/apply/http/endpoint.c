@@ -37,6 +37,22 @@ static void add_url_secrets(struct endpoint *endpoint, CURLU *url, CURLUPart par
     }
 }
 
+/* As libcurl sends them in the Authorization header. */
+static void add_basic_secret(struct endpoint *endpoint, CURLU *url)
+{
+    char *user = NULL, *password = NULL;
+    struct buffer pair = {0}, encoded = {0};
+    curl_url_get(url, CURLUPART_USER, &user, CURLU_URLDECODE);
+    curl_url_get(url, CURLUPART_PASSWORD, &password, CURLU_URLDECODE);
+    buffer_format(&pair, "%s:%s", user ? user : "", password ? password : "");
+    text_add_base64(&encoded, buffer_bytes(&pair));
+    add_secrets(endpoint, buffer_string(&encoded), "=", SECRET_PART_BYTES);
+    buffer_free(&pair);
+    buffer_free(&encoded);
+    curl_free(user);
+    curl_free(password);
+}
+
 static bool read_url(struct endpoint *endpoint, struct error *err)
 {
     CURLU *url = memory_checked(curl_url());
@@ -46,6 +62,7 @@ static bool read_url(struct endpoint *endpoint, struct error *err)
         add_url_secrets(endpoint, url, CURLUPART_USER, "", SECRET_PATH_PART_BYTES);
         add_url_secrets(endpoint, url, CURLUPART_QUERY, "&=", SECRET_PART_BYTES);
         add_url_secrets(endpoint, url, CURLUPART_PATH, "/", SECRET_PATH_PART_BYTES);
+        add_basic_secret(endpoint, url);
         curl_url_set(url, CURLUPART_USER, NULL, 0);
         curl_url_set(url, CURLUPART_PASSWORD, NULL, 0);
         curl_url_get(url, CURLUPART_URL, &bare, 0);
