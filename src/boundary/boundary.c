@@ -324,6 +324,8 @@ static struct snapshot *add_record(struct boundary *boundary, const struct obser
     snapshot->first_ms = MIN_OF(snapshot->first_ms, time_ms);
     snapshot->last_ms = MAX_OF(snapshot->last_ms, time_ms);
     snapshot->active = true;
+    if (observation->covers.data || observation->since.data)
+        snapshot_note_part(snapshot, observation->covers, observation->since);
     if (snapshot->name != SNAPSHOT_UNNAMED)
         note_counts(boundary, snapshot, span, observation);
     boundary->ordered = false;

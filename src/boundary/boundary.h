@@ -20,6 +20,7 @@ struct observation {
     struct bytes rows;           /* the count, from a marker or a column */
     struct bytes partition_rows; /* from a marker */
     struct snapshot_time time;
+    struct bytes covers, since;
 };
 
 static inline uint64_t observation_rows(const struct observation *observation)
@@ -97,7 +98,8 @@ bool boundary_is_late(const struct boundary *boundary, const struct snapshot *sn
 bool boundary_next(struct boundary *boundary, struct boundary_result *result);
 
 /* Before `winner` is applied or held: gives a snapshot that began earlier, and can no longer be applied. One
- * whose stated time may prove newer is left pending. Call this until it is false, and decide each one. */
+ * whose stated time may prove newer is left pending, as is one that may be of another scope. Call this until
+ * it is false, and decide each one. */
 bool boundary_overtake(struct boundary *boundary, const struct snapshot *winner,
                        struct boundary_result *result);
 

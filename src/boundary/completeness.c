@@ -9,6 +9,8 @@
 
 enum { NEIGHBOURS = 64 }; /* how many later snapshots are searched for one in a shared partition */
 
+enum { SCOPE_LOOKAHEAD = 2000 }; /* how many are searched for a newer one of the same scope */
+
 #define INCOMPLETE_HINT "nothing was published; the next complete snapshot brings the table up to date"
 
 /* Every checkpoint lists the decided snapshots that follow an unfinished one, so that one cannot wait for
@@ -127,6 +129,14 @@ static bool resolve_repeat(const struct boundary *boundary, struct snapshot *sna
     return resolve(boundary, snapshot, only_markers ? SNAPSHOT_LATE_MARKERS : SNAPSHOT_SKIPPED, result);
 }
 
+/* Whether it is known that one makes the other needless. Where scopes are not declared, only their rows tell,
+ * so the stream compares such snapshots scope by scope once each is complete. */
+static bool have_same_scope(const struct boundary *boundary, const struct snapshot *a,
+                            const struct snapshot *b)
+{
+    return !boundary->options.scoped || (a->covers && b->covers && strcmp(a->covers, b->covers) == 0);
+}
+
 /* For a snapshot whose records began before the winner's. Stated times count for more than timestamps: a
  * complete snapshot is left to --older, and an unfinished one is awaited if it may be the newer. */
 static bool is_overtaken(const struct snapshot *snapshot, struct snapshot_time winner)
@@ -173,15 +183,18 @@ static bool was_overtaken(const struct boundary *boundary, const struct snapshot
            is_overtaken(snapshot, last_predecessor(boundary)->time);
 }
 
-/* The one that would be applied last if each were taken in turn. */
-static struct snapshot *find_newest_complete(const struct boundary *boundary)
+/* The one that would be applied last, if each that has the scope of `first` were taken in turn. */
+static struct snapshot *find_newest_complete(const struct boundary *boundary, const struct snapshot *first)
 {
     struct snapshot *newest = NULL;
     struct error ignored;
-    for (size_t i = 0; i < boundary->pending.count; i++) {
+    size_t count =
+        boundary->options.scoped ? MIN_OF(boundary->pending.count, SCOPE_LOOKAHEAD) : boundary->pending.count;
+    for (size_t i = 0; i < count; i++) {
         struct snapshot *later = boundary->pending.items[i];
-        if (is_fully_read(boundary, later) && !later->repeat && !is_unmarked(boundary, later) &&
-            !was_overtaken(boundary, later) && !is_older_than_predecessor(boundary, later) &&
+        if (have_same_scope(boundary, first, later) && is_fully_read(boundary, later) && !later->repeat &&
+            !is_unmarked(boundary, later) && !was_overtaken(boundary, later) &&
+            !is_older_than_predecessor(boundary, later) &&
             !(newest && snapshot_time_yields(later->time, newest->time)) &&
             !lacks_partition_count(boundary, later) && check_counts(boundary, later, &ignored))
             newest = later;
@@ -194,8 +207,12 @@ static bool has_complete_successor(struct boundary *boundary, const struct snaps
 {
     if (is_older_than_predecessor(boundary, snapshot))
         return false;
+    if (boundary->options.scoped) {
+        const struct snapshot *newest = find_newest_complete(boundary, snapshot);
+        return newest && newest != snapshot;
+    }
     if (!boundary->newest_complete)
-        boundary->newest_complete = find_newest_complete(boundary);
+        boundary->newest_complete = find_newest_complete(boundary, snapshot);
     return boundary->newest_complete != snapshot;
 }
 
@@ -256,7 +273,7 @@ void boundary_set_predecessors(struct boundary *boundary, const struct predecess
 
 bool boundary_is_late(const struct boundary *boundary, const struct snapshot *snapshot)
 {
-    return snapshot->first_ms < boundary->newest_ms;
+    return !boundary->options.scoped && snapshot->first_ms < boundary->newest_ms;
 }
 
 /* If two orders differ at all, they differ for some neighbours. Records that interleave have no order. */
@@ -269,7 +286,7 @@ const struct snapshot *boundary_logged_earlier(const struct boundary *boundary,
     for (size_t i = at + 1; i < MIN_OF(boundary->pending.count, at + NEIGHBOURS); i++) {
         struct snapshot *next = boundary->pending.items[i];
         size_t shared = 0, earlier = 0;
-        if (next->repeat || is_unmarked(boundary, next))
+        if (next->repeat || is_unmarked(boundary, next) || !have_same_scope(boundary, snapshot, next))
             continue;
         for (size_t index = 0; index < snapshot->range.count; index++) {
             const struct partition_span *ours = &snapshot->spans[index], *theirs = &next->spans[index];
@@ -313,7 +330,8 @@ bool boundary_overtake(struct boundary *boundary, const struct snapshot *winner,
     /* A timestamp from the future must not shut out the snapshots that follow it. */
     boundary->newest_ms = MAX_OF(MIN_OF(winner->first_ms, boundary->pass_wall_ms), 1);
     for (size_t i = 0; boundary->pending.items[i] != winner; i++)
-        if (is_overtaken(boundary->pending.items[i], winner->time))
+        if (have_same_scope(boundary, boundary->pending.items[i], winner) &&
+            is_overtaken(boundary->pending.items[i], winner->time))
             return resolve_overtaken(boundary, boundary->pending.items[i], winner->id, result);
     return false;
 }

@@ -26,3 +26,9 @@
  * it is still arriving. */
 #define MARK_AS_OF "snapcdc.as-of"
 #define MARK_READ_AT "snapcdc.read-at" /* when the reading began; not used beside MARK_AS_OF */
+#define MARK_AS_OF_DATE                                                                                      \
+    "snapcdc.as-of.date" /* beside MARK_AS_OF, if that is only a date; its value is ignored */
+
+/* On markers, and optional. With MARK_COVERS on a partition's first row too, rows need not be read twice. */
+#define MARK_COVERS "snapcdc.covers" /* a JSON object of the columns of --scope */
+#define MARK_SINCE "snapcdc.since"   /* as --since takes it */

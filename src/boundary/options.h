@@ -14,6 +14,7 @@ struct boundary_options {
     const char *rows_field; /* likewise for --snapshot-rows */
     bool latest;            /* --catch-up latest */
     bool apply_older;       /* --older apply, for snapshots whose markers do not say */
+    bool scoped;            /* --scope, so that a snapshot replaces only those that declare the same scope */
     bool by_partition;      /* --shards partition */
     bool once;
 };

@@ -4,9 +4,10 @@
 
 #include "base/digest.h"
 #include "base/memory.h"
+#include "boundary/marks.h"
 
 /* Every event and checkpoint repeats the id. */
-enum { ID_LIMIT_BYTES = 512 };
+enum { ID_LIMIT_BYTES = 512, PART_LIMIT_BYTES = 4096 };
 
 uint64_t snapshot_name(struct bytes id, struct bytes attempt)
 {
@@ -33,8 +34,11 @@ struct snapshot *snapshot_new(struct partition_range range, uint64_t name, struc
 
 void snapshot_free(struct snapshot *snapshot)
 {
-    if (snapshot)
-        free(snapshot->id);
+    if (!snapshot)
+        return;
+    free(snapshot->id);
+    free(snapshot->covers);
+    free(snapshot->since);
     free(snapshot);
 }
 
@@ -44,8 +48,28 @@ bool snapshot_has(const struct snapshot *snapshot, uint64_t name, const struct o
     return snapshot->name == name && origin->offset >= span->first && origin->offset < span->end;
 }
 
+static void note_header(struct snapshot *snapshot, struct bytes value, char **kept)
+{
+    if (!value.data)
+        return;
+    if (value.size > PART_LIMIT_BYTES || memchr(value.data, 0, value.size))
+        snapshot->defect = "its header " MARK_COVERS " or " MARK_SINCE " is not text of at most 4 KiB";
+    else if (!*kept)
+        *kept = memory_copy(value.data, value.size);
+    else if (!bytes_equal(value, bytes_of(*kept)))
+        snapshot->defect = "its records differ in " MARK_COVERS " or " MARK_SINCE;
+}
+
+void snapshot_note_part(struct snapshot *snapshot, struct bytes covers, struct bytes since)
+{
+    note_header(snapshot, covers, &snapshot->covers);
+    note_header(snapshot, since, &snapshot->since);
+}
+
 void snapshot_absorb(struct snapshot *into, const struct snapshot *from)
 {
+    snapshot_note_part(into, from->covers ? bytes_of(from->covers) : (struct bytes){0},
+                       from->since ? bytes_of(from->since) : (struct bytes){0});
     into->first_ms = MIN_OF(into->first_ms, from->first_ms);
     into->last_ms = MAX_OF(into->last_ms, from->last_ms);
     into->rows += from->rows;
@@ -80,10 +104,10 @@ json_t *snapshot_to_json(const struct snapshot *snapshot)
             json_array_append_new(ranges, json_pack("[iII]", snapshot->range.first + (int)i,
                                                     (json_int_t)span->first, (json_int_t)span->end));
     }
-    return json_pack("{so so sI so sI so}", "id", json_doc_string(snapshot->id), "name",
+    return json_pack("{so so sI so sI so ss* ss*}", "id", json_doc_string(snapshot->id), "name",
                      json_doc_hex64(snapshot->name), "first_ms", (json_int_t)snapshot->first_ms, "time",
                      snapshot_time_to_json(snapshot->time), "rows", (json_int_t)snapshot->rows, "ranges",
-                     ranges);
+                     ranges, "covers", snapshot->covers, "since", snapshot->since);
 }
 
 struct snapshot *snapshot_from_json(const json_t *json, struct partition_range range)
@@ -96,6 +120,8 @@ struct snapshot *snapshot_from_json(const json_t *json, struct partition_range r
     snapshot->id = memory_string(id ? id : "");
     snapshot->first_ms = json_doc_get_int64(json, "first_ms");
     snapshot->time = snapshot_time_from_json(json_object_get(json, "time"));
+    snapshot->covers = memory_string(json_doc_get_string(json, "covers"));
+    snapshot->since = memory_string(json_doc_get_string(json, "since"));
     snapshot->rows = (uint64_t)json_doc_get_int64(json, "rows");
     for (size_t i = 0; i < json_array_size(ranges); i++) {
         const json_t *item = json_array_get(ranges, i);

@@ -28,6 +28,7 @@ struct snapshot {
     char *id;      /* for people; valid UTF-8 */
     int64_t first_ms, last_ms;
     struct snapshot_time time; /* as its headers state it */
+    char *covers, *since;      /* likewise, or NULL */
     uint64_t rows;             /* in records that are not markers */
     uint64_t markers;          /* records that are */
     void *buffered;            /* the caller's; see boundary_new() */
@@ -58,13 +59,18 @@ void snapshot_free(struct snapshot *snapshot); /* accepts NULL */
 /* Whether a record with this name and place is one of the snapshot's. */
 bool snapshot_has(const struct snapshot *snapshot, uint64_t name, const struct origin *origin);
 
+/* Notes what a record's headers say of the part of the table that the snapshot has. NULL data says nothing.
+ */
+void snapshot_note_part(struct snapshot *snapshot, struct bytes covers, struct bytes since);
+
 /* Takes over another's records. */
 void snapshot_absorb(struct snapshot *into, const struct snapshot *from);
 
 /* Whether `a` starts before `b` in the first partition that they share. */
 bool snapshot_precedes(const struct snapshot *a, const struct snapshot *b);
 
-/* Enough to find its records again: {"id","name","first_ms","time","rows","ranges":[[PARTITION,FIRST,END]]}.
+/* Enough to find its records again: {"id","name","first_ms","time","rows","ranges":[[PARTITION,FIRST,END]]},
+ * with "covers" and "since" if it has them.
  */
 json_t *snapshot_to_json(const struct snapshot *snapshot);
 struct snapshot *snapshot_from_json(const json_t *json, struct partition_range range);

@@ -14,6 +14,7 @@ enum time_source {
 struct snapshot_time {
     enum time_source source;
     int64_t ms;
+    bool is_date;     /* the --as-of is only a date, and `ms` is its start */
     bool apply_older; /* --older apply */
 };
 
@@ -37,7 +38,13 @@ static inline bool snapshot_time_yields(struct snapshot_time time, struct snapsh
     return !time.apply_older && snapshot_time_orders(time, other) && time.ms < other.ms;
 }
 
-/* {"source","ms"}, or null if it is unknown. `apply_older` is not stored. */
+/* The latest moment that it may have been taken at. */
+static inline int64_t snapshot_time_end_ms(struct snapshot_time time)
+{
+    return time.ms + (time.is_date && time.ms < INT64_MAX / 2 ? 24 * 60 * 60 * 1000 : 0);
+}
+
+/* {"source","ms"}, with "is_date" if so, or null if it is unknown. `apply_older` is not stored. */
 json_t *snapshot_time_to_json(struct snapshot_time time);
 
 /* Unknown for NULL, since the first release stores no times. */

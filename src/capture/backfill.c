@@ -9,6 +9,8 @@
 #include "capture/name_date.h"
 #include "source/files.h"
 
+enum { DAY_MS = 24 * 60 * 60 * 1000 };
+
 /* Tries the file's own name, and then one more of its folders at a time. */
 static struct name_date read_date(struct dated_file *file, enum day_order order)
 {
@@ -129,7 +131,10 @@ static bool capture_file(const struct dated_file *file, enum backfill_mode mode,
     text_add_printable(&id, bytes_of(file->name));
     struct strings paths = {(char *[]){(char *)file->path}, 1};
     struct capture_input input = {
-        .pipeline = pipeline, .snapshot = buffer_string(&id), .time = {.source = TIME_AS_OF, .ms = file->ms}};
+        .pipeline = pipeline,
+        .snapshot = buffer_string(&id),
+        .time = {.source = TIME_AS_OF, .ms = file->ms, .is_date = file->ms % DAY_MS == 0},
+        .may_be_older = pipeline->rules.scope.count > 0};
     capture->started_ms = clock_wall_ms();
     bool ok = stop_check(err) && files_open(&paths, &pipeline->input, &input.source, err) &&
               (mode == BACKFILL_DRY_RUN ? capture_dry_run : capture_snapshot)(capture, &input, err);
@@ -142,7 +147,9 @@ static bool capture_file(const struct dated_file *file, enum backfill_mode mode,
 bool backfill_run(const struct backfill *backfill, enum backfill_mode mode, struct capture *capture,
                   const struct pipeline *pipeline, struct error *err)
 {
-    size_t first = count_passed_over(backfill, &capture->state.meta);
+    /* Each scope has its own last snapshot, and only a file's rows tell its scopes. */
+    size_t first = pipeline->rules.scope.count ? 0 : count_passed_over(backfill, &capture->state.meta);
+    const uint64_t seq = capture->state.meta.seq;
     if (first == backfill->count)
         return mode == BACKFILL_DRY_RUN || capture_nothing(capture, err);
     if (mode == BACKFILL_DRY_RUN) {
@@ -158,5 +165,5 @@ bool backfill_run(const struct backfill *backfill, enum backfill_mode mode, stru
                  backfill->files[i].path);
         return false;
     }
-    return true;
+    return capture->state.meta.seq > seq || capture_nothing(capture, err);
 }

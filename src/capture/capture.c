@@ -1,5 +1,6 @@
 #include "capture/capture.h"
 
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,8 +29,8 @@ static bool prepare(struct stream *stream, struct plan_request *request, struct 
     request->reference = store_reference(capture->state.store);
     request->destination = capture->delivery.description.data;
     request->draft_path = capture->state.paths[CAPTURE_DRAFT];
-    return deliver_prepare(&capture->delivery, stream->name, pipeline->policy.emit,
-                           pipeline->rules.key.count > 0, &request->message_limit_bytes, err);
+    return !pipeline || deliver_prepare(&capture->delivery, stream->name, pipeline->policy.emit,
+                                        pipeline->rules.key.count > 0, &request->message_limit_bytes, err);
 }
 
 static bool register_schemas(struct stream *stream, struct stream_snapshot *snapshot, struct error *err)
@@ -82,8 +83,9 @@ static bool write_report(struct stream *stream, struct stream_snapshot *snapshot
     return report_append_to_file(capture->report_file, report, err);
 }
 
-/* A run that fails after finishing a leftover plan, or a file of a backfill, leaves events in --output that a
- * script will not have read. The next run adds to them, where it would otherwise replace the file. */
+/* A run that fails after finishing a leftover plan, a file of a backfill or some scopes, leaves events in
+ * --output that a script will not have read. The next run adds to them, where it would otherwise replace the
+ * file. */
 static bool note_unread(const struct capture *capture, struct error *err)
 {
     const struct delivery *delivery = &capture->delivery;
@@ -98,16 +100,17 @@ static bool note_unread(const struct capture *capture, struct error *err)
     return ok;
 }
 
-static void tidy_up(struct capture *capture, const struct plan_summary *summary)
+static void tidy_up(struct capture *capture, const struct stream_snapshot *snapshot)
 {
     struct capture_state *state = &capture->state;
+    const struct plan_summary *summary = plan_summary(snapshot->plan);
     struct error untidy;
     if (!(summary->adds_mask ? store_compact : store_tidy)(state->store, &untidy) &&
         untidy.kind != ERROR_STOPPED)
         log_warning("the snapshot is applied, but the state could not be compacted: %s", untidy.message);
     /* Last of all: until the run has succeeded, its output may go unread. */
     unlink(state->paths[CAPTURE_HELD]);
-    if (!capture->more_follow)
+    if (!capture->more_follow && !snapshot->is_partly_applied)
         unlink(state->paths[CAPTURE_UNREAD]);
     unlink(state->paths[CAPTURE_PLAN]);
 }
@@ -133,19 +136,40 @@ static bool commit(struct stream *stream, struct stream_snapshot *snapshot, stru
     else
         log_info("snapshot %s", buffer_string(&line));
     buffer_free(&line);
-    if (capture->more_follow && !note_unread(capture, err))
+    if ((capture->more_follow || snapshot->is_partly_applied) && !note_unread(capture, err))
         return false;
     if (!snapshot->interrupted)
-        tidy_up(capture, summary);
+        tidy_up(capture, snapshot);
     return true;
+}
+
+/* The commit is what makes the saved plan a hold. */
+static bool hold_scopes(struct capture_state *state, struct plan *plan, struct error *err)
+{
+    char *path = capture_state_held_path(state, plan_summary(plan)->hold_id);
+    const struct plan_item *item;
+    bool ok = plan_save(plan, path, err) && file_remove(state->paths[CAPTURE_HELD], err);
+
+    free(path);
+    while (ok && (ok = plan_next(plan, &item, err)) && item && item->phase >= PHASE_SCOPE_RESULTS)
+        ok = store_item(state, item, err);
+    return ok && capture_state_commit(state, err);
+}
+
+/* It takes the place of any holds of scopes. */
+static bool hold_whole(struct capture_state *state, struct plan *plan, struct error *err)
+{
+    return (!state->meta.scopes.last_hold_id || capture_state_commit(state, err)) &&
+           plan_save(plan, state->paths[CAPTURE_HELD], err);
 }
 
 static bool hold(struct stream *stream, struct stream_snapshot *snapshot, struct report *report,
                  struct error *err)
 {
-    const struct capture *capture = stream->context;
+    struct capture *capture = stream->context;
     plan_hold(snapshot->plan, report->reason, report->finished_ms);
-    return plan_save(snapshot->plan, capture->state.paths[CAPTURE_HELD], err) &&
+    return (plan_summary(snapshot->plan)->hold_id ? hold_scopes : hold_whole)(&capture->state, snapshot->plan,
+                                                                              err) &&
            write_report(stream, snapshot, report, err);
 }
 
@@ -250,11 +274,11 @@ static bool fail_for(const char *id, const struct decision *decision, struct err
 {
     *err = decision->cause;
     if (decision->status == STATUS_HELD)
-        return error_wrap(err, "snapshot %s is held", id);
+        return error_wrap(err, "snapshot %s is %sheld", id, decision->is_partly_applied ? "partly " : "");
     if (decision->status != STATUS_SKIPPED)
         return false;
     log_warning("snapshot %s skipped: %s", id, decision->cause.message);
-    error_put(err, ERROR_INPUT, "snapshot %s is skipped", id);
+    error_put(err, ERROR_INPUT, "snapshot %s is %sskipped", id, decision->is_partly_applied ? "partly " : "");
     return error_hint(err, "%s", decision->cause.hint);
 }
 
@@ -269,7 +293,9 @@ bool capture_snapshot(struct capture *capture, const struct capture_input *input
     capture_state_load_hold(&capture->state, NULL, &(struct error){0});
     bool ok = stream_decide(&stream, &snapshot, &decision, err);
     stream_snapshot_free(&snapshot);
-    return ok && (decision.status == STATUS_APPLIED || fail_for(input->snapshot, &decision, err));
+    return ok &&
+           (decision.status == STATUS_APPLIED || (decision.status == STATUS_SKIPPED && input->may_be_older) ||
+            fail_for(input->snapshot, &decision, err));
 }
 
 bool capture_report_failure(struct capture *capture, const char *snapshot, const struct error *cause,
@@ -279,6 +305,13 @@ bool capture_report_failure(struct capture *capture, const char *snapshot, const
     struct stream_snapshot failed = {.id = snapshot, .started_ms = capture->started_ms};
     capture_state_set_service(&capture->state, true);
     return stream_pass_over(&stream, &failed, STATUS_FAILED, cause, err);
+}
+
+bool capture_check_state(struct capture *capture, const struct pipeline *pipeline, struct error *err)
+{
+    struct stream stream = capture_backend_stream(capture, pipeline->stream);
+    stream.pipeline = pipeline;
+    return stream_meta_check(stream.meta, pipeline, err) && stream_check_age(&stream, err);
 }
 
 struct stream_snapshot capture_input_snapshot(const struct capture *capture,

@@ -28,9 +28,13 @@ struct capture_input {
     struct source *source;
     const char *snapshot;
     struct snapshot_time time; /* also the events' */
+    bool may_be_older;         /* being skipped is no failure */
 };
 
 bool capture_finish_leftover(struct capture *capture, struct error *err);
+
+/* Whether the state suits these settings, and --max-state-age. */
+bool capture_check_state(struct capture *capture, const struct pipeline *pipeline, struct error *err);
 
 /* Publishes, holds, rejects or skips a snapshot, and reports it. It fails unless it is published. */
 bool capture_snapshot(struct capture *capture, const struct capture_input *input, struct error *err);

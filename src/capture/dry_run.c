@@ -24,7 +24,7 @@ static bool print_held(struct stream *stream, struct stream_snapshot *snapshot, 
                        struct error *err)
 {
     (void)report;
-    return print(stream, snapshot, err);
+    return snapshot->is_partly_applied || print(stream, snapshot, err);
 }
 
 static bool drop_report(struct stream *stream, struct stream_snapshot *snapshot, struct report *report,
@@ -77,5 +77,6 @@ bool capture_dry_run(struct capture *capture, const struct capture_input *input,
         return ok;
     *err = decision.cause;
     return decision.status != STATUS_REJECTED &&
-           error_wrap(err, "the snapshot would be %s", status_names[decision.status]);
+           error_wrap(err, "the snapshot would be %s%s", decision.is_partly_applied ? "partly " : "",
+                      status_names[decision.status]);
 }

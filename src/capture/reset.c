@@ -74,7 +74,7 @@ static void abandon(struct stream *stream, const struct plan_summary *summary, s
 bool capture_reset_prepare(struct capture_state *state, enum reset reset, json_t *given,
                            struct capture_reset *out, struct error *err)
 {
-    *out = (struct capture_reset){.reset = reset};
+    *out = (struct capture_reset){.reset = stream_meta_needed_reset(&state->meta, reset)};
     if (!file_exists(state->paths[CAPTURE_PLAN])) {
         out->awaited = stream_meta_new_settings(&state->meta, given);
         return true;
@@ -83,12 +83,11 @@ bool capture_reset_prepare(struct capture_state *state, enum reset reset, json_t
     if (!plan_load(state->paths[CAPTURE_PLAN], &out->undelivered, err))
         return false;
 
-    /* An unfinished refill may have changed the key, so consumers can hold rows under both, which only
-     * another refill is sure to clear. */
     const struct plan_summary *summary = plan_summary(out->undelivered);
     const char *remark =
         summary->key.count ? "" : "; with --no-key, its rows are lost unless the next snapshot has them";
-    if (summary->reset == RESET_REFILL && reset == RESET_RESYNC) {
+    struct stream_meta abandoned = {.refill_abandoned = summary->reset == RESET_REFILL};
+    if (stream_meta_needed_reset(&abandoned, reset) != reset) {
         out->reset = RESET_REFILL;
         remark = "; it was a refill, so this reset is one too";
     }

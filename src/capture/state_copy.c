@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "diff/scope_record.h"
 #include "state/backup.h"
 
 enum { WRITE_BYTES = 256 * 1024 };
@@ -15,7 +16,48 @@ struct exporter {
     const char *name;
     uint64_t seq;
     struct buffer text;
+    struct scope_seq {
+        uint64_t scope, seq;
+    } * scopes; /* in order */
+    size_t count, capacity;
 };
+
+static int compare_scopes(const void *a, const void *b)
+{
+    uint64_t x = ((const struct scope_seq *)a)->scope, y = ((const struct scope_seq *)b)->scope;
+    return (x > y) - (x < y);
+}
+
+static bool read_scopes(struct exporter *exporter, struct reference *reference, struct error *err)
+{
+    struct cursor *cursor;
+    const struct entry *entry;
+    struct scope_record record;
+
+    if (!reference->open(reference, &cursor, err))
+        return false;
+    bool ok = cursor->seek(cursor, range_in_scope(SCOPE_RECORDS, 0, UINT64_MAX), err);
+    while (ok && (ok = cursor->next(cursor, &entry, err)) && entry &&
+           (ok = scope_record_from_entry(entry, &record, err))) {
+        exporter->scopes =
+            memory_grow(exporter->scopes, &exporter->capacity, exporter->count + 1, sizeof *exporter->scopes);
+        exporter->scopes[exporter->count++] = (struct scope_seq){scope_id(entry->at.key), record.seq};
+        scope_record_free(&record);
+    }
+    cursor->close(cursor);
+    if (exporter->count)
+        qsort(exporter->scopes, exporter->count, sizeof *exporter->scopes, compare_scopes);
+    return ok;
+}
+
+/* A mark counts only if it is from the last snapshot of its scope. */
+static uint64_t absences_of(const struct exporter *exporter, const struct entry *entry)
+{
+    const struct scope_seq *found = NULL, wanted = {.scope = entry->at.scope};
+    if (entry->absent_run && exporter->count)
+        found = bsearch(&wanted, exporter->scopes, exporter->count, sizeof wanted, compare_scopes);
+    return entry->absent_seq == (found ? found->seq : exporter->seq) ? entry->absent_run : 0;
+}
 
 static bool export_entry(void *context, const struct entry *entry, struct error *err)
 {
@@ -27,8 +69,7 @@ static bool export_entry(void *context, const struct entry *entry, struct error 
     text_add_hex(text, entry->hash);
     buffer_add_string(text, "\",\"row\":");
     buffer_add_bytes(text, entry->row.size ? entry->row : BYTES("null"));
-    buffer_format(text, ",\"absences\":%" PRIu64 "}\n",
-                  entry->absent_seq == exporter->seq ? entry->absent_run : 0);
+    buffer_format(text, ",\"absences\":%" PRIu64 "}\n", absences_of(exporter, entry));
     if (text->size < WRITE_BYTES)
         return true;
     struct bytes full = buffer_bytes(text);
@@ -39,9 +80,12 @@ static bool export_entry(void *context, const struct entry *entry, struct error 
 bool state_copy_export(struct capture_state *state, int fd, const char *name, struct error *err)
 {
     struct exporter exporter = {.fd = fd, .name = name, .seq = state->meta.seq};
-    bool ok = capture_state_verify(state, err) && store_each(state->store, export_entry, &exporter, err) &&
+    bool ok = capture_state_verify(state, err) &&
+              read_scopes(&exporter, store_reference(state->store), err) &&
+              store_each(state->store, export_entry, &exporter, err) &&
               file_write(fd, name, buffer_bytes(&exporter.text), err);
     buffer_free(&exporter.text);
+    free(exporter.scopes);
     return ok;
 }
 
@@ -64,7 +108,8 @@ bool state_copy_compact(const char *dir, struct error *err)
     struct store *store = NULL;
     /* Damaged entries must not get fresh block checksums. */
     bool ok = capture_state_open(dir, STORE_READ, &state, err) && capture_state_verify(&state, err);
-    if (ok && (file_exists(state.paths[CAPTURE_PLAN]) || file_exists(state.paths[CAPTURE_HELD])))
+    if (ok && (file_exists(state.paths[CAPTURE_PLAN]) || file_exists(state.paths[CAPTURE_HELD]) ||
+               state.meta.scopes.holds))
         log_warning("%s has held or undelivered changes, whose rows stay until the next snapshot is applied",
                     capture_state_stream(dir));
     uint64_t keys = state.meta.state.count;
@@ -117,6 +162,7 @@ bool state_copy_restore(const struct state_restore *restore, int fd, struct byte
     const char *stream = restore->stream ? restore->stream : saved_name;
     char *dir = ok ? memory_format("%s/%s", restore->root, stream) : NULL;
 
+    scopes_meta_drop_holds(&meta.scopes); /* a backup has no held plans */
     if (meta.reset != RESET_REFILL && restore->resyncs)
         meta.reset = RESET_RESYNC;
     ok = ok && restore->check_name(stream, err) && check_vacant(dir, restore, err) &&

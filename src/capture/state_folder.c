@@ -1,5 +1,6 @@
 #include "capture/state_folder.h"
 
+#include <dirent.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -9,13 +10,15 @@
 #include "base/memory.h"
 #include "base/stop.h"
 #include "state/datafile.h"
+#include "stream/scope_holds.h"
 
 enum { NOTE_VERSION = 1, REPORTS_KEPT = HOLD_REPLACED_KEPT + 1, LOCK_RETRY_MS = 10 };
 
 /* Marks the last stored report before a reset that dropped a hold. */
 #define BEFORE_RESET "before_reset"
 
-static const char *const file_names[] = {"plan", "draft", "held", "reports", "unread", "service"};
+static const char *const file_names[] = {"plan",    "draft",  "draft.held", "held",
+                                         "reports", "unread", "service"};
 
 static void name_files(const char *dir, struct capture_state *state)
 {
@@ -52,6 +55,7 @@ bool capture_state_open(const char *dir, enum store_mode mode, struct capture_st
         return error_set(err, ERROR_USAGE,
                          "%s is a cache of `snapcdc run`, whose state is in Kafka; give --brokers", dir);
     unlink(state->paths[CAPTURE_DRAFT]);
+    unlink(state->paths[CAPTURE_HELD_DRAFT]);
     return true;
 }
 
@@ -112,12 +116,36 @@ static bool read_service_copy(struct capture_state *state, struct error *err)
     return ok;
 }
 
+char *capture_state_held_path(const struct capture_state *state, uint64_t hold_id)
+{
+    return memory_format("%s.%" PRIu64, state->paths[CAPTURE_HELD], hold_id);
+}
+
+static void remove_ended_holds(const struct capture_state *state)
+{
+    const struct bytes prefix = BYTES("held.");
+    DIR *dir = opendir(state->dir);
+    int64_t id;
+
+    if (!dir)
+        return;
+    for (const struct dirent *entry; (entry = readdir(dir));) {
+        struct bytes name = bytes_of(entry->d_name);
+        if (text_starts_with(name, prefix) && text_to_int64(bytes_from(name, prefix.size), &id) &&
+            !scope_holds_has(&state->meta, (uint64_t)id))
+            unlinkat(dirfd(dir), entry->d_name, 0);
+    }
+    closedir(dir);
+}
+
 bool capture_state_commit(struct capture_state *state, struct error *err)
 {
     struct buffer note = {0};
     json_doc_write(
         &note, json_pack("{s:i,s:o}", "version", NOTE_VERSION, "ledger", stream_meta_to_json(&state->meta)));
     bool ok = store_commit(state->store, buffer_bytes(&note), err);
+    if (ok)
+        remove_ended_holds(state);
     buffer_free(&note);
     if (ok && state->has_service)
         capture_state_set_service(state, true);
@@ -243,6 +271,17 @@ bool capture_state_load_hold(struct capture_state *state, struct plan **out, str
     return true;
 }
 
+bool capture_state_load_scope_hold(struct capture_state *state, size_t index, struct plan **plan,
+                                   struct error *err)
+{
+    scope_holds_load(&state->meta, index, &state->hold);
+    char *path = capture_state_held_path(state, state->hold.scopes.id);
+    bool ok = plan_load(path, plan, err) ||
+              error_hint(err, "none of them was published; capture the snapshot again");
+    free(path);
+    return ok;
+}
+
 bool capture_state_drop_hold(struct capture_state *state, struct error *err)
 {
     if (!file_exists(state->paths[CAPTURE_HELD]))
@@ -285,6 +324,8 @@ bool capture_state_replace(const char *dir, const char *from_dir, struct error *
     struct capture_state state;
     name_files(dir, &state);
     bool ok = store_replace(dir, from_dir, state.paths, CAPTURE_FILE_COUNT, err);
+    if (ok)
+        remove_ended_holds(&state);
     capture_state_close(&state);
     return ok;
 }

@@ -3,6 +3,7 @@
  *   data.mdb, lock  the store, whose note is the stream metadata
  *   plan            changes that may not all be delivered yet
  *   held            the plan that a guard holds
+ *   held.N          with --scope, the plan of each hold
  *   reports         the last few, for `status` and `approve ID`
  *   unread          how much of --output a run wrote before it failed
  *   service         a copy of the stream metadata, if the last run was a poll of `capture` as a service */
@@ -14,6 +15,7 @@
 enum capture_file {
     CAPTURE_PLAN,
     CAPTURE_DRAFT,
+    CAPTURE_HELD_DRAFT,
     CAPTURE_HELD,
     CAPTURE_REPORTS,
     CAPTURE_UNREAD,
@@ -56,6 +58,13 @@ bool capture_state_verify_folder(const char *dir, struct error *err);
 /* Reads `hold`. If something is held and `plan` is not NULL, it also gives the plan, which the caller frees.
  */
 bool capture_state_load_hold(struct capture_state *state, struct plan **plan, struct error *err);
+
+/* The file of a scopes' hold. The caller frees it. A commit removes those of holds that have ended. */
+char *capture_state_held_path(const struct capture_state *state, uint64_t hold_id);
+
+/* Makes the scopes' hold with this index the state's `hold`, and gives its plan, which the caller frees. */
+bool capture_state_load_scope_hold(struct capture_state *state, size_t index, struct plan **plan,
+                                   struct error *err);
 
 /* For a reset: removes the held plan, and makes `approve ID` forget those that it replaced. */
 bool capture_state_drop_hold(struct capture_state *state, struct error *err);

@@ -2,7 +2,9 @@
  *
  * Items go into bins by the first byte of their digest, so sorting is later done a
  * bin at a time, within a core's cache, and bins are compared side by side. When the
- * bin set's memory is full, all bins are written to disk as one run. */
+ * bin set's memory is full, all bins are written to disk as one run.
+ *
+ * An item that has a scope goes by that in place of its digest, so that bins stay in order of position. */
 #pragma once
 
 #include "base/hints.h"
@@ -19,7 +21,7 @@ enum {
     ITEM_MAX_BYTES = 13 * 1024,
 };
 
-_Static_assert(24 + LIMIT_KEY_BYTES + DIGEST_MAX_BYTES + FINGERPRINT_MAX_BYTES + WINDOW_MAX_BYTES +
+_Static_assert(32 + LIMIT_KEY_BYTES + DIGEST_MAX_BYTES + FINGERPRINT_MAX_BYTES + WINDOW_MAX_BYTES +
                        ITEM_MAX_CARRIED_BYTES <=
                    ITEM_MAX_BYTES,
                "an item fits");
@@ -34,22 +36,23 @@ enum item_kind {
     ITEM_ROW,         /* `extra` is the row's hash */
     ITEM_SKIPPED_KEY, /* the key of a bad row, which keeps its state */
     ITEM_BAD_ROW,     /* for the dead letters; `extra` is its place, a NUL, and the cause */
+    ITEM_SCOPE, /* says that the snapshot covers a scope, and comes before its rows; `extra` is its name */
 };
 
 struct item {
-    uint64_t digest;
+    uint64_t digest;       /* or its scope, if it has one */
     uint64_t address : 48; /* of the row's raw bytes in the raw input */
     uint64_t fingerprint_bytes : 8;
     uint64_t window_bytes : 8;
     uint32_t span_bytes;
     uint16_t key_bytes;
     uint16_t extra_and_kind;
-    char data[]; /* the key, the extra, the fingerprint, the window value, and the row's raw bytes if it
-                    carries them */
+    char data[]; /* the key, the extra, the fingerprint, the window value, the digest if it has a scope, and
+                    the row's raw bytes if it carries them */
 };
 
 /* The parts of `extra_and_kind`. */
-enum { ITEM_KIND_MASK = 3, ITEM_CARRIES = 4, ITEM_EXTRA_SHIFT = 3 };
+enum { ITEM_KIND_MASK = 3, ITEM_CARRIES = 4, ITEM_HAS_SCOPE = 8, ITEM_EXTRA_SHIFT = 4 };
 
 /* Where a row's raw bytes are, and what its entry will hold beside its hash. */
 struct row_ref {
@@ -61,11 +64,6 @@ struct row_ref {
 static inline enum item_kind item_kind(const struct item *item)
 {
     return (enum item_kind)(item->extra_and_kind & ITEM_KIND_MASK);
-}
-
-static inline struct position item_position(const struct item *item)
-{
-    return (struct position){SCOPE_NONE, item->digest, {item->data, item->key_bytes}};
 }
 
 static inline struct bytes item_extra(const struct item *item)
@@ -84,10 +82,22 @@ static inline struct bytes item_window(const struct item *item)
     return (struct bytes){item_fingerprint(item).data + item->fingerprint_bytes, item->window_bytes};
 }
 
+static inline struct position item_position(const struct item *item)
+{
+    struct bytes key = {item->data, item->key_bytes};
+    if (RARELY(item->extra_and_kind & ITEM_HAS_SCOPE))
+        return (struct position){item->digest, bytes_get_be64(item_window(item).data + item->window_bytes),
+                                 key};
+    return (struct position){SCOPE_NONE, item->digest, key};
+}
+
+_Static_assert(ITEM_HAS_SCOPE == sizeof(uint64_t), "the flag is also the size that it adds");
+
 /* No bytes if it does not carry its row. */
 static inline struct bytes item_carried(const struct item *item)
 {
-    return (struct bytes){item_window(item).data + item->window_bytes,
+    return (struct bytes){item_window(item).data + item->window_bytes +
+                              (item->extra_and_kind & ITEM_HAS_SCOPE),
                           item->extra_and_kind & ITEM_CARRIES ? item->span_bytes : 0};
 }
 
@@ -138,27 +148,31 @@ static inline void bin_set_expect(const struct bin_set *bin_set, uint64_t digest
 INLINE bool bin_set_add(struct bin_set *bin_set, enum item_kind kind, struct position at, struct bytes extra,
                         struct row_ref row, struct error *err)
 {
-    struct bin *bin = &bin_set->bins[at.digest >> BIN_SHIFT];
-    size_t size = item_size_for(at.key.size + extra.size + row.fingerprint.size + row.window.size +
-                                (row.span.data ? row.span.size : 0));
+    const uint64_t order = at.scope ? at.scope : at.digest;
+    const unsigned has_scope = at.scope ? ITEM_HAS_SCOPE : 0;
+    struct bin *bin = &bin_set->bins[order >> BIN_SHIFT];
+    size_t size = item_size_for(has_scope + at.key.size + extra.size + row.fingerprint.size +
+                                row.window.size + (row.span.data ? row.span.size : 0));
     if (size > (size_t)(bin->end - bin->free) && !bin_set_add_page(bin_set, bin, err))
         return false;
     struct item *item = (struct item *)bin->free;
     bin->free += size;
     bin->count++;
     memset(bin->free - 8, 0, 8); /* the padding */
-    item->digest = at.digest;
+    item->digest = order;
     item->address = row.address & ((1ULL << 48) - 1);
     item->fingerprint_bytes = (uint8_t)row.fingerprint.size;
     item->window_bytes = (uint8_t)row.window.size;
     item->span_bytes = (uint32_t)row.span.size;
     item->key_bytes = (uint16_t)at.key.size;
     item->extra_and_kind =
-        (uint16_t)(extra.size << ITEM_EXTRA_SHIFT | (row.span.data ? ITEM_CARRIES : 0) | kind);
+        (uint16_t)(extra.size << ITEM_EXTRA_SHIFT | (row.span.data ? ITEM_CARRIES : 0) | has_scope | kind);
     char *end = bytes_put_short(bytes_put_short(item->data, at.key), extra);
     end = bytes_put_short(bytes_put_short(end, row.fingerprint), row.window);
+    if (has_scope)
+        bytes_put_be64(end, at.digest);
     if (row.span.data)
-        memcpy(end, row.span.data, row.span.size);
+        memcpy(end + has_scope, row.span.data, row.span.size);
     return true;
 }
 

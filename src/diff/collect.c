@@ -71,7 +71,8 @@ bool collector_open(const struct pipeline *pipeline, const struct stream_meta *m
     collector->threads = memory_new(collector->thread_count, sizeof(void *));
     collector->bin_sets = memory_new(collector->thread_count + 1, sizeof(void *));
     bin_set_init(&collector->copies, workspace->dir, workspace->memory_bytes / 100 * COPIES_PERCENT);
-    bool ok = compiled_rules_compile(&pipeline->rules, &meta->columns, &collector->compiled, err);
+    bool ok = compiled_rules_compile(&pipeline->rules, &meta->columns, &collector->compiled, err) &&
+              (!pipeline->covers || collector_cover(collector, pipeline->covers, err));
     if (ok)
         unchanged_open(&collector->unchanged, pipeline, meta, store, collector->compiled.start[RULE_COUNT]);
     open_threads(collector);
@@ -124,6 +125,7 @@ void collector_close(struct collector *collector)
     spool_free(&collector->tap_backlog);
     compiled_rules_free(&collector->compiled);
     free(collector->watermark);
+    buffer_free(&collector->covered);
     free(collector);
 }
 

@@ -15,6 +15,10 @@ bool collector_open(const struct pipeline *pipeline, const struct stream_meta *m
                     struct collector **out, struct error *err);
 void collector_close(struct collector *collector); /* accepts NULL */
 
+/* Before any row is read: declares the snapshot's one scope, as covers_from_pairs() gives it. ERROR_INPUT if
+ * it does not suit the rules. collector_open() does this for the pipeline's own. */
+bool collector_cover(struct collector *collector, const char *covers, struct error *err);
+
 /* Reads a source to its end. May be called again for more of the same snapshot. The source's
  * codecs and files must outlive the collector. Under --bad-rows reject, the first bad row is an
  * ERROR_INPUT. After any failure the collector can only be closed. */

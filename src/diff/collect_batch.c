@@ -31,10 +31,12 @@ static void note_failure(struct collect_thread *thread, struct first_failure *fa
 }
 
 static bool skip_bad_row(struct collect_thread *thread, struct decoder *decoder, struct row *row,
-                         struct bytes key, uint64_t address, struct error *err)
+                         struct encoded_row encoded, uint64_t address, struct error *err)
 {
     const struct pipeline *pipeline = thread->collector->pipeline;
     struct collect_stats *stats = &thread->stats;
+    const struct bytes key = encoded.key;
+    struct error unused;
     note_failure(thread, &stats->bad, decoder, address, err);
     stats->digest += digest_quick(rules_have_masks(&pipeline->rules) ? key : decoder->raw, 0);
     stats->lost_keys += !key.size && pipeline->rules.key.count;
@@ -52,9 +54,11 @@ static bool skip_bad_row(struct collect_thread *thread, struct decoder *decoder,
             return false;
     }
     /* Every key that the row may have had keeps its state. */
-    for (struct encoded_row encoded = {.key = key}; key.size;) {
-        if (encoded.key.size && !bin_set_add(&thread->bin_set, ITEM_SKIPPED_KEY, position_of(encoded.key),
-                                             (struct bytes){0}, (struct row_ref){.address = address}, err))
+    while (key.size) {
+        if (encoded.key.size && collect_check_scope(thread->collector, &encoded, &unused) &&
+            !bin_set_add(&thread->bin_set, ITEM_SKIPPED_KEY,
+                         position_in(collect_scope_id(thread, encoded.scope), encoded.key), (struct bytes){0},
+                         (struct row_ref){.address = address}, err))
             return false;
         if (!row->trusted || !decoder->reread || !decoder->reread(decoder, row))
             break;
@@ -101,7 +105,12 @@ static bool bin_row(struct collect_thread *thread, struct decoder *decoder, cons
         return error_wrap(err, "%s", place_of(thread, decoder));
     thread->stats.below_watermark += !is_fresh;
     bool is_wanted = is_fresh && (encoded->key.size || !collector->tap.take_rows);
-    return hash_batch_add(&thread->hash_batch, encoded, decoder, fingerprint, address, is_wanted, err);
+    uint64_t scope = SCOPE_NONE;
+    if (RARELY(encoded->scope.size) && !collect_scope(thread, encoded->scope, &scope, err))
+        return false;
+    if (RARELY(encoded->window.size))
+        thread->stats.window_kinds |= window_kind_of(encoded->window);
+    return hash_batch_add(&thread->hash_batch, encoded, decoder, fingerprint, address, scope, is_wanted, err);
 }
 
 /* If no later row has the key's column either, the error is a misspelt --key rather than a bad row. */
@@ -172,10 +181,12 @@ bool collect_rows(struct collect_thread *thread, struct decoder *decoder, const 
         }
         if (encoded.is_filtered_out) {
             thread->stats.filtered_out++;
+            if (!collect_scope(thread, encoded.scope, &(uint64_t){0}, err))
+                return false;
             continue;
         }
         is_good =
-            is_good &&
+            is_good && (!encoded.scope.size || collect_check_scope(collector, &encoded, err)) &&
             (!pipeline->rules.watermark || compare_watermark(thread, &encoded.watermark, &is_fresh, err)) &&
             (!collector->tap.take_rows || tap_row(thread, encoded.key, err));
         if (!is_good && (!pipeline->policy.skip_bad_rows || encoded.rejects_snapshot))
@@ -186,7 +197,7 @@ bool collect_rows(struct collect_thread *thread, struct decoder *decoder, const 
                   ? bin_row(thread, decoder, &encoded,
                             raw && takes_fingerprint(raw, decoder, &row) ? fingerprint : decoder->fingerprint,
                             *at, is_fresh, err)
-                  : skip_bad_row(thread, decoder, &row, encoded.key, *at, err)))
+                  : skip_bad_row(thread, decoder, &row, encoded, *at, err)))
             return false;
     }
     return true;
@@ -221,4 +232,5 @@ void collect_thread_release(struct collect_thread *thread)
     buffer_free(&thread->hash_batch.text);
     buffer_free(&thread->tapped);
     buffer_free(&thread->scratch);
+    buffer_free(&thread->scopes.last_name);
 }

@@ -27,6 +27,7 @@ struct collect_stats {
     uint64_t digest;    /* of bad rows */
     struct first_failure bad, padded;
     struct buffer highest_number, highest_time; /* of the watermark */
+    unsigned window_kinds;                      /* enum window_kind, of all rows together */
 };
 
 enum { TWEAKS_KEPT = 16 };
@@ -55,7 +56,12 @@ struct collect_thread {
     struct tweak_cache tweaks;
     bool
         follows_bad_row; /* a JSON decoder passes that row's names on with the next, so that one is decoded */
-    bool lacked_key;     /* the row that it failed on had none */
+    struct {
+        struct buffer last_name;
+        uint64_t last_id;
+        uint64_t added[1024]; /* recent ones that have an ITEM_SCOPE, which spares most rows another */
+    } scopes;
+    bool lacked_key; /* the row that it failed on had none */
 };
 
 struct collector {
@@ -69,6 +75,7 @@ struct collector {
     struct unchanged unchanged;
     unsigned ops_read_again; /* 1 << op */
     char *watermark;         /* as the stream metadata has it */
+    struct buffer covered;   /* the name of the scope that it declares, or empty */
     bool names_must_exist;   /* rather than only draw a warning */
     struct schema_inference declared;
     const struct codec *last_codec;
@@ -106,6 +113,17 @@ bool collect_changed_rows(struct collect_thread *thread, struct decoder *decoder
 
 /* Notes only the columns of the decoder's remaining rows. */
 void collect_infer_remaining_rows(struct collect_thread *thread, struct decoder *decoder, uint64_t address);
+
+/* A row of another scope than the declared one is ERROR_INPUT. */
+bool collect_check_scope(const struct collector *collector, const struct encoded_row *encoded,
+                         struct error *err);
+
+/* The id of a row's scope, which is SCOPE_NONE for no name. The second also has the snapshot cover it. */
+uint64_t collect_scope_id(struct collect_thread *thread, struct bytes name);
+bool collect_scope(struct collect_thread *thread, struct bytes name, uint64_t *scope, struct error *err);
+
+/* Once the reading has ended: has the snapshot cover the scope that it declares, rows or none. */
+bool collector_add_covered(struct collector *collector, struct error *err);
 
 /* Frees its buffers and decoders, which are allocated again when needed. */
 void collect_thread_release(struct collect_thread *thread);

@@ -45,6 +45,7 @@ void collector_end(struct collector *collector)
         total->filtered_out += part->filtered_out;
         total->below_watermark += part->below_watermark;
         total->digest += part->digest;
+        total->window_kinds |= part->window_kinds;
         total->lost_keys += part->lost_keys;
         add_failures(&total->bad, &part->bad);
         add_failures(&total->padded, &part->padded);

@@ -5,9 +5,12 @@
 
 struct external_sort;
 
-/* By position, and equal positions in the order in which they were read. */
+/* By position, and equal positions in the order in which they were read. A dead letter has no scope, so it
+ * may stand between two scopes, but never within one. */
 static inline int item_compare(const struct item *a, const struct item *b)
 {
+    if (a->digest != b->digest)
+        return a->digest < b->digest ? -1 : 1;
     int order = position_compare(item_position(a), item_position(b));
     return order ? order : (a->address > b->address) - (a->address < b->address);
 }

@@ -36,9 +36,10 @@ INLINE_CALLEES bool hash_batch_flush(struct hash_batch *hash_batch, struct error
         const struct hash_batch_row *row = &hash_batch->rows[i];
         encoded[i] =
             (struct bytes){hash_batch->text.data + row->end - row->encoded_bytes, row->encoded_bytes};
-        positions[i] = row->key_bytes
-                           ? position_of((struct bytes){encoded[i].data - row->key_bytes, row->key_bytes})
-                           : origin_position(&row->origin, ITEM_ROW, orders[i]);
+        positions[i] =
+            row->key_bytes
+                ? position_in(row->scope, (struct bytes){encoded[i].data - row->key_bytes, row->key_bytes})
+                : origin_position(&row->origin, ITEM_ROW, orders[i]);
         bin_set_expect(hash_batch->bin_set, positions[i].digest);
     }
     const size_t hash_bytes = item_hashes(hash_batch->pipeline, encoded, count, hashes);

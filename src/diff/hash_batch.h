@@ -7,6 +7,7 @@
 #include "diff/change_sampler.h"
 #include "diff/pipeline.h"
 #include "row/row_encoder.h"
+#include "row/window.h"
 
 enum { HASH_BATCH_ROWS = 32, HASH_BATCH_BYTES = 128 * 1024, ORIGIN_KEY_BYTES = 1 + sizeof(uint64_t) };
 
@@ -16,7 +17,9 @@ struct hash_batch_row {
     size_t end;                              /* in `text` */
     uint32_t key_bytes, encoded_bytes;
     bool is_wanted;
-    struct origin origin; /* only of a row with no key */
+    uint64_t scope;
+    char window[WINDOW_VALUE_MAX_BYTES]; /* `where` points to it */
+    struct origin origin;                /* only of a row with no key */
 };
 
 /* Zero it and set the first two. The caller frees `text`. */
@@ -53,7 +56,7 @@ bool hash_batch_flush(struct hash_batch *hash_batch, struct error *err);
 /* Adds the decoder's last row. One that is not wanted counts only towards `digest`. */
 static inline bool hash_batch_add(struct hash_batch *hash_batch, const struct encoded_row *encoded,
                                   const struct decoder *decoder, struct bytes fingerprint, uint64_t address,
-                                  bool is_wanted, struct error *err)
+                                  uint64_t scope, bool is_wanted, struct error *err)
 {
     struct hash_batch_row *row = &hash_batch->rows[hash_batch->count++];
     row->where = (struct row_ref){
@@ -63,6 +66,10 @@ static inline bool hash_batch_add(struct hash_batch *hash_batch, const struct en
     row->key_bytes = (uint32_t)encoded->key.size;
     row->encoded_bytes = (uint32_t)encoded->encoded.size;
     row->is_wanted = is_wanted;
+    row->scope = scope;
+    if (RARELY(encoded->window.size))
+        row->where.window = (struct bytes){memcpy(row->window, encoded->window.data, encoded->window.size),
+                                           encoded->window.size};
     if (!encoded->key.size)
         row->origin = decoder->origin;
     return (hash_batch->count < HASH_BATCH_ROWS && hash_batch->text.size < HASH_BATCH_BYTES) ||

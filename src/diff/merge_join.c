@@ -1,12 +1,34 @@
 #include "diff/merge_join.h"
 
+#include <inttypes.h>
+
 #include "base/hints.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
 #include "diff/dead_letter.h"
+#include "row/window.h"
 
 enum { CHUNK_BYTES = 256 * 1024, ENVELOPE_BYTES = 64 * 1024, WORST_GROWTH = 4 };
+
+void join_settings_take_reset(struct join_settings *settings, enum reset reset)
+{
+    const struct collector *collector = settings->collector;
+    settings->reset = reset;
+    settings->emit = reset == RESET_BASELINE ? 0 : collector->pipeline->policy.emit;
+    settings->deletes_at_once =
+        reset_replaces_state(reset) && (!collector->stats.lost_keys || settings->changes_key);
+}
+
+bool merge_join_refuse_state(struct state_checksum found, struct state_checksum expected, struct error *err)
+{
+    error_set(err, ERROR_DAMAGED,
+              "the state is damaged: its %" PRIu64 " keys do not add up to the checksum of the %" PRIu64
+              " that it should have",
+              found.count, expected.count);
+    return error_hint(err,
+                      "nothing was published; put a backup in its place with `snapcdc state restore --yes`");
+}
 
 bool merge_join_open(struct merge_join *join, const struct join_settings *settings, struct error *err)
 {
@@ -42,11 +64,6 @@ void merge_join_close(struct merge_join *join)
     buffer_free(&join->hop_hash);
 }
 
-static struct position position_of_item(const struct merge_join *join, const struct item *item)
-{
-    return (struct position){join->settings->request->scope, item->digest, item_position(item).key};
-}
-
 /* Whether an earlier attempt got past this item. */
 static bool is_done(const struct merge_join *join, enum phase phase, struct position at)
 {
@@ -55,12 +72,19 @@ static bool is_done(const struct merge_join *join, enum phase phase, struct posi
            (phase < resume->phase || (phase == resume->phase && position_compare(at, resume->at) <= 0));
 }
 
-static bool add_item(struct merge_join *join, const struct plan_item *item, struct error *err)
+bool merge_join_add_item(struct merge_join *join, const struct plan_item *item, struct error *err)
 {
     struct buffer *chunk = &join->chunks[item->phase];
     join->writes_key |= item->action != ACTION_NONE;
     join->totals.events += item->has_event;
     join->totals.event_ops |= (unsigned)item->has_event << item->event.op;
+    if (item->entry.at.scope != SCOPE_NONE) {
+        plan_item_checksum(item, &join->scope.change);
+        if (item->phase == PHASE_DELETES && item->entry.absent_run)
+            state_checksum_add(&join->scope.marked, &item->entry);
+    }
+    if (join->settings->withheld && item->phase != PHASE_SCOPE_RESULTS)
+        return true;
     plan_pack(chunk, item);
     if (join->dedup.fetcher.has_large_row) {
         bool ok =
@@ -115,7 +139,7 @@ static bool add_dead_letter(struct merge_join *join, const struct item *item, st
     const struct join_settings *settings = join->settings;
     struct fetcher *fetcher = &join->dedup.fetcher;
     if (!settings->collector->pipeline->policy.dead_letter ||
-        is_done(join, PHASE_DEAD_LETTERS, position_of_item(join, item)))
+        is_done(join, PHASE_DEAD_LETTERS, item_position(item)))
         return true;
     struct buffer shown = {0};
     bool is_masked = rules_have_masks(&settings->collector->pipeline->rules);
@@ -133,11 +157,11 @@ static bool add_dead_letter(struct merge_join *join, const struct item *item, st
     join->after.size = 0;
     dead_letter_write(&letter, settings->request->message_limit_bytes, &join->after);
     buffer_free(&shown);
-    return add_item(join,
-                    &(struct plan_item){.phase = PHASE_DEAD_LETTERS,
-                                        .entry.at = position_of_item(join, item),
-                                        .dead_letter = buffer_bytes(&join->after)},
-                    err);
+    return merge_join_add_item(join,
+                               &(struct plan_item){.phase = PHASE_DEAD_LETTERS,
+                                                   .entry.at = item_position(item),
+                                                   .dead_letter = buffer_bytes(&join->after)},
+                               err);
 }
 
 /* *err says why the row cannot be published. */
@@ -167,7 +191,7 @@ static const char zeros[DIGEST_MAX_BYTES];
 
 static struct bytes hash_to_keep(const struct merge_join *join, const struct entry *stored)
 {
-    return join->settings->request->forgets_spared ? (struct bytes){zeros, stored->hash.size} : stored->hash;
+    return join->settings->forgets_spared ? (struct bytes){zeros, stored->hash.size} : stored->hash;
 }
 
 static bool forget_hash(struct merge_join *join, const struct entry *stored, struct error *err)
@@ -180,7 +204,7 @@ static bool forget_hash(struct merge_join *join, const struct entry *stored, str
         .replaces = true,
         .old_checksum = join->stored_checksum,
         .event = {.op = OP_DELETED, .key = stored->at.key, .hash = hash, .before = stored->row}};
-    return is_done(join, PHASE_DELETES, stored->at) || add_item(join, &item, err);
+    return is_done(join, PHASE_DELETES, stored->at) || merge_join_add_item(join, &item, err);
 }
 
 /* `absences` is how many snapshots running have lacked the key, or 0 to delete it whatever that is. */
@@ -192,7 +216,7 @@ static bool plan_delete(struct merge_join *join, const struct entry *stored, uin
     if (is_done(join, PHASE_DELETES, stored->at))
         return true;
     struct plan_item item = {.phase = PHASE_DELETES,
-                             .entry.at = stored->at,
+                             .entry = {.at = stored->at, .window = stored->window},
                              .action = is_mark ? ACTION_PUT : ACTION_REMOVE,
                              .replaces = true,
                              .old_checksum = join->stored_checksum,
@@ -214,14 +238,18 @@ static bool plan_delete(struct merge_join *join, const struct entry *stored, uin
     }
     join->totals.marks += is_mark;
     join->totals.counts.ops[OP_DELETED] += !is_mark;
-    return add_item(join, &item, err);
+    return merge_join_add_item(join, &item, err);
 }
 
 static bool plan_absent(struct merge_join *join, const struct entry *stored, struct error *err)
 {
     const struct join_settings *settings = join->settings;
     bool at_once = settings->deletes_at_once;
-    uint64_t earlier = stored->absent_seq + 1 == settings->seq ? stored->absent_run : 0;
+    uint64_t earlier = stored->absent_seq == settings->previous_seq ? stored->absent_run : 0;
+    if (settings->window_start.size && !window_contains(settings->window_start, stored->window)) {
+        join->totals.aged_out++;
+        return true;
+    }
     if (!at_once && !settings->delete_after) {
         /* Unless the user's choice is never to delete, a bad row with no key is the cause. */
         uint64_t due =
@@ -288,22 +316,22 @@ static bool plan_row(struct merge_join *join, const struct item *row, const stru
 {
     const struct join_settings *settings = join->settings;
     const struct rules *rules = &settings->collector->pipeline->rules;
-    if (is_done(join, PHASE_UPSERTS, position_of_item(join, row)))
+    if (is_done(join, PHASE_UPSERTS, item_position(row)))
         return true;
-    struct plan_item item = {.phase = PHASE_UPSERTS,
-                             .entry = {.at = position_of_item(join, row),
-                                       .window = item_window(row),
-                                       .fingerprint = item_fingerprint(row)},
-                             .action = rules->key.count ? ACTION_PUT : ACTION_NONE,
-                             .replaces = stored != NULL,
-                             .old_checksum = stored ? join->stored_checksum : 0,
-                             .has_event = settings->emit & 1U << op,
-                             .event = {.op = op, .hash = item_extra(row)}};
+    struct plan_item item = {
+        .phase = PHASE_UPSERTS,
+        .entry = {.at = item_position(row), .window = item_window(row), .fingerprint = item_fingerprint(row)},
+        .action = rules->key.count ? ACTION_PUT : ACTION_NONE,
+        .replaces = stored != NULL,
+        .old_checksum = stored ? join->stored_checksum : 0,
+        .has_event = settings->emit & 1U << op,
+        .event = {.op = op, .hash = item_extra(row)}};
     bool keeps_row = rules->key.count && rules->keep == KEEP_ROWS;
     if (rules->key.count)
         item.event.key = item.entry.at.key;
     if ((item.has_event || keeps_row) && !describe_row(join, row, stored, &item, err))
         return false;
+    item.entry.hash = item.event.hash;
     if (keeps_row)
         item.entry.row = item.event.after;
     if (stored && op == OP_IDENTICAL && bytes_equal(item.entry.row, stored->row) &&
@@ -319,7 +347,7 @@ static bool plan_row(struct merge_join *join, const struct item *row, const stru
     if (!count_changes(join, &item, err))
         return false;
     join->totals.counts.ops[item.event.op]++;
-    return (!item.has_event && item.action == ACTION_NONE) || add_item(join, &item, err);
+    return (!item.has_event && item.action == ACTION_NONE) || merge_join_add_item(join, &item, err);
 }
 
 static bool plan_present(struct merge_join *join, const struct item *item, const struct entry *stored,
@@ -376,7 +404,7 @@ static bool plan_identical(struct merge_join *join, const struct item *row, cons
                              .event = {.op = OP_IDENTICAL, .hash = stored->hash, .after = stored->row}};
     item.entry.window = item_window(row);
     item.entry.fingerprint = item_fingerprint(row);
-    return add_item(join, &item, err);
+    return merge_join_add_item(join, &item, err);
 }
 
 /* `item`, which may be NULL, has the stored entry's key. */
@@ -390,9 +418,8 @@ static bool count_unchanged(struct merge_join *join, const struct item *item, co
            error_set(err, ERROR_INPUT, "a row that was left out has the key of another");
 }
 
-/* One of the two may be NULL. */
-static bool plan_key(struct merge_join *join, const struct item *item, const struct entry *stored,
-                     struct error *err)
+bool merge_join_key(struct merge_join *join, const struct item *item, const struct entry *stored,
+                    struct error *err)
 {
     struct fetcher *fetcher = &join->dedup.fetcher;
     size_t stored_bytes = stored ? stored->row.size + join->cursor->unloaded_bytes : 0;
@@ -402,7 +429,7 @@ static bool plan_key(struct merge_join *join, const struct item *item, const str
     struct entry masked;
     bool ok = (!stored || !join->remasker || remask(join, &stored, &masked, err)) &&
               (item ? plan_present(join, item, stored, err) : plan_absent(join, stored, err));
-    if (ok && stored && !join->writes_key && (join->settings->request->forgets_spared || join->remasker))
+    if (ok && stored && !join->writes_key && (join->settings->forgets_spared || join->remasker))
         ok = forget_hash(join, stored, err);
     if (fetcher->has_large_row)
         free_row_buffers(join);
@@ -422,33 +449,79 @@ INLINE_CALLEES static inline bool next_stored(struct merge_join *join, const str
     return true;
 }
 
-bool merge_join_bins(struct merge_join *join, size_t range, size_t first_bin, size_t last_bin,
-                     struct error *err)
+bool merge_join_delete_all(struct merge_join *join, struct position_range range, struct error *err)
+{
+    const struct join_settings *shared = join->settings;
+    struct join_settings sweeping = *shared;
+    const struct entry *stored = NULL;
+
+    sweeping.deletes_at_once = true;
+    sweeping.window_start.size = 0;
+    join->settings = &sweeping;
+    bool ok = join->cursor->seek(join->cursor, range, err);
+    while (ok && (ok = next_stored(join, &stored, err)) && stored)
+        ok = merge_join_key(join, NULL, stored, err);
+    join->settings = shared;
+    return ok;
+}
+
+static const struct item *if_in_scope(const struct item *item, uint64_t scope)
+{
+    return item && RARELY(scope) && item_position(item).scope != scope ? NULL : item;
+}
+
+static void count_in_scope(struct merge_join *join, const struct item *item)
+{
+    if (item_kind(item) != ITEM_ROW)
+        return;
+    join->totals.counts.rows++;
+    join->scope.rows_digest += row_digest(item_position(item).digest, item_extra(item));
+}
+
+bool merge_join_range(struct merge_join *join, struct position_range range, const struct item **next,
+                      struct error *err)
 {
     const struct join_settings *settings = join->settings;
-    const bool passes_identical =
-        settings->reset == RESET_NONE && !(settings->emit & 1U << OP_IDENTICAL) && !settings->request->resume;
-    const struct item *item = NULL;
+    const bool passes_identical = settings->reset == RESET_NONE && !(settings->emit & 1U << OP_IDENTICAL) &&
+                                  !settings->request->resume && !join->remasker;
+    const uint64_t scope = (uint64_t)(range.low >> 64);
     const struct entry *stored = NULL;
-    join->range = range;
-    sorter_seek(join->dedup.sorter, first_bin, last_bin);
-    bool ok =
-        join->cursor->seek(join->cursor, range_of_bins(settings->request->scope, first_bin, last_bin), err) &&
-        next_stored(join, &stored, err) && dedup_next(&join->dedup, &item, err);
-    while (ok && (item || stored)) {
-        int order = !item ? 1 : !stored ? -1 : position_compare(position_of_item(join, item), stored->at);
+    const struct item *item;
+
+    bool ok = join->cursor->seek(join->cursor, range, err) && next_stored(join, &stored, err);
+    while (ok && ((item = if_in_scope(*next, scope)) || stored)) {
+        int order = !item ? 1 : !stored ? -1 : position_compare(item_position(item), stored->at);
+        if (RARELY(scope) && order <= 0)
+            count_in_scope(join, item);
         if (order >= 0 && unchanged_has(&settings->collector->unchanged, stored))
             ok = count_unchanged(join, order == 0 ? item : NULL, stored, err);
         else if (order > 0)
-            ok = plan_key(join, NULL, stored, err);
+            ok = merge_join_key(join, NULL, stored, err);
         else if (order == 0 && passes_identical && short_equal(item_extra(item), stored->hash))
             ok = plan_identical(join, item, stored, err);
         else
-            ok = plan_key(join, item, order == 0 ? stored : NULL, err);
+            ok = merge_join_key(join, item, order == 0 ? stored : NULL, err);
         ok = ok && (order < 0 || next_stored(join, &stored, err)) &&
-             (order > 0 || dedup_next(&join->dedup, &item, err));
+             (order > 0 || dedup_next(&join->dedup, next, err));
     }
-    for (enum phase phase = 0; ok && phase < PHASE_COUNT; phase++)
-        ok = plan_add_chunk(settings->plan, phase, range, &join->chunks[phase], err);
     return ok;
+}
+
+bool merge_join_end_range(struct merge_join *join, struct error *err)
+{
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+        if (!plan_add_chunk(join->settings->plan, phase, join->range, &join->chunks[phase], err))
+            return false;
+    return true;
+}
+
+bool merge_join_bins(struct merge_join *join, size_t range, size_t first_bin, size_t last_bin,
+                     struct error *err)
+{
+    const struct item *item = NULL;
+    join->range = range;
+    sorter_seek(join->dedup.sorter, first_bin, last_bin);
+    return dedup_next(&join->dedup, &item, err) &&
+           merge_join_range(join, range_of_bins(SCOPE_NONE, first_bin, last_bin), &item, err) &&
+           merge_join_end_range(join, err);
 }

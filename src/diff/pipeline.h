@@ -33,7 +33,9 @@ struct policy {
     uint64_t delete_after;     /* 0 for never */
     int64_t expect_rows;       /* -1 for any number */
     struct strings tolerances; /* only for `diff`; see tolerance.h */
-    unsigned emit;             /* 1 << op */
+    const char *max_state_age; /* as it was given, or NULL */
+    int64_t max_state_age_ms;
+    unsigned emit; /* 1 << op */
 };
 
 struct workspace {
@@ -49,6 +51,11 @@ struct pipeline {
     struct policy policy;
     struct output_options output;
     struct workspace workspace;
+
+    /* For a snapshot whose markers do not say: --covers as covers_from_pairs() gives it, and --since. Or
+     * NULL. */
+    const char *covers, *since;
+    struct strings covered_columns;
 
     /* Or NULL. Where no state is kept, rows are compared by keyed_hash(), and only those that make an
      * event are given the hash that the rules name. */

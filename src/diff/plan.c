@@ -10,7 +10,8 @@
 #include "base/stop.h"
 #include "base/threads.h"
 #include "diff/limits.h"
-#include "diff/merge_join.h"
+#include "diff/scope_join.h"
+#include "row/window.h"
 
 enum { FEW_KEYS = 8192 };
 
@@ -35,23 +36,15 @@ static bool take_range(struct job *job, size_t *range)
     return taken;
 }
 
-static void add_totals(struct join_totals *into, const struct join_totals *from)
+static bool join_range(const struct job *job, struct merge_join *join, size_t range, struct error *err)
 {
-    for (size_t op = 0; op < OP_COUNT; op++)
-        into->counts.ops[op] += from->counts.ops[op];
-    into->counts.duplicates += from->counts.duplicates;
-    into->counts.bad_rows += from->counts.bad_rows;
-    into->counts.deletes_withheld += from->counts.deletes_withheld;
-    into->stored.count += from->stored.count;
-    into->stored.checksum += from->stored.checksum;
-    into->events += from->events;
-    into->event_ops |= from->event_ops;
-    into->absent += from->absent;
-    into->absent_digest += from->absent_digest;
-    into->marks += from->marks;
-    into->same_fingerprint += from->same_fingerprint;
-    into->unchanged += from->unchanged;
-    into->unchanged_digest += from->unchanged_digest;
+    size_t bins = BIN_COUNT / job->range_count, first = range * bins, last = first + bins - 1;
+    if (job->settings.collector->pipeline->rules.scope.count)
+        return scope_join_bins(join, range, first, last, err);
+    if (!merge_join_bins(join, range, first, last, err))
+        return false;
+    return !job->settings.sweeps || last + 1 < BIN_COUNT ||
+           (scope_join_sweep_rest(join, SCOPE_NONE + 1, err) && merge_join_end_range(join, err));
 }
 
 static void join_ranges(void *context, size_t thread)
@@ -59,14 +52,14 @@ static void join_ranges(void *context, size_t thread)
     struct job *job = context;
     struct merge_join join;
     struct error err;
-    size_t range = 0, bins = BIN_COUNT / job->range_count;
+    size_t range = 0;
     (void)thread;
     bool ok = merge_join_open(&join, &job->settings, &err);
     while (ok && take_range(job, &range))
-        ok = stop_check(&err) && merge_join_bins(&join, range, range * bins, range * bins + bins - 1, &err);
+        ok = stop_check(&err) && join_range(job, &join, range, &err);
     join.totals.counts.duplicates = join.dedup.duplicates;
     pthread_mutex_lock(&job->lock);
-    add_totals(&job->totals, &join.totals);
+    join_totals_add(&job->totals, &join.totals);
     if (join.column_changes)
         column_changes_add_to(join.column_changes, job->columns_changed);
     if (!ok && (!job->failure.count || range < job->failure.address))
@@ -105,6 +98,9 @@ static bool begin_summary(const struct collector *collector, const struct plan_r
         .output_topic = memory_string(pipeline->output.topic),
         .destination = memory_string(request->destination),
         .hop_hash = pipeline->rules.hop.enabled,
+        .since = memory_string(request->since),
+        .forgets_spared = request->forgets_spared,
+        .sweeps = stream_meta_sweeps(request->meta, pipeline),
     };
     rules_key_names(summary->settings, &summary->key);
     bool ok = collector_summarize(collector, request->meta, summary, err);
@@ -147,31 +143,28 @@ static void end_summary(const struct job *job, struct plan_summary *summary)
     if (!job->settings.collector->pipeline->hash_key) /* it would reveal the key */
         summary->digest = collector_digest(job->settings.collector) + totals->unchanged_digest;
     summary->unchanged = totals->unchanged;
-    summary->counts = totals->counts;
+    join_totals_summarize(totals, summary);
     summary->counts.rows = stats->rows;
     summary->counts.filtered_out = stats->filtered_out;
     summary->counts.bad_rows += stats->bad.count;
     summary->counts.ops[OP_IDENTICAL] += stats->below_watermark;
-    summary->events = totals->events;
-    summary->event_ops = totals->event_ops;
-    summary->stored = totals->stored.count;
     count_pushdown(job, summary);
-    summary->absent = totals->absent;
-    summary->absent_digest = totals->absent_digest;
-    summary->marks = totals->marks;
-    summary->emits_deletes = job->settings.emit & 1U << OP_DELETED;
+    summary->emits_deletes = job->settings.collector->pipeline->policy.emit & 1U << OP_DELETED;
+    summary->lacks_since =
+        job->settings.collector->pipeline->rules.window && !summary->since && !job->settings.changes_key;
     if (changes_key(meta, summary))
         summary->absent = summary->stored -
                           MIN_OF(summary->stored, stats->rows - stats->filtered_out -
                                                       totals->counts.duplicates - summary->counts.bad_rows);
     for (size_t i = 0; i < summary->columns_lost.count; i++)
-        summary->absent_digest += digest_quick(bytes_of(summary->columns_lost.items[i]), 2);
+        summary->columns_digest += digest_quick(bytes_of(summary->columns_lost.items[i]), 2);
     for (size_t i = 0; i < summary->masks_missing.count; i++)
-        summary->absent_digest +=
+        summary->columns_digest +=
             digest_quick(bytes_of(summary->masks_missing.items[i]), 3 + summary->withheld);
     for (size_t i = 0;
          job->settings.collector->pipeline->policy.hold_new_columns && i < summary->columns_added.count; i++)
-        summary->absent_digest += digest_quick(bytes_of(summary->columns_added.items[i]), 5);
+        summary->columns_digest += digest_quick(bytes_of(summary->columns_added.items[i]), 5);
+    summary->absent_digest = totals->absent_digest + summary->columns_digest;
     if (summary->withheld)
         summary->digest = 0; /* it covers values that may be secret */
     /* Approving one flood must not let another through. */
@@ -179,30 +172,70 @@ static void end_summary(const struct job *job, struct plan_summary *summary)
         summary->absent_digest += summary->digest;
 }
 
-static struct state_checksum expected_state(const struct plan_request *request)
-{
-    return request->scope == SCOPE_NONE ? request->meta->state : request->scope_state;
-}
-
+/* Where only some scopes are read, each has been checked against its record. */
 static bool check_reference(const struct job *job, struct error *err)
 {
     const struct plan_request *request = job->settings.request;
-    struct state_checksum found = job->totals.stored, expected = expected_state(request);
-    if (request->reference->is_snapshot ||
-        (found.count == expected.count && found.checksum == expected.checksum))
+    struct state_checksum found = job->totals.stored, expected = request->meta->state;
+    return request->reference->is_snapshot ||
+           (job->settings.collector->pipeline->rules.scope.count && !job->settings.sweeps) ||
+           (found.count == expected.count && found.checksum == expected.checksum) ||
+           merge_join_refuse_state(found, expected, err);
+}
+
+/* Appends the lowest window value that the snapshot speaks for, if it is limited by one. */
+static bool find_window_start(const struct collector *collector, const struct plan_request *request,
+                              struct buffer *out, struct error *err)
+{
+    const struct rules *rules = &collector->pipeline->rules;
+    if (!request->since)
         return true;
-    error_set(err, ERROR_DAMAGED,
-              "the state is damaged: its %" PRIu64 " keys do not add up to the checksum of the %" PRIu64
-              " that it should have",
-              found.count, expected.count);
-    return error_hint(err,
-                      "nothing was published; put a backup in its place with `snapcdc state restore --yes`");
+    if (!rules->window) {
+        error_put(err, ERROR_INPUT, "it has a --since, but the stream has no --window");
+        return error_hint(err, "nothing was published; give the stream a --window, and reset it");
+    }
+    if (!window_write_start(rules, request->since, snapshot_time_end_ms(request->time), out, err))
+        return false;
+    enum window_kind kind = window_kind_of(buffer_bytes(out));
+    if (!out->size || !(collector->stats.window_kinds & ~(unsigned)kind))
+        return true;
+    error_put(err, ERROR_INPUT, "--since %s is a %s, but column %s holds %s", request->since,
+              kind == WINDOW_NUMBER ? "number" : "time", rules->window,
+              kind == WINDOW_NUMBER ? "times" : "numbers");
+    return error_hint(
+        err, "nothing was published; give --since as the column has it, or read the column with --type");
+}
+
+static struct join_settings join_settings_of(const struct collector *collector,
+                                             const struct plan_request *request,
+                                             const struct plan_summary *summary, struct bytes window_start)
+{
+    struct join_settings settings = {
+        .collector = collector,
+        .request = request,
+        .seq = summary->seq,
+        .previous_seq = summary->seq - 1,
+        .changes_key = changes_key(request->meta, summary),
+        .sweeps = summary->sweeps,
+        .forgets_spared = request->forgets_spared,
+        .withheld = summary->withheld,
+        .last_refreshed_digest = unchanged_last_refreshed_digest(&collector->unchanged),
+        .delete_after = collector->stats.lost_keys ? 0 : collector->pipeline->policy.delete_after};
+    /* No later snapshot could delete a key of the old kind. */
+    if (!settings.changes_key)
+        settings.window_start = window_start;
+    join_settings_take_reset(&settings, summary->reset);
+    return settings;
 }
 
 static bool run_join(struct job *job, struct error *err)
 {
     const struct collector *collector = job->settings.collector;
-    bool is_small = collector->stats.rows + expected_state(job->settings.request).count < FEW_KEYS;
+    /* The size of a scope is not known before its record is read, and its rows are a fair guess. */
+    uint64_t stored = collector->pipeline->rules.scope.count && !job->settings.sweeps
+                          ? collector->stats.rows
+                          : job->settings.request->meta->state.count;
+    bool is_small = collector->stats.rows + stored < FEW_KEYS;
     job->range_count = is_small ? 1 : BIN_COUNT;
     threads_run(is_small ? 1 : collector->thread_count, join_ranges, job);
     log_progress_end();
@@ -223,37 +256,31 @@ static bool build(struct collector *collector, const struct plan_request *reques
     struct plan_summary *summary;
     struct plan *plan = plan_new(pipeline->workspace.dir, request->draft_path, &summary);
     struct writer *writer = NULL;
+    struct buffer window_start = {0};
     collector_end(collector);
     bool ok = unchanged_seal(&collector->unchanged, err) &&
               collector_check_names(collector, RULE_COUNT, err) && collector_check_rows(collector, err) &&
-              collector_number_copies(collector, err) && begin_summary(collector, request, summary, err) &&
+              collector_number_copies(collector, err) &&
+              find_window_start(collector, request, &window_start, err) &&
+              collector_add_covered(collector, err) && begin_summary(collector, request, summary, err) &&
               pin_types(&pipeline->output, request->meta, summary, err) &&
               plan_writer(plan, &pipeline->output, &writer, err);
-    struct job job = {
-        .settings = {.collector = collector,
-                     .request = request,
-                     .plan = plan,
-                     .writer =
-                         ok && (request->message_limit_bytes || writer_may_refuse(writer)) ? writer : NULL,
-                     .seq = summary->seq,
-                     .reset = summary->reset,
-                     .emit = summary->reset == RESET_BASELINE ? 0 : pipeline->policy.emit,
-                     .last_refreshed_digest = unchanged_last_refreshed_digest(&collector->unchanged),
-                     .deletes_at_once = reset_replaces_state(summary->reset) &&
-                                        (!collector->stats.lost_keys || changes_key(request->meta, summary)),
-                     .delete_after = collector->stats.lost_keys ? 0 : pipeline->policy.delete_after},
-        .columns_changed = pipeline->rules.keep == KEEP_ROWS ? json_object() : NULL,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-    };
+    struct job job = {.columns_changed = pipeline->rules.keep == KEEP_ROWS ? json_object() : NULL,
+                      .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (ok)
+        job.settings = join_settings_of(collector, request, summary, buffer_bytes(&window_start));
+    job.settings.plan = plan;
+    job.settings.writer = ok && (request->message_limit_bytes || writer_may_refuse(writer)) ? writer : NULL;
     /* The skipped rows may have the widest values of a column that has become a number. */
     *needs_every_row = ok && collector->unchanged.rows && summary->columns_retyped.count;
-    if (ok && !*needs_every_row && !summary->withheld) {
+    if (ok && !*needs_every_row && (!summary->withheld || pipeline->rules.scope.count)) {
         ok = run_join(&job, err);
         *needs_every_row = !ok && collector->unchanged.rows && err->kind == ERROR_INPUT;
     }
     summary->columns_changed = job.columns_changed ? column_changes_sorted(job.columns_changed) : NULL;
     json_decref(job.columns_changed);
     writer_close(writer);
+    buffer_free(&window_start);
     collector->has_warned = true;
     if (!ok || *needs_every_row) {
         plan_free(plan);
@@ -271,8 +298,7 @@ bool plan_build(struct collector *collector, const struct plan_request *request,
 {
     const struct stream_meta *meta = request->meta;
     bool needs_every_row =
-        collector->unchanged.rows && (request->resume || request->scope != SCOPE_NONE ||
-                                      !unchanged_is_current(&collector->unchanged, meta) ||
+        collector->unchanged.rows && (request->resume || !unchanged_is_current(&collector->unchanged, meta) ||
                                       stream_meta_reset_for(meta, collector->pipeline) != RESET_NONE);
     if (!needs_every_row && build(collector, request, out, &needs_every_row, err))
         return true;

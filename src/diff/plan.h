@@ -5,7 +5,16 @@
 
 #include "diff/collect.h"
 
-enum phase { PHASE_DEAD_LETTERS, PHASE_DELETES, PHASE_UPSERTS, PHASE_COUNT };
+/* Stored formats depend on these numbers. The phases of scopes come before the others: first the results,
+ * which are for plan_select(), and then the records, which are in no order and must be committed together. */
+enum phase {
+    PHASE_DEAD_LETTERS,
+    PHASE_DELETES,
+    PHASE_UPSERTS,
+    PHASE_SCOPE_RESULTS,
+    PHASE_SCOPE_RECORDS,
+    PHASE_COUNT
+};
 
 enum action {
     ACTION_NONE,
@@ -45,12 +54,13 @@ struct plan_summary {
     struct snapshot_time time;
     uint64_t digest; /* collector_digest() */
     struct plan_counts counts;
-    uint64_t events;        /* items that have one */
-    unsigned event_ops;     /* their ops, as 1 << op */
-    uint64_t stored;        /* keys in the state before */
-    uint64_t absent;        /* of those, how many the snapshot lacks; if the key changed, the fall in rows */
-    uint64_t absent_digest; /* of the absent keys and lost columns: what an approval is given for */
-    uint64_t marks;         /* absent keys that --delete-after spares for now */
+    uint64_t events;         /* items that have one */
+    unsigned event_ops;      /* their ops, as 1 << op */
+    uint64_t stored;         /* keys in the state before, but for those that have left the window */
+    uint64_t absent;         /* of those, how many the snapshot lacks; if the key changed, the fall in rows */
+    uint64_t absent_digest;  /* of the absent keys and lost columns: what an approval is given for */
+    uint64_t columns_digest; /* the columns' part of that */
+    uint64_t marks;          /* absent keys that --delete-after spares for now */
     bool emits_deletes;
     enum reset reset;
     bool approved;
@@ -72,8 +82,19 @@ struct plan_summary {
     json_t *columns_changed;      /* changed rows by column, the most first; NULL unless rows are kept */
     struct strings columns_lost;  /* removed from a header or schema, and compared */
     struct strings masks_missing; /* masked columns that the snapshot lacks */
-    bool withheld; /* one of those may be there under a new name, so the plan has no items and cannot be
-                      approved */
+    bool withheld;       /* one of those may be there under a new name, so the plan has no items and cannot be
+                            approved */
+    char *since;         /* or NULL */
+    bool lacks_since;    /* though the stream has a --window */
+    bool forgets_spared; /* as in the request */
+    bool sweeps;         /* see stream_meta_sweeps() */
+
+    /* From plan_select(), which also limits the counts to these scopes. */
+    json_t *scopes; /* the first few, as in a report */
+    uint64_t scope_count;
+    json_t *released; /* how many of them each hold had, by its id; or NULL */
+    uint64_t hold_id;
+    bool takes_rest;
 };
 
 void plan_summary_free(struct plan_summary *summary);
@@ -94,10 +115,7 @@ struct plan_request {
     struct reference *reference;
     uint64_t shared_rows; /* identical ones that both the snapshot and the reference leave out */
 
-    /* The scope that all of the snapshot's rows are in. Only its entries are read. Unless it is SCOPE_NONE,
-     * they must add up to `scope_state`. */
-    uint64_t scope;
-    struct state_checksum scope_state;
+    const char *since; /* as window_write_start() takes it, or NULL */
 
     /* The largest message_size() of an event, and the most bytes of key and row in an entry.
      * A row past either is a bad row. 0 for no limit. Dead letters are clipped to fit. */
@@ -111,6 +129,7 @@ struct plan_request {
     /* Leaves out the items up to here, and their counts. NULL for all. `meta` is then from before the
      * snapshot, except for its checksum. */
     const struct plan_resume *resume;
+    bool is_interrupted; /* some of it was committed, so its scopes have their records */
 
     const char *destination; /* for the summary */
     const char *draft_path;  /* where to build a plan that may be saved, or NULL */

@@ -3,6 +3,7 @@
 #include "diff/plan_file.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -58,6 +59,11 @@ struct plan *plan_new(const char *dir, const char *draft_path, struct plan_summa
     plan->spool = spool_new(plan->dir, plan->path);
     *summary = &plan->summary;
     return plan;
+}
+
+const char *plan_directory(const struct plan *plan)
+{
+    return plan->dir;
 }
 
 void plan_free(struct plan *plan)
@@ -143,11 +149,16 @@ bool plan_add_chunk(struct plan *plan, enum phase phase, size_t range, struct bu
     return ok && spool_fill(&plan->spool, added.offset, data, err);
 }
 
+static uint64_t rank_of(uint64_t phase)
+{
+    return phase >= PHASE_SCOPE_RESULTS ? phase - PHASE_SCOPE_RESULTS : phase + PHASE_COUNT;
+}
+
 static int compare_chunks(const void *a, const void *b)
 {
     const struct chunk *x = a, *y = b;
     if (x->phase != y->phase)
-        return x->phase < y->phase ? -1 : 1;
+        return rank_of(x->phase) < rank_of(y->phase) ? -1 : 1;
     if (x->range != y->range)
         return x->range < y->range ? -1 : 1;
     return (x->offset > y->offset) - (x->offset < y->offset);
@@ -342,7 +353,9 @@ static bool read_tail(struct plan *plan, struct buffer *tail, struct error *err)
 bool plan_load(const char *path, struct plan **out, struct error *err)
 {
     struct plan_summary *summary;
-    struct plan *plan = plan_new(path, path, &summary);
+    char *dir = memory_string(path);
+    struct plan *plan = plan_new(dirname(dir), path, &summary);
+    free(dir);
     struct buffer tail = {0};
     struct stat status;
     plan->is_draft = false;

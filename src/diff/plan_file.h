@@ -6,6 +6,8 @@
 /* The plan owns *summary, which starts zeroed and is the caller's to fill. */
 struct plan *plan_new(const char *dir, const char *draft_path, struct plan_summary **summary);
 
+const char *plan_directory(const struct plan *plan);
+
 /* An absence mark carries its delete event, though `has_event` is false. */
 void plan_pack(struct buffer *chunk, const struct plan_item *item);
 

@@ -74,6 +74,16 @@ static int compare_handles(const void *a, const void *b)
     return x->digest != y->digest ? (x->digest < y->digest ? -1 : 1) : item_compare(x->item, y->item);
 }
 
+/* An item's first word is its scope if it has one, which would leave all the work to qsort(). */
+static void use_digests_if_one_scope(struct handle *handles, size_t count)
+{
+    uint64_t scope = item_position(handles[0].item).scope;
+    for (size_t i = 1; scope && i < count; i++)
+        scope = handles[i].digest == scope ? scope : SCOPE_NONE;
+    for (size_t i = 0; scope && i < count; i++)
+        handles[i].digest = item_position(handles[i].item).digest;
+}
+
 /* Digests are spread evenly, so one counting pass leaves each handle next to its place. */
 static void sort_handles(struct sorter *sorter)
 {
@@ -83,6 +93,7 @@ static void sort_handles(struct sorter *sorter)
     unsigned shift = 0;
     if (count < 2 || sorter->skips_sorting)
         return;
+    use_digests_if_one_scope(from, count);
     for (size_t i = 0; i < count; i++) {
         low = MIN_OF(low, from[i].digest);
         high = MAX_OF(high, from[i].digest);

@@ -17,6 +17,7 @@ void stream_meta_free(struct stream_meta *meta)
     free(meta->fingerprint_basis);
     free(meta->snapshot);
     json_decref(meta->awaited);
+    scopes_meta_free(&meta->scopes);
     columns_free(&meta->columns);
     columns_free(&meta->pinned_types);
     *meta = (struct stream_meta){0};
@@ -28,6 +29,7 @@ void stream_meta_copy(struct stream_meta *to, const struct stream_meta *from)
     json_incref(copy.settings);
     json_incref(copy.source_note);
     json_incref(copy.awaited);
+    copy.scopes = scopes_meta_copy(&from->scopes);
     copy.output_topic = memory_string(from->output_topic);
     copy.watermark = memory_string(from->watermark);
     copy.fingerprint_basis = memory_string(from->fingerprint_basis);
@@ -69,6 +71,10 @@ json_t *stream_meta_to_json(const struct stream_meta *meta)
         json_object_set_new(json, "fingerprint_basis", json_string(meta->fingerprint_basis));
     if (meta->source_note)
         json_object_set(json, "source_note", meta->source_note);
+    if (meta->refill_abandoned)
+        json_object_set_new(json, "refill_abandoned", json_true());
+    if (meta->scopes.is_used)
+        json_object_set_new(json, "scopes", scopes_meta_to_json(&meta->scopes));
     if (meta->pinned_types.count)
         json_object_set_new(json, "pinned_types", columns_to_json(&meta->pinned_types));
     return json;
@@ -87,6 +93,9 @@ bool stream_meta_from_json(const json_t *json, struct stream_meta *out, struct e
         required_note(&required, "settings");
     if (!required_check(&required, ERROR_DAMAGED, err))
         return error_wrap(err, "the state's record of its last snapshot is not whole");
+    struct scopes_meta scopes;
+    if (!scopes_meta_from_json(json_object_get(json, "scopes"), &scopes, err))
+        return false;
     *out = (struct stream_meta){
         .settings = json_is_object(settings) ? json_incref(settings) : NULL,
         .output_topic = memory_string(json_doc_get_string(json, "output_topic")),
@@ -99,6 +108,8 @@ bool stream_meta_from_json(const json_t *json, struct stream_meta *out, struct e
         .applied_ms = applied_ms,
         .snapshot = memory_string(json_doc_get_string(json, "snapshot")),
         .time = snapshot_time_from_json(json_object_get(json, "time")),
+        .refill_abandoned = json_is_true(json_object_get(json, "refill_abandoned")),
+        .scopes = scopes,
     };
     columns_from_json(json_object_get(json, "columns"), &out->columns);
     read_later_reset(json_object_get(json, "later_reset"), out);
@@ -146,6 +157,20 @@ enum reset stream_meta_reset_for(const struct stream_meta *meta, const struct pi
     return is_due ? meta->later_reset : meta->reset;
 }
 
+bool stream_meta_sweeps(const struct stream_meta *meta, const struct pipeline *pipeline)
+{
+    bool is_scoped = pipeline->rules.scope.count;
+    if (meta->scopes.must_sweep && !is_scoped)
+        return true;
+    if (!meta->settings || !(is_scoped || rules_are_scoped(meta->settings)) ||
+        !reset_replaces_state(stream_meta_reset_for(meta, pipeline)))
+        return false;
+    json_t *settings = rules_to_json(&pipeline->rules);
+    bool sweeps = meta->scopes.must_sweep || !rules_same_key(meta->settings, settings);
+    json_decref(settings);
+    return sweeps;
+}
+
 bool stream_meta_check(const struct stream_meta *meta, const struct pipeline *pipeline, struct error *err)
 {
     if (!meta->settings)
@@ -184,6 +209,9 @@ static void set_last_snapshot(struct stream_meta *meta, const char *snapshot, st
 
 void stream_meta_reset(struct stream_meta *meta, enum reset reset, json_t *awaited)
 {
+    reset = stream_meta_needed_reset(meta, reset);
+    meta->scopes.untimed_seq = meta->seq;
+    scopes_meta_drop_holds(&meta->scopes);
     if (!awaited)
         meta->reset = reset;
     meta->later_reset = awaited ? reset : RESET_NONE;
@@ -197,6 +225,11 @@ void stream_meta_abandon(struct stream_meta *meta, const struct plan_summary *su
     meta->seq = summary->seq;
     free(meta->fingerprint_basis);
     meta->fingerprint_basis = NULL; /* it does not describe the rows that were stored */
+    meta->refill_abandoned |= summary->reset == RESET_REFILL;
+    meta->scopes.is_used |= rules_allow_parts(summary->settings);
+    meta->scopes.must_sweep |= summary->sweeps;
+    if (rules_are_scoped(summary->settings) || summary->sweeps)
+        scopes_meta_abandon(&meta->scopes, summary->seq);
     set_last_snapshot(meta, summary->snapshot, summary->time);
     if (!meta->settings) {
         meta->settings = json_incref(summary->settings);
@@ -205,9 +238,22 @@ void stream_meta_abandon(struct stream_meta *meta, const struct plan_summary *su
     }
 }
 
+static void advance_scopes(struct stream_meta *meta, const struct plan_summary *summary)
+{
+    struct scopes_meta *scopes = &meta->scopes;
+    scopes->is_used |= rules_allow_parts(summary->settings);
+    scopes->must_sweep &= !summary->sweeps;
+    if (summary->reset == RESET_NONE)
+        return;
+    scopes->reset = summary->reset;
+    scopes->reset_seq = summary->seq;
+    scopes->forgets_spared |= summary->forgets_spared;
+}
+
 void stream_meta_advance(struct stream_meta *meta, const struct plan_summary *summary, int64_t now_ms)
 {
     bool still_awaits = !are_awaited(meta, summary->settings, summary->output_topic);
+    advance_scopes(meta, summary);
     stream_meta_copy(meta,
                      &(struct stream_meta){
                          .settings = summary->settings,
@@ -224,5 +270,6 @@ void stream_meta_advance(struct stream_meta *meta, const struct plan_summary *su
                          .time = summary->time,
                          .later_reset = still_awaits ? meta->later_reset : RESET_NONE,
                          .awaited = still_awaits ? meta->awaited : NULL,
+                         .scopes = meta->scopes,
                      });
 }

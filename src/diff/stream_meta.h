@@ -4,17 +4,7 @@
 #include "boundary/snapshot_time.h"
 #include "diff/entry.h"
 #include "diff/pipeline.h"
-
-enum reset { RESET_NONE, RESET_BASELINE, RESET_RESYNC, RESET_REFILL };
-
-/* By reset; ends in NULL. */
-extern const char *const reset_names[];
-
-/* These keep no absent key, whatever --delete-after says, and so allow a new --key. */
-static inline bool reset_replaces_state(enum reset reset)
-{
-    return reset == RESET_BASELINE || reset == RESET_REFILL;
-}
+#include "diff/scopes_meta.h"
 
 /* A zeroed struct is a stream with no history. It owns what it points to. */
 struct stream_meta {
@@ -37,6 +27,9 @@ struct stream_meta {
     /* A reset that only a snapshot with new settings takes. Until then, others are applied as usual. */
     enum reset later_reset;
     json_t *awaited; /* those settings, by option; NULL if there is no such reset */
+
+    bool refill_abandoned; /* a refill was given up, and no snapshot has been applied since */
+    struct scopes_meta scopes;
 };
 
 struct plan_summary;
@@ -55,12 +48,23 @@ bool stream_meta_check(const struct stream_meta *meta, const struct pipeline *pi
  * NULL, and has members of rules_to_json() and "output-topic". The caller owns the result. */
 json_t *stream_meta_new_settings(const struct stream_meta *meta, json_t *given);
 
-/* Makes a reset pending, and forgets the last snapshot's time. Unless `awaited` is NULL, it is for the first
- * snapshot that has those settings, so that one which comes before the restart does not use it up. */
+/* The reset that a request for this one becomes. An unfinished refill may have changed the key, so consumers
+ * can hold rows under both, which only another refill is sure to clear. */
+static inline enum reset stream_meta_needed_reset(const struct stream_meta *meta, enum reset asked)
+{
+    return meta->refill_abandoned && asked == RESET_RESYNC ? RESET_REFILL : asked;
+}
+
+/* Makes that reset pending, and forgets the last snapshot's time. Unless `awaited` is NULL, it is for the
+ * first snapshot that has those settings, so that one which comes before the restart does not use it up. */
 void stream_meta_reset(struct stream_meta *meta, enum reset reset, json_t *awaited);
 
 /* The reset that a snapshot with these settings takes. */
 enum reset stream_meta_reset_for(const struct stream_meta *meta, const struct pipeline *pipeline);
+
+/* Whether a snapshot with these settings deletes the keys of every scope, and not only of its own. It does
+ * when a reset changes the key or the --scope, since no later snapshot could name the old scopes. */
+bool stream_meta_sweeps(const struct stream_meta *meta, const struct pipeline *pipeline);
 
 /* {"reset","settings"} for a reset that awaits new settings, or null. */
 json_t *stream_meta_later_reset_to_json(const struct stream_meta *meta);

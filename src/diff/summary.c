@@ -59,6 +59,14 @@ static const struct field {
     FIELD("masks_missing", STRINGS, masks_missing),
     FIELD("adds_mask", FLAG, adds_mask),
     FIELD("withheld", FLAG, withheld),
+    FIELD("columns_digest", DIGEST, columns_digest),
+    FIELD("since", STRING, since),
+    FIELD("lacks_since", FLAG, lacks_since),
+    FIELD("forgets_spared", FLAG, forgets_spared),
+    FIELD("sweeps", FLAG, sweeps),
+    FIELD("scope_count", COUNT, scope_count),
+    FIELD("hold", COUNT, hold_id),
+    FIELD("takes_rest", FLAG, takes_rest),
 };
 
 void plan_summary_free(struct plan_summary *summary)
@@ -75,6 +83,8 @@ void plan_summary_free(struct plan_summary *summary)
     json_decref(summary->settings);
     json_decref(summary->source_note);
     json_decref(summary->columns_changed);
+    json_decref(summary->scopes);
+    json_decref(summary->released);
     *summary = (struct plan_summary){0};
 }
 
@@ -99,7 +109,8 @@ static json_t *write_field(enum field_kind kind, const void *member)
 
 json_t *plan_summary_to_json(const struct plan_summary *summary)
 {
-    json_t *json = json_pack("{s:O?,s:O*,s:s,s:i,s:o}", "settings", summary->settings, "source_note",
+    json_t *json = json_pack("{s:O?,s:O*,s:O*,s:O*,s:s,s:i,s:o}", "settings", summary->settings, "scopes",
+                             summary->scopes, "released", summary->released, "source_note",
                              summary->source_note, "reset", reset_names[summary->reset], "event_ops",
                              (int)summary->event_ops, "time", snapshot_time_to_json(summary->time));
     if (summary->columns_changed)
@@ -161,6 +172,8 @@ bool plan_summary_from_json(const json_t *json, struct plan_summary *out, struct
                                  .time = snapshot_time_from_json(json_object_get(json, "time")),
                                  .columns_changed = json_incref(json_object_get(json, "columns_changed")),
                                  .source_note = json_incref(json_object_get(json, "source_note")),
+                                 .scopes = json_incref(json_object_get(json, "scopes")),
+                                 .released = json_incref(json_object_get(json, "released")),
                                  .settings = json_is_object(settings) ? json_incref(settings) : NULL};
     for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)
         read_field(json, field, (char *)out + field->offset);

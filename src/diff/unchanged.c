@@ -25,7 +25,8 @@ static bool each_fingerprint(const struct stored_fingerprints *stored, fingerpri
 /* Whether a row that is known to be identical needs nothing but to be counted. */
 static bool identical_rows_only_count(const struct pipeline *pipeline)
 {
-    return pipeline->rules.key.count && !pipeline->rules.key_from_content && !pipeline->rules.watermark &&
+    return pipeline->rules.key.count && !pipeline->rules.scope.count && !pipeline->rules.window &&
+           !pipeline->rules.key_from_content && !pipeline->rules.watermark &&
            !rules_have_masks(&pipeline->rules) && !(pipeline->policy.emit & 1U << OP_IDENTICAL);
 }
 

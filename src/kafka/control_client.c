@@ -14,6 +14,7 @@
 #include "shard/inspect.h"
 #include "shard/partition_read.h"
 #include "shard/topic_names.h"
+#include "stream/scope_holds.h"
 
 enum { CLIENT_BYTES = 16 * MIB, LOOK_EVERY_MS = 200 };
 
@@ -29,9 +30,9 @@ struct control_client {
     struct status_list statuses;
     struct recipient {
         struct shard_address address;
-        struct buffer command; /* empty if it gets none */
-        uint64_t ticket;
-    } * recipients; /* one for each status */
+        struct strings commands;
+        uint64_t *tickets; /* one for each command */
+    } * recipients;        /* one for each status */
 };
 
 bool control_client_open(const struct control_options *options, struct control_client **out,
@@ -54,8 +55,10 @@ void control_client_close(struct control_client *client)
 {
     if (!client)
         return;
-    for (size_t i = 0; i < client->statuses.count; i++)
-        buffer_free(&client->recipients[i].command);
+    for (size_t i = 0; i < client->statuses.count; i++) {
+        strings_free(&client->recipients[i].commands);
+        free(client->recipients[i].tickets);
+    }
     free(client->recipients);
     status_list_free(&client->statuses);
     kafka_log_free(client->kafka_log);
@@ -124,10 +127,12 @@ static bool send_commands(const struct control_client *client, struct error *err
                             &producer, err);
     for (size_t i = 0; ok && i < client->statuses.count; i++) {
         const struct recipient *recipient = &client->recipients[i];
-        struct message message = {.topic = topic,
-                                  .key = bytes_of(recipient->address.stream),
-                                  .value = buffer_bytes(&recipient->command)};
-        ok = !recipient->command.size || producer_send(producer, &message, 0, 0, err);
+        for (size_t c = 0; ok && c < recipient->commands.count; c++) {
+            struct message message = {.topic = topic,
+                                      .key = bytes_of(recipient->address.stream),
+                                      .value = bytes_of(recipient->commands.items[c])};
+            ok = producer_send(producer, &message, 0, 0, err);
+        }
     }
     ok = ok && producer_flush(producer, err);
     producer_close(producer);
@@ -145,6 +150,16 @@ static bool has_worker(const struct control_client *client, const char *stream, 
     return ok;
 }
 
+/* That of the first command that was refused, or else of the last; NULL while the last has none. */
+static const struct command_outcome *find_outcome(const struct stream_status *status,
+                                                  const struct recipient *recipient)
+{
+    const struct command_outcome *outcome = NULL;
+    for (size_t i = 0; i < recipient->commands.count && !(outcome && outcome->refusal); i++)
+        outcome = command_outcomes_find(&status->commands, recipient->tickets[i]);
+    return outcome;
+}
+
 static bool await_outcome(struct control_client *client, size_t index, enum request request, int64_t end_ms,
                           struct error *err)
 {
@@ -152,8 +167,7 @@ static bool await_outcome(struct control_client *client, size_t index, enum requ
     const char *stream = client->recipients[index].address.stream, *what = request_names[request];
 
     while (read_status(client, index, err)) {
-        const struct command_outcome *outcome =
-            command_outcomes_find(&status->commands, client->recipients[index].ticket);
+        const struct command_outcome *outcome = find_outcome(status, &client->recipients[index]);
         if (outcome && outcome->refusal)
             return error_set(err, ERROR_INPUT, "stream %s: %s", stream, outcome->refusal);
         if (outcome) {
@@ -184,7 +198,7 @@ static bool command_shards(struct control_client *client, enum request request, 
     for (size_t i = 0; i < client->statuses.count; i++) {
         const char *stream = client->recipients[i].address.stream;
         bool waits = client->options.wait_ms > 0, served = false;
-        if (!client->recipients[i].command.size)
+        if (!client->recipients[i].commands.count)
             continue;
         if (waits && !has_worker(client, stream, &served, err))
             return false;
@@ -197,6 +211,35 @@ static bool command_shards(struct control_client *client, enum request request, 
     return true;
 }
 
+/* Takes over `command`. */
+static void add_command(struct recipient *recipient, uint64_t ticket, struct buffer *command)
+{
+    recipient->tickets = memory_resize(recipient->tickets, recipient->commands.count + 1, sizeof ticket);
+    recipient->tickets[recipient->commands.count] = ticket;
+    strings_add(&recipient->commands, buffer_bytes(command));
+    buffer_free(command);
+}
+
+/* Adds a command for each of the shard's holds that the approval is good for. *refusal is set if it has none.
+ */
+static bool approve_holds(const struct stream_status *status, const struct approval *approval,
+                          struct recipient *recipient, struct error *refusal, struct error *err)
+{
+    struct hold room = {0};
+    const struct hold *hold;
+    bool ok = true;
+
+    hold_check_approval(&room, approval->id, refusal);
+    for (size_t i = 0; ok && (hold = scope_holds_next(&status->meta, &status->hold, i, &room)); i++) {
+        struct buffer command = {0};
+        if (scope_holds_check_approval(&status->meta, hold, approval->id, refusal) &&
+            (ok = approval_confirm(approval, hold, err)))
+            add_command(recipient, command_record_approve(status, hold, &command), &command);
+    }
+    hold_clear(&room);
+    return ok;
+}
+
 bool control_client_approve(struct control_client *client, const struct approval *approval, struct error *err)
 {
     bool approves_any = false, holds_another = false;
@@ -204,10 +247,9 @@ bool control_client_approve(struct control_client *client, const struct approval
     for (size_t i = 0; i < client->statuses.count; i++) {
         const struct stream_status *status = &client->statuses.items[i];
         struct error refusal;
-        if (hold_check_approval(&status->hold, approval->id, &refusal)) {
-            if (!approval_confirm(approval, &status->hold, err))
-                return false;
-            client->recipients[i].ticket = command_record_approve(status, &client->recipients[i].command);
+        if (!approve_holds(status, approval, &client->recipients[i], &refusal, err))
+            return false;
+        if (client->recipients[i].commands.count) {
             approves_any = true;
         } else if (!holds_another) {
             *err = refusal;
@@ -222,8 +264,10 @@ bool control_client_approve(struct control_client *client, const struct approval
 
 bool control_client_reset(struct control_client *client, enum reset reset, json_t *awaited, struct error *err)
 {
-    for (size_t i = 0; i < client->statuses.count; i++)
-        client->recipients[i].ticket =
-            command_record_reset(&client->statuses.items[i], reset, awaited, &client->recipients[i].command);
+    for (size_t i = 0; i < client->statuses.count; i++) {
+        struct buffer command = {0};
+        add_command(&client->recipients[i],
+                    command_record_reset(&client->statuses.items[i], reset, awaited, &command), &command);
+    }
     return command_shards(client, REQUEST_RESET, err);
 }

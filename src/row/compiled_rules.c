@@ -6,9 +6,9 @@
 #include "row/time_format.h"
 #include "json/write.h"
 
-const char *const rule_options[] = {"flatten",    "rename",  "hop-fields", "type",      "where",
-                                    "duplicates", "mask",    "key",        "watermark", "select",
-                                    "drop",       "compare", "ignore",     "normalize"};
+const char *const rule_options[] = {"flatten", "rename",  "hop-fields", "type",     "where",     "duplicates",
+                                    "mask",    "key",     "scope",      "window",   "watermark", "select",
+                                    "drop",    "compare", "ignore",     "normalize"};
 
 static bool parse_type(struct bytes word, enum type_kind *out)
 {
@@ -74,9 +74,9 @@ static bool parse_rule(struct compiled_rules *compiled, const char *text, struct
         rule->new_name = name_parse(argument, &compiled->arena).whole;
     if (rule->rule_kind == RULE_FLATTEN)
         rule->new_name = flattened_prefix(&rule->name, &compiled->arena);
-    if (rule->rule_kind == RULE_KEY) {
+    if (rule->rule_kind == RULE_KEY || rule->rule_kind == RULE_SCOPE) {
         struct buffer label = {0};
-        buffer_add_char(&label, rule == &compiled->rules[compiled->start[RULE_KEY]] ? '{' : ',');
+        buffer_add_char(&label, rule == &compiled->rules[compiled->start[rule->rule_kind]] ? '{' : ',');
         json_write_text(&label, rule->name.whole);
         buffer_add_char(&label, ':');
         rule->label = arena_copy(&compiled->arena, buffer_bytes(&label));
@@ -85,7 +85,7 @@ static bool parse_rule(struct compiled_rules *compiled, const char *text, struct
     return true;
 }
 
-/* For a --key or --watermark, whose values the state holds. */
+/* For a --key, --window or --watermark, whose values the state holds. */
 static bool check_against_masks(const struct compiled_rules *compiled, const struct rule *rule,
                                 struct error *err)
 {
@@ -96,6 +96,8 @@ static bool check_against_masks(const struct compiled_rules *compiled, const str
         if (rule->rule_kind == RULE_WATERMARK)
             return error_set(err, ERROR_USAGE, "--mask names %s, whose highest value --watermark would store",
                              name);
+        if (rule->rule_kind == RULE_WINDOW)
+            return error_set(err, ERROR_USAGE, "--mask names %s, whose values --window would store", name);
         if (!name_contains(rule->name.whole, mask->name.whole))
             return error_set(err, ERROR_USAGE, "--mask names %s, which holds the key %s; mask its members",
                              name, rule->name.whole.data);
@@ -127,7 +129,8 @@ static bool check_rule(const struct compiled_rules *compiled, const struct rule 
     if (rule->rule_kind == RULE_FLATTEN && rule->name.is_repeated)
         return error_set(err, ERROR_USAGE, "--flatten takes an object, and %s is the items of an array",
                          name);
-    if ((rule->rule_kind == RULE_KEY || rule->rule_kind == RULE_WATERMARK) &&
+    if ((rule->rule_kind == RULE_KEY || rule->rule_kind == RULE_WINDOW ||
+         rule->rule_kind == RULE_WATERMARK) &&
         !check_against_masks(compiled, rule, err))
         return false;
     if (rule->rule_kind == RULE_DROP && compiled_rules_names(compiled, RULE_KEY, rule->name.whole))
@@ -137,7 +140,8 @@ static bool check_rule(const struct compiled_rules *compiled, const struct rule 
         error_set(err, ERROR_USAGE, "--compare names %s, which --select or --drop leaves out", name);
         return error_hint(err, "only published columns are compared; publish it, or do not name it");
     }
-    if (rule->rule_kind != RULE_KEY && rule->rule_kind != RULE_RENAME && rule->rule_kind != RULE_TYPE)
+    if (rule->rule_kind != RULE_KEY && rule->rule_kind != RULE_SCOPE && rule->rule_kind != RULE_RENAME &&
+        rule->rule_kind != RULE_TYPE)
         return true;
     for (const struct rule *other = &compiled->rules[compiled->start[rule->rule_kind]]; other < rule; other++)
         if (bytes_equal(other->name.whole, rule->name.whole))
@@ -178,18 +182,46 @@ static void add_spellings(struct compiled_rules *compiled, enum rule_kind rule_k
     }
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static struct strings sorted_list(const struct strings *list, struct arena *arena)
+{
+    struct strings sorted = {arena_alloc(arena, (list->count + 1) * sizeof(char *)), list->count};
+    for (size_t i = 0; i < list->count; i++)
+        sorted.items[i] = list->items[i];
+    qsort(sorted.items, sorted.count, sizeof *sorted.items, compare_names);
+    return sorted;
+}
+
 bool compiled_rules_compile(const struct rules *rules, const struct columns *known,
                             struct compiled_rules *out, struct error *err)
 {
     const struct strings watermark = {(char **)&rules->watermark, rules->watermark != NULL};
     const struct strings duplicates = {(char **)&rules->duplicates_by, rules->duplicates_by != NULL};
     const struct strings key = rules->key_from_content ? (struct strings){0} : rules->key;
-    const struct strings *lists[RULE_COUNT] = {
-        &rules->flatten,      &rules->rename,   &rules->hop.fields, &rules->types,
-        &out->filter.columns, &duplicates,      &rules->mask,       &key,
-        &watermark,           &rules->select,   &rules->drop,       &rules->compare,
-        &rules->ignore,       &rules->normalize};
+    const struct strings window = {(char **)&rules->window, rules->window != NULL};
+    struct strings scope;
+    const struct strings *lists[RULE_COUNT] = {&rules->flatten,
+                                               &rules->rename,
+                                               &rules->hop.fields,
+                                               &rules->types,
+                                               &out->filter.columns,
+                                               &duplicates,
+                                               &rules->mask,
+                                               &key,
+                                               &scope,
+                                               &window,
+                                               &watermark,
+                                               &rules->select,
+                                               &rules->drop,
+                                               &rules->compare,
+                                               &rules->ignore,
+                                               &rules->normalize};
     *out = (struct compiled_rules){.given = rules, .spellings = json_object()};
+    scope = sorted_list(&rules->scope, &out->arena);
     out->spellings_lock = arena_alloc(&out->arena, sizeof(pthread_mutex_t));
     pthread_mutex_init(out->spellings_lock, NULL);
     if (rules->where && !filter_compile(rules->where, &out->filter, err))

@@ -10,6 +10,8 @@
 #include "row/row.h"
 #include "row/rules.h"
 
+enum { LIMIT_SCOPE_BYTES = 1024 }; /* of a scope's name */
+
 /* In the order in which they act on a row. */
 enum rule_kind {
     RULE_FLATTEN,
@@ -20,6 +22,8 @@ enum rule_kind {
     RULE_DUPLICATES,
     RULE_MASK,
     RULE_KEY,
+    RULE_SCOPE, /* in order of their names */
+    RULE_WINDOW,
     RULE_WATERMARK,
     RULE_SELECT,
     RULE_DROP,
@@ -46,15 +50,16 @@ struct rule {
     enum type_kind type;          /* RULE_TYPE */
     const char *date_format;      /* RULE_TYPE: this column's own, or NULL */
     struct normalizer normalizer; /* RULE_NORMALIZE */
-    struct bytes label;           /* RULE_KEY: `{"name":` or `,"name":` */
+    struct bytes label;           /* RULE_KEY and RULE_SCOPE: `{"name":` or `,"name":` */
 };
 
 struct compiled_rules {
     const struct rules *given;
-    struct rule *rules;           /* in order of their kinds */
-    size_t start[RULE_COUNT + 1]; /* by kind: the index of its first rule */
-    struct filter_program filter; /* zeroed without --where */
-    bool as_input;                /* write rows under their input names, for `send` */
+    struct rule *rules;                 /* in order of their kinds */
+    size_t start[RULE_COUNT + 1];       /* by kind: the index of its first rule */
+    struct filter_program filter;       /* zeroed without --where */
+    bool as_input;                      /* write rows under their input names, for `send` */
+    const struct value *covered_values; /* by RULE_SCOPE rule, or NULL; see covers.h */
     pthread_mutex_t *spellings_lock;
     json_t *spellings; /* a name in lower case, to the spelling of the options or the last snapshot */
     struct arena arena;

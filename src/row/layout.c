@@ -40,7 +40,7 @@ static void mark_seen(const struct builder *builder, const struct rule *rule)
         builder->inference->rule_seen[rule - builder->compiled->rules] = true;
 }
 
-static int find_cell(const struct shape *shape, struct bytes name)
+int layout_find_cell(const struct shape *shape, struct bytes name)
 {
     for (size_t i = 0; i < shape->columns.count; i++) {
         struct bytes own = shape->columns.items[i].name;
@@ -78,8 +78,8 @@ static void name_slots(const struct builder *builder)
     }
     for (size_t i = compiled->start[RULE_RENAME]; i < compiled->start[RULE_RENAME + 1]; i++) {
         const struct rule *rule = &compiled->rules[i];
-        int exact = find_cell(shape, rule->name.whole);
-        int head = rule->name.depth > 1 ? find_cell(shape, rule->name.parts[0]) : NO_SLOT;
+        int exact = layout_find_cell(shape, rule->name.whole);
+        int head = rule->name.depth > 1 ? layout_find_cell(shape, rule->name.parts[0]) : NO_SLOT;
         if (exact != NO_SLOT) {
             mark_seen(builder, rule);
             layout->slots[exact].name = rule->new_name;
@@ -132,7 +132,7 @@ static struct step bind(const struct builder *builder, const struct rule *rule)
         rule_takes_any_case(rule->rule_kind) ? find_in_any_case : layout_find;
     struct step step = {rule, find(layout, rule->name.whole), NO_SLOT, NO_SLOT};
     if (step.exact == NO_SLOT && rule->rule_kind == RULE_HOP && builder->shape->caseless)
-        step.exact = find_cell(builder->shape, rule->name.whole);
+        step.exact = layout_find_cell(builder->shape, rule->name.whole);
     if (rule->name.depth > 1 && (step.exact == NO_SLOT || !layout->declared))
         step.head = find(layout, rule->name.parts[0]);
     if (step.exact != NO_SLOT || declares_member(layout, step.head, &rule->name))
@@ -150,8 +150,9 @@ static bool is_whole(const struct builder *builder, enum rule_kind rule_kind, in
 
 static bool only_reads(enum rule_kind rule_kind)
 {
-    return rule_kind == RULE_KEY || rule_kind == RULE_WATERMARK || rule_kind == RULE_HOP ||
-           rule_kind == RULE_WHERE || rule_kind == RULE_DUPLICATES;
+    return rule_kind == RULE_KEY || rule_kind == RULE_SCOPE || rule_kind == RULE_WINDOW ||
+           rule_kind == RULE_WATERMARK || rule_kind == RULE_HOP || rule_kind == RULE_WHERE ||
+           rule_kind == RULE_DUPLICATES;
 }
 
 static void add_rule(const struct builder *builder, struct step step)

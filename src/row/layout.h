@@ -74,3 +74,6 @@ struct layout *layout_new(const struct compiled_rules *compiled, const struct sh
 void layout_free(struct layout *layout, struct schema_inference *inference);
 
 int layout_find(const struct layout *layout, struct bytes name);
+
+/* The cell of an input column, by the shape's own rule for letter case; or NO_SLOT. */
+int layout_find_cell(const struct shape *shape, struct bytes name);

@@ -80,7 +80,7 @@ static bool check_column(const struct compiled_rules *compiled, const struct mas
         enum rule_kind kind = rule->rule_kind;
         if (!name_overlaps(rule->name.whole, column->name))
             continue;
-        if (kind == RULE_WHERE || kind == RULE_DUPLICATES || kind == RULE_WATERMARK) {
+        if (kind == RULE_WHERE || kind == RULE_DUPLICATES || kind == RULE_WATERMARK || kind == RULE_WINDOW) {
             error_set(err, ERROR_USAGE, "--%s reads %s, which send has masked", rule_options[kind],
                       column->name.data);
             return error_hint(err, kind == RULE_WHERE

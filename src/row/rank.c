@@ -4,9 +4,6 @@
 #include "json/number.h"
 #include "json/write.h"
 
-/* The first byte of a rank. "infinity" is text, which is above every time. */
-enum rank_class { RANK_MINUS_INFINITY, RANK_NUMBER, RANK_TIME, RANK_TEXT };
-
 void rank_write(const struct value *value, const struct convert_options *options, struct arena *arena,
                 struct buffer *out)
 {

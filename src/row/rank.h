@@ -5,6 +5,9 @@
 #include "base/buffer.h"
 #include "row/convert.h"
 
+/* The first byte of a rank, which states record. "infinity" is text, which is above every time. */
+enum rank_class { RANK_MINUS_INFINITY, RANK_NUMBER, RANK_TIME, RANK_TEXT };
+
 /* Appends a copy of the value, in the form that rank_compare() takes. Null appends nothing. */
 void rank_write(const struct value *value, const struct convert_options *options, struct arena *arena,
                 struct buffer *out);

@@ -5,12 +5,14 @@
 #include "base/hints.h"
 #include "base/memory.h"
 #include "row/content_key.h"
+#include "row/covers.h"
 #include "row/delta.h"
 #include "row/editor.h"
 #include "row/flatten.h"
 #include "row/rank.h"
 #include "row/row_hash.h"
 #include "row/watermark.h"
+#include "row/window.h"
 #include "json/write.h"
 
 enum { LAYOUTS_KEPT = 32, LAYOUT_SLOTS_KEPT = 32768 };
@@ -20,7 +22,9 @@ struct row_encoder {
     struct row_hasher *hasher;
     struct flattener *flattener; /* or NULL */
     struct filter *filter;       /* opened for the first row */
-    bool filters_or_masks;
+    struct filler *filler;       /* or NULL */
+    struct buffer scope, window;
+    bool filters_or_masks, has_parts;
     struct layout *layouts[LAYOUTS_KEPT]; /* the most recently used first */
 
     /* The last row, at each stage. */
@@ -38,6 +42,9 @@ struct row_encoder *row_encoder_new(const struct compiled_rules *compiled, struc
     self->filters_or_masks = compiled->given->where || rules_have_masks(compiled->given);
     if (compiled_rules_count(compiled, RULE_FLATTEN))
         self->flattener = flattener_new(compiled, inference);
+    if (compiled->covered_values)
+        self->filler = filler_new(compiled);
+    self->has_parts = compiled->given->scope.count || compiled->given->window;
     return self;
 }
 
@@ -49,6 +56,9 @@ void row_encoder_free(struct row_encoder *self)
         layout_free(self->layouts[i], self->editor.inference);
     row_hasher_free(self->hasher);
     flattener_free(self->flattener);
+    filler_free(self->filler);
+    buffer_free(&self->scope);
+    buffer_free(&self->window);
     filter_close(self->filter);
     editor_free(&self->editor);
     free(self);
@@ -78,7 +88,50 @@ static struct layout *use_layout(struct row_encoder *self, const struct shape *s
 
 void row_encoder_meet(struct row_encoder *self, const struct shape *shape, uint64_t address)
 {
-    use_layout(self, self->flattener ? flattener_shape(self->flattener, shape) : shape, address);
+    if (self->flattener)
+        shape = flattener_shape(self->flattener, shape);
+    use_layout(self, self->filler ? filler_shape(self->filler, shape) : shape, address);
+}
+
+/* Values are written as text, so that the 7 of a JSON row, of a CSV row and of --covers name one scope. */
+static bool write_scope(struct row_encoder *self, const struct layout *layout, struct encoded_row *out,
+                        struct error *err)
+{
+    const struct steps *steps = &layout->steps[RULE_SCOPE];
+    struct buffer *spelt = &self->editor.scratch;
+    if (!steps->count)
+        return true;
+    self->scope.size = 0;
+    for (const struct step *step = steps->items; step < steps->items + steps->count; step++) {
+        struct value part =
+            editor_key_part(&self->editor, step, editor_pick(&self->editor, step, self->read));
+        if (part.kind != VALUE_NULL && part.kind != VALUE_TEXT) {
+            spelt->size = 0;
+            json_write(spelt, &part);
+            part = value_of(VALUE_TEXT, buffer_bytes(spelt));
+        }
+        json_write_prefixed(&self->scope, step->rule->label, &part);
+    }
+    buffer_add_char(&self->scope, '}');
+    if (self->scope.size > LIMIT_SCOPE_BYTES)
+        return error_set(err, ERROR_INPUT, "the scope takes %zu bytes, past the limit of 1 KiB",
+                         self->scope.size);
+    out->scope = buffer_bytes(&self->scope);
+    return true;
+}
+
+static bool write_window(struct row_encoder *self, const struct layout *layout, struct encoded_row *out,
+                         struct error *err)
+{
+    const struct step *step = layout->steps[RULE_WINDOW].items;
+    if (!layout->steps[RULE_WINDOW].count)
+        return true;
+    self->window.size = 0;
+    if (!window_write(self->editor.compiled->given->window, editor_pick(&self->editor, step, self->read),
+                      &layout->convert, &self->editor.arena, &self->window, err))
+        return error_wrap(err, "column %s", step->rule->name.whole.data);
+    out->window = buffer_bytes(&self->window);
+    return true;
 }
 
 void row_encoder_count(struct row_encoder *self, const struct shape *shape, uint64_t address, uint64_t rows)
@@ -92,7 +145,7 @@ INLINE bool write_key(struct row_encoder *self, const struct layout *layout, str
 {
     const struct steps *steps = &layout->steps[RULE_KEY];
     if (!steps->count)
-        return true;
+        return write_scope(self, layout, out, err);
     size_t start = text->size;
     out->lacks_key = true;
     for (const struct step *step = steps->items; step < steps->items + steps->count; step++) {
@@ -111,6 +164,8 @@ INLINE bool write_key(struct row_encoder *self, const struct layout *layout, str
         return error_set(err, ERROR_INPUT, "the row has no key: %.*s", BYTES_ARGS(key));
     if (key.size > LIMIT_KEY_BYTES)
         return error_set(err, ERROR_INPUT, "the key takes %zu bytes, past the limit of 8 KiB", key.size);
+    if (RARELY(self->has_parts) && !write_scope(self, layout, out, err))
+        return false;
     out->key = key;
     return true;
 }
@@ -160,6 +215,7 @@ static struct layout *start_row(struct row_encoder *self, const struct row *row,
 static void forget_row(struct row_encoder *self, struct encoded_row *out)
 {
     out->key = (struct bytes){0};
+    out->scope.size = out->window.size = 0;
     out->lacks_key = out->is_filtered_out = out->rejects_snapshot = false;
     self->read = NULL;
     if (self->editor.arena.used)
@@ -218,8 +274,13 @@ OUT_OF_LINE static bool edit_row(struct row_encoder *self, const struct layout *
     if (rules->where && !typed.filter_is_bad)
         ok = apply_filter(self, layout, out, ok ? err : &later) && ok;
     /* A value that does not read as its type is no fault in a row that is not wanted. */
-    if (out->is_filtered_out)
+    if (out->is_filtered_out) {
+        if (rules->scope.count && !typed.key_is_bad) {
+            self->read = editor_mask(editor, layout, self->typed);
+            write_scope(self, layout, out, &later);
+        }
         return true;
+    }
     if (!layout->edits_values) {
         self->read = self->typed;
         return ok;
@@ -242,6 +303,8 @@ bool row_encoder_encode(struct row_encoder *self, const struct row *row, uint64_
     if (RARELY(self->flattener) &&
         !flattener_apply(self->flattener, &row, editor_parser(editor), &editor->arena, err))
         return false;
+    if (RARELY(self->filler))
+        row = filler_apply(self->filler, row, row->shape->columns.count);
     struct layout *layout = start_row(self, row, address);
     self->typed = self->read = self->published = self->compared = row->cells;
     if (RARELY(layout->edits_values || layout->refusal || self->filters_or_masks)) {
@@ -250,7 +313,8 @@ bool row_encoder_encode(struct row_encoder *self, const struct row *row, uint64_
         if (out->is_filtered_out)
             return true;
     }
-    if (!write_key(self, layout, text, out, err))
+    if (!write_key(self, layout, text, out, err) ||
+        (RARELY(self->has_parts) && !write_window(self, layout, out, err)))
         return false;
     if (RARELY(layout->steps[RULE_DUPLICATES].count))
         editor_pick(editor, layout->steps[RULE_DUPLICATES].items, self->typed); /* notes that it exists */
@@ -288,6 +352,8 @@ void row_encoder_bad_row(struct row_encoder *self, const struct row *row, uint64
         return;
     if (self->flattener)
         row = flattener_trusted_cells(self->flattener, row);
+    if (self->filler)
+        row = filler_apply(self->filler, row, MIN_OF(row->trusted, row->shape->columns.count));
     const struct layout *layout = start_row(self, row, address);
     const struct steps *key = &layout->steps[RULE_KEY];
     size_t trusted = MIN_OF(row->trusted, layout->cell_count);
@@ -305,6 +371,22 @@ void row_encoder_bad_row(struct row_encoder *self, const struct row *row, uint64
     }
     self->read = NULL;
     out->lacks_key = false;
+}
+
+bool row_encoder_covered_scope(struct row_encoder *self, struct bytes *name, struct error *err)
+{
+    const struct shape no_columns = {.id = shape_new_id()};
+    const struct row *row = filler_apply(self->filler, &(struct row){.shape = &no_columns}, 0);
+    const struct layout *layout = start_row(self, row, 0);
+    struct encoded_row encoded = {0};
+    struct typed_row typed;
+
+    if (!editor_read(&self->editor, layout, row->cells, layout->cell_count, &typed, err))
+        return false;
+    self->read = typed.slots;
+    bool ok = write_scope(self, layout, &encoded, err);
+    *name = encoded.scope;
+    return ok;
 }
 
 static void write_slot(const struct slot *slot, const struct value *value, bool is_optional,

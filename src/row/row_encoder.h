@@ -10,9 +10,14 @@ struct encoded_row {
     struct bytes key;      /* no bytes with --no-key, or if a bad row's cannot be read */
     struct bytes encoded;  /* what the row's hash is taken over */
     bool lacks_key;        /* every part of it is null */
-    bool is_filtered_out;  /* --where leaves it out, and nothing else is filled in */
+    bool is_filtered_out;  /* --where leaves it out, and only `scope` is filled in */
     bool rejects_snapshot; /* the failure is not this row's alone, so --bad-rows skip does not apply */
     struct value watermark;
+
+    /* With --scope: its columns, with their values as text, as a JSON object. A row has it if it has a key,
+     * and mostly if it is filtered out. */
+    struct bytes scope;
+    struct bytes window; /* see window.h; no bytes for null */
 };
 
 /* For one thread. */
@@ -37,6 +42,10 @@ bool row_encoder_encode(struct row_encoder *self, const struct row *row, uint64_
 /* Reads only the key of a row that its decoder found bad. */
 void row_encoder_bad_row(struct row_encoder *self, const struct row *row, uint64_t address,
                          struct buffer *text, struct encoded_row *out);
+
+/* The name of the scope that the rules cover, as a row of it would have it. ERROR_INPUT if a value does not
+ * read as its --type. */
+bool row_encoder_covered_scope(struct row_encoder *self, struct bytes *name, struct error *err);
 
 /* These append something of the last good row, while its decoder still has it. */
 void row_encoder_write_row(struct row_encoder *self, struct buffer *out);

@@ -22,7 +22,7 @@ bool rules_read_timestamps(const struct rules *rules)
     for (size_t i = 0; i < rules->types.count; i++)
         if (is_timestamp_rule(rules->types.items[i]))
             return true;
-    return rules->watermark;
+    return rules->watermark || rules->window;
 }
 
 static void warn_of_masks(const struct compiled_rules *compiled)
@@ -68,6 +68,24 @@ bool rules_check(const struct rules *rules, struct error *err)
     return ok;
 }
 
+bool rules_check_parts(const struct rules *rules, struct error *err)
+{
+    if (rules->window && !rules->key.count)
+        return error_set(err, ERROR_USAGE, "--window needs --key, since it decides which keys are deleted");
+    for (size_t i = 0; i < rules->scope.count; i++) {
+        bool is_key = false;
+        for (size_t k = 0; k < rules->key.count; k++)
+            is_key |= strcmp(rules->scope.items[i], rules->key.items[k]) == 0;
+        if (is_key && !rules->key_from_content)
+            continue;
+        error_put(err, ERROR_USAGE, "--scope names %s, which is not a column of --key",
+                  rules->scope.items[i]);
+        return error_hint(err,
+                          "add it to --key, in the same spelling, so that no key can move to another scope");
+    }
+    return true;
+}
+
 static int compare_strings(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);
@@ -97,6 +115,9 @@ json_t *rules_to_json(const struct rules *rules)
         json_object_set_new(settings, KEY_FROM, json_string("content"));
     if (rules->watermark)
         json_object_set_new(settings, "watermark", json_doc_string(rules->watermark));
+    add_set(settings, "scope", &rules->scope);
+    if (rules->window)
+        json_object_set_new(settings, "window", json_doc_string(rules->window));
     add_set(settings, "rename", &rules->rename);
     add_list(settings, "flatten", &rules->flatten);
     if (rules->where)
@@ -122,6 +143,16 @@ json_t *rules_to_json(const struct rules *rules)
 const char *rules_source_table(const json_t *settings)
 {
     return json_doc_get_string(settings, SOURCE_TABLE);
+}
+
+bool rules_are_scoped(const json_t *settings)
+{
+    return json_object_get(settings, "scope") != NULL;
+}
+
+bool rules_allow_parts(const json_t *settings)
+{
+    return rules_are_scoped(settings) || json_object_get(settings, "window");
 }
 
 void rules_key_names(const json_t *settings, struct strings *out)
@@ -165,6 +196,7 @@ static json_t *key_settings(const json_t *settings)
             }
         }
     }
+    json_array_append(found, json_object_get(settings, "scope"));
     return found;
 }
 

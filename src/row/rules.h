@@ -19,6 +19,8 @@ struct rules {
     struct strings key;    /* empty for --no-key */
     bool key_from_content; /* the key is then content_key.h's, and names no columns of the input */
     const char *watermark; /* or NULL */
+    struct strings scope;  /* the key columns that divide the table */
+    const char *window;    /* or NULL */
     struct strings rename; /* OLD=NEW */
     struct strings flatten;
     const char *where;         /* an SQL expression, or NULL */
@@ -47,11 +49,14 @@ static inline bool rules_have_masks(const struct rules *rules)
 /* Whether some item of a --mask list is COL=hash. */
 bool rules_hash_masks(const struct strings *masks);
 
-/* Whether --type or --watermark reads some column as a timestamp. */
+/* Whether --type, --watermark or --window reads some column as a timestamp. */
 bool rules_read_timestamps(const struct rules *rules);
 
 /* Finds what is wrong whatever the input: ERROR_USAGE. */
 bool rules_check(const struct rules *rules, struct error *err);
+
+/* ERROR_USAGE unless the key has the columns of --scope, and there is a key for --window. */
+bool rules_check_parts(const struct rules *rules, struct error *err);
 
 /* The settings that decide keys and hashes, by option name, as the state records them.
  * How a file spells its values, as with --date-format or --null, is not among them. */
@@ -63,7 +68,11 @@ void rules_key_names(const json_t *settings, struct strings *out);
 /* The table that such settings were for, or NULL. */
 const char *rules_source_table(const json_t *settings);
 
-/* Whether two such settings give a row the same key. */
+/* Whether such settings have a --scope; and a --scope or a --window. */
+bool rules_are_scoped(const json_t *settings);
+bool rules_allow_parts(const json_t *settings);
+
+/* Whether two such settings give a row the same key, in the same scope. */
 bool rules_same_key(const json_t *a, const json_t *b);
 
 /* Appends the first difference, as options: "--key id, but this run has --key code". False if there is none.

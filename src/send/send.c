@@ -10,7 +10,7 @@
 #include "kafka/producer.h"
 #include "row/mask_header.h"
 
-enum { ATTEMPT_BYTES = 6, MOST_HEADERS = 9 };
+enum { ATTEMPT_BYTES = 6, MOST_HEADERS = 12 };
 
 enum {
     PACK_BYTES = 64 * 1024, /* larger ones are no faster, and make the reader's batches uneven */
@@ -31,6 +31,7 @@ struct partition_queue {
 
 struct sender {
     const struct send_options *options;
+    const struct pipeline *pipeline;
     struct buffer attempt;
     struct buffer time_text;
     struct buffer masked; /* the value of MARK_MASKED, or empty */
@@ -46,8 +47,8 @@ struct sender {
     bool caseless;
 };
 
-/* The headers of a row, which a marker has too. The last is the time, which only a partition's first row
- * needs. */
+/* The headers of a row, which a marker has too. The time and the scope come last, and only a partition's
+ * first row needs them. */
 static struct message start_message(const struct sender *sender, bool caseless,
                                     struct message_header headers[MOST_HEADERS])
 {
@@ -61,6 +62,8 @@ static struct message start_message(const struct sender *sender, bool caseless,
     headers[count++] =
         (struct message_header){sender->options->time.source == TIME_AS_OF ? MARK_AS_OF : MARK_READ_AT,
                                 buffer_bytes(&sender->time_text)};
+    if (sender->pipeline->covers)
+        headers[count++] = (struct message_header){MARK_COVERS, bytes_of(sender->pipeline->covers)};
     return (struct message){.topic = sender->options->topic, .headers = headers, .header_count = count};
 }
 
@@ -160,7 +163,8 @@ static bool take_rows(void *context, struct bytes rows, bool caseless, struct er
              queue->first = queue->first->next) {
             message.key = queue->first->key.size ? queue->first->key : (struct bytes){0};
             message.value = queue->first->value;
-            message.header_count = queue->rows ? header_count - 1 : header_count;
+            message.header_count =
+                queue->rows ? header_count - 1 - (sender->pipeline->covers != NULL) : header_count;
             if (!producer_send(sender->producer, &message, partition, 0, err))
                 return false;
             queue->rows++;
@@ -182,6 +186,11 @@ static bool send_markers(struct sender *sender, const struct columns *columns, s
     if (sender->options->overrides_older)
         headers[marker.header_count++] = (struct message_header){
             MARK_OLDER, bytes_of(sender->options->time.apply_older ? "apply" : "skip")};
+    if (sender->options->time.is_date)
+        headers[marker.header_count++] = (struct message_header){MARK_AS_OF_DATE, BYTES("1")};
+    if (sender->pipeline->since)
+        headers[marker.header_count++] =
+            (struct message_header){MARK_SINCE, bytes_of(sender->pipeline->since)};
     json_doc_write(&described, columns_to_json(columns));
     headers[marker.header_count++] = (struct message_header){MARK_COLUMNS, buffer_bytes(&described)};
 
@@ -261,7 +270,7 @@ static bool send_rows_and_markers(struct sender *sender, const struct pipeline *
 bool send_snapshot(struct cluster *cluster, const struct send_options *options,
                    const struct pipeline *pipeline, struct source *source, uint64_t *rows, struct error *err)
 {
-    struct sender sender = {.options = options};
+    struct sender sender = {.options = options, .pipeline = pipeline};
     char random[ATTEMPT_BYTES];
 
     text_add_int64(&sender.time_text, options->time.ms);

@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "base/memory.h"
+#include "stream/scope_holds.h"
 
 #define UNPACKED_LIMIT_BYTES (64 * MIB)
 
@@ -42,6 +43,24 @@ void checkpoint_free(struct checkpoint *checkpoint)
     *checkpoint = (struct checkpoint){0};
 }
 
+bool checkpoint_select_hold(struct checkpoint *checkpoint, size_t index)
+{
+    const struct held_scopes *scopes = &checkpoint->hold.scopes;
+    if (hold_is_set(&checkpoint->hold) && !scopes->id)
+        return !index;
+    if (!scope_holds_load(&checkpoint->meta, index, &checkpoint->hold))
+        return false;
+    json_decref(checkpoint->held.location);
+    checkpoint->held = (struct snapshot_ref){json_incref(scopes->location), scopes->digest, scopes->ts_ms};
+    return true;
+}
+
+void checkpoint_deselect_hold(struct checkpoint *checkpoint)
+{
+    if (checkpoint->hold.scopes.id)
+        hold_clear(&checkpoint->hold);
+}
+
 static json_t *brief_report_to_json(const struct report *report)
 {
     json_t *json = report_to_json(report);
@@ -67,7 +86,7 @@ static json_t *ref_to_json(const struct snapshot_ref *ref)
 static json_t *held_to_json(const struct checkpoint *checkpoint)
 {
     const struct hold *hold = &checkpoint->hold;
-    if (!hold_is_set(hold))
+    if (!hold_is_set(hold) || hold->scopes.id)
         return json_null();
     json_t *json = ref_to_json(&checkpoint->held);
     json_object_set_new(json, "absent_digest", json_doc_hex64(hold->report.absent_digest));
@@ -92,7 +111,8 @@ static json_t *progress_to_json(const struct progress *progress)
     struct buffer key = {0};
     text_add_hex(&key, buffer_bytes(&progress->key));
     json_object_set_new(json, "cursor",
-                        json_pack("{si so ss}", "phase", (int)progress->phase, "digest",
+                        json_pack("{si so* so ss}", "phase", (int)progress->phase, "scope",
+                                  progress->scope ? json_doc_hex64(progress->scope) : NULL, "digest",
                                   json_doc_hex64(progress->key_digest), "key", buffer_string(&key)));
     buffer_free(&key);
     for (enum op op = 0; op < OP_COUNT; op++)
@@ -100,10 +120,17 @@ static json_t *progress_to_json(const struct progress *progress)
     return json;
 }
 
+static int version_of(const struct checkpoint *checkpoint)
+{
+    bool has_parts = checkpoint->meta.scopes.is_used ||
+                     (checkpoint->progress && rules_allow_parts(checkpoint->progress->summary.settings));
+    return has_parts ? CHECKPOINT_VERSION : 1;
+}
+
 static json_t *checkpoint_to_json(const struct checkpoint *checkpoint)
 {
     json_t *json =
-        json_pack("{si so so sI sO? so sI}", "version", CHECKPOINT_VERSION, "ledger",
+        json_pack("{si so so sI sO? so sI}", "version", version_of(checkpoint), "ledger",
                   stream_meta_to_json(&checkpoint->meta), "topic", json_doc_string(checkpoint->topic),
                   "shards", (json_int_t)checkpoint->shards, "input", checkpoint->input, "end_offsets",
                   end_offsets_to_json(&checkpoint->end_offsets), "commands_offset",
@@ -208,10 +235,11 @@ static void read_progress(struct required *required, const json_t *json, struct 
     if (!cursor)
         return;
     uint64_t phase = required_count(required, cursor, "phase");
-    if (phase < PHASE_COUNT)
+    if (phase <= PHASE_UPSERTS)
         out->phase = (enum phase)phase;
     else
         required_note(required, "phase");
+    out->scope = json_doc_get_hex64(cursor, "scope");
     out->key_digest = required_hex64(required, cursor, "digest");
     if (!text_from_hex(&out->key, bytes_of(required_string(required, cursor, "key"))))
         required_note(required, "key");

@@ -5,8 +5,9 @@
 
 #include "stream/status.h"
 
-/* Of the checkpoint, and of the key records beside it. */
-enum { CHECKPOINT_VERSION = 1 };
+/* Of the checkpoint, and of the key records beside it. A stream stays at 1 until it has a --scope or a
+ * --window. */
+enum { CHECKPOINT_VERSION = 2 };
 
 /* No key record has it, for their keys are JSON objects. */
 #define CHECKPOINT_KEY "checkpoint"
@@ -33,7 +34,7 @@ struct progress {
     /* The last item that is committed. */
     bool has_cursor;
     enum phase phase;
-    uint64_t key_digest;
+    uint64_t scope, key_digest;
     struct buffer key;
 };
 
@@ -73,6 +74,11 @@ struct checkpoint {
 };
 
 void checkpoint_free(struct checkpoint *checkpoint);
+
+/* Makes the hold with this index `hold` and `held`: that of the whole stream, or one of those of its scopes.
+ * False if there is none. A scopes' hold stays there only until checkpoint_deselect_hold(). */
+bool checkpoint_select_hold(struct checkpoint *checkpoint, size_t index);
+void checkpoint_deselect_hold(struct checkpoint *checkpoint);
 
 /* Appends a record's value: JSON, in a zstd frame if it would otherwise pass `limit_bytes`. */
 void checkpoint_encode(const struct checkpoint *checkpoint, size_t limit_bytes, struct buffer *out);

@@ -25,6 +25,14 @@ static struct bytes *slot_for(const char *name, struct record_info *info)
         return &info->as_of;
     if (strcmp(name, MARK_READ_AT) == 0)
         return &info->read_at;
+    if (strcmp(name, MARK_AS_OF_DATE) == 0) {
+        info->observation.time.is_date = true;
+        return NULL;
+    }
+    if (strcmp(name, MARK_COVERS) == 0)
+        return &info->observation.covers;
+    if (strcmp(name, MARK_SINCE) == 0)
+        return &info->observation.since;
     if (info->record.value.size)
         return NULL;
     if (strcmp(name, MARK_ROWS) == 0)

@@ -17,11 +17,11 @@ static uint64_t write_command(const struct stream_status *status, const char *na
     return ticket;
 }
 
-uint64_t command_record_approve(const struct stream_status *status, struct buffer *out)
+uint64_t command_record_approve(const struct stream_status *status, const struct hold *hold,
+                                struct buffer *out)
 {
-    return write_command(
-        status, "approve",
-        json_pack("{so}", "absent_digest", json_doc_hex64(status->hold.report.absent_digest)), out);
+    return write_command(status, "approve",
+                         json_pack("{so}", "absent_digest", json_doc_hex64(hold->report.absent_digest)), out);
 }
 
 uint64_t command_record_reset(const struct stream_status *status, enum reset reset, json_t *settings,

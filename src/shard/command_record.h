@@ -17,7 +17,8 @@ struct shard_command {
 };
 
 /* Each appends a record's value and returns its ticket. */
-uint64_t command_record_approve(const struct stream_status *status, struct buffer *out);
+uint64_t command_record_approve(const struct stream_status *status, const struct hold *hold,
+                                struct buffer *out);
 uint64_t command_record_reset(const struct stream_status *status, enum reset reset, json_t *settings,
                               struct buffer *out);
 

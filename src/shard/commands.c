@@ -52,10 +52,23 @@ static bool keep_own_command(void *context, const struct topic_item *record, str
     return true;
 }
 
-static bool check_approval(const struct publisher *publisher, const struct shard_command *command,
+/* Selects the hold of scopes that an approval is for. It must have begun before the command was given. */
+static bool select_scope_hold(struct checkpoint *checkpoint, const struct shard_command *command,
+                              struct error *err)
+{
+    for (size_t i = 0; checkpoint_select_hold(checkpoint, i); i++)
+        if (checkpoint->hold.report.absent_digest == command->absent_digest &&
+            checkpoint->hold.scopes.since_seq <= command->seq)
+            return true;
+    return error_set(err, ERROR_INPUT, "no snapshot is held for those keys and columns any more");
+}
+
+static bool check_approval(struct publisher *publisher, const struct shard_command *command,
                            struct error *err)
 {
-    const struct checkpoint *checkpoint = &publisher->epoch.checkpoint;
+    struct checkpoint *checkpoint = &publisher->epoch.checkpoint;
+    if (checkpoint->meta.scopes.holds && !select_scope_hold(checkpoint, command, err))
+        return false;
     if (!hold_is_set(&checkpoint->hold))
         return error_set(err, ERROR_INPUT, "no snapshot is held any more");
     if (command->absent_digest != checkpoint->hold.report.absent_digest)
@@ -66,17 +79,16 @@ static bool check_approval(const struct publisher *publisher, const struct shard
 }
 
 /* Rows can be sent again at any time, so a busy stream need not stand still for that. A baseline may follow
- * the snapshot that was given up for it. */
+ * the snapshot that was given up for it. A held scope waits while others are published. */
 static bool may_come_late(const struct epoch *epoch, const struct shard_command *command)
 {
     uint64_t seq = epoch->checkpoint.meta.seq;
     if (command->reset == RESET_BASELINE)
         return command->seq + 1 == seq && seq == epoch->abandoned_seq;
-    return command->kind == SHARD_COMMAND_RESET;
+    return command->kind == SHARD_COMMAND_RESET || epoch->checkpoint.meta.scopes.holds;
 }
 
-static bool check_command(const struct publisher *publisher, const struct shard_command *command,
-                          struct error *err)
+static bool check_command(struct publisher *publisher, const struct shard_command *command, struct error *err)
 {
     uint64_t seq = publisher->epoch.checkpoint.meta.seq;
 
@@ -98,7 +110,8 @@ static void reset(struct publisher *publisher, const struct shard_command *comma
     json_t *awaited =
         checkpoint->lost_output ? NULL : stream_meta_new_settings(&checkpoint->meta, command->settings);
 
-    log_info("%s: reset --%s waits for the next snapshot%s", command->stream, reset_names[command->reset],
+    log_info("%s: reset --%s waits for the next snapshot%s", command->stream,
+             reset_names[stream_meta_needed_reset(&checkpoint->meta, command->reset)],
              awaited ? " with the new settings" : "");
     stream_reset(&checkpoint->meta, &checkpoint->hold, command->reset, awaited);
     json_decref(awaited);
@@ -120,6 +133,7 @@ static bool carry_out(struct publisher *publisher, const struct shard_command *c
     } else if (!approve(context, command->ticket, err)) {
         return false;
     }
+    checkpoint_deselect_hold(&publisher->epoch.checkpoint);
     return !publisher->epoch.dirty || publisher_commit(publisher, err);
 }
 

@@ -14,8 +14,8 @@ struct topic_snapshot {
     struct stream_snapshot base; /* first, to be cast */
     struct publisher *publisher;
     struct input_reader *reader;
-    struct snapshot *records; /* the boundary's until it is decided, or our own if it is read again */
-    char *id;                 /* outlives `records` */
+    struct snapshot *records;  /* the boundary's until it is decided, or our own if it is read again */
+    char *id, *covers, *since; /* outlive `records` */
 
     bool is_reread; /* from a checkpoint, so its rows must read as they did */
     uint64_t digest;
@@ -32,6 +32,13 @@ static bool collect(struct stream_snapshot *base, struct collector **out, struct
     const struct snapshot *records = snapshot->records;
     struct collected collected;
 
+    const struct shard_options *options = snapshot->publisher->options;
+    if (options->boundary.by_partition && options->boundary.scoped && !records->covers) {
+        error_put(err, ERROR_INPUT, "it does not declare its scope, which --shards partition needs");
+        return error_hint(
+            err,
+            "a shard that gets no row of a scope could not tell that it is empty; send it with --covers");
+    }
     bool ok = input_reader_collect(snapshot->reader, snapshot->records, &collected, err);
     *out = collected.collector;
     base->is_gone = collected.gone;
@@ -81,6 +88,7 @@ static void pass_over(struct publisher *publisher, struct input_reader *reader,
     struct stream_snapshot snapshot = {.id = result->snapshot->id,
                                        .started_ms = publisher->log->wall_ms(publisher->log),
                                        .rows = result->snapshot->rows,
+                                       .covers = result->snapshot->covers,
                                        .order_ms = result->snapshot->first_ms};
 
     /* This backend only queues the report, which cannot fail. */
@@ -120,18 +128,24 @@ static struct topic_snapshot topic_snapshot_of(struct publisher *publisher, stru
                                                struct snapshot *records)
 {
     static const struct snapshot_input input = {collect, check_start, decided};
-    char *id = memory_string(records->id);
+    char *id = memory_string(records->id), *covers = memory_string(records->covers),
+         *since = memory_string(records->since);
     return (struct topic_snapshot){
         .base = {.id = id,
                  .time = checkpoint_snapshot_time(records->time, records->first_ms, records->first_ms),
                  .started_ms = publisher->log->wall_ms(publisher->log),
                  .rows = records->rows,
+                 .covers = covers,
+                 .since = since,
+                 .began_ms = records->first_ms,
                  .input = &input,
                  .order_ms = records->first_ms},
         .publisher = publisher,
         .reader = reader,
         .records = records,
-        .id = id};
+        .id = id,
+        .covers = covers,
+        .since = since};
 }
 
 static struct topic_snapshot snapshot_of_ref(struct publisher *publisher, struct input_reader *reader,
@@ -154,6 +168,8 @@ static void topic_snapshot_free(struct topic_snapshot *snapshot)
     if (snapshot->is_reread)
         snapshot_free(snapshot->records);
     free(snapshot->id);
+    free(snapshot->covers);
+    free(snapshot->since);
 }
 
 static bool decide_complete(struct publisher *publisher, struct input_reader *reader,
@@ -218,9 +234,13 @@ bool decide_approve(struct publisher *publisher, struct input_reader *reader, ui
 
 bool decide_show_held(struct publisher *publisher, struct input_reader *reader, struct error *err)
 {
-    struct topic_snapshot snapshot = snapshot_of_ref(publisher, reader, &publisher->epoch.checkpoint.held);
-    bool ok = log_backend_show_held(publisher, &snapshot.base, err);
-    topic_snapshot_free(&snapshot);
+    struct checkpoint *checkpoint = &publisher->epoch.checkpoint;
+    bool ok = true;
+    for (size_t i = 0; ok && checkpoint_select_hold(checkpoint, i); i++) {
+        struct topic_snapshot snapshot = snapshot_of_ref(publisher, reader, &checkpoint->held);
+        ok = log_backend_show_held(publisher, &snapshot.base, err);
+        topic_snapshot_free(&snapshot);
+    }
     return ok;
 }
 

@@ -83,6 +83,10 @@ static bool make_live(struct input_reader *reader, struct snapshot_buffer *buffe
         collector_tap(reader->collector,
                       &(struct collect_tap){.context = &reader->topic, .check_key = check_placement});
     reader->topic.pool.live = buffered;
+    buffered->is_covered = buffered->snapshot->covers != NULL;
+    struct error cause;
+    if (buffered->is_covered && !collector_cover(reader->collector, buffered->snapshot->covers, &cause))
+        snapshot_buffer_fail(buffered, &cause);
     return true;
 }
 
@@ -159,7 +163,10 @@ static bool collect(struct input_reader *reader, struct snapshot *snapshot, stru
                     struct error *err)
 {
     struct snapshot_buffer *buffered = snapshot->buffered;
-    if (!buffered || (buffered->dropped && !buffered->failure)) {
+    /* Its rows were read before a marker told their scope. */
+    bool is_stale = buffered && snapshot->covers && !buffered->is_covered &&
+                    (buffered->failure || buffered == reader->topic.pool.live);
+    if (!buffered || is_stale || (buffered->dropped && !buffered->failure)) {
         if (!collect_reread(reader, snapshot, err))
             return false;
     } else if (!buffered->failure && !collect_buffered(reader, buffered, err)) {

@@ -115,6 +115,12 @@ static bool hold(struct stream *stream, struct stream_snapshot *snapshot, struct
     struct publisher *publisher = stream->context;
     struct checkpoint *checkpoint = &publisher->epoch.checkpoint;
 
+    if (plan_summary(snapshot->plan)->hold_id) {
+        publisher_add_report(publisher, report, snapshot->order_ms);
+        /* The snapshot counts as decided from the next commit, which must then know of its other scopes. */
+        return publish_scope_records(publisher, snapshot->plan, err) &&
+               (snapshot->is_partly_applied || publisher_commit(publisher, err));
+    }
     json_decref(checkpoint->held.location);
     checkpoint->held = ref_of(snapshot);
     publisher_add_report(publisher, report, snapshot->order_ms);
@@ -210,7 +216,7 @@ bool log_backend_resume(struct publisher *publisher, struct stream_snapshot *sna
     const struct checkpoint *checkpoint = &publisher->epoch.checkpoint;
     const struct progress *progress = checkpoint->progress;
     struct plan_resume resume = {progress->phase,
-                                 {SCOPE_NONE, progress->key_digest, buffer_bytes(&progress->key)}};
+                                 {progress->scope, progress->key_digest, buffer_bytes(&progress->key)}};
     bool can_read = snapshot->source || snapshot->input;
 
     snapshot->id = progress->summary.snapshot;

@@ -145,12 +145,14 @@ static void load_held(struct reading *reading)
         return;
     const struct plan_summary *summary = plan_summary(plan);
     if (strcmp(summary->snapshot, checkpoint->hold.report.snapshot) != 0 ||
-        summary->digest != checkpoint->held.digest || summary->seq != checkpoint->meta.seq + 1) {
+        summary->digest != checkpoint->held.digest || summary->hold_id != checkpoint->hold.scopes.id ||
+        (!summary->hold_id && summary->seq != checkpoint->meta.seq + 1)) {
         plan_free(plan);
         return;
     }
     reading->base.plan = plan;
-    reading->base.id = summary->snapshot;
+    free(reading->id);
+    reading->base.id = reading->id = memory_string(summary->snapshot);
     reading->base.time = summary->time;
 }
 
@@ -195,6 +197,14 @@ static bool show_held(struct shard *shard, struct error *err)
     }
     reading_end(&reading);
     return ok;
+}
+
+static bool show_all_held(struct shard *shard, struct error *err)
+{
+    for (size_t i = 0; checkpoint_select_hold(&shard->publisher.epoch.checkpoint, i); i++)
+        if (!show_held(shard, err))
+            return false;
+    return true;
 }
 
 static bool abandon_interrupted(struct polled_shard *polled, struct error *err)
@@ -287,10 +297,11 @@ static bool work(struct polled_shard *polled, struct error *err)
             : !options->is_unusable && !commands_execute(&shard->publisher, approve, polled, err))
         return false;
     if (shard->options.mode == SHARD_SHOW_HELD)
-        return !hold_is_set(&checkpoint->hold) || show_held(shard, err);
+        return show_all_held(shard, err);
     if (!time_to_poll_ms(polled) && (options->schedule || !polled->has_polled) && !poll(polled, err))
         return false;
-    if (publisher_writes(&shard->publisher) && !hold_is_set(&checkpoint->hold))
+    if (publisher_writes(&shard->publisher) && !hold_is_set(&checkpoint->hold) &&
+        !checkpoint->meta.scopes.holds)
         unlink(shard->options.held_path);
     return true;
 }

@@ -63,6 +63,7 @@ static void move_cursor(struct epoch *epoch, const struct plan_item *item)
 
     progress->has_cursor = true;
     progress->phase = item->phase;
+    progress->scope = item->entry.at.scope;
     progress->key_digest = item->entry.at.digest;
     buffer_set(&progress->key, item->entry.at.key);
     for (enum op op = 0; op < OP_COUNT; op++)
@@ -82,7 +83,7 @@ static bool commit_if_full(struct publisher *publisher, const struct plan_item *
         return true;
     if (!shard_heartbeat(&publisher->options->hooks, err))
         return false;
-    if (!full && log->steady_ms(log) < size->deadline_ms)
+    if (item->phase == PHASE_SCOPE_RECORDS || (!full && log->steady_ms(log) < size->deadline_ms))
         return true;
     move_cursor(&publisher->epoch, item);
     if (!publisher_commit(publisher, err))
@@ -111,4 +112,20 @@ bool publish_items(struct publisher *publisher, struct plan *plan, const struct 
     renderer_free(renderer);
     buffer_free(&value);
     return ok && publisher_flush(publisher, err);
+}
+
+bool publish_scope_records(struct publisher *publisher, struct plan *plan, struct error *err)
+{
+    struct transaction_size size = {0};
+    const struct plan_item *item;
+    struct buffer value = {0};
+    bool ok = true;
+
+    plan_rewind(plan);
+    while (ok && (ok = plan_next(plan, &item, err)) && item && item->phase >= PHASE_SCOPE_RESULTS)
+        ok = (!publisher_writes(publisher) || send_item(publisher, NULL, item, &value, &size, err)) &&
+             store_apply(publisher->epoch.store, item, &publisher->epoch.checkpoint.meta.state, err) &&
+             (++size.keys % HEARTBEAT_RECORDS || shard_heartbeat(&publisher->options->hooks, err));
+    buffer_free(&value);
+    return ok;
 }

@@ -7,3 +7,6 @@
  * checkpoint's `progress`. `writer` is NULL in the read-only modes. */
 bool publish_items(struct publisher *publisher, struct plan *plan, const struct writer *writer,
                    struct error *err);
+
+/* Only the records with which a held plan marks its scopes. It commits nothing. */
+bool publish_scope_records(struct publisher *publisher, struct plan *plan, struct error *err);

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "shard/restore.h"
 #include "shard/topic_names.h"
+#include "stream/scope_holds.h"
 
 static void list_output_topics(const struct pipeline *pipeline, struct strings *out)
 {
@@ -193,12 +194,33 @@ static bool is_routine(const struct report *report)
     return report->status == STATUS_APPLIED || (report->status == STATUS_SKIPPED && !report->older_than);
 }
 
+static uint64_t digest_scopes(const struct report *report)
+{
+    struct buffer text = {0};
+    if (!json_array_size(report->scopes))
+        return 0;
+    json_doc_write(&text, json_incref(report->scopes));
+    uint64_t digest = digest_quick(buffer_bytes(&text), 0);
+    buffer_free(&text);
+    return digest;
+}
+
 static struct outcome outcome_of(const struct publisher *publisher, const struct report *report,
                                  int64_t order_ms)
 {
     struct outcome outcome = {.order_ms = order_ms};
-    if (is_routine(report))
+    const struct outcome *earlier = &publisher->epoch.outcome;
+    /* A hold of scopes counts for as long as it lasts; see publisher_outcome(). */
+    bool holds_scopes = report->status == STATUS_HELD && !hold_is_set(&publisher->epoch.checkpoint.hold);
+
+    outcome.scopes_digest = digest_scopes(report);
+    if (is_routine(report) || holds_scopes) {
+        /* One scope's snapshot does not make up for another's. */
+        bool is_unmended = earlier->scopes_digest && earlier->scopes_digest != outcome.scopes_digest;
+        outcome = is_unmended ? *earlier : (struct outcome){0};
+        outcome.order_ms = order_ms;
         return outcome;
+    }
     error_put(&outcome.cause, report->status == STATUS_HELD ? ERROR_HELD : ERROR_INPUT, "%s", report->reason);
     error_put_hint(&outcome.cause, "%s", report->hint);
     error_put_place(&outcome.cause, "%s: snapshot %s %s %s", report->stream, report->snapshot,
@@ -334,25 +356,31 @@ static bool announce_reports(struct publisher *publisher, struct error *err)
 void publisher_measure(struct publisher *publisher)
 {
     const struct checkpoint *checkpoint = &publisher->epoch.checkpoint;
-    const struct report *held = &checkpoint->hold.report;
+    struct hold room = {0};
+    const struct hold *first = scope_holds_next(&checkpoint->meta, &checkpoint->hold, 0, &room);
 
     publisher->stats.seq = checkpoint->meta.seq;
     publisher->stats.keys = checkpoint->meta.state.count;
     publisher->stats.applied_ms = checkpoint->meta.applied_ms;
-    publisher->stats.held = hold_is_set(&checkpoint->hold);
+    publisher->stats.held = first != NULL;
+    publisher->holds_scopes = first == &room;
     publisher->stats.commands_read = checkpoint->commands_offset;
-    if (publisher->stats.held) {
+    if (first) {
+        const struct report *held = &first->report;
         error_put(&publisher->still_held, ERROR_HELD, "%s: snapshot %s is still held: %s", held->stream,
                   held->snapshot, held->reason ? held->reason : "");
         error_put_hint(&publisher->still_held,
                        "`snapcdc held --events` shows it, and `snapcdc approve` publishes it");
     }
+    hold_clear(&room);
 }
 
 bool publisher_outcome(const struct publisher *publisher, struct error *err)
 {
     bool decided_none = publisher->outcome.order_ms < 0;
-    *err = decided_none && publisher->stats.held ? publisher->still_held : publisher->outcome.cause;
+    bool is_only_held = publisher->holds_scopes && publisher->outcome.cause.kind == ERROR_NONE;
+    *err = (decided_none && publisher->stats.held) || is_only_held ? publisher->still_held
+                                                                   : publisher->outcome.cause;
     return err->kind == ERROR_NONE;
 }
 

@@ -20,8 +20,9 @@ struct publisher_listener {
 
 /* What the newest decided snapshot means for the exit status. */
 struct outcome {
-    int64_t order_ms;   /* of that snapshot, or -1 if there is none */
-    struct error cause; /* ERROR_NONE if all is well */
+    int64_t order_ms;       /* of that snapshot, or -1 if there is none */
+    struct error cause;     /* ERROR_NONE if all is well */
+    uint64_t scopes_digest; /* of the scopes that `cause` is about, or 0 */
 };
 
 /* What lasts from publisher_open() to publisher_close(). */
@@ -57,6 +58,7 @@ struct publisher {
     struct shard_stats stats; /* but for the members about the input, which are the caller's to fill */
     struct outcome outcome;
     struct error still_held; /* why a snapshot is held, if `stats.held` */
+    bool holds_scopes;
 };
 
 static inline bool publisher_writes(const struct publisher *publisher)

@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "shard/state_record.h"
 
-enum { NO_OFFSET = -1 };
+enum { NO_OFFSET = -1, NOTE_VERSION = 1 };
 
 struct restoration {
     struct partition_read reading;
@@ -28,7 +28,7 @@ bool restore_commit(struct store *store, const struct checkpoint *checkpoint, in
 {
     struct buffer note = {0};
     json_doc_write(&note,
-                   json_pack("{si so sI}", "version", CHECKPOINT_VERSION, "ledger",
+                   json_pack("{si so sI}", "version", NOTE_VERSION, "ledger",
                              stream_meta_to_json(&checkpoint->meta), NOTE_STATE_OFFSET, (json_int_t)offset));
     bool ok = store_commit(store, buffer_bytes(&note), err);
     buffer_free(&note);

@@ -13,6 +13,9 @@ struct shard *shard_new(const struct shard_options *options, struct topic_log *l
     shard->options = *options;
     shard->options.pipeline = &shard->pipeline;
     shard->pipeline = *pipeline;
+    shard->options.boundary.scoped = pipeline->rules.scope.count > 0;
+    if (!options->poll)
+        shard->pipeline.covers = NULL;
     shard->pipeline.input.hidden = (struct strings){0};
     if (options->boundary.id_field)
         strings_add(&shard->pipeline.input.hidden, bytes_of(options->boundary.id_field));

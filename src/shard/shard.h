@@ -88,7 +88,8 @@ bool shard_park(struct shard *shard, enum shard_parking parking, struct error *e
 
 /* Fails with ERROR_INPUT or ERROR_HELD, and the cause, if the newest snapshot that this shard
  * decided was rejected, incomplete or held; or if it decided none and one is still held. A poll that
- * failed is ERROR_SYSTEM, or ERROR_USAGE if its settings were at fault. */
+ * failed is ERROR_SYSTEM, or ERROR_USAGE if its settings were at fault. With --scope, it fails while any
+ * scope is held, and a snapshot makes up only for a failure of the same scopes. */
 bool shard_outcome(const struct shard *shard, struct error *err);
 
 struct shard_stats {

@@ -32,6 +32,7 @@ struct snapshot_buffer *snapshot_buffer_start(struct buffer_pool *pool, struct s
 {
     struct snapshot_buffer *buffered = memory_new(1, sizeof *buffered);
     buffered->pool = pool;
+    buffered->snapshot = snapshot;
     if (snapshot->buffered)
         snapshot_buffer_release(snapshot->buffered);
     snapshot->buffered = buffered;

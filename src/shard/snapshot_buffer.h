@@ -18,6 +18,8 @@ struct buffer_pool {
 
 struct snapshot_buffer {
     struct buffer_pool *pool;
+    const struct snapshot *snapshot;
+    bool is_covered; /* its collector was told which scope it covers */
     struct batch *batches;
     size_t count, capacity, taken;
     size_t held_bytes;     /* its share of the buffer pool */

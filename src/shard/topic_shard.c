@@ -296,8 +296,7 @@ static bool step(struct shard *base, int64_t wait_ms, enum shard_progress *progr
     }
     if (shard->base.options.mode == SHARD_SHOW_HELD) {
         *progress = SHARD_DONE;
-        return !hold_is_set(&shard->base.publisher.epoch.checkpoint.hold) ||
-               decide_show_held(&shard->base.publisher, shard->reader, err);
+        return decide_show_held(&shard->base.publisher, shard->reader, err);
     }
     if (!work(shard, wait_ms, progress, err))
         return false;

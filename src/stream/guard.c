@@ -60,6 +60,13 @@ bool guard_check(const struct policy *policy, const struct plan_summary *summary
     /* Before the other guards, so that whoever approves has been told of a column that may be secret. */
     if (policy->hold_new_columns && summary->columns_added.count)
         return hold_new_columns(&summary->columns_added, err);
+    if (summary->lacks_since && summary->absent) {
+        error_set(err, ERROR_HELD,
+                  "it has no --since, so its %" PRIu64 " absent keys may only have left the --window",
+                  summary->absent);
+        return error_hint(err, "nothing was published; give it a --since, or if it is the whole table, "
+                               "--since all, or run `snapcdc approve`");
+    }
     if (limits_exceed_deletes(policy, summary)) {
         error_set(err, ERROR_HELD,
                   "%s%" PRIu64 " of %" PRIu64 " keys are absent, more than --max-deletes allows",

@@ -4,12 +4,15 @@
 
 #include "base/memory.h"
 
+enum { HELD_SCOPES_NAMED = 100 };
+
 void hold_clear(struct hold *hold)
 {
     report_free(&hold->report);
     for (size_t i = 0; i < hold->replaced_count; i++)
         free(hold->replaced[i].id);
     free(hold->replaced);
+    json_decref(hold->scopes.location);
     *hold = (struct hold){0};
 }
 
@@ -29,6 +32,7 @@ void hold_replace(struct hold *hold, const struct report *report, struct snapsho
         hold_add_replaced(hold, hold->report.snapshot, hold->report.absent_digest);
     report_free(&hold->report);
     report_copy_brief(&hold->report, report);
+    report_keep_scopes(&hold->report, report->scopes, HELD_SCOPES_NAMED);
     hold->time = time;
 }
 

@@ -6,10 +6,25 @@
 /* How many earlier held snapshots `approve ID` still knows. */
 enum { HOLD_REPLACED_KEPT = 100 };
 
+/* What a hold has if it is for only some scopes; see scope_holds.h. */
+struct held_scopes {
+    uint64_t id;               /* 0 for a hold of the whole stream */
+    uint64_t since_seq;        /* the stream's, when these keys were first held */
+    uint64_t columns_digest;   /* as in the plan's summary */
+    uint64_t settings_digest;  /* of the settings that it was judged under */
+    bool takes_rest, has_rows; /* as in struct selection */
+
+    /* What it takes to read the snapshot again. */
+    json_t *location; /* or NULL */
+    uint64_t digest;
+    int64_t ts_ms;
+};
+
 /* Owns what it points to. A zeroed struct holds nothing. */
 struct hold {
     struct report report; /* an approval is given for its `absent_digest` */
     struct snapshot_time time;
+    struct held_scopes scopes;
 
     /* The snapshots that were held before it, since the last one was applied or the stream was reset. */
     struct replaced_hold {

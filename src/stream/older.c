@@ -33,6 +33,12 @@ static bool is_skipped_for(struct snapshot_time time, struct snapshot_time other
            !(time.source == TIME_READ && is_future(other, now_ms) && !is_future(time, now_ms));
 }
 
+bool older_skips(struct snapshot_time time, const struct predecessors *before, int64_t now_ms)
+{
+    return is_skipped_for(time, before->applied.time, now_ms) ||
+           is_skipped_for(time, before->held.time, now_ms);
+}
+
 bool older_check(const char *stream, const char *snapshot, struct snapshot_time time,
                  const struct predecessors *before, int64_t now_ms, const char **newer_id, struct error *err)
 {

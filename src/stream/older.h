@@ -9,6 +9,9 @@
 bool older_check(const char *stream, const char *snapshot, struct snapshot_time time,
                  const struct predecessors *before, int64_t now_ms, const char **newer_id, struct error *err);
 
+/* Whether it would be skipped, with no warning. */
+bool older_skips(struct snapshot_time time, const struct predecessors *before, int64_t now_ms);
+
 /* Only the warning of an --as-of in the future. */
 void older_warn_of_future(const char *stream, const char *snapshot, struct snapshot_time time,
                           int64_t now_ms);

@@ -8,6 +8,8 @@
 
 const char *const status_names[] = {"applied", "held", "rejected", "incomplete", "skipped", "failed", NULL};
 
+enum { BRIEF_SCOPES = 10, DESCRIBED_SCOPES = 3 };
+
 static struct strings copy_strings(const struct strings *from)
 {
     struct strings copy = {0};
@@ -18,7 +20,8 @@ static struct strings copy_strings(const struct strings *from)
 
 void report_init(struct report *report, const struct report_facts *facts)
 {
-    const struct plan_summary unplanned = {.counts.rows = facts->rows};
+    const struct plan_summary unplanned = {
+        .counts.rows = facts->rows, .scopes = facts->scopes, .scope_count = facts->scope_count};
     const struct plan_summary *summary = facts->summary ? facts->summary : &unplanned;
     *report = (struct report){
         .stream = memory_string(facts->stream),
@@ -40,6 +43,8 @@ void report_init(struct report *report, const struct report_facts *facts)
         .columns_changed = json_deep_copy(summary->columns_changed),
         .started_ms = facts->started_ms,
         .finished_ms = facts->finished_ms,
+        .scopes = json_incref(summary->scopes),
+        .scope_count = summary->scope_count,
     };
     columns_copy(&report->schema, &summary->columns);
 }
@@ -51,6 +56,7 @@ void report_free(struct report *report)
     free(report->reason);
     free(report->hint);
     free(report->older_than);
+    json_decref(report->scopes);
     strings_free(&report->columns_added);
     strings_free(&report->columns_removed);
     strings_free(&report->columns_retyped);
@@ -58,6 +64,15 @@ void report_free(struct report *report)
     columns_free(&report->schema);
     end_offsets_free(&report->end_offsets);
     *report = (struct report){0};
+}
+
+void report_keep_scopes(struct report *report, const json_t *scopes, size_t most)
+{
+    json_t *kept = scopes ? json_array() : NULL;
+    for (size_t i = 0; i < MIN_OF(json_array_size(scopes), most); i++)
+        json_array_append(kept, json_array_get(scopes, i));
+    json_decref(report->scopes);
+    report->scopes = kept;
 }
 
 void report_copy_brief(struct report *to, const struct report *from)
@@ -72,6 +87,8 @@ void report_copy_brief(struct report *to, const struct report *from)
     to->columns_removed = copy_strings(&from->columns_removed);
     to->columns_retyped = copy_strings(&from->columns_retyped);
     to->columns_changed = NULL;
+    to->scopes = NULL;
+    report_keep_scopes(to, from->scopes, BRIEF_SCOPES);
     to->schema = (struct columns){0};
     to->end_offsets = (struct end_offsets){0};
 }
@@ -106,6 +123,10 @@ json_t *report_to_json(const struct report *report)
     set_count(json, "deletes_withheld", report->counts.deletes_withheld);
     set_count(json, "filtered_out", report->counts.filtered_out);
     set_count(json, "rows_fetched", report->counts.rows - report->counts.not_fetched);
+    if (report->scopes) {
+        json_object_set(json, "scopes", report->scopes);
+        set_count(json, "scope_count", report->scope_count);
+    }
     if (report->older_than)
         json_object_set_new(json, "older_than", json_doc_string(report->older_than));
     if (report->status == STATUS_HELD) {
@@ -151,6 +172,8 @@ void report_from_json(struct required *required, const json_t *json, struct repo
     if (json_object_get(json, "rows_fetched"))
         out->counts.not_fetched = out->counts.rows - (uint64_t)json_doc_get_int64(json, "rows_fetched");
     out->counts.deletes_withheld = (uint64_t)json_doc_get_int64(json, "deletes_withheld");
+    out->scopes = json_incref(json_object_get(json, "scopes"));
+    out->scope_count = (uint64_t)json_doc_get_int64(json, "scope_count");
     if (out->status == STATUS_HELD) {
         out->absent = required_count(required, json, "absent");
         out->absent_digest = required_hex64(required, json, "absent_digest");
@@ -206,11 +229,29 @@ void report_describe_counts(const struct report *report, struct buffer *out)
     describe_columns(&report->columns_retyped, "retyped", out);
 }
 
+/* Appends " (store=1, store=2 and 5 more)". */
+static void describe_scopes(const struct report *report, struct buffer *out)
+{
+    size_t count = MIN_OF(json_array_size(report->scopes), DESCRIBED_SCOPES);
+    for (size_t i = 0; i < count; i++) {
+        json_t *scope = json_array_get(report->scopes, i);
+        const char *separator = i ? ", " : " (";
+        for (void *at = json_object_iter(scope); at; at = json_object_iter_next(scope, at), separator = " ") {
+            const char *value = json_string_value(json_object_iter_value(at));
+            buffer_format(out, "%s%s=%s", separator, json_object_iter_key(at), value ? value : "null");
+        }
+    }
+    if (count && report->scope_count > count)
+        buffer_format(out, " and %" PRIu64 " more", report->scope_count - count);
+    buffer_add_string(out, count ? ")" : "");
+}
+
 void report_describe(const struct report *report, enum report_mood mood, struct buffer *out)
 {
     struct buffer line = {0};
-    buffer_format(&line, "%s %s%s: ", report->snapshot, mood == REPORT_DRY_RUN ? "would be " : "",
-                  status_names[report->status]);
+    buffer_add_string(&line, report->snapshot);
+    describe_scopes(report, &line);
+    buffer_format(&line, " %s%s: ", mood == REPORT_DRY_RUN ? "would be " : "", status_names[report->status]);
     if (report->reason)
         buffer_add_string(&line, report->reason);
     else

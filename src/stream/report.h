@@ -32,6 +32,8 @@ struct report {
     bool withheld;                  /* likewise */
     struct strings columns_added, columns_removed, columns_retyped;
     int64_t started_ms, finished_ms;
+    json_t *scopes;       /* an array of the first few that it is about; NULL without --scope */
+    uint64_t scope_count; /* of all that it is about */
 
     /* These can be large, so they are empty in a report that is kept for `status`. */
     json_t *columns_changed; /* or NULL */
@@ -49,14 +51,19 @@ struct report_facts {
     const char *older_than;             /* or NULL */
     const struct stream_meta *meta;     /* as it stands now */
     const struct plan_summary *summary; /* NULL if there was no plan */
-    uint64_t rows;                      /* seen, if there was no plan */
+    json_t *scopes;                     /* these two are used if there was no plan */
+    uint64_t scope_count;
+    uint64_t rows; /* seen, if there was no plan */
     int64_t started_ms, finished_ms;
 };
 
 void report_init(struct report *report, const struct report_facts *facts);
 void report_free(struct report *report); /* leaves it zeroed */
 
-/* Without the large members. *to is zeroed or unset. */
+/* Has the report name the first `most` of these scopes, which may be NULL. */
+void report_keep_scopes(struct report *report, const json_t *scopes, size_t most);
+
+/* Without the large members, and with few scopes. *to is zeroed or unset. */
 void report_copy_brief(struct report *to, const struct report *from);
 
 /* Whether a poll with this report calls for attention to its source. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "stream/scope_holds.h"
 
 enum { OUTCOMES_KEPT = 16 };
 
@@ -60,13 +61,28 @@ static const char *failure_of(const struct stream_status *status)
     return last && last->status == STATUS_FAILED ? last->reason : NULL;
 }
 
+bool stream_status_is_held(const struct stream_status *status)
+{
+    return hold_is_set(&status->hold) || scope_holds_count(&status->meta);
+}
+
+json_t *stream_status_holds_to_json(const struct stream_status *status)
+{
+    json_t *reports = json_array();
+    struct hold room = {0};
+    const struct hold *hold;
+    for (size_t i = 0; (hold = scope_holds_next(&status->meta, &status->hold, i, &room)); i++)
+        json_array_append_new(reports, report_to_json(&hold->report));
+    return reports;
+}
+
 const char *stream_status_phase(const struct stream_status *status)
 {
     if (status->is_publishing)
         return "publishing";
     if (failure_of(status))
         return "failed";
-    if (hold_is_set(&status->hold))
+    if (stream_status_is_held(status))
         return "held";
     if (!status->has_started)
         return "new";
@@ -85,8 +101,9 @@ json_t *stream_status_to_json(const struct stream_status *status)
                   status->shard, "phase", stream_status_phase(status), "seq", (json_int_t)meta->seq, "keys",
                   (json_int_t)meta->state.count, "reset", reset, "applied_ms", (json_int_t)meta->applied_ms);
     json_object_set_new(json, "lag", status->lag < 0 ? json_null() : json_integer(status->lag));
-    json_object_set_new(json, "held",
-                        hold_is_set(&status->hold) ? report_to_json(&status->hold.report) : json_null());
+    json_t *holds = stream_status_holds_to_json(status);
+    json_object_set(json, "held", json_array_size(holds) ? json_array_get(holds, 0) : json_null());
+    json_object_set_new(json, "holds", holds);
     json_object_set_new(json, "failure", json_doc_string(failure_of(status)));
     json_object_set_new(json, "reports", report_list_to_json(&status->reports));
     json_object_set_new(json, "replaced", hold_replaced_to_json(&status->hold));

@@ -39,6 +39,10 @@ void stream_status_free(struct stream_status *status); /* leaves it zeroed */
 /* "new", "publishing", "failed", "held", "reading" or "idle". */
 const char *stream_status_phase(const struct stream_status *status);
 
+/* Whether a snapshot is held, for the stream or for some scopes; and the reports of all that are. */
+bool stream_status_is_held(const struct stream_status *status);
+json_t *stream_status_holds_to_json(const struct stream_status *status);
+
 json_t *stream_status_to_json(const struct stream_status *status);
 
 /* A zeroed struct is empty. */

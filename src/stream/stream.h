@@ -32,6 +32,10 @@ struct stream_snapshot {
     int64_t started_ms; /* for its report */
     uint64_t rows;      /* for its report, if it gets no plan */
 
+    /* From its markers, in place of the pipeline's; or NULL. The collector of `input` is given `covers`. */
+    const char *covers, *since;
+    int64_t began_ms; /* the timestamp of its first record, if snapshots can overtake one another; or 0 */
+
     /* Its rows: a source, which is read once, or an input, or a saved `plan`. With none, they are gone. */
     struct source *source;
     const struct snapshot_input *input;
@@ -46,6 +50,8 @@ struct stream_snapshot {
      * others, of which the latest gives `run --once` its exit status. */
     json_t *location;
     int64_t order_ms;
+
+    bool is_partly_applied; /* for the backend: after its hold, its other scopes are published */
 
     /* stream_snapshot_free() releases these, and `location`. */
     struct plan *plan;
@@ -73,7 +79,8 @@ struct stream_backend {
     bool (*commit)(struct stream *stream, struct stream_snapshot *snapshot, struct report *report,
                    struct error *err);
 
-    /* Stores `hold`, with what it takes to publish the snapshot later, and gives out the report. */
+    /* Stores `hold`, with what it takes to publish the snapshot later, and gives out the report. If the plan
+     * has a `hold_id`, the hold is in `meta`, and the plan's records of scopes are stored with it. */
     bool (*hold)(struct stream *stream, struct stream_snapshot *snapshot, struct report *report,
                  struct error *err);
 
@@ -90,16 +97,21 @@ struct stream {
     int32_t shard;
     const struct pipeline *pipeline; /* may be NULL while no plan has to be built */
     struct stream_meta *meta;
-    struct hold *hold;
+    struct hold *hold; /* of the whole stream; or for an approval, one from scope_holds_load() */
 };
 
 struct decision {
     enum status status;
-    struct error cause; /* unless it was applied */
+    struct error cause;     /* unless it was applied */
+    bool is_partly_applied; /* only some of its scopes were held or skipped */
 };
 
-/* The snapshots that the next one must not be older than. Borrowed until the next decision. */
+/* The snapshots that the next one must not be older than. Borrowed until the next decision. With --scope
+ * there are none, since each scope has its own. */
 struct predecessors stream_predecessors(const struct stream *stream);
+
+/* --max-state-age: ERROR_STATE if the last snapshot was applied longer ago. */
+bool stream_check_age(struct stream *stream, struct error *err);
 
 /* Decides a new snapshot, and carries that out. One that is not applied is no failure. */
 bool stream_decide(struct stream *stream, struct stream_snapshot *snapshot, struct decision *out,

@@ -53,7 +53,7 @@ static void read_state(struct capture_task *task)
     }
     task->has_started = true;
     if (is_read) {
-        series_set(task->series, METRIC_HELD, hold_is_set(&status.hold));
+        series_set(task->series, METRIC_HELD, stream_status_is_held(&status));
         series_set(task->series, METRIC_KEYS, (int64_t)status.meta.state.count);
         if (status.meta.applied_ms)
             series_set(task->series, METRIC_LAST_APPLIED_MS, status.meta.applied_ms);

@@ -21,6 +21,7 @@ from . import (
     large_row_jobs,
     mysql_jobs,
     poll_jobs,
+    scope_jobs,
     workbook_jobs,
 )
 from .data import HOME
@@ -71,6 +72,8 @@ JOBS = {
     "memory-kafka": kafka_jobs.memory,
     "large-rows-files": large_row_jobs.on_files,
     "large-rows-kafka": large_row_jobs.on_kafka,
+    "one-scope": scope_jobs.one_scope,
+    "many-scopes": scope_jobs.many_scopes,
     **BACKLOGS,
 }
 
@@ -82,6 +85,7 @@ GROUPS = {
     "databases": ["copy-in-step", "pushdown-xmin", "pushdown-hash", "pushdown-diff"],
     "big-databases": ["memory-postgres", "memory-mysql", "memory-sqlite"],
     "large-rows": ["large-rows-files", "large-rows-kafka"],
+    "scopes": ["one-scope", "many-scopes"],
     "backlog": list(BACKLOGS),
 }
 

@@ -7,6 +7,7 @@ import fastavro
 import jsonschema
 
 from support import ROOT, write_jsonl
+from support.stream import Stream
 
 
 def load(name):
@@ -58,6 +59,18 @@ def test_what_run_publishes(snapcdc, kafka, name, tmp_path):
     assert any("absent_run" in key for key in keys)
     check(keys, "state-key")
     check_avro([key | {"row": json.dumps(key["row"])} for key in keys], "state-key")
+
+
+def test_what_a_stream_with_scopes_and_a_window_publishes(snapcdc, kafka, name):
+    stream = Stream(snapcdc, kafka, name, "--key", "s,id", "--scope", "s", "--window", "id")
+    stream.send("one", [{"id": 1}], "--covers", "s=1", "--since", "0", "--as-of", "2026-01-01", key=())
+    stream.send("none", [], "--covers", "s=1", "--since", "0", key=())
+    stream.run(expect=4)
+    check(stream.reports(), "report")
+    check_avro(stream.reports(), "report")
+    state = [(record.key(), json.loads(record.value())) for record in kafka.read(stream.state_topic)]
+    check([value for key, value in state if key == b"checkpoint"], "state-checkpoint")
+    check([value for key, value in state if key != b"checkpoint"], "state-key")
 
 
 def test_what_capture_writes_with_no_key(snapcdc, tmp_path):

@@ -1,11 +1,11 @@
-/* Plans against a real store: scopes, their records, and a source that leaves out unchanged rows. */
+/* Plans against a real store, from a source that leaves out unchanged rows. */
 #include "support.h"
 
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "codec/pushdown.h"
-#include "diff/scope_record.h"
+#include "diff/plan.h"
 #include "shard/state_record.h"
 #include "state/store.h"
 
@@ -157,15 +157,6 @@ static void stream_close(struct stream *stream)
     buffer_free(&stream->log);
 }
 
-static void find_record(struct stream *stream, const char *scope, struct scope_record *record)
-{
-    struct reference *reference = store_reference(stream->store);
-    struct cursor *cursor;
-    assert_true(reference->open(reference, &cursor, &stream->err));
-    assert_ok(scope_record_find(cursor, bytes_of(scope), record, &stream->err), stream->err);
-    cursor->close(cursor);
-}
-
 static struct plan *save_and_load_plan(struct stream *stream, struct plan_request *request)
 {
     char *draft = memory_format("%s/draft", stream->pipeline.workspace.dir);
@@ -186,18 +177,11 @@ static struct plan *save_and_load_plan(struct stream *stream, struct plan_reques
     return loaded;
 }
 
-/* `scope` may be NULL. Returns the snapshot's digest. */
-static uint64_t apply(struct stream *stream, const char *scope, const char *rows)
+/* Returns the snapshot's digest. */
+static uint64_t apply(struct stream *stream, const char *rows)
 {
     struct plan_request request = {
         .snapshot = "s", .meta = &stream->meta, .reference = store_reference(stream->store)};
-    struct scope_record record = {0};
-    struct buffer text = {0};
-    if (scope) {
-        find_record(stream, scope, &record);
-        request.scope = scope_id(bytes_of(scope));
-        request.scope_state = record.state;
-    }
     stream->table.rows = rows;
     stream->table.readings = 0;
     stream->log.size = 0;
@@ -205,58 +189,33 @@ static uint64_t apply(struct stream *stream, const char *scope, const char *rows
     for (const struct plan_item *item; plan_next(plan, &item, &stream->err) && item;) {
         buffer_format(&stream->log, "%s %c;", item->has_event ? op_names[item->event.op] : "silent",
                       item->entry.at.key.data[6]);
-        plan_item_checksum(item, &record.state);
         assert_true(store_apply(stream->store, item, &stream->meta.state, &stream->err));
-    }
-    if (scope) {
-        record.seq++;
-        struct plan_item item = scope_record_item(bytes_of(scope), &record, &text);
-        assert_true(store_apply(stream->store, &item, &stream->meta.state, &stream->err));
     }
     assert_int_equal(plan_summary(plan)->counts.rows, strlen(rows) / ROW_BYTES);
     uint64_t digest = plan_summary(plan)->digest;
     stream_meta_advance(&stream->meta, plan_summary(plan), 0);
     assert_true(store_commit(stream->store, BYTES("note"), &stream->err));
     plan_free(plan);
-    scope_record_free(&record);
-    buffer_free(&text);
     return digest;
-}
-
-static void a_snapshot_touches_only_its_scope(void **state)
-{
-    struct stream stream;
-    struct scope_record record;
-    stream_open(&stream, *state);
-    apply(&stream, "{\"s\":1}", "a1 b1 ");
-    apply(&stream, "{\"s\":2}", "c1 ");
-    assert_bytes(buffer_bytes(&stream.log), "new c;");
-    apply(&stream, "{\"s\":1}", "a2 ");
-    assert_bytes(buffer_bytes(&stream.log), "deleted b;changed a;");
-    assert_int_equal(stream.meta.state.count, 2);
-    find_record(&stream, "{\"s\":1}", &record);
-    assert_true(record.seq == 2 && record.state.count == 1);
-    scope_record_free(&record);
-    stream_close(&stream);
 }
 
 static void rows_that_a_source_leaves_out_are_identical(void **state)
 {
     struct stream stream;
     stream_open(&stream, *state);
-    apply(&stream, NULL, "a1 b1 c1 ");
-    uint64_t digest = apply(&stream, NULL, "a1 b2 ");
+    apply(&stream, "a1 b1 c1 ");
+    uint64_t digest = apply(&stream, "a1 b2 ");
     assert_bytes(buffer_bytes(&stream.log), "deleted c;changed b;");
     assert_bytes(buffer_bytes(&stream.table.left_out), "a1 ");
 
     /* Respelt rows get new fingerprints and no event. */
-    assert_int_equal(apply(&stream, NULL, "a1 b2,"), digest);
+    assert_int_equal(apply(&stream, "a1 b2,"), digest);
     assert_bytes(buffer_bytes(&stream.log), "silent b;");
-    assert_int_equal(apply(&stream, NULL, "a1 b2,"), digest);
+    assert_int_equal(apply(&stream, "a1 b2,"), digest);
     assert_true(stream.table.pushdown.unchanged_rows == 2 && stream.table.readings == 1);
 
     /* A duplicate of a row that was left out makes the source start over. */
-    apply(&stream, NULL, "a1 b2,a3 ");
+    apply(&stream, "a1 b2,a3 ");
     assert_bytes(buffer_bytes(&stream.log), "changed a;");
     assert_int_equal(stream.table.readings, 2);
     stream_close(&stream);
@@ -298,7 +257,6 @@ static void state_records_keep_their_spelling(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(a_snapshot_touches_only_its_scope, scratch_setup, scratch_teardown),
         cmocka_unit_test_setup_teardown(rows_that_a_source_leaves_out_are_identical, scratch_setup,
                                         scratch_teardown),
         cmocka_unit_test(state_records_keep_their_spelling),

@@ -1,4 +1,6 @@
 /* Restoring from a state topic in the stored format, sound and spoilt. */
+#include "diff/scope_record.h"
+#include "row/window.h"
 #include "shard/restore.h"
 
 #include <stdlib.h>
@@ -12,7 +14,7 @@
 #include "support.h"
 
 /* A record a line: its key, and unless it is a tombstone a tab and its value. */
-#define FIXTURE TESTS_DIR "/fixtures/state-topic-1.tsv"
+#define FIXTURE(version) TESTS_DIR "/fixtures/state-topic-" #version ".tsv"
 
 struct site {
     struct sim_cluster cluster;
@@ -44,11 +46,11 @@ static void site_close(struct site *site)
     free(site->dir);
 }
 
-/* Fills the topic from the fixture, with any `from` in it changed to `to`. */
-static void load(struct site *site, const char *from, const char *to)
+/* Fills the topic from a fixture, with any `from` in it changed to `to`. */
+static void load_file(struct site *site, const char *path, const char *from, const char *to)
 {
     struct buffer file = {0}, text = {0};
-    assert_ok(file_load(FIXTURE, MIB, &file, &site->err), site->err);
+    assert_ok(file_load(path, MIB, &file, &site->err), site->err);
     assert_non_null(strstr(buffer_string(&file), from));
     text_add_expanded(&text, file.data, from, to);
     char *rest = buffer_string(&text);
@@ -58,6 +60,11 @@ static void load(struct site *site, const char *from, const char *to)
     }
     buffer_free(&file);
     buffer_free(&text);
+}
+
+static void load(struct site *site, const char *from, const char *to)
+{
+    load_file(site, FIXTURE(1), from, to);
 }
 
 static bool restore(struct site *site)
@@ -114,12 +121,46 @@ static void version_1_still_opens(void **state)
     site_close(&site);
 }
 
+static void version_2_opens_with_its_scopes(void **state)
+{
+    const struct bytes name = BYTES("{\"store\":\"x\"}");
+    struct site site;
+    struct scope_record record = {0};
+    struct cursor *cursor = NULL;
+    const struct entry *entry = NULL;
+    struct buffer start = {0};
+
+    site_open(&site, *state);
+    load_file(&site, FIXTURE(2), "x2", "x2");
+    assert_ok(restore(&site), site.err);
+    assert_int_equal(site.checkpoint.meta.state.count, 4);
+    assert_true(checkpoint_select_hold(&site.checkpoint, 0));
+    assert_string_equal(site.checkpoint.hold.report.snapshot, "x2");
+    assert_string_equal(json_doc_get_string(site.checkpoint.held.location, "since"), "2");
+
+    struct reference *reference = store_reference(site.store);
+    assert_ok(reference->open(reference, &cursor, &site.err) &&
+                  scope_record_find(cursor, name, &record, &site.err) &&
+                  cursor->seek(cursor, range_in_scope(scope_id(name), 0, UINT64_MAX), &site.err) &&
+                  cursor->next(cursor, &entry, &site.err) &&
+                  window_write_start(&(struct rules){.window = "id"}, "1", 0, &start, &site.err),
+              site.err);
+    assert_true(record.seq == 1 && record.state.count == 2 &&
+                record.hold_id == site.checkpoint.hold.scopes.id);
+    assert_true(entry && window_contains(buffer_bytes(&start), entry->window));
+    if (cursor)
+        cursor->close(cursor);
+    buffer_free(&start);
+    scope_record_free(&record);
+    site_close(&site);
+}
+
 static void a_spoilt_topic_is_refused(void **state)
 {
     static const struct {
         const char *from, *to, *words;
     } cases[] = {
-        {"\"version\":1", "\"version\":2", "upgrade snapcdc"},
+        {"\"version\":1", "\"version\":3", "upgrade snapcdc"},
         {"\"ledger\":", "\"ledger\"", "invalid JSON"},
         {"\"commands_offset\"", "\"lost\"", "member \"commands_offset\" is missing"},
         {"\"applied_ms\"", "\"lost\"", "member \"applied_ms\" is missing"},
@@ -210,6 +251,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(version_1_still_opens, scratch_setup, scratch_teardown),
+        cmocka_unit_test_setup_teardown(version_2_opens_with_its_scopes, scratch_setup, scratch_teardown),
         cmocka_unit_test_setup_teardown(a_spoilt_topic_is_refused, scratch_setup, scratch_teardown),
         cmocka_unit_test_setup_teardown(a_store_that_differs_from_the_checkpoint_is_rebuilt, scratch_setup,
                                         scratch_teardown),

@@ -1,6 +1,5 @@
 #include "capture/capture.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -14,22 +13,6 @@
 #include "cli/options/database_streams.h"
 #include "cli/options/outputs.h"
 #include "cli/options/polling.h"
-
-static bool check_age(const struct stream_meta *meta, const struct pipeline *pipeline,
-                      const struct options *options, struct error *err)
-{
-    int64_t limit_ms = options_number(options, OPTION_MAX_STATE_AGE),
-            age_ms = clock_wall_ms() - meta->applied_ms;
-    if (limit_ms < 0 || !meta->applied_ms || stream_meta_reset_for(meta, pipeline) != RESET_NONE ||
-        age_ms <= limit_ms)
-        return true;
-    error_set(err, ERROR_STATE,
-              "the state has expired: its last snapshot was applied %" PRId64
-              " s ago, and --max-state-age is %s",
-              age_ms / 1000, options_text(options, OPTION_MAX_STATE_AGE));
-    return error_hint(err, "if it is the right state, raise --max-state-age; otherwise restore a newer one, "
-                           "or run `snapcdc reset --resync`");
-}
 
 static size_t workspace_bytes(const struct options *options, const struct pipeline *pipeline,
                               enum destination destination, const struct capture_mode *mode)
@@ -71,7 +54,8 @@ static bool capture_one(const struct invocation *invocation, const struct captur
                               .listener = mode->listener,
                               .started_ms = clock_wall_ms()};
     char *snapshot = settings_snapshot_id(options), *dir = NULL;
-    struct capture_input input = {&pipeline, NULL, snapshot, settings_snapshot_time(options, TIME_ARRIVAL)};
+    struct capture_input input = {
+        .pipeline = &pipeline, .snapshot = snapshot, .time = settings_snapshot_time(options, TIME_ARRIVAL)};
     struct backfill backfill = {0};
     if (options_given(options, OPTION_OLDER) && !options_given(options, OPTION_AS_OF) &&
         !options_flag(options, OPTION_BACKFILL))
@@ -87,8 +71,7 @@ static bool capture_one(const struct invocation *invocation, const struct captur
     }
     ok = ok && capture_state_open(dir, is_dry ? STORE_READ : STORE_DURABLE, &capture.state, err) &&
          (is_dry || open_outputs(options, &pipeline, mode, &capture, err)) &&
-         stream_meta_check(&capture.state.meta, &pipeline, err) &&
-         check_age(&capture.state.meta, &pipeline, options, err);
+         capture_check_state(&capture, &pipeline, err);
     if (ok && backfill.count)
         ok = backfill_run(&backfill, is_dry ? BACKFILL_DRY_RUN : BACKFILL_APPLY, &capture, &pipeline, err);
     else if (ok)

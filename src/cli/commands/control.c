@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "stream/scope_holds.h"
 
 /* Prints the text, or the JSON if there is any, and releases both. */
 static bool print(struct buffer *text, json_t *json, struct error *err)
@@ -66,6 +67,8 @@ static void describe_status(const struct stream_status *status, struct buffer *o
         buffer_add_string(out, ", last applied ");
         add_age(out, meta->applied_ms);
     }
+    if (scope_holds_count(meta))
+        buffer_format(out, ", %zu held for some scopes", scope_holds_count(meta));
     if (status->lag >= 0)
         buffer_format(out, ", lag %" PRId64, status->lag);
     if (meta->reset != RESET_NONE)
@@ -121,11 +124,15 @@ bool control_print_held(const struct status_list *shards, const struct options *
     struct buffer text = {0};
 
     for (size_t i = 0; i < shards->count; i++) {
-        const struct hold *hold = &shards->items[i].hold;
-        if (hold_is_set(hold) && json)
-            json_array_append_new(json, report_to_json(&hold->report));
-        else if (hold_is_set(hold))
-            describe_held(&hold->report, &text);
+        const struct stream_status *status = &shards->items[i];
+        struct hold room = {0};
+        const struct hold *hold;
+        for (size_t at = 0; (hold = scope_holds_next(&status->meta, &status->hold, at, &room)); at++) {
+            if (json)
+                json_array_append_new(json, report_to_json(&hold->report));
+            else
+                describe_held(&hold->report, &text);
+        }
     }
     if (!json && !text.size)
         log_info("no snapshot is held");

@@ -97,8 +97,8 @@ static void keep_held_streams(struct worker_options *worker, const struct status
         bool is_held = false;
         for (const struct stream_status *shard = shards->items; shard < shards->items + shards->count;
              shard++)
-            is_held |=
-                hold_is_set(&shard->hold) && strcmp(shard->stream, worker->streams[i]->pipeline.stream) == 0;
+            is_held |= stream_status_is_held(shard) &&
+                       strcmp(shard->stream, worker->streams[i]->pipeline.stream) == 0;
         if (is_held)
             worker->streams[kept++] = worker->streams[i];
     }
@@ -123,7 +123,7 @@ static bool print_held_events(const struct invocation *invocation, const struct 
 static bool any_held(const struct status_list *shards)
 {
     for (size_t i = 0; i < shards->count; i++)
-        if (hold_is_set(&shards->items[i].hold))
+        if (stream_status_is_held(&shards->items[i]))
             return true;
     log_info("no snapshot is held");
     return false;
@@ -163,8 +163,10 @@ static bool confirm_and_reset(struct control_client *client, enum reset reset, c
 
     for (size_t i = 0; i < shards->count; i++)
         keys += shards->items[i].meta.state.count;
-    bool ok = !control_confirm_reset(stream_name(options), reset, awaited, keys, options) ||
-              control_client_reset(client, reset, awaited, err);
+    bool ok =
+        !control_confirm_reset(stream_name(options), stream_meta_needed_reset(&shards->items[0].meta, reset),
+                               awaited, keys, options) ||
+        control_client_reset(client, reset, awaited, err);
     json_decref(awaited);
     json_decref(given);
     return ok;

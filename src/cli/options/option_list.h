@@ -24,6 +24,10 @@ OPTION(ID, INPUT, "id", 0, TEXT, "ID", NULL, FOR_FILES,
        "Name the snapshot. By default an id is generated.")
 OPTION(AS_OF, INPUT, "as-of", 0, TIME, "TIME", NULL, FOR_FILES,
        "The snapshot's time, as an ISO 8601 date or timestamp. It dates events and orders snapshots. Defaults to now.")
+OPTION(COVERS, INPUT, "covers", 0, LIST, "COL=VALUE", NULL, FOR_ROWS & ~FOR(DIFF),
+       "Declare the snapshot's one scope, so that it may be empty. Fills the column where the input lacks it.")
+OPTION(SINCE, INPUT, "since", 0, TEXT, "VALUE", NULL, FOR_ROWS & ~FOR(DIFF),
+       "Where the snapshot's --window starts: a number, a date, a timestamp, a duration such as 90d, or 'all'.")
 OPTION(INPUT_FORMAT, INPUT, "input-format", 0, CHOICE, "auto|csv|tsv|json|jsonl|connect|avro|parquet|xlsx|xml", "auto", FOR_ROWS | FOR_READERS,
        "The format of the input. auto detects it.")
 OPTION(INPUT_SCHEMA, INPUT, "input-schema", 0, TEXT, "FILE", NULL, FOR_ROWS | FOR_READERS,
@@ -105,6 +109,10 @@ OPTION(KEY, COMPARISON, "key", 'k', LIST, "A,B", NULL, FOR_ROWS | FOR(APPLY),
        "apply needs it only for debezium events that carry no key.")
 OPTION(NO_KEY, COMPARISON, "no-key", 0, FLAG, NULL, NULL, FOR_ROWS & ~FOR(DIFF),
        "Send every row of every snapshot as new.")
+OPTION(SCOPE, COMPARISON, "scope", 0, LIST, "COLS", NULL, FOR_ROWS & ~FOR(DIFF),
+       "Key columns that divide the table. A snapshot is complete only for the scopes that it has rows of.")
+OPTION(WINDOW, COMPARISON, "window", 0, TEXT, "COL", NULL, FOR_ROWS & ~FOR(DIFF),
+       "Delete an absent key only if its last value of this column is at or above the snapshot's --since.")
 OPTION(WATERMARK, COMPARISON, "watermark", 0, TEXT, "COL", NULL, FOR_COMPARE & ~FOR(DIFF),
        "With --no-key, send only rows above this column's highest number or time in earlier snapshots.")
 OPTION(RENAME, COMPARISON, "rename", 0, LIST, "OLD=NEW", NULL, FOR_ROWS,

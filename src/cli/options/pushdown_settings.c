@@ -101,6 +101,8 @@ static const char *find_stream_obstacle(const struct options *options, const str
 {
     if (options_given(options, OPTION_MASK))
         return "with --mask, since a stored fingerprint would let a guess of a masked value be checked";
+    if (options_given(options, OPTION_SCOPE) || options_given(options, OPTION_WINDOW))
+        return "with --scope or --window, since it compares the source with the whole state";
     /* A row that the state lacks could then take the place of another with the same key and version. */
     if (terms->mode == PUSHDOWN_COLUMN && !terms->key_is_primary &&
         (drops_duplicates(options) || options_given(options, OPTION_WHERE) ||

@@ -17,8 +17,10 @@
 #include "cli/options/polling.h"
 #include "codec/fixed/source.h"
 #include "row/content_key.h"
+#include "row/covers.h"
 #include "row/mask.h"
 #include "row/name.h"
+#include "row/window.h"
 #include "source/files.h"
 #include "stream/poll.h"
 
@@ -262,6 +264,8 @@ static bool read_rules(const struct options *options, enum command command, stru
     *out = (struct rules){
         .key = *options_list(options, OPTION_KEY),
         .watermark = options_text(options, OPTION_WATERMARK),
+        .scope = *options_list(options, OPTION_SCOPE),
+        .window = options_text(options, OPTION_WINDOW),
         .rename = *options_list(options, OPTION_RENAME),
         .flatten = *options_list(options, OPTION_FLATTEN),
         .where = options_text(options, OPTION_WHERE),
@@ -344,6 +348,8 @@ static bool read_policy(const struct options *options, enum command command, str
         .dead_letter = options_text(options, OPTION_DEAD_LETTER),
         .delete_after = (uint64_t)absences,
         .tolerances = *options_list(options, OPTION_TOLERANCE),
+        .max_state_age = options_text(options, OPTION_MAX_STATE_AGE),
+        .max_state_age_ms = options_number(options, OPTION_MAX_STATE_AGE),
         .expect_rows = options_number(options, OPTION_EXPECT_ROWS),
     };
     const char *duplicates_by;
@@ -372,13 +378,44 @@ static bool read_workspace(const struct options *options, struct workspace *out,
            error_set(err, ERROR_USAGE, "--memory must be at least %dMiB", MIN_MEMORY_MIB);
 }
 
+static bool check_since(const struct pipeline *pipeline, enum command command, struct error *err)
+{
+    struct buffer start = {0};
+    if (!pipeline->since)
+        return true;
+    if (!pipeline->rules.window && command != COMMAND_SEND) {
+        error_put(err, ERROR_USAGE, "--since needs --window");
+        return error_hint(err, "name the column that the extract is limited by, such as --window day");
+    }
+    bool ok = window_write_start(&pipeline->rules, pipeline->since, 0, &start, err);
+    buffer_free(&start);
+    if (!ok)
+        err->kind = ERROR_USAGE;
+    return ok;
+}
+
+/* `send` needs no --scope, since --covers names its columns. */
+static bool read_part(const struct options *options, enum command command, struct pipeline *out,
+                      struct error *err)
+{
+    char *covers = NULL;
+    bool ok = covers_from_pairs(options_list(options, OPTION_COVERS), &covers, &out->covered_columns, err);
+
+    out->covers = covers;
+    out->since = options_text(options, OPTION_SINCE);
+    if (command == COMMAND_SEND && !out->rules.scope.count)
+        out->rules.scope = out->covered_columns;
+    return ok && check_since(out, command, err) &&
+           (command == COMMAND_SEND || settings_lack_key(options) || rules_check_parts(&out->rules, err));
+}
+
 bool settings_pipeline(const struct options *options, enum command command, enum destination destination,
                        struct pipeline *out, struct error *err)
 {
     struct registry *registry = settings_registry(options);
     *out = (struct pipeline){.stream = options_stream(options) ? options_stream(options) : DEFAULT_STREAM};
     if (!settings_input(options, registry, &out->input, err) ||
-        !read_rules(options, command, &out->rules, err) ||
+        !read_rules(options, command, &out->rules, err) || !read_part(options, command, out, err) ||
         !read_policy(options, command, &out->policy, err) || !read_workspace(options, &out->workspace, err) ||
         !settings_output(options, registry, destination, &out->output, err))
         return false;
@@ -419,6 +456,8 @@ void settings_free(struct pipeline *pipeline)
     free_rules(&pipeline->rules);
     free(pipeline->hash_key);
     free(pipeline->decoding_options);
+    free((char *)pipeline->covers);
+    strings_free(&pipeline->covered_columns);
     *pipeline = (struct pipeline){0};
 }
 
@@ -453,6 +492,9 @@ struct snapshot_time settings_snapshot_time(const struct options *options, enum 
     bool is_dated = options_given(options, OPTION_AS_OF);
     return (struct snapshot_time){.source = is_dated ? TIME_AS_OF : otherwise,
                                   .ms = is_dated ? options_number(options, OPTION_AS_OF) : clock_wall_ms(),
+                                  .is_date = is_dated &&
+                                             text_trim(bytes_of(options_text(options, OPTION_AS_OF))).size ==
+                                                 strlen("2026-03-01"),
                                   .apply_older = is_choice(options, OPTION_OLDER, "apply")};
 }
 

@@ -127,7 +127,8 @@ static bool is_keyless(struct use use)
 static bool names_no_column(struct use use)
 {
     return lacks_key(use) && !is_given(use, OPTION_TYPE) && !is_given(use, OPTION_MASK) &&
-           !is_given(use, OPTION_WHERE) && !is_given(use, OPTION_FLATTEN);
+           !is_given(use, OPTION_WHERE) && !is_given(use, OPTION_FLATTEN) && !is_given(use, OPTION_COVERS) &&
+           !is_given(use, OPTION_SCOPE) && !is_given(use, OPTION_WINDOW);
 }
 
 static bool hashes_no_column(struct use use)
@@ -135,7 +136,7 @@ static bool hashes_no_column(struct use use)
     return !rules_hash_masks(options_list(use.options, OPTION_MASK));
 }
 
-/* A watermark is read as a number or a time. */
+/* A watermark or a window is read as a number or a time. */
 static bool has_type(struct use use, const char *type)
 {
     const struct strings *types = options_list(use.options, OPTION_TYPE);
@@ -144,7 +145,7 @@ static bool has_type(struct use use, const char *type)
         if (name_split_pair(bytes_of(types->items[i]), &column, &name) &&
             text_equal_caseless(name, bytes_of(type)))
             return true;
-    return is_given(use, OPTION_WATERMARK);
+    return is_given(use, OPTION_WATERMARK) || is_given(use, OPTION_WINDOW);
 }
 
 static bool lacks_dates(struct use use)
@@ -454,6 +455,7 @@ static const struct rule {
     {OPTIONS(OPTION_KEY_FROM), FOR_FILES, has_record_key, "here, since record is for the records of a topic"},
     {OPTIONS(OPTION_PUSHDOWN), FOR(RUN) | FOR(CAPTURE), has_pushdown_but_no_source, "without --source"},
     {OPTIONS(OPTION_FULL_EVERY), FOR(RUN) | FOR(CAPTURE), lacks_pushdown, "without --pushdown"},
+    {OPTIONS(OPTION_COVERS), FOR(RUN), reads_topic, "on a stream that reads a topic; give it to send"},
     {OPTIONS(OPTION_SNAPSHOT_TIMEOUT), FOR_ALL, ends_by_gap, "with --boundary gap"},
 
     {OPTIONS(OPTION_OUTPUT, OPTION_OUTPUT_EXEC, OPTION_OUTPUT_TO, OPTION_LOG_DIR, OPTION_REPORT, OPTION_DEAD_LETTER),

@@ -26,8 +26,17 @@ struct model {
     uint64_t least_absent[SIM_KEYS], most_absent[SIM_KEYS]; /* they differ after a half-published snapshot */
     bool unsent[SIM_KEYS]; /* absent at a reset that may have been for a lost change topic */
     int64_t seq;
-    int newest, held;
-    const char *reset; /* pending, or "" */
+
+    /* A stream with no scopes has only the first. */
+    struct scope {
+        int newest, held;
+        bool was_published;
+        const char *reset; /* that another scope's snapshot has taken, and is still due here; or "" */
+    } scopes[SIM_SCOPES];
+    unsigned decided[SIM_SNAPSHOTS]; /* the scopes that a snapshot's reports have named, as bits */
+    bool was_published[SIM_SNAPSHOTS];
+    const char *reset;      /* pending, or "" */
+    bool refill_unfinished; /* so a resync becomes a refill */
     bool reset_done[SIM_RESETS];
     bool reported[SIM_SNAPSHOTS];
     int64_t ends[SIM_PARTITIONS];
@@ -81,7 +90,10 @@ static void take_checkpoint(struct model *model, const json_t *checkpoint)
                 continue;
             model->reset_done[r] = true;
             model->reset = model->orders->resets[r].reset;
-            model->held = NOBODY;
+            if (model->refill_unfinished && is(model->reset, "resync"))
+                model->reset = "refill";
+            for (int scope = 0; scope < SIM_SCOPES; scope++)
+                model->scopes[scope].held = NOBODY;
         }
     }
 }
@@ -91,28 +103,84 @@ static int value_of_key(const struct model *model, const struct sim_snapshot *sn
     return sim_shard_of(model->story, key) == model->shard ? snapshot->values[key] : SIM_ABSENT;
 }
 
-static bool breaks_guard(const struct model *model, const struct sim_snapshot *snapshot)
+#define FOR_EACH_SCOPE(scope, bits)                                                                          \
+    for (int scope = 0; (scope) < SIM_SCOPES; (scope)++)                                                     \
+        if ((bits) >> (scope)&1)
+
+/* The scopes that a snapshot is complete for. */
+static unsigned scopes_of(const struct model *model, const struct sim_snapshot *snapshot)
+{
+    unsigned scopes = !model->story->settings.scoped;
+    if (snapshot->declared_scope >= 0)
+        return 1U << snapshot->declared_scope;
+    for (int key = 0; key < SIM_KEYS; key++)
+        scopes |= (unsigned)(snapshot->values[key] > 0) << sim_scope_of(model->story, key);
+    return scopes;
+}
+
+static unsigned scopes_named(const struct model *model, const json_t *report)
+{
+    const json_t *names = json_object_get(report, "scopes");
+    unsigned scopes = !model->story->settings.scoped;
+    for (size_t i = 0; i < json_array_size(names); i++)
+        scopes |= 1U << (*json_doc_get_string(json_array_get(names, i), "g") - '0');
+    return scopes;
+}
+
+static unsigned scopes_holding(const struct model *model, int index)
+{
+    unsigned scopes = 0;
+    for (int scope = 0; scope < SIM_SCOPES; scope++)
+        scopes |= (unsigned)(model->scopes[scope].held == index) << scope;
+    return scopes;
+}
+
+static const char *reset_of(const struct model *model, int scope)
+{
+    return *model->reset ? model->reset : model->scopes[scope].reset;
+}
+
+static bool has_aged_out(const struct model *model, const struct sim_snapshot *snapshot, int key)
+{
+    return model->table[key] && model->table[key] < snapshot->since &&
+           value_of_key(model, snapshot, key) == SIM_ABSENT;
+}
+
+/* Whether these scopes together do. */
+static bool breaks_guard(const struct model *model, const struct sim_snapshot *snapshot, unsigned scopes)
 {
     int absent = 0;
     for (int key = 0; key < SIM_KEYS; key++)
-        absent += model->table[key] && value_of_key(model, snapshot, key) == SIM_ABSENT;
+        absent += scopes >> sim_scope_of(model->story, key) & 1 && model->table[key] &&
+                  value_of_key(model, snapshot, key) == SIM_ABSENT && !has_aged_out(model, snapshot, key);
     return model->story->settings.max_deletes >= 0 && absent > model->story->settings.max_deletes;
 }
 
+/* Each scope must break the guard by itself, or with the others that do not. */
+static bool is_held_rightly(const struct model *model, const struct sim_snapshot *snapshot, unsigned scopes)
+{
+    unsigned others = 0;
+    FOR_EACH_SCOPE (scope, scopes)
+        others |= (unsigned)!breaks_guard(model, snapshot, 1U << scope) << scope;
+    return scopes && (!others || breaks_guard(model, snapshot, others));
+}
+
 /* `surely` gives the events that must come, rather than those that may. */
-static struct seen expect(const struct model *model, int key, int value, bool approved, bool surely)
+static struct seen expect(const struct model *model, const struct sim_snapshot *snapshot, int key,
+                          bool approved, bool surely)
 {
     uint64_t after = model->story->settings.delete_after;
     uint64_t run = (surely ? model->least_absent[key] : model->most_absent[key]) + 1;
-    int old = model->table[key];
+    const char *reset = reset_of(model, sim_scope_of(model->story, key));
+    int old = model->table[key], value = value_of_key(model, snapshot, key);
 
-    if (value == SIM_UNREADABLE || is(model->reset, "baseline"))
+    if (value == SIM_UNREADABLE || is(reset, "baseline") || has_aged_out(model, snapshot, key))
         return (struct seen){0};
-    if (is(model->reset, "refill"))
+    if (is(reset, "refill"))
         return (struct seen){.deleted = old != SIM_ABSENT, .created = value != SIM_ABSENT};
     if (value == SIM_ABSENT)
         return (struct seen){.deleted = old && after && (approved || run >= after)};
-    if (!old || is(model->reset, "resync"))
+    if (!old || is(reset, "resync"))
         return (struct seen){.created = 1};
     return (struct seen){.changed = old != value || (!surely && model->unsent[key])};
 }
@@ -127,11 +195,13 @@ static bool settle_key(struct model *model, const struct sim_snapshot *snapshot,
 {
     struct seen seen = model->seen[key];
     int value = value_of_key(model, snapshot, key);
+    const char *reset = reset_of(model, sim_scope_of(model->story, key));
+    bool aged_out = has_aged_out(model, snapshot, key);
 
-    if (!covers(expect(model, key, value, approved, false), seen))
+    if (!covers(expect(model, snapshot, key, approved, false), seen))
         return wrong(model, "%s: key %d, %d then %d, has an event too many: %d deleted, %d new, %d changed",
                      snapshot->id, key, model->table[key], value, seen.deleted, seen.created, seen.changed);
-    if (whole && !covers(seen, expect(model, key, value, approved, true)))
+    if (whole && !covers(seen, expect(model, snapshot, key, approved, true)))
         return wrong(model, "%s: key %d, %d then %d, lost an event", snapshot->id, key, model->table[key],
                      value);
     if ((seen.created || seen.changed) && seen.value != value)
@@ -139,38 +209,72 @@ static bool settle_key(struct model *model, const struct sim_snapshot *snapshot,
 
     if (seen.deleted)
         model->table[key] = SIM_ABSENT;
-    if ((seen.created || seen.changed || is(model->reset, "baseline")) && !model->story->settings.no_key)
+    if ((seen.created || seen.changed || (is(reset, "baseline") && !aged_out)) &&
+        !model->story->settings.no_key)
         model->table[key] = value;
     bool absent = model->table[key] && value == SIM_ABSENT;
     if (seen.created || seen.changed)
         model->unsent[key] = false;
-    model->unsent[key] |= absent && *model->reset && model->story->lost_output;
+    model->unsent[key] |= absent && *reset && model->story->lost_output;
+    model->coverage->aged_out += aged_out;
+    absent &= !aged_out;
     model->most_absent[key] = absent ? model->most_absent[key] + 1 : 0;
     model->least_absent[key] = absent && whole ? model->least_absent[key] + 1 : 0;
     return true;
+}
+
+static bool settle_keys(struct model *model, int index, unsigned scopes, bool approved, bool whole)
+{
+    const struct sim_snapshot *snapshot = &model->story->snapshots[index];
+    int bad_rows = 0;
+
+    for (int key = 0; key < SIM_KEYS; key++) {
+        bad_rows += value_of_key(model, snapshot, key) == SIM_UNREADABLE && !model->was_published[index];
+        if (!(scopes >> sim_scope_of(model->story, key) & 1)) {
+            if (!covers((struct seen){0}, model->seen[key]))
+                return wrong(model, "%s has an event for key %d, of another scope", snapshot->id, key);
+        } else if (!settle_key(model, snapshot, key, approved, whole)) {
+            return false;
+        }
+    }
+    model->was_published[index] = true;
+    if (model->dead_letters > bad_rows || (whole && model->dead_letters < bad_rows))
+        return wrong(model, "%s has %d dead letters for %d bad rows", snapshot->id, model->dead_letters,
+                     bad_rows);
+    return true;
+}
+
+static void settle_scopes(struct model *model, int index, unsigned scopes, bool whole)
+{
+    for (int at = 0; at < SIM_SCOPES; at++) {
+        struct scope *scope = &model->scopes[at];
+        if (scopes >> at & 1)
+            *scope = (struct scope){index, NOBODY, true, whole ? "" : reset_of(model, at)};
+        else if (whole && scope->was_published)
+            scope->reset = reset_of(model, at);
+    }
+    model->refill_unfinished = !whole && (model->refill_unfinished || is(model->reset, "refill"));
+    model->reset = whole ? "" : model->reset;
 }
 
 /* Checks the events since the last report against a snapshot that was published, wholly or in part. */
 static bool settle(struct model *model, int index, const json_t *report, bool whole)
 {
     const struct sim_snapshot *snapshot = &model->story->snapshots[index];
-    bool approved = model->held == index;
-    int bad_rows = 0;
+    unsigned scopes = scopes_named(model, report), held = scopes_holding(model, index), guarded = 0;
+    bool approved = held & scopes;
 
+    FOR_EACH_SCOPE (scope, scopes)
+        guarded |= (unsigned)!*reset_of(model, scope) << scope;
     if (*model->publishing && !is(snapshot->id, model->publishing))
         return wrong(model, "events of %s came before the report of %s", model->publishing, snapshot->id);
-    if (approved ? !model->orders->approved[model->shard] : !*model->reset && breaks_guard(model, snapshot))
+    if (approved ? !model->orders->approved[model->shard] || held != scopes
+                 : breaks_guard(model, snapshot, guarded))
         return wrong(model, "%s passed the guard with no approval", snapshot->id);
     if (json_doc_get_int64(report, "seq") != ++model->seq)
         return wrong(model, "%s does not have seq %" PRId64, snapshot->id, model->seq);
-    for (int key = 0; key < SIM_KEYS; key++) {
-        bad_rows += value_of_key(model, snapshot, key) == SIM_UNREADABLE;
-        if (!settle_key(model, snapshot, key, approved, whole))
-            return false;
-    }
-    if (model->dead_letters > bad_rows || (whole && model->dead_letters < bad_rows))
-        return wrong(model, "%s has %d dead letters for %d bad rows", snapshot->id, model->dead_letters,
-                     bad_rows);
+    if (!settle_keys(model, index, scopes, approved, whole))
+        return false;
     for (int32_t p = 0; p < SIM_PARTITIONS && !model->story->lost_output; p++) {
         const char name[] = {(char)('0' + p), 0};
         if (json_doc_get_int64(json_object_get(json_object_get(report, "end_offsets"), "out"), name) !=
@@ -180,9 +284,8 @@ static bool settle(struct model *model, int index, const json_t *report, bool wh
     model->coverage->approved += approved;
     model->coverage->abandoned += !whole;
     model->coverage->resets += whole && *model->reset;
-    model->reset = whole ? "" : model->reset;
-    model->newest = index;
-    model->held = NOBODY;
+    model->coverage->scoped += whole && model->story->settings.scoped;
+    settle_scopes(model, index, scopes, whole);
     memset(model->seen, 0, sizeof model->seen);
     *model->publishing = 0;
     model->upserting = false;
@@ -190,39 +293,59 @@ static bool settle(struct model *model, int index, const json_t *report, bool wh
     return true;
 }
 
-static bool may_end_as(const struct model *model, int index, const char *status)
+static bool is_newest_in(const struct model *model, int index, unsigned scopes)
+{
+    FOR_EACH_SCOPE (scope, scopes)
+        if (index <= model->scopes[scope].newest)
+            return false;
+    return true;
+}
+
+static bool is_overtaken_in_all(const struct model *model, int index, unsigned scopes)
+{
+    FOR_EACH_SCOPE (scope, scopes)
+        if (index >= model->scopes[scope].newest)
+            return false;
+    return scopes && model->story->settings.scoped;
+}
+
+static bool may_end_as(const struct model *model, int index, const char *status, unsigned scopes)
 {
     const struct sim_story *story = model->story;
     const struct sim_snapshot *snapshot = &story->snapshots[index];
     enum sim_condition condition = snapshot->conditions[model->shard];
     bool last = (size_t)index + 1 == story->count;
     bool catching_up =
-        story->settings.latest || (story->settings.marking == SIM_GAP && model->newest == NOBODY);
+        story->settings.latest || (story->settings.marking == SIM_GAP && model->scopes[0].newest == NOBODY);
+    bool is_more = model->decided[index] && scopes && !(model->decided[index] & scopes); /* of its scopes */
 
-    if (is(status, "applied") && model->held == index)
+    if (is(status, "applied") && scopes_holding(model, index) & scopes)
         return true;
-    if (condition == SIM_UNSEEN)
+    if (condition == SIM_UNSEEN || scopes & ~scopes_of(model, snapshot))
         return false;
     if (is(status, "incomplete") && (story->expired || story->lost_output) && !last)
-        return !model->reported[index] || model->held == index;
-    if (model->reported[index])
+        return !model->reported[index] || is_more || scopes_holding(model, index);
+    if (model->reported[index] && !is_more)
         return is(status, "skipped") && (snapshot->overlapped || story->expired || condition == SIM_REPEAT);
     if (is(status, "applied") || is(status, "held"))
-        return condition == SIM_WHOLE && index > model->newest;
+        return condition == SIM_WHOLE && is_newest_in(model, index, scopes);
     if (is(status, "rejected"))
         return condition == SIM_BROKEN;
     if (is(status, "incomplete"))
         return condition == SIM_CUT || snapshot->overlapped ||
                (story->expired && story->settings.marking >= SIM_GAP);
-    return condition == SIM_REPEAT || (catching_up && !last && condition != SIM_CUT);
+    if (condition == SIM_WHOLE && snapshot->overlapped && is_overtaken_in_all(model, index, scopes))
+        return true;
+    return condition == SIM_REPEAT || (catching_up && !last && condition != SIM_CUT &&
+                                       (!story->settings.scoped || snapshot->declared_scope >= 0));
 }
 
 /* Attempts and repeats share an id. One with no report yet is preferred. */
-static int find_subject(const struct model *model, const char *id, const char *status)
+static int find_subject(const struct model *model, const char *id, const char *status, unsigned scopes)
 {
     int found = NOBODY;
     for (int index = 0; (size_t)index < model->story->count; index++)
-        if (is(id, model->story->snapshots[index].id) && may_end_as(model, index, status) &&
+        if (is(id, model->story->snapshots[index].id) && may_end_as(model, index, status, scopes) &&
             (found == NOBODY || (model->reported[found] && !model->reported[index])))
             found = index;
     return found;
@@ -232,7 +355,8 @@ static bool take_report(struct model *model, const json_t *report)
 {
     const struct sim_story *story = model->story;
     const char *id = json_doc_get_string(report, "snapshot"), *status = json_doc_get_string(report, "status");
-    int index = find_subject(model, id, status);
+    unsigned scopes = scopes_named(model, report);
+    int index = find_subject(model, id, status, scopes);
 
     model->coverage->applied += is(status, "applied");
     model->coverage->held += is(status, "held");
@@ -244,15 +368,22 @@ static bool take_report(struct model *model, const json_t *report)
     if (index == NOBODY)
         return (story->expired && story->settings.marking >= SIM_GAP && is(status, "incomplete")) ||
                wrong(model, "%s cannot be %s: %s", id, status, json_doc_get_string(report, "reason"));
+    model->coverage->divided += model->decided[index] && scopes & ~model->decided[index];
     model->reported[index] = true;
+    /* Without a plan it is decided as a whole, and its scopes may be unknown. */
+    bool has_plan =
+        is(status, "applied") || is(status, "held") ||
+        (is(status, "skipped") && scopes && story->snapshots[index].conditions[model->shard] == SIM_WHOLE) ||
+        strstr(json_doc_get_string(report, "reason"), "interrupted");
+    model->decided[index] |= has_plan ? scopes : scopes_of(model, &story->snapshots[index]);
     if (is(status, "applied"))
         return settle(model, index, report, true);
     if (is(status, "incomplete") && strstr(json_doc_get_string(report, "reason"), "interrupted"))
         return settle(model, index, report, false);
-    if (is(status, "held") && !breaks_guard(model, &story->snapshots[index]))
+    if (is(status, "held") && !is_held_rightly(model, &story->snapshots[index], scopes))
         return wrong(model, "%s is held for no reason", id);
-    if (is(status, "held"))
-        model->held = model->newest = index;
+    FOR_EACH_SCOPE (scope, is(status, "held") ? scopes : 0)
+        model->scopes[scope].held = model->scopes[scope].newest = index;
     return true;
 }
 
@@ -285,7 +416,8 @@ static bool needs_report(const struct sim_snapshot *snapshot, int32_t shard)
 }
 
 /* What a consumer gets from the change topic as it is in the end. It may lack the absent keys that
- * --delete-after still spares, since no reset sends those again. */
+ * --delete-after still spares, since no reset sends those again; and those outside the window, or of a scope
+ * that has had no snapshot since. */
 static bool check_surviving_events(struct model *model)
 {
     const struct sim_cluster *cluster = model->story->cluster;
@@ -304,10 +436,13 @@ static bool check_surviving_events(struct model *model)
             (int)json_doc_get_int64(json_object_get(event, "after"), "v");
         json_decref(event);
     }
-    for (int key = 0; key < SIM_KEYS; key++)
-        if (table[key] != model->table[key] && (table[key] || !model->most_absent[key]))
+    for (int key = 0; key < SIM_KEYS; key++) {
+        bool may_lack = model->most_absent[key] || (model->story->settings.windowed && model->unsent[key]) ||
+                        *reset_of(model, sim_scope_of(model->story, key));
+        if (table[key] != model->table[key] && (table[key] || !may_lack))
             return wrong(model, "the change topic ends with %d for key %d, not %d", table[key], key,
                          model->table[key]);
+    }
     return true;
 }
 
@@ -315,21 +450,25 @@ bool sim_model_check(const struct sim_story *story, const struct sim_orders *ord
                      struct sim_coverage *coverage, struct error *err)
 {
     const struct sim_records *journal = &story->cluster->journal;
-    struct model model = {story, orders, shard, coverage, err, .newest = NOBODY, .held = NOBODY, .reset = ""};
+    struct model model = {story, orders, shard, coverage, err, .reset = ""};
 
+    for (int scope = 0; scope < SIM_SCOPES; scope++)
+        model.scopes[scope] = (struct scope){NOBODY, NOBODY, false, ""};
     for (size_t i = 0; i < journal->count; i++)
         if (journal->items[i]->writer == shard && !take(&model, journal->items[i]))
             return false;
     if (*model.publishing)
         return wrong(&model, "%s has events and no report", model.publishing);
     for (size_t i = 0; i < story->count && !story->expired; i++)
-        if (!model.reported[i] && needs_report(&story->snapshots[i], shard))
-            return wrong(&model, "%s has no report", story->snapshots[i].id);
+        if ((!model.reported[i] || model.decided[i] != scopes_of(&model, &story->snapshots[i])) &&
+            needs_report(&story->snapshots[i], shard))
+            return wrong(&model, "%s has no report for some scope", story->snapshots[i].id);
 
     /* Where there is no count, a loss casts doubt on the snapshot that follows it too. */
     if (story->expired && story->settings.marking >= SIM_GAP)
         return true;
-    if ((size_t)model.newest + 1 != story->count || model.held != NOBODY)
-        return wrong(&model, "the last snapshot was not applied");
+    FOR_EACH_SCOPE (scope, scopes_of(&model, &story->snapshots[story->count - 1]))
+        if ((size_t)model.scopes[scope].newest + 1 != story->count || model.scopes[scope].held != NOBODY)
+            return wrong(&model, "the last snapshot was not applied");
     return !story->lost_output || check_surviving_events(&model);
 }

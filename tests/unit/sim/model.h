@@ -21,6 +21,8 @@ struct sim_orders {
 /* How often each outcome was met, to show that the histories reach them. */
 struct sim_coverage {
     uint64_t applied, held, approved, rejected, incomplete, skipped, abandoned, resets, events;
+    uint64_t scoped, divided,
+        aged_out; /* snapshots of some scopes; with several outcomes; keys that a window spared */
 };
 
 /* Judges one shard's committed records. */

@@ -204,7 +204,7 @@ static void approve_if_held(struct polled_world *world)
         return;
     }
     if (hold_is_set(&status.hold)) {
-        command_record_approve(&status, &command);
+        command_record_approve(&status, &status.hold, &command);
         sim_append(&world->cluster, SIM_COMMANDS, 0, &(struct message){.value = buffer_bytes(&command)});
         world->totals->coverage.approved++;
     }

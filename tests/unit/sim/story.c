@@ -47,14 +47,20 @@ static void choose_settings(struct sim_story *story)
     settings->resets = !settings->no_key && !settings->skip_bad_rows && !roll(story, 3);
     settings->loses_output =
         !settings->no_key && !settings->skip_bad_rows && settings->shards == 1 && roll(story, 2);
+    bool takes_parts = !settings->no_key && (has_markers(settings) || settings->marking == SIM_MESSAGE);
+    settings->scoped = takes_parts && roll(story, 2);
+    settings->windowed = takes_parts && !roll(story, 3);
     settings->transaction_keys = 1 + (size_t)roll(story, 8);
     settings->buffer_bytes = roll(story, 3) ? (size_t)1 << roll(story, 13) : 0;
 }
 
 int32_t sim_shard_of(const struct sim_story *story, int key)
 {
-    char text[16];
-    (void)snprintf(text, sizeof text, "{\"id\":%d}", key);
+    char text[32];
+    if (story->settings.scoped)
+        (void)snprintf(text, sizeof text, "{\"id\":%d,\"g\":%d}", key, sim_scope_of(story, key));
+    else
+        (void)snprintf(text, sizeof text, "{\"id\":%d}", key);
     return sim_partition_of(bytes_of(text), (int32_t)story->settings.shards);
 }
 
@@ -72,6 +78,23 @@ static void evolve(struct sim_story *story, int *table)
         table[0] = 1;
 }
 
+/* Leaves the snapshot with the rows of some scopes, and of its window. */
+static void take_part(struct sim_story *story, struct sim_snapshot *snapshot)
+{
+    const struct sim_settings *settings = &story->settings;
+    bool declares = settings->scoped && (settings->marking == SIM_BY_PARTITION || roll(story, 2));
+
+    snapshot->declared_scope = declares ? roll(story, SIM_SCOPES) : -1;
+    snapshot->omits_scope = declares && roll(story, 2);
+    snapshot->since = settings->windowed ? roll(story, 4) : 0;
+    int scopes = declares           ? 1 << snapshot->declared_scope
+                 : settings->scoped ? roll(story, 1 << SIM_SCOPES) | roll(story, 1 << SIM_SCOPES)
+                                    : 1;
+    for (int key = 0; key < SIM_KEYS; key++)
+        if (!(scopes >> sim_scope_of(story, key) & 1) || snapshot->values[key] < snapshot->since)
+            snapshot->values[key] = SIM_ABSENT;
+}
+
 static void set_conditions(struct sim_snapshot *snapshot, enum sim_condition condition)
 {
     for (size_t shard = 0; shard < SIM_PARTITIONS; shard++)
@@ -85,7 +108,7 @@ static bool spoil(struct sim_story *story, struct sim_snapshot *snapshot)
     int key = 1 + roll(story, SIM_KEYS - 1), how = roll(story, 9);
     enum sim_condition *condition = &snapshot->conditions[sim_shard_of(story, key)];
 
-    if (how == 0) {
+    if (how == 0 && (snapshot->declared_scope < 0 || snapshot->declared_scope == sim_scope_of(story, key))) {
         snapshot->values[key] = SIM_UNREADABLE;
         *condition = settings->skip_bad_rows ? SIM_WHOLE : SIM_BROKEN;
     } else if (how == 1 && is_counted(settings) && snapshot->values[key]) {
@@ -134,6 +157,7 @@ void sim_story_init(struct sim_story *story, struct sim_cluster *cluster)
             roll(story, 2))
             memcpy(snapshot->id, snapshot[-1].id, sizeof snapshot->id);
         memcpy(snapshot->values, table, sizeof table);
+        take_part(story, snapshot);
         set_conditions(snapshot, SIM_WHOLE);
         retry = !last && spoil(story, snapshot);
         snapshot->overlapped = i + 2 < story->count && is_counted(settings) && settings->shards == 1 &&
@@ -157,6 +181,8 @@ static void write_row(const struct sim_story *story, const struct sim_snapshot *
         buffer_add_string(out, "\"many\"");
     else
         buffer_format(out, "%d", snapshot->values[key]);
+    if (story->settings.scoped && !snapshot->omits_scope)
+        buffer_format(out, ",\"g\":%d", sim_scope_of(story, key));
     if (story->settings.marking == SIM_FIELDS)
         buffer_format(out, ",\"at\":\"%s\",\"n\":%d", snapshot->id, count_rows(snapshot));
     buffer_add_char(out, '}');
@@ -166,17 +192,26 @@ static void write_row(const struct sim_story *story, const struct sim_snapshot *
 static void produce(struct sim_story *story, const struct sim_snapshot *snapshot, int32_t partition,
                     struct bytes value)
 {
-    char attempt[16], rows[16], partition_rows[16];
+    char attempt[16], rows[16], partition_rows[16], covers[16], since[16];
     (void)snprintf(attempt, sizeof attempt, "%d", snapshot->attempt);
     (void)snprintf(rows, sizeof rows, "%d", count_rows(snapshot));
     (void)snprintf(partition_rows, sizeof partition_rows, "%d", snapshot->partition_rows[partition]);
-    const struct message_header headers[] = {{"snapcdc.attempt", bytes_of(attempt)},
-                                             {"snapcdc.snapshot", bytes_of(snapshot->id)},
-                                             {"snapcdc.rows", bytes_of(rows)},
-                                             {"snapcdc.partition.rows", bytes_of(partition_rows)}};
+    (void)snprintf(covers, sizeof covers, "{\"g\":%d}", snapshot->declared_scope);
+    (void)snprintf(since, sizeof since, "%d", snapshot->since);
+    struct message_header headers[6] = {{"snapcdc.attempt", bytes_of(attempt)},
+                                        {"snapcdc.snapshot", bytes_of(snapshot->id)},
+                                        {"snapcdc.rows", bytes_of(rows)},
+                                        {"snapcdc.partition.rows", bytes_of(partition_rows)}};
     size_t count = story->settings.marking == SIM_FIELDS ? 1 : 2;
     if (!value.data)
         count = marks_everywhere(&story->settings) ? 4 : 3;
+    /* Some producers tell the scope only at the end. */
+    bool is_last = !value.data || story->settings.marking == SIM_MESSAGE;
+    if (snapshot->declared_scope >= 0 && (is_last || snapshot->attempt % 2))
+        headers[count++] = (struct message_header){"snapcdc.covers", bytes_of(covers)};
+    if (story->settings.windowed && is_last)
+        headers[count++] =
+            (struct message_header){"snapcdc.since", bytes_of(snapshot->since ? since : "all")};
     sim_append(story->cluster, SIM_INPUT, partition,
                &(struct message){.value = value, .headers = headers, .header_count = count});
 }

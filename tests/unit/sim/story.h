@@ -6,6 +6,7 @@
 
 enum {
     SIM_KEYS = 10,
+    SIM_SCOPES = 3,
     SIM_SNAPSHOTS = 9,
     SIM_GAP_MS = 1000,
     SIM_TIMEOUT_MS = 20000,
@@ -30,6 +31,7 @@ struct sim_settings {
     uint64_t delete_after;
     int max_deletes; /* or -1 */
     bool latest, keep_rows, no_key, skip_bad_rows;
+    bool scoped, windowed; /* the window's column is the value */
     bool retention, repeats, resets;
     bool loses_input, loses_output; /* with their topics */
     size_t transaction_keys, buffer_bytes;
@@ -49,10 +51,12 @@ struct sim_snapshot {
     int attempt;
     int values[SIM_KEYS];
     enum sim_condition conditions[SIM_PARTITIONS];
-    bool overlapped; /* the next one may end before it does */
+    int declared_scope; /* or -1 */
+    int since;          /* 0 for the whole table */
+    bool overlapped;    /* the next one may end before it does */
 
     /* For its producer. */
-    bool repeat, abandoned;
+    bool repeat, abandoned, omits_scope;
     int dropped_key; /* or -1 */
     int next_key, partition_rows[SIM_PARTITIONS], markers;
     bool begun, sent;
@@ -79,5 +83,10 @@ void sim_story_expire(struct sim_story *story);
 /* Each returns whether this is a moment at which the model can follow it, and otherwise does nothing. */
 bool sim_story_remake_input(struct sim_story *story);
 bool sim_story_widen_input(struct sim_story *story);
+
+static inline int sim_scope_of(const struct sim_story *story, int key)
+{
+    return story->settings.scoped ? key % SIM_SCOPES : 0;
+}
 
 int32_t sim_shard_of(const struct sim_story *story, int key);

@@ -7,6 +7,7 @@
 #include "shard/command_record.h"
 #include "shard/inspect.h"
 #include "shard/shard.h"
+#include "stream/scope_holds.h"
 #include "support.h"
 
 enum {
@@ -65,6 +66,11 @@ static void configure(struct world *world, const char *dir)
         .workspace = {.dir = dir, .memory_bytes = 16 * MIB, .threads = 1}};
     if (!settings->no_key)
         strings_add(&pipeline->rules.key, BYTES("id"));
+    if (settings->scoped) {
+        strings_add(&pipeline->rules.key, BYTES("g"));
+        strings_add(&pipeline->rules.scope, BYTES("g"));
+    }
+    pipeline->rules.window = settings->windowed ? "v" : NULL;
     strings_add(&pipeline->rules.types, BYTES("v=number"));
 
     const size_t widths[SIM_TOPIC_COUNT] = {settings->partitions, 2, 1, settings->shards, 1, 1};
@@ -266,10 +272,16 @@ static void operate(struct world *world, int32_t shard)
         /* The model cannot tell how far a baseline got, since it sends nothing. */
         bool may_lose = settings->retention || settings->loses_input || settings->loses_output;
         send_reset(world, &status, RESET_REFILL - (enum reset)roll(world, may_lose ? 2 : 3));
-    } else if (hold_is_set(&status.hold)) {
-        command_record_approve(&status, &command);
-        orders->approved[shard] = true;
-        send_command(world, &command);
+    } else {
+        struct hold room = {0};
+        const struct hold *hold;
+        for (size_t i = 0; (hold = scope_holds_next(&status.meta, &status.hold, i, &room)); i++) {
+            if (i && !world->calm && roll(world, 2))
+                continue;
+            command_record_approve(&status, hold, &command);
+            orders->approved[shard] = true;
+            send_command(world, &command);
+        }
     }
     stream_status_free(&status);
 }
@@ -363,6 +375,8 @@ static void live(struct world *world)
     world->calm = true;
     story->released = story->count;
     send_released(world);
+    /* Snapshots of other scopes do not end one that its producer gave up. */
+    world->cluster.now_ms += story->settings.scoped ? SIM_TIMEOUT_MS : 0;
     run_to_end(world);
     if (story->settings.max_deletes < 0 || is_over(world))
         return;
@@ -394,6 +408,7 @@ bool sim_run(const struct sim_trial *trial, const char *dir, struct sim_totals *
         }
     }
     strings_free(&world.pipeline.rules.key);
+    strings_free(&world.pipeline.rules.scope);
     strings_free(&world.pipeline.rules.types);
     sim_cluster_free(&world.cluster);
     return ok;
