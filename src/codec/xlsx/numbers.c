@@ -78,3 +78,14 @@ bool xlsx_iso_date(struct bytes text, enum number_style style, struct arena *are
     *out = is_time ? time_text(ms, arena) : date_text(days * DAY_MS + ms, style, arena);
     return true;
 }
+
+enum type_kind xlsx_time_kind(const struct value *value, enum number_style style)
+{
+    if (value->kind != VALUE_TEXT || style == STYLE_ELAPSED)
+        return TYPE_UNKNOWN;
+    if (memchr(value->text, 'T', value->size))
+        return TYPE_LOCAL_TIMESTAMP;
+    if (!memchr(value->text, ':', value->size))
+        return TYPE_DATE;
+    return value->text[0] != '-' && memcmp(value->text, "24", 2) < 0 ? TYPE_TIME : TYPE_UNKNOWN;
+}

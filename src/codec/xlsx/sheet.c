@@ -24,6 +24,7 @@ struct cell {
     bool is_open, has_formula, in_formula, has_value;
     enum cell_type type;
     enum number_style style;
+    enum type_kind time;
 };
 
 struct sheet_reader {
@@ -131,8 +132,10 @@ static bool read_value(struct sheet_reader *self, struct value *out, struct erro
         }
         if ((type == CELL_NUMBER &&
              xlsx_number(text, self->cell.style, self->workbook->date_system, arena, out)) ||
-            (type == CELL_DATE && xlsx_iso_date(text, self->cell.style, arena, out)))
+            (type == CELL_DATE && xlsx_iso_date(text, self->cell.style, arena, out))) {
+            self->cell.time = xlsx_time_kind(out, self->cell.style);
             return true;
+        }
         if (type == CELL_SHARED && !look_up_string(self, text, err))
             return false;
     }
@@ -154,7 +157,9 @@ static bool end_cell(struct sheet_reader *self, struct error *err)
     if (row->count == row->capacity) {
         row->values = memory_grow(row->values, &row->capacity, row->count + 1, sizeof *row->values);
         row->columns = memory_resize(row->columns, row->capacity, sizeof *row->columns);
+        row->times = memory_resize(row->times, row->capacity, sizeof *row->times);
     }
+    row->times[row->count] = self->cell.time;
     row->values[row->count] = value;
     row->columns[row->count++] = self->next_column - 1;
     row->filled += value.kind != VALUE_TEXT || text_trim(value_bytes(&value)).size;
@@ -251,5 +256,6 @@ void sheet_row_free(struct sheet_row *row)
 {
     free(row->values);
     free(row->columns);
+    free(row->times);
     arena_free(&row->arena);
 }

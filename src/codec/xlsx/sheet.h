@@ -2,12 +2,14 @@
 #pragma once
 
 #include "codec/xlsx/workbook.h"
+#include "row/columns.h"
 
 /* Only the cells that have something, from left to right. A zeroed struct is ready. */
 struct sheet_row {
-    uint64_t number;      /* as the sheet shows it; 0 after the last row */
-    struct value *values; /* a null is a formula that has no stored value */
-    uint32_t *columns;    /* from 0 */
+    uint64_t number;       /* as the sheet shows it; 0 after the last row */
+    struct value *values;  /* a null is a formula that has no stored value */
+    uint32_t *columns;     /* from 0 */
+    enum type_kind *times; /* of a cell that holds a date or time; otherwise TYPE_UNKNOWN */
     size_t count, capacity;
     size_t filled; /* the cells that are more than white space */
     size_t size_bytes;

@@ -13,7 +13,7 @@
 #include "codec/packed/writer.h"
 #include "codec/trailer.h"
 #include "codec/xlsx/choice.h"
-#include "codec/xlsx/header.h"
+#include "codec/xlsx/column_types.h"
 
 enum { SAMPLE_ROWS = 60, MOST_FOOTER_ROWS = 1000, LAST_SHEET_ROW = 1048576 };
 
@@ -31,7 +31,10 @@ struct xlsx_source {
     uint64_t last_number; /* of the last row that was read */
 
     struct sheet_header header;
-    struct codec *codec;
+    struct column_types types;
+    bool needs_codec;      /* the types have changed */
+    struct codec **codecs; /* one for each state of the types; the last is in use */
+    size_t codec_count, codec_capacity;
     struct packed_writer writer;
     uint64_t rows;
     bool had_sum;   /* the last row that was packed */
@@ -161,6 +164,21 @@ static bool finish(struct xlsx_source *self, struct error *err)
     return ok;
 }
 
+static struct codec *current_codec(struct xlsx_source *self)
+{
+    if (self->needs_codec || !self->codec_count) {
+        char *place = memory_format("%s row", self->name);
+        struct codec *codec = packed_codec_new(&self->header.columns, place);
+        packed_codec_shape(codec)->caseless = true;
+        self->codecs =
+            memory_grow(self->codecs, &self->codec_capacity, self->codec_count + 1, sizeof(void *));
+        self->codecs[self->codec_count++] = codec;
+        self->needs_codec = false;
+        free(place);
+    }
+    return self->codecs[self->codec_count - 1];
+}
+
 static bool source_next(struct source *source, struct batch *batch, struct error *err)
 {
     struct xlsx_source *self = (struct xlsx_source *)source;
@@ -171,6 +189,10 @@ static bool source_next(struct source *source, struct batch *batch, struct error
         const struct sheet_row *row = self->first ? &self->first->row : NULL;
         uint64_t rows_below = row ? self->last_number - row->number : 0;
         if (row && rows_below >= footer_rows && (rows_below || !self->sheet)) {
+            self->needs_codec |= column_types_update(&self->types, &self->header, row, self->options);
+            if (self->needs_codec && batch->data.size)
+                break;
+            batch->codec = current_codec(self);
             if (!rows_below && !self->options->footer_given && is_total(self, row))
                 trailer_warn(self->name);
             pack_row(self, row, &batch->data);
@@ -182,8 +204,8 @@ static bool source_next(struct source *source, struct batch *batch, struct error
             return false;
         }
     }
-    if (batch->data.size || (!self->announced && self->header.columns.count))
-        batch->codec = self->codec;
+    if (!batch->data.size && !self->announced && self->header.columns.count)
+        batch->codec = current_codec(self);
     self->announced = true;
     return true;
 }
@@ -193,7 +215,10 @@ static void source_close(struct source *source)
     struct xlsx_source *self = (struct xlsx_source *)source;
     release_workbook(self);
     columns_free(&self->header.columns);
-    packed_codec_free(self->codec);
+    column_types_free(&self->types);
+    for (size_t i = 0; i < self->codec_count; i++)
+        packed_codec_free(self->codecs[i]);
+    free(self->codecs);
     free(self->name);
     free(self);
 }
@@ -227,10 +252,6 @@ static bool read_header(struct xlsx_source *self, struct error *err)
     }
     while (self->first && self->first->row.number <= self->header.row_number)
         drop_first(self);
-    char *place = memory_format("%s row", self->name);
-    self->codec = packed_codec_new(&self->header.columns, place);
-    packed_codec_shape(self->codec)->caseless = true;
-    free(place);
     return true;
 }
 
