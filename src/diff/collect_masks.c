@@ -37,6 +37,7 @@ void collector_summarize_masks(const struct collector *collector, const struct s
     for (size_t i = 0; summary->masks_missing.count && !may_be_renamed && i < inference->count; i++)
         may_be_renamed = !columns_find(&meta->columns, inference->columns[i]->column.name);
     summary->adds_mask = remask_is_needed(&collector->compiled, meta->settings);
+    summary->masks_old_key = remask_reaches_key(&collector->compiled, meta->settings);
     summary->withheld = may_be_renamed;
 }
 

@@ -211,6 +211,32 @@ static void compare_columns(const struct collector *collector, const struct stre
     inference_free(&earlier);
 }
 
+static bool is_number(struct type type)
+{
+    return type.kind >= TYPE_INT32 && type.kind <= TYPE_NUMBER;
+}
+
+/* The number 7 and the text "7" are two keys, and a sheet lets each cell be either. */
+static void warn_of_key_kinds(const struct collector *collector, const struct stream_meta *meta)
+{
+    const unsigned both = 1U << VALUE_NUMBER | 1U << VALUE_TEXT;
+    FOR_EACH_RULE (rule, &collector->compiled, RULE_KEY) {
+        const struct inferred_column *now = inference_find(&collector->inference, rule->name.whole);
+        const struct column *was = columns_find(&meta->columns, rule->name.whole);
+        if (!now || !now->column.declared)
+            continue;
+        unsigned kinds = now->value_stats.kinds & both;
+        bool has_flipped = was && (kinds == 1U << VALUE_NUMBER ? was->type.kind == TYPE_TEXT
+                                                               : kinds && is_number(was->type));
+        if (kinds == both || has_flipped)
+            log_warning(
+                "%s: the key column %s %s numbers and text, and 7 and \"7\" are two keys; --type %s=text "
+                "makes them one",
+                collector->pipeline->stream, rule->name.whole.data,
+                kinds == both ? "mixes" : "has changed between", rule->name.whole.data);
+    }
+}
+
 static bool summarize_watermark(const struct collector *collector, struct plan_summary *summary,
                                 struct error *err)
 {
@@ -251,6 +277,8 @@ bool collector_summarize(const struct collector *collector, const struct stream_
         (collector->inference.count && collector->names_must_exist)) {
         inference_columns(&collector->inference, &summary->columns);
         compare_columns(collector, meta, summary);
+        if (!collector->has_warned && summary->reset == RESET_NONE)
+            warn_of_key_kinds(collector, meta);
     } else {
         columns_copy(&summary->columns, &meta->columns);
     }

@@ -74,7 +74,8 @@ struct plan_summary {
     char *watermark;
     char *fingerprint_basis; /* or NULL; see unchanged.h */
     bool hop_hash;
-    bool adds_mask; /* the entries that it replaces hold values that are now secret */
+    bool adds_mask;     /* the entries that it replaces hold values that are now secret */
+    bool masks_old_key; /* and so do their keys */
     struct strings key;
     struct columns columns, previous_columns;
     struct columns pinned_types; /* see writer_pin_types() */

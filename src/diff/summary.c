@@ -58,6 +58,7 @@ static const struct field {
     FIELD("columns_lost", STRINGS, columns_lost),
     FIELD("masks_missing", STRINGS, masks_missing),
     FIELD("adds_mask", FLAG, adds_mask),
+    FIELD("masks_old_key", FLAG, masks_old_key),
     FIELD("withheld", FLAG, withheld),
     FIELD("columns_digest", DIGEST, columns_digest),
     FIELD("since", STRING, since),

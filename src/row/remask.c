@@ -89,6 +89,22 @@ struct remasker *remasker_new(const struct compiled_rules *compiled, const json_
     return self;
 }
 
+bool remask_reaches_key(const struct compiled_rules *compiled, const json_t *stored_settings)
+{
+    struct remasker *self = remasker_new(compiled, stored_settings);
+    struct strings key = {0};
+    bool reaches = false;
+    if (!self)
+        return false;
+    rules_key_names(stored_settings, &key);
+    for (size_t k = 0; k < key.count; k++)
+        for (size_t i = 0; i < self->count; i++)
+            reaches |= name_overlaps(self->masks[i].name.whole, bytes_of(key.items[k]));
+    strings_free(&key);
+    remasker_free(self);
+    return reaches;
+}
+
 void remasker_free(struct remasker *self)
 {
     if (!self)

@@ -7,6 +7,9 @@
  * did not get. */
 bool remask_is_needed(const struct compiled_rules *compiled, const json_t *stored_settings);
 
+/* Whether such a mask is on a column that the stored keys were made from. */
+bool remask_reaches_key(const struct compiled_rules *compiled, const json_t *stored_settings);
+
 /* For one thread. */
 struct remasker;
 

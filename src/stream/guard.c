@@ -44,6 +44,40 @@ static bool hold_missing_masks(const struct plan_summary *summary, struct error 
                           : "run `snapcdc approve`, then remove the --mask and reset the stream");
 }
 
+static bool hold_clear_keys(struct error *err)
+{
+    error_put(err, ERROR_HELD,
+              "its deleted events would name the old keys, which --mask now hides, in the clear");
+    return error_hint(err,
+                      "nothing was published; run `snapcdc approve` if consumers need them to remove their "
+                      "rows, or else `snapcdc reset --baseline` and then --resync to a new output");
+}
+
+/* A header's column that starts or stops mixing numbers and text, as when a person retypes a cell. */
+static const char *find_retyped_key(const struct plan_summary *summary)
+{
+    for (size_t i = 0; i < summary->key.count; i++) {
+        struct bytes name = bytes_of(summary->key.items[i]);
+        const struct column *was = columns_find(&summary->previous_columns, name),
+                            *now = columns_find(&summary->columns, name);
+        if (was && now && was->declared && now->declared && was->type.kind && !was->type.avro &&
+            !now->type.avro && (was->type.kind == TYPE_JSON) != (now->type.kind == TYPE_JSON))
+            return name.data;
+    }
+    return NULL;
+}
+
+static bool hold_retyped_key(const char *name, struct error *err)
+{
+    error_put(err, ERROR_HELD,
+              "cells of the key column %s changed between number and text, and 7 and \"7\" are two keys",
+              name);
+    return error_hint(err,
+                      "nothing was published; give the cells their old kind, or pass --type %s=text after "
+                      "`snapcdc reset --refill`; if rows really came and went, run `snapcdc approve`",
+                      name);
+}
+
 bool guard_check_approval(const struct plan_summary *summary, struct error *err)
 {
     if (!summary->withheld)
@@ -67,6 +101,13 @@ bool guard_check(const struct policy *policy, const struct plan_summary *summary
         return error_hint(err, "nothing was published; give it a --since, or if it is the whole table, "
                                "--since all, or run `snapcdc approve`");
     }
+    if (summary->masks_old_key && summary->event_ops & 1U << OP_DELETED)
+        return hold_clear_keys(err);
+    /* Whoever sets --max-deletes has chosen which deletes to hold. */
+    bool may_be_retyped = policy->max_deletes.kind == LIMIT_IS_DEFAULT && summary->reset == RESET_NONE &&
+                          summary->absent && summary->counts.ops[OP_NEW];
+    if (may_be_retyped && find_retyped_key(summary))
+        return hold_retyped_key(find_retyped_key(summary), err);
     if (limits_exceed_deletes(policy, summary)) {
         error_set(err, ERROR_HELD,
                   "%s%" PRIu64 " of %" PRIu64 " keys are absent, more than --max-deletes allows",

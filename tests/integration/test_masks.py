@@ -106,6 +106,15 @@ def test_rows_kept_from_before_the_mask_go_out_masked(snapcdc):
     assert not any(text in first.stdout + second.stdout for text in [MARK, *old_hashes])
 
 
+def test_a_refill_holds_deletes_that_would_name_a_masked_key(snapcdc):
+    capture = Capture(snapcdc, "--key", "email")
+    capture(f"email,v\n{ANN},1\n")
+    capture.control("reset", "--refill", "--yes")
+    held = capture(f"email,v\n{ANN},1\n", *HASH_EMAIL, expect=4)
+    assert (held.stdout, "in the clear" in held.stderr, MARK in held.stderr) == ("", True, False)
+    assert brief(capture.control("approve", "--yes").events) == [f"deleted {ANN}", f"new {hashed(ANN)}"]
+
+
 def test_run_masks_the_rows_that_it_kept_before(snapcdc, kafka, name, tmp_path):
     stream = Stream(snapcdc, kafka, name, "--key", "id", "--keep", "rows")
     stream.send("one", [{"id": 1, "email": ANN}, {"id": 2, "email": BOB}])

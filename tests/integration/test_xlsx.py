@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import openpyxl
+import pyarrow.parquet
 import pytest
 import xlsxwriter
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
@@ -245,3 +246,39 @@ def test_a_workbook_past_a_limit_is_refused_with_little_memory(capped, save, mak
     done = capped(f"cat {save(make())}")
     assert (done.returncode, done.stdout) == (3, ""), done.stderr
     assert says in done.stderr
+
+
+def test_a_column_of_dates_has_their_type_until_a_cell_differs(snapcdc, save):
+    day, at, clock = datetime.date(2026, 3, 4), datetime.datetime(2026, 3, 4, 1, 2), datetime.time(7, 30)
+    rows = [
+        ["id", "day", "at", "clock", "late", "mixed"],
+        [1, day, at, clock, None, day],
+        [2, "n/a", None, clock, day, "soon"],
+        [3, day, at, None, day, day],
+    ]
+    name = save(by_openpyxl(rows))
+    snapcdc("capture", name, "--key", "id", "--state", "s", "--null", "n/a", "-f", "parquet", "--output", "out")
+    written = sorted(pyarrow.parquet.read_table(snapcdc.directory / "out").to_pylist(), key=lambda row: row["id"])
+    assert [list(row.values())[:-1] for row in written] == [
+        [1, day, at, clock, None, "2026-03-04"],
+        [2, None, None, clock, day, "soon"],
+        [3, day, at, None, day, "2026-03-04"],
+    ]
+
+
+def test_a_key_cell_that_is_retyped_is_not_deleted(snapcdc, save):
+    def capture(second_id, **settings):
+        name = save(by_openpyxl([["id", "v"], [1, "a"], [second_id, "b"]]))
+        return snapcdc("capture", name, "--key", "id", "--state", "s", **settings)
+
+    capture(2)
+    held = capture("2", expect=4)
+    assert (held.stdout, "--type id=text" in held.stderr) == ("", True)
+    assert capture(2).stdout == ""
+
+
+def test_a_csv_file_that_became_a_workbook_is_told_why_its_keys_differ(snapcdc, save):
+    (snapcdc.directory / "old.csv").write_text("id,v\n1,a\n2,b\n")
+    diff = ["diff", "old.csv", save(by_openpyxl(SMALL)), "--key", "id"]
+    assert "--type id=text" in snapcdc(*diff).stderr
+    snapcdc(*diff, "--type", "id=text", "--exit-code")
