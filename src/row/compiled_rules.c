@@ -59,7 +59,7 @@ static bool parse_rule(struct compiled_rules *compiled, const char *text, struct
                                                parse_type_and_format(argument, &compiled->arena, rule)))
         form =
             "COL=number, boolean, date, timestamp, json or text, or COL=date:FORMAT or timestamp:FORMAT with "
-            "the fields of strptime and \\, for a comma";
+            "the fields of strptime";
     else if (rule->rule_kind == RULE_NORMALIZE &&
              !(name_split_pair(name, &name, &argument) && normalize_parse(argument, &rule->normalizer)))
         form = "COL=trim, lower, nfc, sort or round:N";

@@ -21,9 +21,10 @@ static int connect_table(sqlite3 *db, void *row, int argument_count, const char 
     (void)argument_count;
     (void)arguments;
     (void)message;
+    /* TEXT makes the 7 of `code in ('A', 7)` text too. */
     buffer_add_string(&sql, "CREATE TABLE x (");
     for (size_t i = 0; i < ((const struct filter_row *)row)->count; i++)
-        buffer_format(&sql, "number_%zu, text_%zu, ", i, i);
+        buffer_format(&sql, "number_%zu, text_%zu TEXT, ", i, i);
     buffer_add_string(&sql, "unused)"); /* a table needs a column */
     int status = sqlite3_declare_vtab(db, buffer_string(&sql));
     buffer_free(&sql);

@@ -105,6 +105,11 @@ def test_escapes_and_a_count_hold_across_many_batches(capture, pack):
     assert rows_of(capture(pack(f"{text.getvalue()}20,000 rows".encode()), *options)) == rows
 
 
+def test_an_escaped_backslash_is_text_even_if_it_then_spells_null(capture):
+    result = capture("id\tv\n1\t\\N\n2\t\\\\N\n", "--escape", "\\", "--null", "\\N")
+    assert [row["v"] for row in rows_of(result)] == [None, "\\N"]
+
+
 def test_json_may_have_numbers_that_are_not_finite(capture):
     done = capture(
         '{"id":1,"a":NaN,"b":[-Infinity, Infinity],"c":"\\" NaN "}\n[2,NaN]\n', *NAMED, "--input-format", "jsonl"

@@ -54,6 +54,7 @@ def differs(snapcdc, old, new, *options):
         ("price in (19.99, 0.1) or price = -0.0", [1, 3]),
         ("code not in ('7', '1000')", [1, 3, 4]),
         ("'007' in (day, code)", [1]),
+        ("code in ('007', 7)", [1, 2]),
         ("coalesce(code, '') = '007'", [1]),
         ("case code when '007' then 1 end", [1]),
         ("code like '0%' or length(price) = 4", [1, 2]),

@@ -29,6 +29,11 @@ def test_a_wrong_format_is_refused(capture, rule):
     assert "COL=date:FORMAT" in capture("id,a\n", "--type", rule, expect=2).stderr
 
 
+def test_a_comma_in_a_format_needs_no_escape(capture):
+    result = capture('id,a,b\n1,"Wed, Mar 4, 2026",7\n', "--type", "a=date:%a, %b %d, %Y,b=number")
+    assert (column(result, "a"), column(result, "b")) == (["2026-03-04"], [7])
+
+
 def test_a_time_zone_is_for_times_that_name_none(capture):
     times = {
         "2026-01-04 12:00": "2026-01-04T11:00:00Z",

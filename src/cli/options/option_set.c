@@ -150,6 +150,27 @@ static bool add_secret(struct strings *values, struct bytes text, struct error *
     return ok;
 }
 
+/* A comma in a date's format, as in `day=date:%b %d, %Y`, does not end the item unless COL= follows it. */
+static void add_types(struct bytes text, struct strings *out)
+{
+    struct buffer escaped = {0};
+    bool in_format = false;
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] == ',' && in_format && text.data[i - 1] != '\\') {
+            struct bytes rest = bytes_from(text, i + 1);
+            const char *comma = memchr(rest.data, ',', rest.size);
+            rest.size = comma ? (size_t)(comma - rest.data) : rest.size;
+            in_format = rest.size && !memchr(rest.data, '=', rest.size);
+            buffer_add_string(&escaped, in_format ? "\\" : "");
+        }
+        in_format |= text_starts_with(bytes_from(text, i), BYTES("=date:")) ||
+                     text_starts_with(bytes_from(text, i), BYTES("=timestamp:"));
+        buffer_add_char(&escaped, text.data[i]);
+    }
+    name_split_list(buffer_bytes(&escaped), out);
+    buffer_free(&escaped);
+}
+
 bool option_set_set(struct option_set *set, enum option option, struct bytes text, struct error *err)
 {
     const struct option_spec *spec = &option_specs[option];
@@ -166,7 +187,9 @@ bool option_set_set(struct option_set *set, enum option option, struct bytes tex
     setting->given = true;
     if (spec->takes == TAKES_SECRET || spec->takes == TAKES_SECRETS)
         return add_secret(&setting->values, text, err);
-    if (spec->takes == TAKES_LIST)
+    if (option == OPTION_TYPE)
+        add_types(text, &setting->values);
+    else if (spec->takes == TAKES_LIST)
         name_split_list(text, &setting->values);
     else
         strings_add(&setting->values, text);

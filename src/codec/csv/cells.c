@@ -112,6 +112,10 @@ OUT_OF_LINE static void clean_cells(struct csv_cells *cells, size_t count)
         bool quoted = cell.size > 1 && cell.data[0] == syntax.quote && syntax.quote;
         if (quoted)
             cell = unquote(cells, cell, escape);
+        /* An escaped backslash before the N is how a dump tells the text \N from null. */
+        bool is_escaped = escape && cell.size && memchr(cell.data, escape, cell.size);
+        if (is_escaped && !quoted && spells_null(cells, cell))
+            cell.size = 0;
         if (escape)
             cell = csv_unescape(syntax, cell, &cells->arena);
         /* PostgreSQL quotes any text that would otherwise read as null. */
@@ -119,7 +123,7 @@ OUT_OF_LINE static void clean_cells(struct csv_cells *cells, size_t count)
             cells->values[i] = value_of(VALUE_TEXT, cell);
             continue;
         }
-        if (cell.size && spells_null(cells, cell))
+        if (cell.size && !is_escaped && spells_null(cells, cell))
             cell.size = 0;
         cells->values[i] = csv_cell(cell);
     }
