@@ -155,6 +155,19 @@ static void version_2_opens_with_its_scopes(void **state)
     site_close(&site);
 }
 
+static void a_polled_stream_keeps_its_schedule_and_source(void **state)
+{
+    struct site site;
+    site_open(&site, *state);
+    load_file(&site, TESTS_DIR "/fixtures/state-topic-1-polled.tsv", "staff", "staff");
+    assert_ok(restore(&site), site.err);
+    assert_int_equal(site.checkpoint.meta.state.count, 2);
+    assert_true(site.checkpoint.poll.is_polled);
+    assert_int_equal(site.checkpoint.poll.started_ms, 1798523711376);
+    assert_int_equal(site.checkpoint.poll.source_id, 0x50ab7cead87d4626);
+    site_close(&site);
+}
+
 static void a_spoilt_topic_is_refused(void **state)
 {
     static const struct {
@@ -252,6 +265,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(version_1_still_opens, scratch_setup, scratch_teardown),
         cmocka_unit_test_setup_teardown(version_2_opens_with_its_scopes, scratch_setup, scratch_teardown),
+        cmocka_unit_test_setup_teardown(a_polled_stream_keeps_its_schedule_and_source, scratch_setup,
+                                        scratch_teardown),
         cmocka_unit_test_setup_teardown(a_spoilt_topic_is_refused, scratch_setup, scratch_teardown),
         cmocka_unit_test_setup_teardown(a_store_that_differs_from_the_checkpoint_is_rebuilt, scratch_setup,
                                         scratch_teardown),
