@@ -350,6 +350,17 @@ bool applier_add(struct applier *applier, const struct change *change, const str
     return add_event(applier, &named, record, err);
 }
 
+bool applier_declare(struct applier *applier, const struct change *change, struct error *err)
+{
+    if (!choose_route(applier, change, err))
+        return false;
+    struct target *target = applier->current->target;
+    edits_declare(&applier->edits, change);
+    bool ok = target->calls->commit(target, &applier->edits, (struct input_position){0}, err);
+    edits_clear(&applier->edits);
+    return ok;
+}
+
 static void log_counts(const char *noun, struct route *route)
 {
     struct event_counts *counts = &route->counts;

@@ -29,6 +29,9 @@ bool applier_needs_stream(const struct applier *applier);
 bool applier_add(struct applier *applier, const struct change *change, const struct record *record,
                  struct error *err);
 
+/* Before any event is added: gives the target the key and columns of a change, but not its row. */
+bool applier_declare(struct applier *applier, const struct change *change, struct error *err);
+
 /* Notes that every event of a partition before this offset has been added. */
 void applier_advance(struct applier *applier, size_t partition, int64_t next_offset);
 

@@ -79,7 +79,7 @@ static void declare(struct edits *edits, const struct shape *shape)
     }
 }
 
-static void begin(struct edits *edits, const struct change *change)
+void edits_declare(struct edits *edits, const struct change *change)
 {
     edits->ids = json_object();
     edits->names = json_object();
@@ -153,7 +153,7 @@ static void copy_whole(struct edits *edits, const struct change *change, struct 
 bool edits_add_as(struct edits *edits, const struct change *change, struct edit edit)
 {
     if (!edits->count)
-        begin(edits, change);
+        edits_declare(edits, change);
     else if (!(edits->whole_events && edit.retried) && !is_alike(edits, change))
         return false;
 
@@ -201,7 +201,7 @@ bool edits_only_delete(const struct edits *edits)
     for (size_t i = 0; i < edits->count; i++)
         if (edits->items[i].op != OP_DELETED)
             return false;
-    return true;
+    return edits->count > 0;
 }
 
 void edits_clear(struct edits *edits)

@@ -54,6 +54,9 @@ struct edits {
     struct arena arena;
 };
 
+/* Gives an empty batch the fields of an event's key and schema. */
+void edits_declare(struct edits *edits, const struct change *change);
+
 /* Copies the event. False, with nothing added, if it has to wait for the next commit, which is
  * never so for the first. `origin` is NULL for files. */
 bool edits_add(struct edits *edits, const struct change *change, const struct origin *origin);

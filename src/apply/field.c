@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "codec/avro/schema.h"
+#include "row/type_limits.h"
 
 enum { INT32_DIGITS = 10, LARGEST_PRECISION = 65, LARGEST_SCALE = 30 };
 
@@ -33,6 +34,8 @@ static enum type_kind item_kind(const char *avro)
 void field_declare(struct field *field, struct type type)
 {
     field->type = (struct column_type){.kind = type.kind, .item = item_kind(type.avro)};
+    if (type.kind == TYPE_INT32 || type.kind == TYPE_TEXT)
+        field->type.limit = type.precision;
     if (type.kind == TYPE_INT32 || type.kind == TYPE_INT64) {
         field->type.whole_digits = type.kind == TYPE_INT32 ? INT32_DIGITS : INT64_DIGITS;
     } else if (is_float(type.kind)) {
@@ -127,17 +130,27 @@ static enum type_kind widen_item(struct column_type now, const struct field *fie
     return field->type.item ? widen_kind(now.item, field->type.item) : TYPE_UNKNOWN;
 }
 
+static int32_t widen_limit(struct column_type now, enum type_kind kind, int32_t limit)
+{
+    if (now.kind == TYPE_UNKNOWN || kind == TYPE_UNKNOWN)
+        return kind == TYPE_UNKNOWN ? now.limit : limit;
+    return kind == now.kind && now.limit && limit ? MAX_OF(now.limit, limit) : 0;
+}
+
 struct column_type field_widen(struct column_type now, const struct field *field)
 {
     /* Avro events carry numbers that no decimal can hold as JSON text, but they are still numbers. */
     struct column_type next = field->type;
     bool declared = next.kind != TYPE_UNKNOWN && !(next.kind == TYPE_JSON && is_number(now.kind));
     enum type_kind kind = declared ? next.kind : kind_of_values(field->kinds);
-    if (!declared && holds_undeclared(now, kind, next))
+    if (!declared && holds_undeclared(now, kind, next)) {
+        now.limit = next.whole_digits < SMALLINT_DIGITS ? now.limit : 0;
         return now;
+    }
     return (struct column_type){.kind = widen_kind(now.kind, kind),
                                 .item = widen_item(now, field),
                                 .whole_digits = MAX_OF(now.whole_digits, next.whole_digits),
                                 .fraction_digits = MAX_OF(now.fraction_digits, next.fraction_digits),
-                                .is_distant = now.is_distant || next.is_distant};
+                                .is_distant = now.is_distant || next.is_distant,
+                                .limit = widen_limit(now, kind, next.limit)};
 }

@@ -12,6 +12,7 @@ struct column_type {
     /* For numbers: the most digits before and after the point. A TYPE_DECIMAL has exactly this size. */
     int32_t whole_digits, fraction_digits;
     bool is_distant; /* an instant may lie outside the 32-bit range of seconds since 1970 */
+    int32_t limit;   /* the precision of a TYPE_INT32 or TYPE_TEXT that a database has declared, or 0 */
 };
 
 /* The digits of a 64-bit integer, and a count for numbers that no decimal column holds. */

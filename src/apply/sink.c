@@ -29,6 +29,11 @@ static bool add(struct change_sink *base, const struct change *change, struct er
     return applier_add(sink->applier, &renamed, NULL, err);
 }
 
+static bool declare(struct change_sink *base, const struct change *change, struct error *err)
+{
+    return applier_declare(((struct apply_sink *)base)->applier, change, err);
+}
+
 static bool finish(struct change_sink *base, struct error *err)
 {
     return applier_flush(((struct apply_sink *)base)->applier, APPLIER_END, err);
@@ -55,8 +60,8 @@ bool apply_sink_open(const struct apply_options *options, struct change_sink **o
     destination->calls->close(destination);
 
     struct apply_sink *sink = memory_new(1, sizeof *sink);
-    *sink =
-        (struct apply_sink){.base = {begin, add, finish, end, close_sink, whole_events}, .options = *options};
+    *sink = (struct apply_sink){.base = {begin, add, declare, finish, end, close_sink, whole_events},
+                                .options = *options};
     sink->options.source_types = true;
     *out = &sink->base;
     return true;

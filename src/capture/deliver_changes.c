@@ -18,6 +18,17 @@ static void declare_columns(const struct columns *columns, struct shape *out)
     }
 }
 
+/* So that the copy of an empty table exists. */
+static bool declare_table(struct change_delivery *delivery, const struct strings *key, struct error *err)
+{
+    struct member *parts = arena_alloc(&delivery->arena, key->count * sizeof *parts);
+    for (size_t i = 0; i < key->count; i++)
+        parts[i] = (struct member){.name = bytes_of(key->items[i])};
+    delivery->change.key =
+        (struct value){.members = parts, .size = (uint32_t)key->count, .kind = VALUE_OBJECT};
+    return delivery->sink->declare(delivery->sink, &delivery->change, err);
+}
+
 bool change_delivery_begin(struct change_delivery *delivery, struct change_sink *sink,
                            const struct plan_summary *summary, struct error *err)
 {
@@ -31,7 +42,9 @@ bool change_delivery_begin(struct change_delivery *delivery, struct change_sink 
                                        .seq = summary->seq,
                                        .ts_ms = summary->ts_ms,
                                        .row_shape = &delivery->shape};
-    return sink->begin(sink, summary->stream, summary->stored && summary->reset == RESET_NONE, err);
+    bool is_empty = !summary->stored && !summary->events && summary->columns.count;
+    return sink->begin(sink, summary->stream, summary->stored && summary->reset == RESET_NONE, err) &&
+           (!is_empty || declare_table(delivery, &summary->key, err));
 }
 
 static bool parse(struct change_delivery *delivery, struct bytes json, struct value *out, struct error *err)

@@ -8,8 +8,13 @@
 enum fit { FIT_NONE, FIT_NOT_VISIBLE, FIT_CASELESS, FIT_EXACT };
 
 /* Where `apply` keeps its own records. */
-static const char *const own_tables[] = {"snapcdc_tables", "snapcdc_positions", "snapcdc_passages",
-                                         "snapcdc_failed", NULL};
+static const char *const own_tables[] = {"snapcdc_tables",
+                                         "snapcdc_positions",
+                                         "snapcdc_passages",
+                                         "snapcdc_failed",
+                                         "snapcdc_last_records",
+                                         "snapcdc_versions",
+                                         NULL};
 
 void db_tables_add(struct db_tables *tables, struct db_table table)
 {

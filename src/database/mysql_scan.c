@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "row/type_limits.h"
 
 enum { BINARY_CHARSET = 63, MICROSECOND_DIGITS = 6, UINT64_DIGITS = 20, FIRST_ROOM_BYTES = 256 };
 
@@ -76,7 +77,9 @@ static struct type field_type(const struct mysql *my, const MYSQL_FIELD *field)
     int32_t scale = (int32_t)field->decimals;
     switch (field->type) {
     case MYSQL_TYPE_TINY:
+        return (struct type){.kind = TYPE_INT32, .precision = SMALLINT_DIGITS};
     case MYSQL_TYPE_SHORT:
+        return (struct type){.kind = TYPE_INT32, .precision = is_unsigned ? 0 : SMALLINT_DIGITS};
     case MYSQL_TYPE_INT24:
     case MYSQL_TYPE_YEAR:
         return (struct type){.kind = TYPE_INT32};

@@ -6,8 +6,11 @@
 
 #include "base/memory.h"
 #include "codec/avro/logical.h"
+#include "row/type_limits.h"
 
 enum { MODIFIER_OFFSET = 4, MICROSECOND_DIGITS = 6, YEAR_ROOM_BYTES = 24, MOST_DIMENSIONS = 6 };
+
+enum { SMALLINT_OID = 21, VARCHAR_OID = 1043 };
 
 /* The ids of built-in types never change. */
 static const struct {
@@ -28,6 +31,10 @@ struct type postgres_base_type(uint32_t oid, int32_t modifier)
             type.kind = built_in[i].kind;
     if (type.kind >= TYPE_TIME && type.kind <= TYPE_LOCAL_TIMESTAMP)
         type.scale = MICROSECOND_DIGITS;
+    if (oid == SMALLINT_OID)
+        type.precision = SMALLINT_DIGITS;
+    if (oid == VARCHAR_OID && modifier > MODIFIER_OFFSET)
+        type.precision = modifier - MODIFIER_OFFSET;
     if (type.kind != TYPE_NUMBER)
         return type;
     if (modifier < MODIFIER_OFFSET)

@@ -8,6 +8,9 @@ struct change_sink {
     bool (*begin)(struct change_sink *sink, const char *stream, bool changes_only, struct error *err);
     bool (*add)(struct change_sink *sink, const struct change *change, struct error *err);
 
+    /* In place of events, for a stream that has no row yet: a change whose key is null in every part. */
+    bool (*declare)(struct change_sink *sink, const struct change *change, struct error *err);
+
     /* Succeeds only once every event is durable. If a snapshot comes again, the events that the sink has
      * had are skipped. */
     bool (*finish)(struct change_sink *sink, struct error *err);

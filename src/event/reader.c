@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "codec/avro/datum.h"
 #include "codec/connect/envelope.h"
@@ -28,6 +29,7 @@ struct event_reader {
     struct arena arena;
     struct known_schema *schemas;
     struct change change;
+    bool has_warned_of_key;
 };
 
 static bool reader_open(const struct event_reader_options *options, struct event_reader **out,
@@ -217,6 +219,10 @@ static bool settle_key(struct event_reader *reader, const struct value *document
 {
     const struct change *change = &reader->change;
     const struct strings *names = reader->options->key;
+    if (names && names->count && change->key.kind != VALUE_NULL && !reader->has_warned_of_key) {
+        log_warning("--key has no effect on events that carry a key of their own");
+        reader->has_warned_of_key = true;
+    }
     if (!names || (change->format != OUTPUT_DEBEZIUM && change->format != OUTPUT_DEBEZIUM_CONNECT) ||
         change->key.kind != VALUE_NULL || value_member(value_member(document, BYTES("source")), BYTES("key")))
         return true;

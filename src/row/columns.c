@@ -74,6 +74,9 @@ struct type type_widen(struct type a, struct type b)
 {
     if (a.kind == TYPE_UNKNOWN || b.kind == TYPE_UNKNOWN)
         return a.kind == TYPE_UNKNOWN ? b : a;
+    if (a.kind == b.kind && (a.kind == TYPE_INT32 || a.kind == TYPE_TEXT))
+        return (struct type){.kind = a.kind,
+                             .precision = a.precision && b.precision ? MAX_OF(a.precision, b.precision) : 0};
     if (is_numeric(a.kind) && is_numeric(b.kind))
         return widen_numbers(a, b);
     if (a.kind != b.kind)

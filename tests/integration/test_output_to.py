@@ -9,13 +9,13 @@ from support.applying import apply, failed, types
 from support.capture import Capture, numbered
 from support.databases import event
 
-TYPED = r"""CREATE TABLE source (id bigint PRIMARY KEY, small integer, pay numeric(20,4), free numeric, ratio real,
+TYPED = r"""CREATE TABLE source (id bigint PRIMARY KEY, small smallint, pay numeric(20,4), free numeric, ratio real,
     born date, seen timestamptz, at timestamp, tag uuid, blob bytea, doc jsonb, list integer[], blobs bytea[],
-    grid text[][], ok boolean, never date);
+    grid text[][], ok boolean, never date, code varchar(3));
 INSERT INTO source VALUES
     (1, 1, -12345678901234.5, 1e-30, 0.1, '1969-12-31', '2024-03-14 13:05:09.25+01', '2024-03-31 02:30',
-     gen_random_uuid(), '\x00ff', '{"a": [1, null]}', '{1,null,3}', '{"\\x00ff"}', '{{a,"\""},{NULL,"NULL"}}', true, null),
-    (2, null, 0, 1, null, null, null, null, null, '', '"123"', '{}', null, null, false, null)"""
+     gen_random_uuid(), '\x00ff', '{"a": [1, null]}', '{1,null,3}', '{"\\x00ff"}', '{{a,"\""},{NULL,"NULL"}}', true, null, 'abc'),
+    (2, null, 0, 1, null, null, null, null, null, '', '"123"', '{}', null, null, false, null, null)"""
 EXACT_TYPES = "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = '{}'::regclass AND attnum > 0"
 
 
@@ -59,6 +59,8 @@ def test_a_postgres_copy_has_the_sources_types(snapcdc, pg):
     assert (types(pg)["list"], pg.tuples(same.format("t"))) == ("_int4", [(2,)])
 
     pg.run("ALTER TABLE source ALTER pay TYPE numeric(22,6), ALTER list TYPE bigint[]")
+    pg.run("ALTER TABLE source ALTER small TYPE integer, ALTER code TYPE varchar(5)")
+    pg.run("UPDATE source SET small = 70000, code = 'abcde' WHERE id = 1")
     pg.run("UPDATE source SET pay = 0.123456, list = '{5000000000}' WHERE id = 2")
     snapcdc(*capture, "direct", "--output-to", pg.url, "--table", "copy")
     assert pg.tuples(EXACT_TYPES.format("copy")) == pg.tuples(EXACT_TYPES.format("source"))
@@ -79,6 +81,26 @@ def test_a_mysql_copy_has_the_sources_types(snapcdc, maria):
     )
     assert maria.tuples("SELECT CAST(pay AS char) FROM t ORDER BY id") == [("-1.5000",), ("0.0000",)]
     snapcdc("diff", maria.url, maria.url, "--old", "source-table=source", "--new", "source-table=t", "--exit-code")
+
+
+def test_a_copy_in_any_database_equals_its_source(snapcdc, pg, db):
+    pg.run(TYPED)
+    snapcdc(
+        "capture", "--source", pg.url, "--source-table", "source", "--state", "s", "--output-to", db.url, "--table", "t"
+    )
+    snapcdc("diff", db.url, pg.url, "--old", "source-table=t", "--new", "source-table=source", "--exit-code")
+    listed = snapcdc("capture", "--source", db.url, "--tables", "*", "--state", "all", "--output", "{stream}.out")
+    assert sorted(path.stem for path in snapcdc.directory.glob("*.out") if path.stem != "source") == ["t"], listed
+
+
+def test_an_empty_table_gets_its_copy(snapcdc, pg, db):
+    pg.run("CREATE TABLE source (id smallint PRIMARY KEY, v text)")
+    capture = ["capture", "--source", pg.url, "--source-table", "source", "--state", "s"]
+    snapcdc(*capture, "--output-to", db.url, "--table", "t")
+    assert db.tuples("SELECT id, v FROM t") == []
+    pg.run("ALTER TABLE source ALTER id TYPE integer; INSERT INTO source VALUES (70000, 'a')")
+    snapcdc(*capture, "--output-to", db.url, "--table", "t")
+    assert db.tuples("SELECT id, v FROM t") == [(70000, "a")]
 
 
 def test_each_of_the_tables_gets_its_own(snapcdc, pg, lite):
@@ -193,3 +215,8 @@ def test_debezium_lines_with_no_key_member_need_the_option(snapcdc, lite, tmp_pa
     assert "no column code" in apply(snapcdc, lite, lines, "--key", "code", expect=3).stderr
     apply(snapcdc, lite, lines, "--key", "id")
     assert lite.tuples("SELECT * FROM t") == [(0, "b")]
+
+
+def test_a_key_that_events_have_already_gets_a_warning(snapcdc, lite, tmp_path):
+    (tmp_path / "events").write_text(event(1, 1, {"v": "a"}))
+    assert "--key has no effect" in snapcdc("apply", "events", "--to", lite.url, "--table", "t", "--key", "v").stderr

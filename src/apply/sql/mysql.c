@@ -57,7 +57,9 @@ static void add_type(const struct connection *connection, struct column_type typ
     const char *collation = ((const struct mysql_connection *)connection)->collation;
     if ((type.kind == TYPE_DECIMAL || type.kind == TYPE_NUMBER) && add_decimal_type(type, out))
         return;
-    if (names[type.kind])
+    if (type.kind == TYPE_INT32 && type.limit)
+        buffer_add_string(out, "smallint");
+    else if (names[type.kind])
         buffer_add_string(out, names[type.kind]);
     else if (type.kind == TYPE_TIMESTAMP)
         buffer_add_string(out, type.is_distant ? "datetime(6)" : "timestamp(6)");
@@ -260,7 +262,7 @@ const struct dialect mysql_dialect = {
     /* MariaDB's JSON is text with a check, and it spells int as int(11). */
     .columns =
         "SELECT column_name, CASE WHEN is_json THEN 'json'"
-        " WHEN column_type IN ('int(11)', 'bigint(20)') THEN data_type"
+        " WHEN column_type IN ('smallint(6)', 'int(11)', 'bigint(20)') THEN data_type"
         " ELSE concat_ws(' COLLATE ', column_type, collation_name) END,"
         " CASE WHEN is_json THEN 'j' WHEN data_type RLIKE 'char|text' THEN 't'"
         " WHEN data_type RLIKE 'binary|blob' THEN 'b' WHEN data_type RLIKE 'date|timestamp' THEN 'd'"

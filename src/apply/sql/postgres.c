@@ -45,6 +45,10 @@ static void add_type(const struct connection *connection, struct column_type typ
     (void)connection, (void)key_count;
     if (type.kind == TYPE_DECIMAL)
         buffer_format(out, "numeric(%d,%d)", type.whole_digits + type.fraction_digits, type.fraction_digits);
+    else if (type.kind == TYPE_INT32 && type.limit)
+        buffer_add_string(out, "smallint");
+    else if (type.kind == TYPE_TEXT && type.limit)
+        buffer_format(out, "character varying(%d)", type.limit);
     else
         buffer_format(out, type.item ? "%s[]" : "%s", names[type.item ? type.item : type.kind]);
 }

@@ -30,7 +30,10 @@ static bool read_binding(json_t *json, struct table_layout *layout)
     binding->type =
         (struct column_type){(enum type_kind)MAX_OF(kind, TYPE_UNKNOWN),
                              (enum type_kind)MAX_OF(text_find(type_names, bytes_of(item)), TYPE_UNKNOWN),
-                             MAX_OF(whole, 0), fraction, is_distant};
+                             MAX_OF(whole, 0),
+                             fraction,
+                             is_distant,
+                             (int32_t)json_doc_get_int64(json, "limit")};
 
     /* Format 1 stored no digits, and its decimal columns have no size. */
     if (whole < 0 && kind == TYPE_DECIMAL)
@@ -78,6 +81,8 @@ static void write_type(struct column_type type, struct buffer *out)
         buffer_format(out, ",\"array_of\":\"%s\"", type_names[type.item]);
     if (type.whole_digits || type.fraction_digits)
         buffer_format(out, ",\"digits\":[%d,%d]", type.whole_digits, type.fraction_digits);
+    if (type.limit)
+        buffer_format(out, ",\"limit\":%d", type.limit);
     if (type.is_distant)
         buffer_add_string(out, ",\"distant\":true");
 }

@@ -112,7 +112,7 @@ static bool write_edits(struct transaction *work, char **text, struct error *err
                               mapping_place(&mapping, err))) &&
          (!work->position.offsets ||
           key_versions_order(&target->meta, options->topic, options->history, work->edits, err)) &&
-         (mapping.no_rows || row_writer_write(&mapping, work->edits, err)) &&
+         (mapping.no_rows || !work->edits->count || row_writer_write(&mapping, work->edits, err)) &&
          meta_write_failed(&target->meta, work->edits, err);
     if (ok && mapping.binds)
         *text = table_layout_write(&layout);
@@ -144,7 +144,7 @@ static bool attempt_commit(void *context, struct error *err)
     bool ok = begin_locked(work, &is_done, err);
     if (ok && !is_done)
         ok =
-            (!work->edits->count || write_edits(work, &layout, err)) &&
+            (!(work->edits->count || work->edits->field_count) || write_edits(work, &layout, err)) &&
             store_layout(work, work->mark, layout ? layout : db_result_text(&work->stored, 0, LAYOUT), err) &&
             write_position(work, err);
     free(layout);

@@ -103,8 +103,20 @@ static bool has_name(const struct strings *names, struct bytes wanted)
     return false;
 }
 
+/* Whether a database that lacks a type would store it so: SQLite and MySQL have no booleans, and SQLite no
+ * JSON and no long decimals. */
+static bool stands_for(const struct column *own, struct type wanted)
+{
+    enum type_kind kind = own ? own->type.kind : wanted.kind;
+    if (wanted.kind == TYPE_BOOLEAN)
+        return kind == TYPE_UNKNOWN || kind == TYPE_INT32 || kind == TYPE_INT64;
+    if (wanted.kind == TYPE_JSON)
+        return kind == TYPE_TEXT;
+    return kind == TYPE_UNKNOWN && (wanted.kind == TYPE_DECIMAL || wanted.kind == TYPE_NUMBER);
+}
+
 /* CSV has only text, which equals no number or timestamp, so its columns take the table's types and
- * spellings, as if by --type. */
+ * spellings, as if by --type. So do the columns of another database that stand for a type that it lacks. */
 static void copy_types(struct diff_side *file, const struct shape *header, const struct diff_side *database,
                        const struct shape *table)
 {
@@ -121,7 +133,11 @@ static void copy_types(struct diff_side *file, const struct shape *header, const
     for (size_t i = 0; i < table->columns.count; i++) {
         database_add_column_name(database->options, table->columns.items[i].name, &in_table);
         struct bytes name = bytes_of(in_table.items[i]);
-        char *rule = memory_format("%s=%s", name.data, csv_type(table->columns.items[i].type));
+        struct type type = table->columns.items[i].type;
+        if (file->url && !stands_for(columns_find(&header->columns, table->columns.items[i].name), type))
+            continue;
+        type.avro = file->url ? NULL : type.avro;
+        char *rule = memory_format("%s=%s", name.data, csv_type(type));
         if (has_name(&in_file, name) && !has_name(&typed, name)) {
             strings_add(&types, bytes_of(rule));
             strings_add(&typed, name);
@@ -136,12 +152,16 @@ static void copy_types(struct diff_side *file, const struct shape *header, const
     strings_free(&types);
 }
 
-static void type_file(struct diff_side *file, struct diff_side *database)
+static void type_side(struct diff_side *side, struct diff_side *other)
 {
-    const struct shape *header = source_peek(&file->source);
-    const struct shape *table = header && header->caseless ? source_peek(&database->source) : NULL;
+    bool lacks_types = !side->url || text_starts_with(bytes_of(side->url), BYTES("sqlite:")) ||
+                       text_starts_with(bytes_of(side->url), BYTES("mysql:"));
+    if (!other->url || !lacks_types || side->has_pushdown)
+        return;
+    const struct shape *own = source_peek(&side->source);
+    const struct shape *table = own && (own->caseless || side->url) ? source_peek(&other->source) : NULL;
     if (table)
-        copy_types(file, header, database, table);
+        copy_types(side, own, other, table);
 }
 
 static bool open_side(struct diff_side *side, enum destination destination, uint64_t seed, struct error *err)
@@ -172,8 +192,8 @@ bool diff_sides_open(const struct invocation *invocation, const struct options *
     /* A URL is a secret. */
     newer->pipeline.output.old_name = older->url ? "old database" : older->path.items[0];
     newer->pipeline.output.new_name = newer->url ? "new database" : newer->path.items[0];
-    if (!older->url != !newer->url)
-        type_file(older->url ? newer : older, older->url ? older : newer);
+    type_side(older, newer);
+    type_side(newer, older);
     return true;
 }
 

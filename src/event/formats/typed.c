@@ -23,6 +23,8 @@ static const struct type number_sizes[] = {
 
 static struct type written_type(struct type type)
 {
+    if (type.kind == TYPE_INT32 || type.kind == TYPE_TEXT)
+        type.precision = 0;
     if (type.kind == TYPE_TIMESTAMP && !type.scale)
         type.scale = MICROSECOND_DIGITS;
     if (type.kind == TYPE_DECIMAL && type.scale >= 0) {
