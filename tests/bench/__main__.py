@@ -22,6 +22,7 @@ from . import (
     mysql_jobs,
     poll_jobs,
     scope_jobs,
+    streams_jobs,
     workbook_jobs,
 )
 from .data import HOME
@@ -67,6 +68,8 @@ JOBS = {
     "first-load": kafka_jobs.first_load,
     "run-json": partial(kafka_jobs.waiting, encoding="JSON"),
     "run-avro": partial(kafka_jobs.waiting, encoding="Avro"),
+    "pack": kafka_jobs.packed,
+    "streams": streams_jobs.ordinary_day,
     "poll": poll_jobs.ordinary_poll,
     "poll-tables": poll_jobs.many_tables,
     "memory-kafka": kafka_jobs.memory,
@@ -80,7 +83,7 @@ JOBS = {
 GROUPS = {
     "files": ["csv", "jsonl", "sha256", "parquet", "diff", "where", "floor", "successive", "state"],
     "shapes": ["wide", "long", "all-changed", "tiny"],
-    "kafka": ["send", "first-load", "run-json", "run-avro", "poll", "poll-tables"],
+    "kafka": ["send", "first-load", "run-json", "run-avro", "pack", "streams", "poll", "poll-tables"],
     "big": ["scale", "memory-files", "memory-workbook", "memory-parquet", "memory-kafka"],
     "databases": ["copy-in-step", "pushdown-xmin", "pushdown-hash", "pushdown-diff"],
     "big-databases": ["memory-postgres", "memory-mysql", "memory-sqlite"],

@@ -6,7 +6,7 @@ from urllib.request import Request, urlopen
 from support import unique
 
 from .data import digest_of_events
-from .measure import contest, expect, timed, warm
+from .measure import Run, contest, expect, timed, warm
 from .rig import check_report, counts_of
 
 PARTITIONS = 4
@@ -18,9 +18,9 @@ def delete(rig, *topics):
         deletion.result()
 
 
-def send(rig, source, topic):
+def send(rig, source, topic, *options):
     warm(source)
-    return timed(rig.binary, "send", source, "-b", rig.kafka.address, "--topic", topic, "--key", "id")
+    return timed(rig.binary, "send", source, "-b", rig.kafka.address, "--topic", topic, "--key", "id", *options)
 
 
 def consume(rig, topic, starts, *dump):
@@ -141,6 +141,42 @@ def waiting(rig, encoding):
     rig.report.slower(f"`run` on a waiting snapshot, {encoding}", *results, at_most=1.3)
 
 
+def kcat(rig, day, topic, *extra):
+    source, tuning = rig.table.file(day, "jsonl"), ["-X", "enable.idempotence=true", "-X", "socket.nagle.disable=true"]
+    warm(source)
+    return timed("kcat", "-P", "-b", rig.kafka.address, "-t", topic, *tuning, *extra, "-l", source)
+
+
+def in_turn(first, second):
+    return Run(
+        first.seconds + second.seconds,
+        max(first.anonymous_bytes, second.anonymous_bytes),
+        first.busy_seconds + second.busy_seconds,
+        cpu_seconds=first.cpu_seconds + second.cpu_seconds,
+    )
+
+
+def packed(rig):
+    """The whole way from a file of JSON Lines to events. The peers only move the same lines in and out."""
+    if not rig.stream:
+        start_stream(rig)
+    stream = rig.stream
+
+    def ours():
+        day = 1 - stream.day
+        return in_turn(send(rig, rig.table.file(day, "jsonl"), stream.topic, "--pack"), stream.advance(day))
+
+    def bare():
+        topic = rig.kafka.create_topic(unique("bench"), PARTITIONS)
+        written, read = kcat(rig, stream.day, topic), consume(rig, topic, {})
+        expect("the bare consumer", read.printed["values"], rig.table.count(stream.day))
+        delete(rig, topic)
+        return in_turn(written, read)
+
+    results = contest(rig.runs, {"snapcdc": ours, "`kcat -P`, then a bare consumer": bare})
+    rig.report.slower("`send --pack`, then `run`", *results, at_most=0.7)
+
+
 def sending(rig):
     def into_new_topic(produce, markers):
         topic = rig.kafka.create_topic(unique("bench"), PARTITIONS)
@@ -149,17 +185,13 @@ def sending(rig):
         delete(rig, topic)
         return run
 
-    def kcat(topic, *extra):
-        tuning = ["-X", "enable.idempotence=true", "-X", "socket.nagle.disable=true", *extra]
-        return timed("kcat", "-P", "-b", rig.kafka.address, "-t", topic, *tuning, "-l", rig.table.file(1, "jsonl"))
-
     def ours(kind):
         return lambda: into_new_topic(lambda topic: send(rig, rig.table.file(1, kind), topic), PARTITIONS)
 
-    contestants = {"csv": ours("csv"), "jsonl": ours("jsonl"), "`kcat -P`": lambda: into_new_topic(kcat, 0)}
+    contestants = {"csv": ours("csv"), "jsonl": ours("jsonl")}
     # What a snapshot's records must carry: here a key that ends at the first comma, and the two headers.
     marked = ["-K", ",", "-H", f"snapcdc.snapshot={'x' * 27}", "-H", f"snapcdc.attempt={'x' * 8}"]
-    contestants["with keys and headers"] = lambda: into_new_topic(lambda topic: kcat(topic, *marked), 0)
+    contestants["`kcat -P` with keys and headers"] = lambda: into_new_topic(lambda to: kcat(rig, 1, to, *marked), 0)
     from_csv, from_jsonl, *peers = contest(rig.runs, contestants)
     rig.report.slower("`send`, CSV", from_csv, *peers, at_most=1.3)
     rig.report.slower("`send`, JSON Lines", from_jsonl, *peers, at_most=1.3)
