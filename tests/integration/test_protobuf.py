@@ -1,6 +1,7 @@
 """Protobuf and JSON Schema records, from confluent-kafka's serializers through a real registry."""
 
 import json
+import re
 from decimal import Decimal
 
 import pytest
@@ -114,6 +115,17 @@ def test_a_schema_as_text_reads_as_its_descriptor_does(stream, classes, registry
     stream.produce([{"value": b"\0" + number.to_bytes(4) + b"\4\2\2" + data}])
     stream.run("-r", registry)
     assert stream.rows() == [FILLED]
+
+
+def test_unchanged_records_are_skipped_until_their_schema_changes(stream, stand_in, name):
+    client = SchemaRegistryClient({"url": stand_in})
+    for day, kind in enumerate(["int32", "int32", "sint32"]):
+        schema = Schema(f'syntax = "proto3"; message Row {{ int32 id = 1; {kind} v = 2; }}', "PROTOBUF")
+        number = client.register_schema(f"{name}-{day}", schema)
+        stream.produce([{"value": b"\0" + number.to_bytes(4) + bytes([0, 8, key, 16, 4])} for key in range(1, 101)])
+    told = stream.run("-r", stand_in, "--log-level", "debug").stderr
+    assert re.findall(r"(\d+) unchanged rows were not decoded", told) == ["0", "100", "0"]
+    assert [event["after"]["v"] for event in stream.events()] == [4] * 100 + [2] * 100
 
 
 def test_types_reach_avro_output(stream, classes, registry):

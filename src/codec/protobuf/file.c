@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/digest.h"
 #include "base/memory.h"
 #include "base/module.h"
 #include "codec/avro/nodes.h"
@@ -16,6 +17,7 @@ enum { UINT64_DIGITS = 20 };
 struct proto_file {
     struct arena arena;
     struct proto_descriptors descriptors;
+    char digest[DIGEST_MAX_BYTES]; /* of its text and its imports */
     struct schema_node *nodes;
     _Atomic(struct schema *) *schemas; /* made on first use, since a file may have thousands of messages */
 };
@@ -89,6 +91,18 @@ static void *allocate(void *arena, size_t size)
     return arena_alloc(arena, size);
 }
 
+static void digest_sources(const struct proto_source *sources, size_t count, char digest[DIGEST_MAX_BYTES])
+{
+    struct buffer text = {0};
+    for (size_t i = 0; i < count; i++) {
+        buffer_add_sized(&text, bytes_of(sources[i].name));
+        buffer_add_char(&text, (char)sources[i].is_serialized);
+        buffer_add_sized(&text, sources[i].content);
+    }
+    digest_run(DIGEST_SHA256, buffer_bytes(&text), digest);
+    buffer_free(&text);
+}
+
 bool proto_file_compile(struct bytes text, const struct strings *names, const struct strings *references,
                         struct proto_file **out, struct error *err)
 {
@@ -105,6 +119,7 @@ bool proto_file_compile(struct bytes text, const struct strings *names, const st
     memcpy(sources + given, protobuf_standard_files, protobuf_standard_file_count * sizeof *sources);
 
     struct proto_file *file = memory_new(1, sizeof *file);
+    digest_sources(sources, count, file->digest);
     bool ok = calls->describe(sources, count, allocate, &file->arena, &file->descriptors, err);
     arena_free(&scratch);
     if (!ok) {
@@ -136,7 +151,9 @@ static const struct schema *schema_of(struct proto_file *file, const struct prot
     made->protobuf = message;
     made->root = &file->nodes[message->index];
     made->row = message->meaning ? NULL : made->root;
-    made->shape = (struct shape){.id = shape_new_id(), .padded = true};
+    /* A record's own bytes say which of the file's messages it is. */
+    made->shape = (struct shape){
+        .id = shape_new_id(), .padded = true, .schema_digest = {file->digest, sizeof file->digest}};
     if (made->row)
         schema_columns(made->row, &made->shape.columns);
     if (atomic_compare_exchange_strong(&file->schemas[message->index], &known, made))
