@@ -116,7 +116,7 @@ static bool buffer_record(struct input_topic *topic, struct snapshot *snapshot,
     if (!snapshot_buffer_add(buffered, info, batch, err))
         return false;
     if (!topic->pool.live && !topic->pool.tables &&
-        buffered->held_bytes > MIN_OF(LIVE_BYTES, topic->pool.limit_bytes / 2))
+        (buffered->spilled || buffered->held_bytes > MIN_OF(LIVE_BYTES, topic->pool.limit_bytes / 2)))
         progress->ready = buffered;
     return true;
 }

@@ -254,7 +254,7 @@ bool input_reader_park(struct input_reader *reader, struct error *err)
     close_stale_collector(reader);
     while (count-- > 0 && reader->topic.pool.used_bytes > PARKED_BYTES)
         if (pending[count]->buffered && pending[count]->buffered != reader->topic.pool.live)
-            snapshot_buffer_drop(pending[count]->buffered);
+            snapshot_buffer_evict(pending[count]->buffered);
     return !reader->collector || collector_park(reader->collector, err);
 }
 

@@ -1,7 +1,7 @@
 /* A shard's input: it reads the topic, tells the boundary of each record, and collects complete snapshots.
  *
  * A shard that keeps up fetches each record once. Under a backlog the log is read to its end first,
- * and a snapshot whose rows did not fit in memory is read again when its turn comes. */
+ * and a snapshot whose rows did not fit in the buffer pool is read again when its turn comes. */
 #pragma once
 
 #include "boundary/boundary.h"

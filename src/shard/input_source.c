@@ -35,7 +35,11 @@ static bool next_batch(struct source *source, struct batch *batch, struct error 
 {
     struct input_source *input = (struct input_source *)source;
     const struct buffer_pool *pool = &input->topic->pool;
-    if (pool->live && snapshot_buffer_take(pool->live, batch))
+    if (pool->live && !snapshot_buffer_take(pool->live, batch, err)) {
+        input->failure = *err;
+        return false;
+    }
+    if (batch->codec)
         return true;
     while (pool->live && !input->progress.ended && batch->data.size < BATCH_BYTES)
         if (!poll_into(input, batch, err)) {

@@ -21,6 +21,7 @@ bool input_topic_open(struct input_topic *topic, const struct shard_options *opt
     topic->ends = memory_new(starts.count, sizeof *topic->ends);
     topic->boundary =
         boundary_new(&options->boundary, topic->range, saved, starts.items, snapshot_buffer_release);
+    topic->pool.spool = spool_new(options->pipeline->workspace.dir, NULL);
     topic->pool.tables = options->boundary.kind == BOUNDARY_MESSAGE;
     topic->pool.limit_bytes =
         options->buffer_bytes ? options->buffer_bytes : options->pipeline->workspace.memory_bytes / 4;

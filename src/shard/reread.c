@@ -92,7 +92,7 @@ static void drop_latest(struct input_topic *topic, const struct snapshot *first)
     while (count-- > 0 && pending[count] != first && topic->pool.used_bytes > topic->pool.limit_bytes / 2) {
         struct snapshot_buffer *buffered = pending[count]->buffered;
         if (buffered && buffered->held_bytes && buffered != topic->pool.live)
-            snapshot_buffer_drop(buffered);
+            snapshot_buffer_evict(buffered);
     }
 }
 

@@ -8,21 +8,33 @@
 /* A guess at what records_add() puts around a key and value. */
 enum { RECORD_OVERHEAD_BYTES = 32 };
 
+/* Above the size at which a snapshot becomes live, so that a shard that keeps up spills nothing. */
+#define SPILL_FROM_BYTES (2 * MIB)
+
+enum { DISK_TIMES_MEMORY = 64 }; /* the spool's limit, as a multiple of the pool's */
+
 static void account(struct snapshot_buffer *buffered, size_t before, size_t after)
 {
     buffered->held_bytes += after - before;
     buffered->pool->used_bytes += after - before;
 }
 
+static void free_batch(struct buffer_pool *pool, struct buffered_batch *item)
+{
+    buffer_free(&item->batch.data);
+    if (item->spilled_bytes && --pool->spilled_batches == 0)
+        spool_free(&pool->spool);
+}
+
 static void empty(struct snapshot_buffer *buffered)
 {
     for (size_t i = buffered->taken; i < buffered->count; i++)
-        buffer_free(&buffered->batches[i].data);
+        free_batch(buffered->pool, &buffered->batches[i]);
     free(buffered->batches);
     buffer_free(&buffered->columns);
     buffer_free(&buffered->masked);
     buffered->batches = NULL;
-    buffered->count = buffered->capacity = buffered->taken = 0;
+    buffered->count = buffered->capacity = buffered->taken = buffered->spilled = 0;
     account(buffered, buffered->held_bytes, 0);
     if (buffered->pool->live == buffered)
         buffered->pool->live = NULL;
@@ -94,13 +106,60 @@ static bool add_row(const struct buffer_pool *pool, const struct record_info *in
 
 static struct batch *last_batch(struct snapshot_buffer *buffered)
 {
-    if (buffered->count == buffered->taken ||
-        buffered->batches[buffered->count - 1].data.size >= BATCH_BYTES / 2) {
+    if (buffered->count == MAX_OF(buffered->taken, buffered->spilled) ||
+        buffered->batches[buffered->count - 1].batch.data.size >= BATCH_BYTES / 2) {
         buffered->batches = memory_grow(buffered->batches, &buffered->capacity, buffered->count + 1,
                                         sizeof *buffered->batches);
-        buffered->batches[buffered->count++] = (struct batch){.fd = -1};
+        buffered->batches[buffered->count++] = (struct buffered_batch){.batch.fd = -1};
     }
-    return &buffered->batches[buffered->count - 1];
+    return &buffered->batches[buffered->count - 1].batch;
+}
+
+/* Moves the batches below `end` to disk. The topic has them too, so a full disk only drops the snapshot. */
+static void spill(struct snapshot_buffer *buffered, size_t end)
+{
+    struct buffer_pool *pool = buffered->pool;
+    struct error ignored;
+
+    for (; buffered->spilled < end; buffered->spilled++) {
+        struct buffered_batch *item = &buffered->batches[buffered->spilled];
+        struct buffer *data = &item->batch.data;
+        if (!data->size)
+            continue;
+        item->batch.offset = pool->spool.size;
+        item->spilled_bytes = data->size;
+        pool->spilled_batches++;
+        if ((pool->spool.size + data->size) / DISK_TIMES_MEMORY > pool->limit_bytes ||
+            !spool_to_disk(&pool->spool, &ignored) ||
+            !spool_append(&pool->spool, buffer_bytes(data), &ignored)) {
+            snapshot_buffer_drop(buffered);
+            return;
+        }
+        account(buffered, data->capacity, 0);
+        buffer_free(data);
+    }
+}
+
+void snapshot_buffer_evict(struct snapshot_buffer *buffered)
+{
+    if (buffered->spilled)
+        spill(buffered, buffered->count);
+    else
+        snapshot_buffer_drop(buffered);
+}
+
+/* For a snapshot that is not live. */
+static void keep_within_limit(struct snapshot_buffer *buffered)
+{
+    const struct buffer_pool *pool = buffered->pool;
+    if (buffered->count &&
+        (buffered->spilled || buffered->held_bytes > MIN_OF(SPILL_FROM_BYTES, pool->limit_bytes / 4 * 3))) {
+        bool last_is_full = buffered->batches[buffered->count - 1].batch.data.size >=
+                            MIN_OF((size_t)BATCH_BYTES / 2, pool->limit_bytes / 4);
+        spill(buffered, buffered->count - !last_is_full);
+    }
+    if (pool->used_bytes > pool->limit_bytes)
+        snapshot_buffer_drop(buffered);
 }
 
 bool snapshot_buffer_add(struct snapshot_buffer *buffered, const struct record_info *info,
@@ -128,21 +187,25 @@ bool snapshot_buffer_add(struct snapshot_buffer *buffered, const struct record_i
         if (!added)
             snapshot_buffer_fail(buffered, err);
     }
-    if (pool->used_bytes > pool->limit_bytes && buffered != pool->live)
-        snapshot_buffer_drop(buffered);
+    if (buffered != pool->live)
+        keep_within_limit(buffered);
     return true;
 }
 
-bool snapshot_buffer_take(struct snapshot_buffer *buffered, struct batch *batch)
+bool snapshot_buffer_take(struct snapshot_buffer *buffered, struct batch *batch, struct error *err)
 {
-    if (buffered->taken == buffered->count)
-        return false;
-    struct batch *oldest = &buffered->batches[buffered->taken++];
-    batch->codec = oldest->codec;
-    batch->first = oldest->first;
-    buffer_set(&batch->data, buffer_bytes(&oldest->data));
-    account(buffered, oldest->data.capacity, 0);
-    buffer_free(&oldest->data);
+    while (!batch->codec && buffered->taken < buffered->count) {
+        struct buffered_batch *oldest = &buffered->batches[buffered->taken];
+        buffer_set(&batch->data, buffer_bytes(&oldest->batch.data));
+        if (oldest->spilled_bytes && !spool_read(&buffered->pool->spool, oldest->batch.offset,
+                                                 oldest->spilled_bytes, &batch->data, err))
+            return false;
+        batch->codec = oldest->batch.codec;
+        batch->first = oldest->batch.first;
+        account(buffered, oldest->batch.data.capacity, 0);
+        free_batch(buffered->pool, oldest);
+        buffered->taken++;
+    }
     return true;
 }
 

@@ -151,7 +151,7 @@ def test_headers_that_differ_little_from_the_last_record_are_told_apart(stream):
     stream.assert_applied(*tables)
 
 
-def test_a_backlog_larger_than_memory_is_read_again(stream):
+def test_a_backlog_larger_than_memory_waits_on_disk(stream):
     tables = [[row | {"pad": "x" * 4000} for row in table] for table in history(5, size=800)]
     stream.produce(*(stream.counted(table, f"s{index}", index) for index, table in enumerate(tables)))
     stream.once("--memory", "64MiB")
