@@ -66,7 +66,7 @@ static struct candidate *find_candidate(const struct stream_finder *finder, cons
 {
     struct candidate *found = NULL;
     for (struct candidate *candidate = finder->candidates; candidate; candidate = candidate->next)
-        if (named ? candidate->named == named : strcmp(candidate->found.name, name) == 0)
+        if (named ? candidate->named == named : name && strcmp(candidate->found.name, name) == 0)
             found = candidate;
     return found;
 }
