@@ -253,7 +253,10 @@ def test_apply_takes_scopes_that_are_dated_out_of_order(snapcdc, capture, tmp_pa
     for _ in range(2):
         snapcdc("apply", *sorted(tmp_path.glob("log/*.jsonl")), "--to", "sqlite:copy.db", "--table", "t", "--history")
     with sqlite3.connect(tmp_path / "copy.db") as db:
-        assert db.execute("SELECT store, v FROM t WHERE valid_to IS NULL ORDER BY 1").fetchall() == [("x", "b"), ("y", "b")]
+        assert db.execute("SELECT store, v FROM t WHERE valid_to IS NULL ORDER BY 1").fetchall() == [
+            ("x", "b"),
+            ("y", "b"),
+        ]
         assert db.execute("SELECT count(*), count(valid_to) FROM t").fetchone() == (4, 2)
 
 
