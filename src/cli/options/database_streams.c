@@ -133,6 +133,21 @@ bool database_stream_guess_name(struct options *options, struct error *err)
     return ok;
 }
 
+/* A section that misses its table by letter case or by a schema would leave its masks unused. */
+static bool check_near_miss(const char *name, const struct strings *found, struct error *err)
+{
+    const char *dot = strchr(name, '.');
+    for (size_t i = 0; i < found->count; i++) {
+        struct bytes stream = bytes_of(found->items[i]);
+        if (!text_equal_caseless(stream, bytes_of(name)) &&
+            !(dot && text_equal_caseless(stream, bytes_of(dot + 1))))
+            continue;
+        error_put(err, ERROR_USAGE, "[stream %s] would not apply to the stream %s", name, stream.data);
+        return error_hint(err, "write [stream %s]", stream.data);
+    }
+    return true;
+}
+
 bool database_check_all_found(const struct invocation *invocation, const struct strings *found, size_t count,
                               struct error *err)
 {
@@ -146,6 +161,8 @@ bool database_check_all_found(const struct invocation *invocation, const struct 
         if (options_given(invocation->shared, OPTION_STREAM))
             return error_set(err, ERROR_USAGE, "--stream %s is none of the tables that --tables matches",
                              name);
+        if (!check_near_miss(name, found, err))
+            return false;
         log_warning("[stream %s] is none of the tables that --tables matches, and has no effect", name);
     }
     if (count)
