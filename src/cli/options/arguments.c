@@ -66,8 +66,9 @@ bool arguments_read(enum command command, int count, char *const *args, struct o
         const struct option_spec *spec = &option_specs[option];
         if (!(spec->commands & 1U << command))
             return refuse_flag(command, spec, err);
-        bool none_follows =
-            i + 1 == count || (strncmp(args[i + 1], "--", 2) == 0 && names_option(args[i + 1] + 2, command));
+        bool takes_option = option == OPTION_OLD || option == OPTION_NEW;
+        bool none_follows = i + 1 == count || (!takes_option && strncmp(args[i + 1], "--", 2) == 0 &&
+                                               names_option(args[i + 1] + 2, command));
         if (!value && spec->takes != TAKES_FLAG && none_follows)
             return error_set(err, ERROR_USAGE, "--%s needs a value: %s", spec->name, spec->value);
         if (!value)
