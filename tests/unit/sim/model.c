@@ -103,9 +103,11 @@ static int value_of_key(const struct model *model, const struct sim_snapshot *sn
     return sim_shard_of(model->story, key) == model->shard ? snapshot->values[key] : SIM_ABSENT;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `scope` is being declared
 #define FOR_EACH_SCOPE(scope, bits)                                                                          \
     for (int scope = 0; (scope) < SIM_SCOPES; (scope)++)                                                     \
         if ((bits) >> (scope)&1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* The scopes that a snapshot is complete for. */
 static unsigned scopes_of(const struct model *model, const struct sim_snapshot *snapshot)

@@ -88,8 +88,11 @@ static void take_part(struct sim_story *story, struct sim_snapshot *snapshot)
     snapshot->omits_scope = declares && roll(story, 2);
     snapshot->since = settings->windowed ? roll(story, 4) : 0;
     int scopes = declares           ? 1 << snapshot->declared_scope
-                 : settings->scoped ? roll(story, 1 << SIM_SCOPES) | roll(story, 1 << SIM_SCOPES)
+                 : settings->scoped ? roll(story, 1 << SIM_SCOPES)
                                     : 1;
+    /* A second roll makes most snapshots have several. */
+    if (settings->scoped && !declares)
+        scopes |= roll(story, 1 << SIM_SCOPES);
     for (int key = 0; key < SIM_KEYS; key++)
         if (!(scopes >> sim_scope_of(story, key) & 1) || snapshot->values[key] < snapshot->since)
             snapshot->values[key] = SIM_ABSENT;
