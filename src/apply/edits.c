@@ -5,8 +5,6 @@
 #include "base/memory.h"
 #include "json/write.h"
 
-enum { ID_ENTRY_BYTES = 112 }; /* what Jansson takes for a member of `ids` */
-
 static void *allocate(struct edits *edits, size_t size)
 {
     edits->size_bytes += size;
@@ -43,14 +41,11 @@ static size_t field_number(struct edits *edits, struct bytes name, size_t guess)
 {
     if (guess < edits->field_count && bytes_equal(edits->fields[guess].name, name))
         return guess;
-    const char *text = name.size ? name.data : "";
-    json_t *known = json_object_getn(edits->names, text, name.size);
-    if (known)
-        return (size_t)json_integer_value(known);
-    size_t number = edits->field_count++;
-    json_object_setn_new_nocheck(edits->names, text, name.size, json_integer((json_int_t)number));
+    size_t number = *hash_map_add(&edits->names, name, edits->field_count);
+    if (number < edits->field_count)
+        return number;
     edits->fields = memory_grow(edits->fields, &edits->field_capacity, number + 1, sizeof *edits->fields);
-    edits->fields[number] = (struct field){.name = copy_bytes(edits, name)};
+    edits->fields[edits->field_count++] = (struct field){.name = copy_bytes(edits, name)};
     return number;
 }
 
@@ -81,8 +76,6 @@ static void declare(struct edits *edits, const struct shape *shape)
 
 void edits_declare(struct edits *edits, const struct change *change)
 {
-    edits->ids = json_object();
-    edits->names = json_object();
     edits->key_count = member_count(&change->key);
     for (size_t i = 0; i < edits->key_count; i++)
         field_number(edits, change->key.members[i].name, i);
@@ -166,8 +159,7 @@ bool edits_add_as(struct edits *edits, const struct change *change, struct edit 
     } else if (!edit.retried) {
         digest_random(edit.id, sizeof edit.id);
     }
-    json_object_setn_new_nocheck(edits->ids, edit.id, sizeof edit.id, json_true());
-    if (json_object_size(edits->ids) == edits->count)
+    if (*hash_map_add(&edits->ids, (struct bytes){edit.id, sizeof edit.id}, edits->count) < edits->count)
         return false;
 
     edit.stamp = stamp_of(edits, change);
@@ -179,7 +171,7 @@ bool edits_add_as(struct edits *edits, const struct change *change, struct edit 
     }
     edits->items = memory_grow(edits->items, &edits->capacity, edits->count + 1, sizeof edit);
     edits->items[edits->count++] = edit;
-    edits->size_bytes += 2 * sizeof edit + ID_ENTRY_BYTES;
+    edits->size_bytes += 2 * sizeof edit + sizeof edit.id + HASH_MAP_ENTRY_BYTES;
     return true;
 }
 
@@ -206,9 +198,8 @@ bool edits_only_delete(const struct edits *edits)
 
 void edits_clear(struct edits *edits)
 {
-    json_decref(edits->ids);
-    json_decref(edits->names);
-    edits->ids = edits->names = NULL;
+    hash_map_free(&edits->ids);
+    hash_map_free(&edits->names);
     arena_reset(&edits->arena);
     edits->count = edits->field_count = edits->key_count = edits->size_bytes = 0;
 }

@@ -6,6 +6,7 @@
 #include "apply/order.h"
 #include "base/arena.h"
 #include "base/digest.h"
+#include "base/hash_map.h"
 #include "event/reader.h"
 
 enum { EDIT_ID_BYTES = 16 };
@@ -47,8 +48,8 @@ struct edits {
     size_t key_count;
     size_t size_bytes; /* roughly what they hold in memory */
 
-    json_t *ids;   /* the set of the items' ids */
-    json_t *names; /* a field's name, to its index */
+    struct hash_map ids;   /* the set of the items' ids */
+    struct hash_map names; /* a field's name, to its index */
     uint64_t shape_id;
     struct buffer text;
     struct arena arena;

@@ -104,10 +104,10 @@ static void tidy_up(struct capture *capture, const struct stream_snapshot *snaps
 {
     struct capture_state *state = &capture->state;
     const struct plan_summary *summary = plan_summary(snapshot->plan);
-    struct error untidy;
-    if (!(summary->adds_mask ? store_compact : store_tidy)(state->store, &untidy) &&
-        untidy.kind != ERROR_STOPPED)
-        log_warning("the snapshot is applied, but the state could not be compacted: %s", untidy.message);
+    struct error cause;
+    if (!(summary->adds_mask ? store_compact : store_compact_if_due)(state->store, &cause) &&
+        cause.kind != ERROR_STOPPED)
+        log_warning("the snapshot is applied, but the state could not be compacted: %s", cause.message);
     /* Last of all: until the run has succeeded, its output may go unread. */
     unlink(state->paths[CAPTURE_HELD]);
     if (!capture->more_follow && !snapshot->is_partly_applied)

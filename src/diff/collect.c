@@ -179,6 +179,9 @@ bool collector_read_again(struct collector *collector, struct error *err)
     struct unchanged *unchanged = &collector->unchanged;
     const uint64_t sum = fingerprint_sum(collector);
     log_debug("%s: reading the snapshot again, with no row left out", collector->pipeline->stream);
+    collector->lacks_rows = collector->copies_only_changed;
+    if (collector->lacks_rows)
+        return error_set(err, ERROR_RETRY, "the snapshot must be read again");
     free_rows(collector);
     inference_forget_columns(&collector->inference);
     unchanged_disable(unchanged);
@@ -189,9 +192,19 @@ bool collector_read_again(struct collector *collector, struct error *err)
            (fingerprint_sum(collector) == sum || raw_input_refuse_changed(err));
 }
 
-bool collector_decode_all(struct collector *collector, struct error *err)
+void collector_decode_all(struct collector *collector)
 {
-    return !collector->unchanged.rows || collector_read_again(collector, err);
+    unchanged_disable(&collector->unchanged);
+}
+
+void collector_copy_only_changed(struct collector *collector)
+{
+    collector->copies_only_changed = true;
+}
+
+bool collector_lacks_rows(const struct collector *collector)
+{
+    return collector && collector->lacks_rows;
 }
 
 bool collector_declare(struct collector *collector, const struct shape *shape, struct error *err)

@@ -33,11 +33,16 @@ bool collector_park(struct collector *collector, struct error *err);
 /* Rows read so far, good and bad. */
 uint64_t collector_rows(const struct collector *collector);
 
-/* If any rows were skipped as unchanged, decodes them after all. */
-bool collector_decode_all(struct collector *collector, struct error *err);
+/* Before the first read: no row will be skipped as unchanged. */
+void collector_decode_all(struct collector *collector);
 
-/* After that: a digest of those rows that ignores their order, so it is equal for two readings of one
- * snapshot. */
+/* Before the first read, for a caller that can get the rows again: those that are skipped as unchanged are
+ * not copied to disk. If plan_build() then needs them it fails, and collector_lacks_rows() is true. */
+void collector_copy_only_changed(struct collector *collector);
+bool collector_lacks_rows(const struct collector *collector); /* accepts NULL */
+
+/* If no row was skipped: a digest of those rows that ignores their order, so it is equal for two readings of
+ * one snapshot. */
 uint64_t collector_digest(const struct collector *collector);
 
 /* Once the reading has ended: how many rows were skipped as bad, and a checksum of their bytes. */

@@ -7,6 +7,9 @@
 /* Rows whose slots in the table are fetched together. */
 enum { GROUP_ROWS = 32 };
 
+/* After a batch of this many rows with no known fingerprint, so many batches are decoded without looking. */
+enum { FRUITLESS_ROWS = 512, UNPROBED_BATCHES = 7 };
+
 struct group {
     struct raw_row rows[GROUP_ROWS];
     struct fingerprint fingerprints[GROUP_ROWS];
@@ -35,7 +38,7 @@ static void take_fingerprints(struct collect_thread *thread, struct group *group
             switch_tweak(thread, row->shape);
         group->fingerprints[i] = fingerprint_of(unchanged->key, thread->tweaks.current, row->content);
         sum += group->fingerprints[i].tag;
-        if (unchanged->table.slots)
+        if (unchanged->table.slots && !thread->unprobed_batches)
             fingerprint_table_prefetch(&unchanged->table, group->fingerprints[i]);
     }
     thread->stats.fingerprint_sum += sum;
@@ -59,7 +62,7 @@ static bool collect_group(struct collect_thread *thread, struct decoder *decoder
     const struct raw_row *rows = group->rows;
     const uint64_t start = address + (uint64_t)(rows[0].span.data - thread->batch.data.data);
     const bool has_all_traits = start >= unchanged->missing.shown_by;
-    const bool may_skip = unchanged->table.slots && has_all_traits;
+    const bool may_skip = unchanged->table.slots && !thread->unprobed_batches && has_all_traits;
     size_t first_skipped = 0;
     for (size_t i = 0; i < group->count; i++) {
         bool skips = may_skip && !thread->follows_bad_row && rows[i].content.data &&
@@ -99,6 +102,7 @@ bool collect_changed_rows(struct collect_thread *thread, struct decoder *decoder
 {
     struct bytes rest = buffer_bytes(&thread->batch.data);
     uint64_t first = thread->batch.first;
+    const uint64_t rows = thread->stats.rows, skipped = thread->stats.skipped;
     struct group group;
     while (next_group(thread, decoder, &rest, &first, &group)) {
         /* Where most rows are skipped, the others have nearly all changed, and the join will need them. */
@@ -111,6 +115,12 @@ bool collect_changed_rows(struct collect_thread *thread, struct decoder *decoder
         }
         return false;
     }
+    if (thread->unprobed_batches)
+        thread->unprobed_batches--;
+    else if (address >= thread->collector->unchanged.missing.shown_by && thread->stats.skipped == skipped &&
+             thread->stats.rows - rows >= FRUITLESS_ROWS)
+        thread->unprobed_batches = UNPROBED_BATCHES;
+
     /* Whatever could not be split is for the decoder to explain. */
     decoder->start(decoder, rest, first);
     return collect_rows(thread, decoder, NULL, (struct bytes){0}, address, at, err);

@@ -54,6 +54,7 @@ struct collect_thread {
     struct hash_batch hash_batch;
     struct buffer tapped, scratch;
     struct tweak_cache tweaks;
+    unsigned unprobed_batches; /* still to come; see collect_changed_rows() */
     bool
         follows_bad_row; /* a JSON decoder passes that row's names on with the next, so that one is decoded */
     struct {
@@ -90,6 +91,7 @@ struct collector {
     size_t large_row_bytes, huge_row_bytes;
     pthread_mutex_t *large_row_lock; /* for threads that decode rows again */
     bool has_huge_row;
+    bool copies_only_changed, lacks_rows;
     struct collector *older; /* the other side of a comparison, or NULL */
 
     /* Once the reading has ended. */

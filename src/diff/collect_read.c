@@ -116,10 +116,12 @@ static bool read_batch(struct reading *reading, struct collect_thread *thread, c
     struct collector *collector = reading->collector;
     struct error err;
     uint64_t at = ref->address, rows_before = thread->stats.rows, carried = thread->hash_batch.carried;
+    uint64_t skipped = thread->stats.skipped;
     bool ok = collect_batch(thread, ref->address, &at, &err);
     uint64_t rows = thread->stats.rows - rows_before;
-    bool needs_copy = thread->hash_batch.carried - carried < rows || !thread->batch.codec->rows_know_place ||
-                      collector->unchanged.table.size;
+    bool needs_copy = thread->hash_batch.carried - carried + thread->stats.skipped - skipped < rows ||
+                      !thread->batch.codec->rows_know_place ||
+                      (collector->unchanged.table.size && !collector->copies_only_changed);
     if (!ok || (needs_copy && !raw_input_fill(&collector->raw_input, ref, &err)) ||
         (collector->tap.take_rows && !pass_to_tap(reading, thread, number, &err)))
         fail(reading, thread, at, &err);

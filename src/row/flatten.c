@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/hash_map.h"
 #include "base/memory.h"
 
 enum { VIEWS_KEPT = 8, NO_CELL = -1 };
@@ -17,9 +18,9 @@ struct target {
 struct view {
     uint64_t input_id;
     struct shape shape;
-    json_t *index; /* a name, to its cell */
-    int *cell_of;  /* by input cell: its new place, or NO_CELL if it is flattened */
-    int *input_of; /* by target: the input cell that it flattens, or NO_CELL */
+    struct hash_map index; /* a name, to its cell */
+    int *cell_of;          /* by input cell: its new place, or NO_CELL if it is flattened */
+    int *input_of;         /* by target: the input cell that it flattens, or NO_CELL */
 };
 
 struct flattener {
@@ -80,7 +81,7 @@ struct flattener *flattener_new(const struct compiled_rules *compiled, struct sc
 static void view_free(struct view *view)
 {
     columns_free(&view->shape.columns);
-    json_decref(view->index);
+    hash_map_free(&view->index);
     free((char *)view->shape.masked.data);
     free(view->cell_of);
     free(view->input_of);
@@ -110,19 +111,19 @@ static void mark_seen(const struct flattener *self, const struct target *target)
 
 static int find_cell(const struct view *view, struct bytes name)
 {
-    const json_t *found = json_object_getn(view->index, name.data, name.size);
+    const size_t *found = hash_map_find(&view->index, name);
     for (size_t i = 0; !found && view->shape.caseless && i < view->shape.columns.count; i++)
         if (view->shape.columns.items[i].declared &&
             text_equal_caseless(view->shape.columns.items[i].name, name))
             return (int)i;
-    return found ? (int)json_integer_value(found) : NO_CELL;
+    return found ? (int)*found : NO_CELL;
 }
 
 static int add_cell(struct view *view, const struct column *column)
 {
     int cell = (int)view->shape.columns.count;
     columns_add(&view->shape.columns, column);
-    json_object_setn_new_nocheck(view->index, column->name.data, column->name.size, json_integer(cell));
+    *hash_map_add(&view->index, column->name, 0) = (size_t)cell;
     view->shape.id = shape_new_id();
     return cell;
 }
@@ -140,7 +141,6 @@ static void view_make(struct flattener *self, struct view *view, const struct sh
                   .caseless = input->caseless,
                   .point_may_group = input->point_may_group,
                   .masked = {memory_copy(input->masked.data, input->masked.size), input->masked.size}},
-        .index = json_object(),
         .cell_of = memory_new(input->columns.count + 1, sizeof(int)),
         .input_of = memory_new(self->target_count, sizeof(int))};
     for (size_t t = 0; t < self->target_count; t++) {
@@ -166,7 +166,7 @@ static void view_make(struct flattener *self, struct view *view, const struct sh
 static struct view *find_view(struct flattener *self, const struct shape *input)
 {
     for (size_t i = 0; i < VIEWS_KEPT; i++)
-        if (self->views[i].index && self->views[i].input_id == input->id)
+        if (self->views[i].input_id == input->id)
             return &self->views[i];
     struct view *view = &self->views[self->views_made++ % VIEWS_KEPT];
     view_free(view);

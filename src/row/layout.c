@@ -17,14 +17,13 @@ struct builder {
 
 int layout_find(const struct layout *layout, struct bytes name)
 {
-    const json_t *found = json_object_getn(layout->index, name.data, name.size);
-    return found ? (int)json_integer_value(found) : NO_SLOT;
+    const size_t *found = hash_map_find(&layout->index, name);
+    return found ? (int)*found : NO_SLOT;
 }
 
 static void index_slot(struct layout *layout, int slot)
 {
-    struct bytes name = layout->slots[slot].name;
-    json_object_setn_new_nocheck(layout->index, name.data, name.size, json_integer(slot));
+    *hash_map_add(&layout->index, layout->slots[slot].name, 0) = (size_t)slot;
 }
 
 static void add_step(struct layout *layout, enum rule_kind rule_kind, struct step step)
@@ -321,7 +320,6 @@ struct layout *layout_new(const struct compiled_rules *compiled, const struct sh
     layout->cell_count = layout->slot_count = shape->columns.count;
     layout->slots = memory_new(shape->columns.count * 3 / 2 + compiled_rules_count(compiled, RULE_RENAME),
                                sizeof *layout->slots);
-    layout->index = json_object();
     layout->convert = compiled->given->convert;
     layout->convert.point_may_group = shape->point_may_group;
     layout->convert.from_csv = shape->caseless;
@@ -352,7 +350,7 @@ void layout_free(struct layout *layout, struct schema_inference *inference)
     }
     for (enum rule_kind rule_kind = 0; rule_kind < RULE_COUNT; rule_kind++)
         free(layout->steps[rule_kind].items);
-    json_decref(layout->index);
+    hash_map_free(&layout->index);
     arena_free(&layout->arena);
     free(layout->slots);
     free(layout);

@@ -4,6 +4,7 @@
  * column that --rename lifts out of an object or merges with another. */
 #pragma once
 
+#include "base/hash_map.h"
 #include "row/compiled_rules.h"
 #include "row/row.h"
 #include "row/schema_inference.h"
@@ -47,7 +48,7 @@ struct layout {
     uint64_t shape_id;
     size_t cell_count, slot_count;
     struct slot *slots;
-    json_t *index; /* a name, to its slot */
+    struct hash_map index; /* a name, to its slot */
 
     /* Under RULE_RENAME are the moves. Every rule that reads a value, such as a key, has a step;
      * one that changes values has one only if it has work to do in each row. */

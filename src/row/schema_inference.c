@@ -8,8 +8,8 @@ enum { INT64_SURE_DIGITS = 18, MICROSECOND_DIGITS = 6, NANOSECOND_DIGITS = 9 };
 
 struct inferred_column *inference_find(const struct schema_inference *inference, struct bytes name)
 {
-    const json_t *found = json_object_getn(inference->index, name.data, name.size);
-    return found ? inference->columns[json_integer_value(found)] : NULL;
+    const size_t *found = hash_map_find(&inference->index, name);
+    return found ? inference->columns[*found] : NULL;
 }
 
 struct inferred_column *inference_note(struct schema_inference *inference, const struct column *column,
@@ -21,9 +21,7 @@ struct inferred_column *inference_note(struct schema_inference *inference, const
         found->column.name =
             (struct bytes){memory_copy(column->name.data, column->name.size), column->name.size};
         found->first_address = UINT64_MAX;
-        inference->index = inference->index ? inference->index : json_object();
-        json_object_setn_new_nocheck(inference->index, column->name.data, column->name.size,
-                                     json_integer((json_int_t)inference->count));
+        hash_map_add(&inference->index, column->name, inference->count);
         inference->columns =
             memory_grow(inference->columns, &inference->capacity, inference->count + 1, sizeof(void *));
         inference->columns[inference->count++] = found;
@@ -181,6 +179,6 @@ void inference_free(struct schema_inference *inference)
     free(inference->columns);
     free(inference->rule_seen);
     free(inference->rule_missed);
-    json_decref(inference->index);
+    hash_map_free(&inference->index);
     *inference = (struct schema_inference){0};
 }

@@ -2,6 +2,7 @@
  * Each thread infers its own, and they are merged at the end. */
 #pragma once
 
+#include "base/hash_map.h"
 #include "row/columns.h"
 #include "json/value.h"
 
@@ -26,7 +27,7 @@ struct inferred_column {
 struct schema_inference {
     struct inferred_column **columns;
     size_t count, capacity;
-    json_t *index;
+    struct hash_map index;  /* a name, to its place in `columns` */
     uint64_t declared_rows; /* rows that had a header or schema */
     bool *rule_seen;        /* by index of a rule: some header, schema or row has its column */
     bool *rule_missed;      /* likewise, for --mask and --where: some header or schema lacks it */

@@ -39,7 +39,8 @@ static bool collect(struct stream_snapshot *base, struct collector **out, struct
             err,
             "a shard that gets no row of a scope could not tell that it is empty; send it with --covers");
     }
-    bool ok = input_reader_collect(snapshot->reader, snapshot->records, &collected, err);
+    bool ok = input_reader_collect(snapshot->reader, snapshot->records,
+                                   snapshot->is_reread || base->needs_every_row, &collected, err);
     *out = collected.collector;
     base->is_gone = collected.gone;
     base->rows = records->rows;
@@ -48,8 +49,6 @@ static bool collect(struct stream_snapshot *base, struct collector **out, struct
         return false;
     if (!snapshot->is_reread) {
         base->ts_ms = collected.ts_ms;
-    } else if (!collector_decode_all(collected.collector, err)) {
-        return false;
     } else if (collector_digest(collected.collector) != snapshot->digest) {
         base->is_gone = true;
         return error_set(err, ERROR_INPUT, "its rows no longer read as they did");

@@ -13,6 +13,7 @@ struct input_reader {
     struct input_source input;
     const struct stream_meta *meta;
     struct reference *store;
+    bool needs_every_row;        /* of the snapshot that is being collected */
     struct collector *collector; /* of the live snapshot, or NULL */
 };
 
@@ -79,6 +80,9 @@ static bool make_live(struct input_reader *reader, struct snapshot_buffer *buffe
     if (!collector_open(reader->topic.options->pipeline, reader->meta, reader->store, &reader->collector,
                         err))
         return false;
+    collector_copy_only_changed(reader->collector);
+    if (reader->needs_every_row)
+        collector_decode_all(reader->collector);
     if (reader->topic.options->boundary.by_partition)
         collector_tap(reader->collector,
                       &(struct collect_tap){.context = &reader->topic, .check_key = check_placement});
@@ -191,11 +195,13 @@ static bool collect(struct input_reader *reader, struct snapshot *snapshot, stru
     return true;
 }
 
-bool input_reader_collect(struct input_reader *reader, struct snapshot *snapshot, struct collected *out,
-                          struct error *err)
+bool input_reader_collect(struct input_reader *reader, struct snapshot *snapshot, bool needs_every_row,
+                          struct collected *out, struct error *err)
 {
     *out = (struct collected){0};
+    reader->needs_every_row = needs_every_row;
     bool ok = collect(reader, snapshot, out, err);
+    reader->needs_every_row = false;
     if (snapshot->buffered)
         snapshot_buffer_release(snapshot->buffered);
     snapshot->buffered = NULL;

@@ -50,9 +50,10 @@ struct collected {
     bool gone; /* on failure: its records are no longer all in the topic */
 };
 
-/* Collects a complete snapshot, pending or from a checkpoint. What is wrong with it is ERROR_INPUT. */
-bool input_reader_collect(struct input_reader *reader, struct snapshot *snapshot, struct collected *out,
-                          struct error *err);
+/* Collects a complete snapshot, pending or from a checkpoint. What is wrong with it is ERROR_INPUT. With
+ * `needs_every_row`, which is for one that has no buffer, none is skipped as unchanged. */
+bool input_reader_collect(struct input_reader *reader, struct snapshot *snapshot, bool needs_every_row,
+                          struct collected *out, struct error *err);
 
 /* The consumer was repositioned, so seek before the next read. */
 void input_reader_require_seek(struct input_reader *reader);

@@ -106,7 +106,7 @@ static bool commit(struct stream *stream, struct stream_snapshot *snapshot, stru
     publisher_add_report(publisher, report, snapshot->order_ms);
     bool adds_mask = plan_summary(snapshot->plan)->adds_mask;
     return publisher_commit(publisher, err) &&
-           (adds_mask ? store_compact : store_tidy)(publisher->epoch.store, err);
+           (adds_mask ? store_compact : store_compact_if_due)(publisher->epoch.store, err);
 }
 
 static bool hold(struct stream *stream, struct stream_snapshot *snapshot, struct report *report,

@@ -344,7 +344,7 @@ static bool park(struct shard *shard, enum shard_parking parking, struct error *
         shard->log->abort(shard->log);
         polled->is_woken = false;
     } else if (polled->is_open) {
-        store_rest(shard->publisher.epoch.store);
+        store_release_memory(shard->publisher.epoch.store);
     }
     return true;
 }

@@ -193,5 +193,5 @@ bool restore_run(const struct partition_read *source, enum offset_edge edge, con
     }
     buffer_free(&restoration.hash);
     buffer_free(&restoration.checkpoint);
-    return ok && store_tidy(*store, err);
+    return ok && store_compact_if_due(*store, err);
 }

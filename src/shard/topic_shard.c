@@ -321,7 +321,7 @@ static bool park(struct shard *base, enum shard_parking parking, struct error *e
     (void)parking;
     if (!shard->reader)
         return true;
-    store_rest(base->publisher.epoch.store);
+    store_release_memory(base->publisher.epoch.store);
     return input_reader_park(shard->reader, err);
 }
 

@@ -20,8 +20,8 @@ struct datafile {
     MDB_env *env;
     enum datafile_mode mode;
     size_t file_bytes, map_bytes;
-    pthread_mutex_t wake_lock; /* cursors on several threads may find it resting */
-    atomic_bool resting;
+    pthread_mutex_t reopen_lock; /* cursors on several threads may find it closed */
+    atomic_bool is_closed;
 };
 
 /* One call's arguments and what it has open. */
@@ -35,12 +35,12 @@ struct call {
 
 static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGFPE};
 static struct sigaction earlier_actions[COUNT_OF(fault_signals)];
-static _Thread_local sigjmp_buf *way_out;
+static _Thread_local sigjmp_buf *fault_return;
 
 static void on_fault(int number)
 {
-    if (way_out)
-        siglongjmp(*way_out, 1);
+    if (fault_return)
+        siglongjmp(*fault_return, 1);
     /* Not LMDB's: the instruction runs again, under the earlier handler. */
     for (size_t i = 0; i < COUNT_OF(fault_signals); i++)
         if (fault_signals[i] == number)
@@ -50,8 +50,8 @@ static void on_fault(int number)
 static void on_assertion(MDB_env *env, const char *message)
 {
     (void)env, (void)message;
-    if (way_out)
-        siglongjmp(*way_out, 1);
+    if (fault_return)
+        siglongjmp(*fault_return, 1);
 }
 
 static void catch_faults(void)
@@ -112,10 +112,10 @@ static int run_guarded(int (*work)(struct call *), struct call *call)
     sigjmp_buf here;
     int code = CRASHED;
     if (sigsetjmp(here, 0) == 0) {
-        way_out = &here;
+        fault_return = &here;
         code = work(call);
     }
-    way_out = NULL;
+    fault_return = NULL;
     return code;
 }
 
@@ -128,11 +128,11 @@ static int end_transaction(struct call *call)
     return 0;
 }
 
-static int wake(struct call *call);
+static int reopen(struct call *call);
 
 static bool perform(int (*work)(struct call *), struct call *call, struct error *err)
 {
-    int code = call->datafile->resting ? wake(call) : 0;
+    int code = call->datafile->is_closed ? reopen(call) : 0;
     code = code ? code : run_guarded(work, call);
     run_guarded(end_transaction, call);
     return code == 0 || explain(call->datafile, code, err);
@@ -163,7 +163,7 @@ static int make_room(struct datafile *datafile, size_t extra_bytes)
     if (code != 0) {
         /* The old map is gone too, and the next call would take the crash for damage. */
         close_environment(&(struct call){.datafile = datafile});
-        datafile->resting = true;
+        datafile->is_closed = true;
     }
     return code;
 }
@@ -190,8 +190,8 @@ bool datafile_open(const char *path, enum datafile_mode mode, struct datafile **
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, catch_faults);
     struct datafile *datafile = memory_new(1, sizeof *datafile);
-    *datafile =
-        (struct datafile){.path = memory_string(path), .mode = mode, .wake_lock = PTHREAD_MUTEX_INITIALIZER};
+    *datafile = (struct datafile){
+        .path = memory_string(path), .mode = mode, .reopen_lock = PTHREAD_MUTEX_INITIALIZER};
     if (!perform(open_environment, &(struct call){.datafile = datafile}, err)) {
         datafile_close(datafile);
         return false;
@@ -200,22 +200,22 @@ bool datafile_open(const char *path, enum datafile_mode mode, struct datafile **
     return true;
 }
 
-void datafile_rest(struct datafile *datafile)
+void datafile_release_memory(struct datafile *datafile)
 {
     run_guarded(close_environment, &(struct call){.datafile = datafile});
-    datafile->resting = true;
+    datafile->is_closed = true;
 }
 
-static int wake(struct call *call)
+static int reopen(struct call *call)
 {
     struct datafile *datafile = call->datafile;
-    pthread_mutex_lock(&datafile->wake_lock);
-    int code = datafile->resting ? run_guarded(open_environment, call) : 0;
+    pthread_mutex_lock(&datafile->reopen_lock);
+    int code = datafile->is_closed ? run_guarded(open_environment, call) : 0;
     if (code == 0)
-        datafile->resting = false;
+        datafile->is_closed = false;
     else
-        datafile_rest(datafile);
-    pthread_mutex_unlock(&datafile->wake_lock);
+        datafile_release_memory(datafile);
+    pthread_mutex_unlock(&datafile->reopen_lock);
     return code;
 }
 
@@ -318,7 +318,7 @@ bool datafile_remove(struct datafile *datafile, struct bytes from, struct bytes 
 
 bool datafile_sync(struct datafile *datafile, struct error *err)
 {
-    int code = datafile->resting ? wake(&(struct call){.datafile = datafile}) : 0;
+    int code = datafile->is_closed ? reopen(&(struct call){.datafile = datafile}) : 0;
     code = code ? code : mdb_env_sync(datafile->env, 1);
     return code == 0 || explain(datafile, code, err);
 }

@@ -17,7 +17,7 @@ bool datafile_open(const char *path, enum datafile_mode mode, struct datafile **
 void datafile_close(struct datafile *datafile); /* accepts NULL */
 
 /* Frees LMDB's few MiB of bookkeeping until the next call, which opens the file again. */
-void datafile_rest(struct datafile *datafile);
+void datafile_release_memory(struct datafile *datafile);
 
 /* Copies the first record at or after `from`. If there is none, `key` is left empty. */
 bool datafile_find(struct datafile *datafile, struct bytes from, struct buffer *key, struct buffer *value,

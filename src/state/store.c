@@ -333,7 +333,7 @@ bool store_compact(struct store *store, struct error *err)
     return compact_all(store, err);
 }
 
-bool store_tidy(struct store *store, struct error *err)
+bool store_compact_if_due(struct store *store, struct error *err)
 {
     const struct manifest *manifest = &store->committed;
     uint64_t later_bytes = 0, later_entries = 0;
@@ -352,10 +352,10 @@ bool store_tidy(struct store *store, struct error *err)
     return manifest->count <= COMPACT_RUNS || compact_newest(store, err);
 }
 
-void store_rest(struct store *store)
+void store_release_memory(struct store *store)
 {
     if (store->datafile)
-        datafile_rest(store->datafile);
+        datafile_release_memory(store->datafile);
 }
 
 struct reference *store_reference(struct store *store)

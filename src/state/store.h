@@ -52,13 +52,13 @@ bool store_apply(struct store *store, const struct plan_item *item, struct state
 bool store_commit(struct store *store, struct bytes note, struct error *err);
 
 /* Compacts the sorted runs of past commits, if there are enough. Call it between snapshots. */
-bool store_tidy(struct store *store, struct error *err);
+bool store_compact_if_due(struct store *store, struct error *err);
 
 /* Writes the committed entries to a new file, so that no replaced or removed one is left in a free page. */
 bool store_compact(struct store *store, struct error *err);
 
 /* Frees nearly all of its memory until it is next used. It stays locked. Close its cursors first. */
-void store_rest(struct store *store);
+void store_release_memory(struct store *store);
 
 /* The committed entries. Close its cursors before the next change. */
 struct reference *store_reference(struct store *store);

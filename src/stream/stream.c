@@ -120,8 +120,8 @@ bool stream_prepare(struct stream *stream, const struct stream_snapshot *snapsho
     return stream->backend->prepare(stream, out, err);
 }
 
-bool stream_build_plan(struct stream *stream, struct stream_snapshot *snapshot, struct plan_request *request,
-                       struct error *err)
+static bool try_plan(struct stream *stream, struct stream_snapshot *snapshot, struct plan_request *request,
+                     struct error *err)
 {
     struct collector *collector = NULL;
     bool ok = stream_prepare(stream, snapshot, request, err) &&
@@ -136,8 +136,16 @@ bool stream_build_plan(struct stream *stream, struct stream_snapshot *snapshot, 
     struct plan_request whole = *request;
     whole.draft_path = stream->pipeline->rules.scope.count ? NULL : request->draft_path;
     ok = ok && plan_build(collector, &whole, &snapshot->plan, err);
+    snapshot->needs_every_row = collector_lacks_rows(collector);
     collector_close(collector);
     return ok;
+}
+
+bool stream_build_plan(struct stream *stream, struct stream_snapshot *snapshot, struct plan_request *request,
+                       struct error *err)
+{
+    return try_plan(stream, snapshot, request, err) ||
+           (snapshot->needs_every_row && try_plan(stream, snapshot, request, err));
 }
 
 /* A plan of all of the snapshot that can be published. */

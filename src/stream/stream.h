@@ -39,7 +39,8 @@ struct stream_snapshot {
     /* Its rows: a source, which is read once, or an input, or a saved `plan`. With none, they are gone. */
     struct source *source;
     const struct snapshot_input *input;
-    bool is_gone; /* so it is reported as incomplete, not as rejected */
+    bool needs_every_row; /* collect() must skip none as unchanged */
+    bool is_gone;         /* so it is reported as incomplete, not as rejected */
 
     /* Only for one whose publishing was interrupted: the summary of all of it, and the last item that went
      * out, or NULL to send everything. */

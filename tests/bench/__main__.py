@@ -36,8 +36,8 @@ BACKLOGS = {
 }
 
 JOBS = {
-    "csv": partial(file_jobs.capture_xxh128, kind="csv"),
-    "jsonl": partial(file_jobs.capture_xxh128, kind="jsonl"),
+    "csv": partial(file_jobs.capture_default, kind="csv"),
+    "jsonl": partial(file_jobs.capture_default, kind="jsonl"),
     "sha256": file_jobs.capture_sha256,
     "parquet": file_jobs.capture_parquet,
     "diff": file_jobs.diff,
@@ -48,6 +48,8 @@ JOBS = {
     "wide": partial(file_jobs.odd_shape, title="200 columns"),
     "long": partial(file_jobs.odd_shape, title="4 KiB rows"),
     "all-changed": partial(file_jobs.odd_shape, title="every row changed"),
+    "worst-changed": partial(file_jobs.against_release, shape="all-changed"),
+    "worst-respelt": partial(file_jobs.against_release, shape="respelt"),
     "tiny": partial(file_jobs.odd_shape, title="100 rows"),
     "postgres": file_jobs.postgres_load,
     "mysql-load": mysql_jobs.first_load,
@@ -82,7 +84,7 @@ JOBS = {
 
 GROUPS = {
     "files": ["csv", "jsonl", "sha256", "parquet", "diff", "where", "floor", "successive", "state"],
-    "shapes": ["wide", "long", "all-changed", "tiny"],
+    "shapes": ["wide", "long", "all-changed", "worst-changed", "worst-respelt", "tiny"],
     "kafka": ["send", "first-load", "run-json", "run-avro", "pack", "streams", "poll", "poll-tables"],
     "big": ["scale", "memory-files", "memory-workbook", "memory-parquet", "memory-kafka"],
     "databases": ["copy-in-step", "pushdown-xmin", "pushdown-hash", "pushdown-diff"],

@@ -59,6 +59,7 @@ USUAL = [
 SHAPES = {
     "usual": USUAL,
     "all-changed": USUAL,
+    "respelt": USUAL,  # never changes, but after day 0 its CSV lines end with CR LF
     "wide": USUAL + [(f"c{n}", "VARCHAR", letters(n, 8)) for n in range(21, 201)],
     "long": [*USUAL[:-1], ("notes", "VARCHAR", f"repeat({letters(20, 12)} || ' ', 300)")],
 }
@@ -79,6 +80,7 @@ class Table:
         return HOME / "data" / f"{self.shape}-{self.rows}-{recipe}"
 
     def _ids(self, day):
+        day = 0 if self.shape == "respelt" else day
         changed = day if self.shape == "all-changed" else f"({number(0, 100)} < {day})::INTEGER"
         return f"""SELECT id, {changed} AS changed FROM range({self.rows + day * (self.rows // 400)}) AS ids(id)
                    WHERE id >= {self.rows} OR {number(-1, 400)} >= {day}"""
@@ -90,6 +92,8 @@ class Table:
     def file(self, day, kind="csv"):
         """`kind` is csv, jsonl or parquet."""
         options = {"csv": "FORMAT csv, HEADER", "jsonl": "FORMAT json", "parquet": "FORMAT parquet"}[kind]
+        if self.shape == "respelt" and day:
+            options += r", NEW_LINE '\r\n'"
         return cached(
             self.folder / f"day{day}.{kind}", lambda path: query(f"COPY ({self._select(day)}) TO '{path}' ({options})")
         )

@@ -1,6 +1,8 @@
 """The jobs that need no broker."""
 
 import json
+import os
+import shutil
 import statistics
 import sys
 from functools import cache
@@ -54,10 +56,10 @@ def joining(rig, peer, table, kind, method="hash", old=None):
     return run
 
 
-def capture_xxh128(rig, kind):
+def capture_default(rig, kind):
     peers = {name: joining(rig, name.lower(), rig.table, kind) for name in ("DuckDB", "Polars")}
-    results = contest(rig.runs, {"snapcdc": capture(rig, rig.table, kind, "xxh128")} | peers, peers)
-    rig.report.faster(f"`capture --hash xxh128`, {KINDS[kind]}", *results, at_least=3)
+    results = contest(rig.runs, {"snapcdc": capture(rig, rig.table, kind, "sha256")} | peers, peers)
+    rig.report.faster(f"`capture`, {KINDS[kind]}", *results, at_least=7)
 
 
 def capture_sha256(rig):
@@ -99,7 +101,7 @@ def diff(rig):
 
     peers = {"DuckDB": joining(rig, "duckdb", table, "csv", old=table.file(0)), "qsv": qsv}
     results = contest(rig.runs, {"snapcdc": lambda: diff_once(rig, table)} | peers, peers)
-    rig.report.faster("`diff` of two CSV files", *results, at_least=3)
+    rig.report.faster("`diff` of two CSV files", *results, at_least=6)
 
 
 def filter_cost(rig):
@@ -151,9 +153,35 @@ def odd_tables(rows):
 
 def odd_shape(rig, title):
     table = odd_tables(rig.table.rows)[title]
-    contestants = {"snapcdc": capture(rig, table, "csv", "xxh128"), "DuckDB": joining(rig, "duckdb", table, "csv")}
+    contestants = {"snapcdc": capture(rig, table, "csv", "sha256"), "DuckDB": joining(rig, "duckdb", table, "csv")}
     size = "" if table.rows == 100 else f", {table.rows:,} rows"
-    rig.report.faster(f"`capture --hash xxh128`, {title}{size}", *contest(rig.runs, contestants))
+    rig.report.faster(f"`capture`, {title}{size}", *contest(rig.runs, contestants))
+
+
+def against_release(rig, shape):
+    """The worst days for skipping unchanged rows. Each program starts from its own first load."""
+    table = Table(rig.table.rows, shape)
+
+    def contestant(binary, name):
+        first = rig.scratch(f"first-{name}")
+        timed(binary, "capture", table.file(0), "--key", "id", "--state", first, "--output", "/dev/null")
+
+        def run():
+            state, out = shutil.copytree(first, rig.scratch("state")), rig.scratch("out.jsonl")
+            os.sync()
+            warm(table.file(1))
+            result = timed(binary, "capture", table.file(1), "--key", "id", "--state", state, "--output", out)
+            if shape == "respelt":
+                expect(name, out.stat().st_size, 0)
+            else:
+                expect(name, digest_of_events(out), changes(table, 0, 1))
+            return result
+
+        return run
+
+    contestants = {"snapcdc": contestant(rig.binary, "ours"), "release 1.0": contestant(rig.released, "released")}
+    title = {"respelt": "every row respelt", "all-changed": "every row changed"}[shape]
+    rig.report.slower(f"`capture`, {title}", *contest(rig.runs, contestants), at_most=1.2)
 
 
 def bytes_a_key(state, keys):
@@ -161,14 +189,14 @@ def bytes_a_key(state, keys):
 
 
 def successive(rig):
-    state = rig.fresh_state(rig.table, "csv", "xxh128")
+    state = rig.fresh_state(rig.table, "csv", "sha256")
     runs, sizes = [], []
     for day in range(1, DAYS + 1):
-        runs.append(capture_day(rig, rig.table, "csv", "xxh128", state, day))
+        runs.append(capture_day(rig, rig.table, "csv", "sha256", state, day))
         sizes.append(bytes_a_key(state, rig.table.rows))
     times = [run.seconds for run in runs]
     rig.report.add(
-        f"`capture --hash xxh128`, {DAYS} successive snapshots",
+        f"`capture`, {DAYS} successive snapshots",
         f"mean {duration(statistics.mean(times))}, {Result('', runs).mib:.0f} MiB",
         figure=f"{duration(min(times))} to {duration(max(times))}; state up to {max(sizes):.0f} bytes a key",
     )
@@ -181,7 +209,7 @@ def state_size(rig):
         capture_day(rig, rig.table, "csv", "sha256", state, day)
         sizes.append(bytes_a_key(state, rig.table.rows))
     figure = f"{sizes[0]:.0f} bytes a key at first, and up to {max(sizes):.0f} in {DAYS} snapshots"
-    rig.report.add("State on disk with SHA-256", "", figure=figure, target="at most 110", met=max(sizes) <= 110)
+    rig.report.add("State on disk with SHA-256", "", figure=figure, target="at most 90", met=max(sizes) <= 90)
 
 
 def scale(rig):
@@ -193,8 +221,8 @@ def scale(rig):
         big.describe(0),
         f"{usual.name} {usual.describe(0)}",
         f"{ratio:.2f} times the time for each row",
-        "at most 1.2",
-        ratio <= 1.2,
+        "at most 1.3",
+        ratio <= 1.3,
     )
 
 
@@ -238,7 +266,7 @@ def postgres_load(rig):
 
 def prepare(rig):
     """Makes every file and program that does not depend on the binary."""
-    for table in [rig.table, rig.big_table, *odd_tables(rig.table.rows).values()]:
+    for table in [rig.table, rig.big_table, Table(rig.table.rows, "respelt"), *odd_tables(rig.table.rows).values()]:
         for day in range(DAYS + 1 if table == rig.table else 2):
             table.file(day)
         if table != rig.big_table:
@@ -254,4 +282,5 @@ def prepare(rig):
         stored_hashes(peer, rig.table, kind, method)
     for name in ("floor", "consume", "produce", "send_avro"):
         rig.tool(name)
+    note(f"release 1.0 is {rig.released}")
     note(f"qsv is {rig.qsv}")

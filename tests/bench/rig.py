@@ -22,6 +22,7 @@ from .measure import Report, Run, expect, note, timed
 
 HERE = Path(__file__).parent
 QSV_VERSION = "14.0.0"
+RELEASED_COMMIT = "32db9d4"
 
 # No compaction in the background of a timing, and a deleted topic frees its disk at once.
 BROKER_SETTINGS = {
@@ -70,6 +71,20 @@ class Rig:
         call("cmake", "-S", ROOT, "-B", build, "-DCMAKE_BUILD_TYPE=Release")
         call("cmake", "--build", build, "--target", "snapcdc", "--parallel", os.cpu_count())
         return build / "snapcdc"
+
+    @cached_property
+    def released(self):
+        """Release 1.0, built from the project's history."""
+
+        def build(path):
+            source = self.scratch("released")
+            call("git", "-C", ROOT, "archive", "--prefix=released/", "--output", f"{source}.tar", RELEASED_COMMIT)
+            call("tar", "-xf", f"{source}.tar", "-C", self.work)
+            call("cmake", "-S", source, "-B", source / "build", "-DCMAKE_BUILD_TYPE=Release")
+            call("cmake", "--build", source / "build", "--target", "snapcdc", "--parallel", os.cpu_count())
+            shutil.copy(source / "build" / "snapcdc", path)
+
+        return cached(HOME / "tools" / f"snapcdc-{RELEASED_COMMIT}", build)
 
     def tool(self, name):
         """One of the C programs here."""

@@ -15,6 +15,7 @@ import pytest
 
 from support import json_lines, write_jsonl
 from support.capture import Capture, brief, numbered
+from support.stream import Stream
 
 TIMES = ("started_ms", "finished_ms", "duration_ms")
 TEXTS = ["a", "b", "x, y", 'say "hi"', "two\nlines", "é", "\r\n", "7", None]
@@ -233,3 +234,17 @@ def test_a_masked_stream_stores_no_fingerprint(snapcdc, tmp_path):
         snapcdc("capture", "rows", *options)
     on, off = (snapcdc("state", "backup", "--state", mode).output for mode in ("on", "off"))
     assert len(on) == len(off)
+
+
+def test_a_worker_skips_rows_and_reads_the_topic_again_for_a_duplicate(snapcdc, kafka, name):
+    stream = Stream(snapcdc, kafka, name, "--key", "id", "--duplicates", "first", "--log-level", "debug")
+    changed = [*numbered(2999), {"id": 2999, "v": "b"}]
+    stream.send("first", numbered(3000))
+    stream.send("second", changed)
+    stream.send("third", [*changed, {"id": 2000, "v": "loses"}], "--duplicates", "first")
+    result = stream.run()
+    assert skipped(result) > 2500
+    assert "reading the snapshot again" in result.stderr
+    counts = [(report["new"], report["changed"], report["duplicates"]) for report in stream.reports()]
+    assert counts == [(3000, 0, 0), (0, 1, 0), (0, 0, 1)]
+    assert len(kafka.read(stream.state_topic)) == 3001 + 3

@@ -112,15 +112,15 @@ def test_a_bad_backup_leaves_the_state_as_it_was(capture):
     assert capture(numbered(2001, start=1)).events == []
 
 
-class TestVersion1:
+class TestStoredFormats:
     """Made from the snapshots below. A later release must open these files as they are."""
 
     OPTIONS = ("--key", "id", "--keep", "rows", "--delete-after", 2)
     FIRST, SECOND = "id,v\n1,a\n2,b\n3,c\n", "id,v\n1,z\n2,b\n"
 
-    @pytest.fixture(autouse=True)
-    def unpack(self, tmp_path):
-        with tarfile.open(ROOT / "tests/fixtures/capture-1.tar.gz") as archive:
+    @pytest.fixture(autouse=True, params=[1, 2])
+    def unpack(self, tmp_path, request):
+        with tarfile.open(ROOT / f"tests/fixtures/capture-{request.param}.tar.gz") as archive:
             archive.extractall(tmp_path)
 
     def assert_second_was_applied(self, capture):
@@ -129,6 +129,13 @@ class TestVersion1:
 
     def test_a_state(self, snapcdc):
         self.assert_second_was_applied(Capture(snapcdc, *self.OPTIONS, state="applied"))
+
+    def test_a_state_that_takes_new_runs_and_is_compacted(self, snapcdc):
+        capture = Capture(snapcdc, *self.OPTIONS, state="applied")
+        for count in range(1, 7):
+            events = capture(self.SECOND + "".join(f"n{number},x\n" for number in range(count))).events
+            assert brief(events) == ["deleted 3"] * (count == 1) + [f"new n{count - 1}"]
+            capture.control("state", "verify")
 
     def test_a_leftover_plan(self, snapcdc):
         events = Capture(snapcdc, *self.OPTIONS, state="unfinished")(self.SECOND).events
@@ -144,6 +151,7 @@ class TestVersion1:
         capture.control("state", "restore", *backup.split(), "--no-resync")
         self.assert_second_was_applied(capture)
 
+    @pytest.mark.parametrize("unpack", [1], indirect=True)
     def test_a_change_log(self, snapcdc, tmp_path):
         Capture(snapcdc, *self.OPTIONS, state="applied")(self.SECOND, "--log-dir", "log")
         files = sorted((tmp_path / "log").glob("*.jsonl"))

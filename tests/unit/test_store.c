@@ -112,7 +112,7 @@ static void agrees_with_a_model(void **state)
             assert_ok(store_commit(store, (struct bytes){(const char *)&note, sizeof note}, &err), err);
             memcpy(committed, draft, sizeof draft);
             /* The first half never compacts, so that commits must bound the sorted runs themselves. */
-            assert_ok(round < ROUNDS / 2 || store_tidy(store, &err), err);
+            assert_ok(round < ROUNDS / 2 || store_compact_if_due(store, &err), err);
         } else {
             store_close(store);
             assert_ok(store_open(*state, STORE_CACHE, &store, &err), err);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/digest.h"
+#include "base/hash_map.h"
 #include "base/hints.h"
 #include "base/memory.h"
 #include "codec/json/fast_path.h"
@@ -39,8 +39,8 @@ struct json_rows {
     struct value *cells;
     uint32_t *order;
     size_t order_count;
-    uint32_t first;  /* the column that the last row began with */
-    uint32_t *table; /* column + 1 by hash of name, with 2 * capacity places */
+    uint32_t first;        /* the column that the last row began with */
+    struct hash_map index; /* a name, to its column */
 
     struct shape bad_row_shape; /* of a bad row */
 };
@@ -58,8 +58,7 @@ static void clear_columns(struct json_rows *self)
     columns_free(&self->shape.columns);
     self->shape = (struct shape){.id = shape_new_id(), .padded = true};
     self->name_bytes = self->order_count = self->first = 0;
-    if (self->table)
-        memset(self->table, 0, 2 * self->capacity * sizeof *self->table);
+    hash_map_free(&self->index);
 }
 
 void json_rows_free(struct json_rows *rows)
@@ -73,17 +72,8 @@ void json_rows_free(struct json_rows *rows)
     free(rows->slots);
     free(rows->cells);
     free(rows->order);
-    free(rows->table);
+    hash_map_free(&rows->index);
     free(rows);
-}
-
-static uint32_t *find_bucket(const struct json_rows *self, struct bytes name)
-{
-    size_t mask = 2 * self->capacity - 1;
-    size_t at = digest_quick(name, 0) & mask;
-    while (self->table[at] && !bytes_equal(self->shape.columns.items[self->table[at] - 1].name, name))
-        at = (at + 1) & mask;
-    return &self->table[at];
 }
 
 /* Makes room for all of a row's names to be new, so that nothing moves while it is read. */
@@ -105,24 +95,18 @@ static void reserve(struct json_rows *self, size_t members)
     self->slots = memory_resize(self->slots, self->capacity, sizeof *self->slots);
     self->cells = memory_resize(self->cells, self->capacity, sizeof *self->cells);
     self->order = memory_resize(self->order, self->capacity, sizeof *self->order);
-    free(self->table);
-    self->table = memory_new(2 * self->capacity, sizeof *self->table);
-    for (size_t i = 0; i < count; i++)
-        *find_bucket(self, self->shape.columns.items[i].name) = (uint32_t)i + 1;
 }
 
 static uint32_t find_or_add(struct json_rows *self, struct bytes name)
 {
-    uint32_t *place = find_bucket(self, name);
-    if (*place)
-        return *place - 1;
-    uint32_t column = (uint32_t)self->shape.columns.count;
+    uint32_t column = (uint32_t)*hash_map_add(&self->index, name, self->shape.columns.count);
+    if (column < self->shape.columns.count)
+        return column;
     self->slots[column] = (struct slot){0};
     self->cells[column] = (struct value){0};
     columns_add(&self->shape.columns, &(struct column){.name = name});
     self->shape.id = shape_new_id();
     self->name_bytes += name.size;
-    *place = column + 1;
     return column;
 }
 
@@ -142,10 +126,10 @@ OUT_OF_LINE static const char *learn_prefix(struct json_rows *self, struct scan 
     if (!scan_take_punctuation(&scan, predicted == &self->first ? '{' : ',') || scan.at == scan.end ||
         *scan.at != '"' || !scan_take_text(&scan, &name) || !scan_take_punctuation(&scan, ':'))
         return NULL;
-    uint32_t place = *find_bucket(self, name);
+    const size_t *place = hash_map_find(&self->index, name);
     if (!place)
         return NULL;
-    *predicted = place - 1;
+    *predicted = (uint32_t)*place;
     struct member_prefix *prefix = &self->slots[*predicted].prefix;
     size_t size = (size_t)(scan.at - start);
     *prefix = (struct member_prefix){0};

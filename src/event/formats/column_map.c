@@ -2,24 +2,16 @@
 
 struct column *column_map_find(const struct column_map *map, struct bytes name)
 {
-    json_t *position =
-        map->index ? json_object_getn(map->index, name.size ? name.data : "", name.size) : NULL;
-    return position ? &map->columns.items[json_integer_value(position)] : NULL;
+    const size_t *position = hash_map_find(&map->index, name);
+    return position ? &map->columns.items[*position] : NULL;
 }
 
 struct column *column_map_add(struct column_map *map, const struct column *column)
 {
-    struct column *known = column_map_find(map, column->name);
-    if (known)
-        return known;
-    if (!map->index)
-        map->index = json_object();
-    size_t position = map->columns.count;
-    columns_add(&map->columns, column);
-    struct column *added = &map->columns.items[position];
-    json_object_setn_new_nocheck(map->index, added->name.data, added->name.size,
-                                 json_integer((json_int_t)position));
-    return added;
+    size_t position = *hash_map_add(&map->index, column->name, map->columns.count);
+    if (position == map->columns.count)
+        columns_add(&map->columns, column);
+    return &map->columns.items[position];
 }
 
 void column_map_add_all(struct column_map *map, const struct columns *columns)
@@ -37,7 +29,7 @@ void column_map_add_names(struct column_map *map, const struct strings *names)
 void column_map_free(struct column_map *map)
 {
     columns_free(&map->columns);
-    json_decref(map->index);
+    hash_map_free(&map->index);
     *map = (struct column_map){0};
 }
 

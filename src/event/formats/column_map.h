@@ -1,13 +1,14 @@
 /* The fixed columns of a format that has them, and an index that finds them by name. */
 #pragma once
 
+#include "base/hash_map.h"
 #include "row/columns.h"
 #include "json/value.h"
 
 /* A zeroed struct is empty. Any thread may read one that no longer changes. */
 struct column_map {
     struct columns columns;
-    json_t *index; /* name to position */
+    struct hash_map index; /* name to position */
 };
 
 /* Returns the column of that name, which is appended if it is new. */
