@@ -91,6 +91,15 @@ static bool open_targets(struct applier *applier, struct error *err)
                   destination->calls->read_offsets(destination, &applier->offsets, err));
 }
 
+bool applier_check(const struct apply_options *options, struct error *err)
+{
+    struct destination *destination = NULL;
+    bool ok = destination_new(options, APPLY_WRITE, &destination, err);
+    if (destination)
+        destination->calls->close(destination);
+    return ok;
+}
+
 bool applier_open(const struct apply_options *options, struct applier **out, struct error *err)
 {
     struct applier *applier = *out = memory_new(1, sizeof *applier);
@@ -173,7 +182,7 @@ static bool wait_for_commit(struct applier *applier, struct error *err)
         return false;
     if (!route)
         return true;
-    struct event_counts *counts = &route->counts;
+    struct event_counts *counts = &route->counts, before = *counts;
     for (const struct edit *edit = edits->items; edit < edits->items + edits->count; edit++) {
         if (edit->refusal)
             counts->refused++;
@@ -181,6 +190,12 @@ static bool wait_for_commit(struct applier *applier, struct error *err)
             counts->stale++;
         else
             ++*(edit->op == OP_DELETED ? &counts->deleted : &counts->written);
+    }
+    struct apply_stats *stats = applier->options->stats;
+    if (stats) {
+        stats->written += (int64_t)(counts->written - before.written);
+        stats->deleted += (int64_t)(counts->deleted - before.deleted);
+        stats->refused += (int64_t)(counts->refused - before.refused);
     }
     route->retry_due = route->retry_due || edits->count;
     applier->committing = NULL;
@@ -235,6 +250,12 @@ static bool retry(struct applier *applier, struct route *route, enum applier_inp
     if (!failed_retry(route->target, &applier->edits, &retried, err))
         return false;
     count_retried(&route->counts, &retried);
+    struct apply_stats *stats = applier->options->stats;
+    if (stats) {
+        stats->written += (int64_t)retried.written;
+        stats->deleted += (int64_t)retried.deleted;
+        stats->kept += retried.left - before;
+    }
     route->failed = retried.left;
     route->retried_ms = clock_steady_ms();
     route->quiet_retry_ms =

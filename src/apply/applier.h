@@ -8,6 +8,9 @@
 
 struct applier;
 
+/* Finds what is wrong with the options, without connecting. */
+bool applier_check(const struct apply_options *options, struct error *err);
+
 /* The caller closes *out, even on failure. */
 bool applier_open(const struct apply_options *options, struct applier **out, struct error *err);
 void applier_close(struct applier *applier); /* accepts NULL; what is not committed is dropped */

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/stop.h"
+
 void committer_prepare(struct committer *committer, struct target *target, struct edits *edits,
                        struct input_position position)
 {
@@ -22,6 +24,7 @@ static void *commit(void *context)
 {
     struct committer *committer = context;
     struct target *target = committer->target;
+    stop_set_condition(committer->condition);
     committer->failed =
         !target->calls->commit(target, &committer->edits, committer->position, &committer->error);
     return NULL;
@@ -29,6 +32,7 @@ static void *commit(void *context)
 
 void committer_start(struct committer *committer, enum commit_mode mode)
 {
+    committer->condition = stop_condition();
     committer->running =
         mode == COMMIT_IN_BACKGROUND && pthread_create(&committer->thread, NULL, commit, committer) == 0;
     if (!committer->running)

@@ -14,6 +14,7 @@ struct committer {
     struct segment segment;
     struct input_position position; /* points to one of those two */
     pthread_t thread;
+    const struct stop_condition *condition; /* of the thread that started it */
     bool running;
     bool failed; /* for good, since a later position would pass over the failed batch */
     struct error error;

@@ -34,7 +34,10 @@ bool destination_retry(const struct destination *destination, destination_attemp
 {
     int64_t limit_ms = destination->options->retry_limit_ms, since_ms = -1;
     for (int64_t pause_ms = FIRST_PAUSE_MS;; pause_ms = MIN_OF(2 * pause_ms, LONGEST_PAUSE_MS)) {
-        if (attempt(context, err)) {
+        bool ok = attempt(context, err);
+        if (destination->options->stats)
+            destination->options->stats->is_waiting = !ok && err->kind == ERROR_RETRY;
+        if (ok) {
             if (since_ms >= 0)
                 log_info("%s is back", destination->name);
             return true;

@@ -123,6 +123,19 @@ static void drop_spans(struct follower *follower)
     follower->span_count = 0;
 }
 
+/* Call it when each span starts at what is committed. */
+static void note_position(const struct follower *follower)
+{
+    struct apply_stats *stats = follower->options->stats;
+    int64_t sum = 0;
+    if (!stats)
+        return;
+    for (size_t i = 0; i < follower->span_count; i++)
+        sum += follower->spans[i].start;
+    stats->committed = sum;
+    stats->partitions = (int32_t)follower->span_count;
+}
+
 static bool assign(struct follower *follower, struct error *err)
 {
     const struct feed_topic *options = follower->options;
@@ -145,6 +158,7 @@ static bool assign(struct follower *follower, struct error *err)
         return false;
     follower->readings = memory_new(count, sizeof *follower->readings);
     follower->span_count = count;
+    note_position(follower);
     follower->counted_ms = clock_steady_ms();
     follower->failing_since_ms = 0;
     return true;
@@ -162,6 +176,7 @@ static bool flush(struct follower *follower, enum applier_input how, struct erro
     }
     if (!applier_flush(follower->applier, how, err))
         return false;
+    note_position(follower);
     if (moved)
         lag_offsets_set(follower->lag_offsets, follower->spans, follower->span_count);
     follower->committed_ms = clock_steady_ms();

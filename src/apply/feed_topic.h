@@ -12,6 +12,7 @@ struct feed_topic {
     size_t memory_bytes;    /* for records fetched ahead */
     bool once;              /* stop at the end; otherwise wait for the topic, brokers and registry for ever */
     int64_t retry_limit_ms; /* with the registry, for `once` */
+    struct apply_stats *stats; /* or NULL */
 };
 
 bool feed_topic(struct applier *applier, struct event_reader *reader, const struct feed_topic *options,

@@ -1,6 +1,7 @@
 /* What `apply` and `--output-to` are told to do. */
 #pragma once
 
+#include "apply/stats.h"
 #include "base/text.h"
 
 /* What becomes of a NUL in text, where the database cannot store one. */
@@ -36,6 +37,8 @@ struct apply_options {
     enum nul_handling nul;
     size_t memory_bytes;
     int64_t retry_limit_ms; /* with a destination that is down; -1 for no limit */
+
+    struct apply_stats *stats; /* or NULL */
 
     /* For --output-to. */
     bool source_types; /* the events' column types are the source's own, so a decimal's size is meant */

@@ -54,3 +54,7 @@ bool file_temporary(const char *dir, int *fd, struct error *err);
 
 /* $TMPDIR, or /tmp. */
 const char *file_scratch_directory(void);
+
+/* Raises the limit on open files as far as it goes. Each stream of a service keeps some, and the usual is
+ * 1024. */
+void file_raise_limit(void);

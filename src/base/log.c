@@ -12,8 +12,8 @@ enum { PROGRESS_DELAY_MS = 400, PROGRESS_EVERY_MS = 100 };
 
 /* Standard error belongs to the process, and so does its state. Guarded by flockfile(). */
 static struct {
-    enum log_level level;
-    enum log_style style;
+    _Atomic enum log_level level; /* these two may change at a reload */
+    _Atomic enum log_style style;
     int64_t progress_due_ms;
     bool progress_shown;
 } logger = {.level = LOG_LEVEL_INFO};

@@ -8,7 +8,7 @@
 #include "base/memory.h"
 
 static atomic_int stop_signal;
-static atomic_bool is_service;
+static atomic_bool is_service, reload_requested;
 static _Thread_local const struct stop_condition *thread_condition;
 
 static void note_signal(int number)
@@ -58,6 +58,22 @@ void stop_set_condition(const struct stop_condition *condition)
 void stop_declare_service(void)
 {
     atomic_store(&is_service, true);
+}
+
+static void note_reload(int number)
+{
+    (void)number;
+    atomic_store(&reload_requested, true);
+}
+
+void stop_accept_reloads(void)
+{
+    sigaction(SIGHUP, &(struct sigaction){.sa_handler = note_reload, .sa_flags = SA_RESTART}, NULL);
+}
+
+bool stop_take_reload(void)
+{
+    return atomic_exchange(&reload_requested, false);
 }
 
 bool stop_is_normal_end(void)

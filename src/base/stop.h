@@ -32,6 +32,12 @@ void stop_set_condition(const struct stop_condition *condition);
 /* For a command that follows a topic or a schedule, and so has no end but a stop. */
 void stop_declare_service(void);
 
+/* For a service with settings to read again: SIGHUP no longer stops it, even under nohup. */
+void stop_accept_reloads(void);
+
+/* Whether SIGHUP has come since the last call. */
+bool stop_take_reload(void);
+
 /* Whether this is a service that SIGTERM asked to stop. Any other stop cuts work short. */
 bool stop_is_normal_end(void);
 

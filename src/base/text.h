@@ -11,6 +11,7 @@ struct strings {
 
 void strings_add(struct strings *list, struct bytes text);
 void strings_free(struct strings *list);
+void strings_sort_unique(struct strings *list); /* by their bytes */
 
 /* The index of `text` in a list that ends in NULL, or -1. */
 int text_find(const char *const *names, struct bytes text);

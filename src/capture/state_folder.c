@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
+#include "capture/folder_health.h"
 #include "state/datafile.h"
 #include "stream/scope_holds.h"
 
@@ -308,6 +309,7 @@ bool capture_state_status(const char *dir, struct stream_status *out, struct err
         state.hold = (struct hold){0};
         stream_meta_copy(&out->meta, &state.meta);
         read_reports(reports, 0, STATUS_REPORTS_KEPT, &out->reports);
+        folder_health_read(dir, state.has_service, out);
         json_decref(reports);
     }
     capture_state_close(&state);

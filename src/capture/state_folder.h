@@ -5,6 +5,7 @@
  *   held            the plan that a guard holds
  *   held.N          with --scope, the plan of each hold
  *   reports         the last few, for `status` and `approve ID`
+ *   failure         why the last run failed, unless a report says so; see folder_health.h
  *   unread          how much of --output a run wrote before it failed
  *   service         a copy of the stream metadata, if the last run was a poll of `capture` as a service */
 #pragma once

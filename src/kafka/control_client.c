@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
+#include "kafka/failure_notices.h"
 #include "kafka/group.h"
 #include "kafka/kafka_log.h"
 #include "kafka/names.h"
@@ -26,6 +27,7 @@ struct control_client {
     struct consumer *consumer;
     struct kafka_log *kafka_log;
     size_t stream_count;
+    struct failure_notices notices;
 
     struct status_list statuses;
     struct recipient {
@@ -60,6 +62,7 @@ void control_client_close(struct control_client *client)
         free(client->recipients[i].tickets);
     }
     free(client->recipients);
+    failure_notices_free(&client->notices);
     status_list_free(&client->statuses);
     kafka_log_free(client->kafka_log);
     consumer_close(client->consumer);
@@ -84,7 +87,68 @@ static bool add_shard(struct control_client *client, const struct shard_address 
     status_list_add(&client->statuses);
     client->recipients = memory_resize(client->recipients, index + 1, sizeof *client->recipients);
     client->recipients[index] = (struct recipient){.address = *address};
-    return read_status(client, index, err) && partition_read_warn_if_open(&state, err);
+    if (read_status(client, index, err))
+        return partition_read_warn_if_open(&state, err);
+    if (!client->options.keeps_unreadable || err->kind == ERROR_RETRY || err->kind == ERROR_STOPPED)
+        return false;
+    client->statuses.items[index] = (struct stream_status){.stream = memory_string(address->stream),
+                                                           .shard = address->shard,
+                                                           .lag = -1,
+                                                           .failure = stream_failure_text(err)};
+    return true;
+}
+
+bool control_client_list_streams(struct control_client *client, struct strings *out, struct error *err)
+{
+    struct strings topics = {0};
+    bool ok = topic_list(client->options.cluster, &topics, err) &&
+              failure_notices_read(client->options.cluster, client->options.app, &client->notices, err);
+    for (size_t i = 0; i < topics.count; i++) {
+        char *stream = topic_name_stream_of_state(client->options.app, topics.items[i]);
+        if (stream)
+            strings_add(out, bytes_of(stream));
+        free(stream);
+    }
+    for (size_t i = 0; i < client->notices.count; i++)
+        if (client->notices.items[i].failure)
+            strings_add(out, bytes_of(client->notices.items[i].stream));
+    strings_sort_unique(out);
+    strings_free(&topics);
+    return ok;
+}
+
+/* A client that may read only state topics still gets the rest of the status. */
+static bool forgive_refusal(const char *unknown, const struct error *err)
+{
+    if (err->kind == ERROR_RETRY || err->kind == ERROR_STOPPED)
+        return false;
+    log_warning("%s is not known: %s", unknown, err->message);
+    return true;
+}
+
+bool control_client_read_health(struct control_client *client, struct error *err)
+{
+    const struct control_options *options = &client->options;
+    char *group = names_worker_group(options->app);
+    struct group_view view;
+
+    bool has_view = group_describe(options->cluster, group, &view, err);
+    bool ok = (has_view || forgive_refusal("which streams have a worker", err)) &&
+              (failure_notices_read(options->cluster, options->app, &client->notices, err) ||
+               forgive_refusal("which streams have failed", err));
+    for (size_t i = 0; ok && i < client->statuses.count; i++) {
+        struct stream_status *status = &client->statuses.items[i];
+        char *topic = topic_name_state(options->app, status->stream);
+        if (has_view && !view.is_rebalancing)
+            status->worker = group_view_has(&view, topic) ? WORKER_PRESENT : WORKER_ABSENT;
+        if (!status->failure)
+            status->failure =
+                memory_string(failure_notices_find(&client->notices, status->stream, status->shard));
+        free(topic);
+    }
+    strings_free(&view.topics);
+    free(group);
+    return ok;
 }
 
 bool control_client_add_stream(struct control_client *client, const char *stream, const char *topic,
@@ -96,9 +160,9 @@ bool control_client_add_stream(struct control_client *client, const char *stream
 
     bool ok = topic_partitions(client->options.cluster, state_topic, &shards, err) &&
               (shards || !topic || topic_partitions(client->options.cluster, topic, &inputs, err));
-    if (ok && !shards && !topic)
+    if (ok && !shards && !topic && !failure_notices_find(&client->notices, stream, 0))
         log_warning("%s does not exist; check --app and --stream", state_topic);
-    else if (ok && !shards && !inputs)
+    else if (ok && !shards && topic && !inputs)
         log_warning("neither %s nor %s exists; check --app, --stream and --topic", state_topic, topic);
     if (!shards)
         shards = inputs && by_partition ? inputs : 1;

@@ -13,16 +13,24 @@ struct control_options {
     int64_t block_limit_ms; /* as in struct topic_log */
     int64_t wait_ms;        /* for a worker to carry out a command; 0 not to wait */
     bool create_topics;
+    bool keeps_unreadable; /* a shard that cannot be read gets a status with that failure */
 };
 
 bool control_client_open(const struct control_options *options, struct control_client **out,
                          struct error *err);
 void control_client_close(struct control_client *client); /* accepts NULL */
 
+/* Appends the app's streams in order: those that have a state topic, and those that failed before they had.
+ */
+bool control_client_list_streams(struct control_client *client, struct strings *out, struct error *err);
+
 /* Reads the status of each of a stream's shards. The names outlive the client, and a polled stream has no
  * `topic`. `by_partition` gives the number of shards of a stream that has no state topic yet. */
 bool control_client_add_stream(struct control_client *client, const char *stream, const char *topic,
                                bool by_partition, struct error *err);
+
+/* Adds why each shard has failed, if it has, and whether a worker has it. */
+bool control_client_read_health(struct control_client *client, struct error *err);
 
 /* Of every shard of the streams that were added. Borrowed until the next call. */
 const struct status_list *control_client_shards(const struct control_client *client);

@@ -85,7 +85,8 @@ bool group_subscribe(struct group_member *group, const struct strings *topics, s
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)topics->count);
     for (size_t i = 0; i < topics->count; i++)
         rd_kafka_topic_partition_list_add(list, topics->items[i], RD_KAFKA_PARTITION_UA);
-    rd_kafka_resp_err_t code = rd_kafka_subscribe(group->client->handle, list);
+    rd_kafka_resp_err_t code = topics->count ? rd_kafka_subscribe(group->client->handle, list)
+                                             : rd_kafka_unsubscribe(group->client->handle);
     rd_kafka_topic_partition_list_destroy(list);
     return !code || client_fail(code, NULL, err) || error_wrap(err, "group %s", group->name);
 }
@@ -117,27 +118,42 @@ bool group_owns(const struct group_member *group, const char *topic, int32_t par
     return rd_kafka_topic_partition_list_find(group->assignment, topic, partition) != NULL;
 }
 
-static bool has_topic(const rd_kafka_ConsumerGroupDescription_t *description, const char *topic)
+static void read_assignment(const rd_kafka_ConsumerGroupDescription_t *description, struct group_view *view)
 {
     size_t members = rd_kafka_ConsumerGroupDescription_member_count(description);
-    if (rd_kafka_ConsumerGroupDescription_state(description) != RD_KAFKA_CONSUMER_GROUP_STATE_STABLE)
-        return members > 0;
-    for (size_t i = 0; i < members; i++) {
+    view->is_rebalancing = members && rd_kafka_ConsumerGroupDescription_state(description) !=
+                                          RD_KAFKA_CONSUMER_GROUP_STATE_STABLE;
+    for (size_t i = 0; i < members && !view->is_rebalancing; i++) {
         const rd_kafka_topic_partition_list_t *partitions = rd_kafka_MemberAssignment_partitions(
             rd_kafka_MemberDescription_assignment(rd_kafka_ConsumerGroupDescription_member(description, i)));
         for (int p = 0; partitions && p < partitions->cnt; p++)
-            if (strcmp(partitions->elems[p].topic, topic) == 0)
-                return true;
+            strings_add(&view->topics, bytes_of(partitions->elems[p].topic));
     }
+}
+
+bool group_view_has(const struct group_view *view, const char *topic)
+{
+    for (size_t i = 0; i < view->topics.count; i++)
+        if (strcmp(view->topics.items[i], topic) == 0)
+            return true;
     return false;
 }
 
 bool group_serves(struct cluster *cluster, const char *name, const char *topic, bool *out, struct error *err)
 {
+    struct group_view view;
+    bool ok = group_describe(cluster, name, &view, err);
+    *out = view.is_rebalancing || group_view_has(&view, topic);
+    strings_free(&view.topics);
+    return ok;
+}
+
+bool group_describe(struct cluster *cluster, const char *name, struct group_view *out, struct error *err)
+{
+    *out = (struct group_view){0};
     struct client *admin;
     if (!client_admin(cluster, &admin, err))
         return false;
-    *out = false;
     if (cluster->is_mock)
         return true;
     rd_kafka_queue_t *queue = rd_kafka_queue_new(admin->handle);
@@ -151,7 +167,8 @@ bool group_serves(struct cluster *cluster, const char *name, const char *topic, 
         const rd_kafka_error_t *error = count ? rd_kafka_ConsumerGroupDescription_error(groups[0]) : NULL;
         if (error && rd_kafka_error_code(error) != RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND)
             ok = client_fail(rd_kafka_error_code(error), NULL, err);
-        *out = count && !error && has_topic(groups[0], topic);
+        if (count && !error)
+            read_assignment(groups[0], out);
     }
     rd_kafka_event_destroy(event);
     return ok || error_wrap(err, "group %s", name);

@@ -28,3 +28,13 @@ bool group_owns(const struct group_member *group, const char *topic, int32_t par
 
 /* From outside: whether some member has a partition of the topic, or may be about to get one. */
 bool group_serves(struct cluster *cluster, const char *name, const char *topic, bool *out, struct error *err);
+
+/* A group as it is seen from outside. */
+struct group_view {
+    bool is_rebalancing;   /* it has members, but what they have is not known */
+    struct strings topics; /* of the partitions that members have */
+};
+
+/* The caller frees out->topics, even on failure. */
+bool group_describe(struct cluster *cluster, const char *name, struct group_view *out, struct error *err);
+bool group_view_has(const struct group_view *view, const char *topic);

@@ -30,11 +30,6 @@ static bool add_stream(struct topic_log *log, const struct polled_tables_request
     return is_read || err->kind == ERROR_STATE || err->kind == ERROR_SYSTEM;
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 bool polled_tables_list(struct cluster *cluster, const struct polled_tables_request *request,
                         struct strings *streams, struct strings *tables, struct error *err)
 {
@@ -43,8 +38,7 @@ bool polled_tables_list(struct cluster *cluster, const struct polled_tables_requ
     struct strings topics = {0};
 
     bool ok = topic_list(cluster, &topics, err);
-    if (topics.count)
-        qsort(topics.items, topics.count, sizeof *topics.items, compare_names);
+    strings_sort_unique(&topics);
     for (size_t i = 0; ok && i < topics.count; i++) {
         char *stream = topic_name_stream_of_state(request->app, topics.items[i]);
         if (stream && !(request->skips && request->skips(request->context, stream))) {

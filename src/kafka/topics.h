@@ -38,6 +38,9 @@ struct topic_request {
 bool topic_ensure(struct cluster *cluster, const struct topic_request *request, struct topic_info *out,
                   struct error *err);
 
+/* Waits until the brokers no longer list it. Needs the ACL Delete. */
+bool topic_delete(struct cluster *cluster, const char *topic, struct error *err);
+
 /* Offsets in one partition: from `start` up to, and not including, `end`. */
 struct span {
     const char *topic;

@@ -27,3 +27,19 @@ METRIC(KEYS, "snapcdc_state_keys", GAUGE, NONE,
        "Keys in the state.")
 METRIC(DURATION_MS, "snapcdc_last_snapshot_duration_seconds", SECONDS, NONE,
        "How long the last applied snapshot took, from reading to its report.")
+
+/* Those of `apply` come last, and are labelled by stream alone. */
+METRIC(APPLY_LAG, "snapcdc_apply_lag_records", GAUGE, NONE,
+       "Offsets of the change topic that apply has not committed yet.")
+METRIC(APPLY_WRITTEN, "snapcdc_apply_rows_written_total", COUNTER, NONE,
+       "Rows that apply inserted or updated.")
+METRIC(APPLY_DELETED, "snapcdc_apply_rows_deleted_total", COUNTER, NONE,
+       "Rows that apply deleted.")
+METRIC(APPLY_REFUSED, "snapcdc_apply_rows_refused_total", COUNTER, NONE,
+       "Events that the destination refused when they were first tried.")
+METRIC(APPLY_KEPT, "snapcdc_apply_refused_rows", GAUGE, NONE,
+       "Refused rows that are kept and tried again; apply --failed shows them.")
+METRIC(APPLY_WAITING, "snapcdc_apply_waiting", GAUGE, NONE,
+       "1 while apply waits for a destination that is down.")
+METRIC(APPLY_FAILED, "snapcdc_apply_failed", GAUGE, NONE,
+       "1 if an error has stopped apply for this stream's tables. The log has the cause.")

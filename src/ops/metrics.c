@@ -74,6 +74,7 @@ void metrics_free(struct metrics *metrics)
     free(metrics);
 }
 
+/* A negative shard is left out. */
 static char *shard_labels(const char *stream, int32_t shard)
 {
     /* One line feed or byte of invalid UTF-8 would make Prometheus refuse the whole page. */
@@ -87,12 +88,21 @@ static char *shard_labels(const char *stream, int32_t shard)
             buffer_add_char(&labels, '\\');
         buffer_add_char(&labels, *c);
     }
-    buffer_format(&labels, "\",shard=\"%" PRId32 "\"", shard);
+    buffer_add_char(&labels, '"');
+    if (shard >= 0)
+        buffer_format(&labels, ",shard=\"%" PRId32 "\"", shard);
     buffer_free(&printable);
     return buffer_string(&labels);
 }
 
-struct series *metrics_attach(struct metrics *metrics, const char *stream, int32_t shard)
+static bool starts_at_zero(enum metric metric)
+{
+    return metric_specs[metric].kind == KIND_COUNTER || metric == METRIC_HELD || metric == METRIC_FAILED;
+}
+
+/* The metrics from `first` up to `end` are shown. */
+static struct series *attach(struct metrics *metrics, const char *stream, int32_t shard, enum metric first,
+                             enum metric end)
 {
     if (!metrics)
         return NULL;
@@ -100,13 +110,23 @@ struct series *metrics_attach(struct metrics *metrics, const char *stream, int32
     series->owner = metrics;
     series->labels = shard_labels(stream, shard);
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-        if (metric_specs[metric].kind != KIND_COUNTER && metric != METRIC_HELD && metric != METRIC_FAILED)
-            series_set(series, metric, -1);
+        for (unsigned part = 0; part < PARTS_MAX; part++)
+            series->values[metric][part] = metric >= first && metric < end && starts_at_zero(metric) ? 0 : -1;
 
     pthread_mutex_lock(&metrics->lock);
     TAILQ_INSERT_TAIL(&metrics->list, series, link);
     pthread_mutex_unlock(&metrics->lock);
     return series;
+}
+
+struct series *metrics_attach(struct metrics *metrics, const char *stream, int32_t shard)
+{
+    return attach(metrics, stream, shard, 0, METRIC_APPLY_LAG);
+}
+
+struct series *metrics_attach_apply(struct metrics *metrics, const char *stream)
+{
+    return attach(metrics, stream, -1, METRIC_APPLY_LAG, METRIC_COUNT);
 }
 
 void metrics_detach(struct series *series)

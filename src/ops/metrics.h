@@ -47,9 +47,13 @@ void metrics_free(struct metrics *metrics);
 /* At most one for each stream and shard. Held and failed start at 0. The name is copied. */
 struct series *metrics_attach(struct metrics *metrics, const char *stream, int32_t shard);
 
+/* The same for a stream of `apply`, which has only the metrics of that command. */
+struct series *metrics_attach_apply(struct metrics *metrics, const char *stream);
+
 /* Call when the shard goes to another worker. One that failed stays attached, to say so. */
 void metrics_detach(struct series *series);
 
+/* Also for a counter that is counted elsewhere. */
 void series_set(struct series *series, enum metric gauge, int64_t value);
 
 /* `part` is the enum status or enum op of a split metric, and otherwise 0. */

@@ -128,7 +128,7 @@ bool inspect_status(struct topic_log *log, const struct shard_address *shard, st
     int64_t lag = -1;
 
     bool ok = inspect_checkpoint(log, shard, &checkpoint, err);
-    if (shard->topic && checkpoint.topic)
+    if (checkpoint.topic)
         input.topic = checkpoint.topic;
     ok =
         ok && (!input.topic || checkpoint.poll.is_polled || measure_lag(log, &input, &checkpoint, &lag, err));

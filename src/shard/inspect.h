@@ -7,7 +7,7 @@
 struct shard_address {
     const char *app;
     const char *stream;
-    const char *topic; /* the input, for the lag; or NULL */
+    const char *topic; /* the input, for the lag until a checkpoint names it; or NULL */
     int32_t shard;     /* the state topic has a partition for each */
 };
 

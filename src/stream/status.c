@@ -50,6 +50,7 @@ void stream_status_free(struct stream_status *status)
     report_list_free(&status->reports);
     command_outcomes_free(&status->commands);
     free(status->lost_output);
+    free(status->failure);
     *status = (struct stream_status){0};
 }
 
@@ -89,6 +90,23 @@ const char *stream_status_phase(const struct stream_status *status)
     return status->lag > 0 ? "reading" : "idle";
 }
 
+const char *stream_status_failure(const struct stream_status *status)
+{
+    return status->failure ? status->failure : failure_of(status);
+}
+
+char *stream_failure_text(const struct error *error)
+{
+    return memory_format("%s%s%s", error->message, *error->hint ? "; " : "", error->hint);
+}
+
+const char *stream_status_health(const struct stream_status *status)
+{
+    if (stream_status_failure(status) || status->lost_output)
+        return "failed";
+    return status->worker == WORKER_ABSENT ? "no worker" : "ok";
+}
+
 json_t *stream_status_to_json(const struct stream_status *status)
 {
     const struct stream_meta *meta = &status->meta;
@@ -104,7 +122,11 @@ json_t *stream_status_to_json(const struct stream_status *status)
     json_t *holds = stream_status_holds_to_json(status);
     json_object_set(json, "held", json_array_size(holds) ? json_array_get(holds, 0) : json_null());
     json_object_set_new(json, "holds", holds);
-    json_object_set_new(json, "failure", json_doc_string(failure_of(status)));
+    json_object_set_new(json, "failure", json_doc_string(stream_status_failure(status)));
+    json_object_set_new(json, "health", json_string(stream_status_health(status)));
+    json_object_set_new(json, "worker",
+                        status->worker == WORKER_UNKNOWN ? json_null()
+                                                         : json_boolean(status->worker == WORKER_PRESENT));
     json_object_set_new(json, "reports", report_list_to_json(&status->reports));
     json_object_set_new(json, "replaced", hold_replaced_to_json(&status->hold));
     json_object_set_new(json, "commands", command_outcomes_to_json(&status->commands));

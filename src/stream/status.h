@@ -19,6 +19,9 @@ void command_outcomes_free(struct command_outcomes *outcomes);
 const struct command_outcome *command_outcomes_find(const struct command_outcomes *outcomes, uint64_t ticket);
 json_t *command_outcomes_to_json(const struct command_outcomes *outcomes); /* [{"ticket","refusal"}] */
 
+/* Whether a service has the stream. It is unknown during a rebalance, and for `capture` with no schedule. */
+enum worker_presence { WORKER_UNKNOWN, WORKER_PRESENT, WORKER_ABSENT };
+
 /* Owns what it points to. */
 struct stream_status {
     char *stream;
@@ -32,6 +35,8 @@ struct stream_status {
     struct report_list reports;
     struct command_outcomes commands;
     char *lost_output; /* a change topic that has lost events, until a reset; or NULL */
+    char *failure;     /* the error that has stopped it, if no report has that; or NULL */
+    enum worker_presence worker;
 };
 
 void stream_status_free(struct stream_status *status); /* leaves it zeroed */
@@ -42,6 +47,15 @@ const char *stream_status_phase(const struct stream_status *status);
 /* Whether a snapshot is held, for the stream or for some scopes; and the reports of all that are. */
 bool stream_status_is_held(const struct stream_status *status);
 json_t *stream_status_holds_to_json(const struct stream_status *status);
+
+/* The cause, if an error has stopped it or its last poll failed; or NULL. */
+const char *stream_status_failure(const struct stream_status *status);
+
+/* An error's message and remedy, for `failure`. The caller frees it. */
+char *stream_failure_text(const struct error *error);
+
+/* "failed", "no worker" or "ok". The phase cannot say so, since scripts rely on its values. */
+const char *stream_status_health(const struct stream_status *status);
 
 json_t *stream_status_to_json(const struct stream_status *status);
 

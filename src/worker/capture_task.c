@@ -1,11 +1,14 @@
 #include "worker/capture_task.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
+#include "capture/folder_health.h"
 
 enum {
     SHORTEST_REST_MS = 50,  /* between polls, in which `approve` or `reset` can take the lock */
@@ -16,6 +19,7 @@ struct capture_task {
     struct task base;
     const struct capture_job *job;
     struct series *series;
+    int claim_fd; /* see folder_health_claim() */
     bool has_started, has_polled;
     int64_t last_ms;         /* when the last poll began */
     enum status last_status; /* of the last report of this poll, or STATUS_COUNT */
@@ -82,6 +86,8 @@ static bool poll(struct capture_task *task, int64_t started_ms, struct error *er
     const struct capture_job *job = task->job;
     struct source *none;
 
+    if (task->claim_fd < 0 && file_make_directory(job->dir, err))
+        task->claim_fd = folder_health_claim(job->dir);
     task->last_status = STATUS_COUNT;
     bool ok = job->poll->is_unusable ? job->poll->open(job->poll->context, NULL, &none, err)
                                      : job->run(job, (struct capture_listener){on_report, task}, err);
@@ -128,7 +134,10 @@ static int64_t step(struct task *base, struct thread_context *thread, bool woken
 
 static void free_task(struct task *base)
 {
-    metrics_detach(((struct capture_task *)base)->series);
+    struct capture_task *task = (struct capture_task *)base;
+    if (task->claim_fd >= 0)
+        close(task->claim_fd);
+    metrics_detach(task->series);
     free(base->name);
     free(base);
 }
@@ -143,6 +152,7 @@ struct task *capture_task_new(const struct capture_job *job, struct metrics *met
                                .name = memory_format("stream %s", job->name),
                                .reads_source = true};
     task->job = job;
+    task->claim_fd = folder_health_claim(job->dir);
     task->series = metrics_attach(metrics, job->name, 0);
     return &task->base;
 }

@@ -15,6 +15,8 @@ enum { TICK_MS = 100 };
 struct capture_worker {
     const struct capture_worker_options *options;
     struct pool *pool;
+    struct task *discovery;
+    bool was_reloaded; /* so it outlives its streams' failures, which another reload may mend */
     struct running_job {
         const struct capture_job *job;
         struct task *task;
@@ -38,9 +40,14 @@ static bool add_found_jobs(struct capture_worker *worker)
 {
     const struct capture_worker_options *options = worker->options;
     bool any = false;
-    for (const struct capture_job *job; (job = options->take_job(options->discovery.context)); any = true) {
-        if (job->replaces)
-            remove_job(worker, job->replaces);
+    const char *stopped;
+    for (const struct capture_job *job; options->take_job(options->discovery.context, &stopped, &job);
+         any = true) {
+        if (stopped)
+            remove_job(worker, stopped);
+        if (!job)
+            continue;
+        remove_job(worker, job->name);
         struct task *task = capture_task_new(job, server_metrics(options->server));
         worker->jobs = memory_resize(worker->jobs, worker->job_count + 1, sizeof *worker->jobs);
         worker->jobs[worker->job_count++] = (struct running_job){job, task};
@@ -62,8 +69,9 @@ static bool serve(struct capture_worker *worker, struct error *err)
     const struct capture_worker_options *options = worker->options;
     while (stop_check(err) && (!options->writes_standard_output || check_standard_output(err))) {
         struct pool_counts counts;
+        worker->was_reloaded |= discovery_attend(options->discovery, worker->pool, &worker->discovery);
         pool_count(worker->pool, &counts);
-        if (!add_found_jobs(worker) && counts.failed && counts.ended == counts.tasks)
+        if (!add_found_jobs(worker) && counts.failed && counts.ended == counts.tasks && !worker->was_reloaded)
             return error_set(err, counts.worst.kind, "stopping, since no stream can go on");
         if (clock_steady_ms() - counts.alive_ms < POOL_SILENCE_MS)
             server_beat(options->server);
@@ -80,8 +88,6 @@ bool capture_worker_run(const struct capture_worker_options *options, struct err
     bool ok = pool_start(&chosen, &worker.pool, err);
     if (ok) {
         add_found_jobs(&worker);
-        if (options->discovery.search)
-            pool_add(worker.pool, discovery_task_new(options->discovery));
         server_set_ready(options->server, true);
         ok = serve(&worker, err);
         server_set_ready(options->server, false);

@@ -11,7 +11,6 @@
 /* It only borrows. */
 struct capture_job {
     const char *name;
-    const char *replaces;    /* the name of an earlier job, which is stopped first; or NULL */
     const char *dir;         /* of its state */
     const char *report_file; /* or NULL */
     const struct poll_options *poll;
@@ -26,9 +25,10 @@ struct capture_worker_options {
     struct server *server; /* or NULL */
 
     /* take_job() is called on the worker's own thread, with the discovery's context. It gives the first jobs,
-     * then each that a search has found, or NULL. With no search() there are only the first. */
+     * then each change that a search or a reload has found, and is false when there is none. *stopped names a
+     * job to stop first, and *job is one to start in place of any of its name; either may be NULL. */
     struct discovery discovery;
-    const struct capture_job *(*take_job)(void *context);
+    bool (*take_job)(void *context, const char **stopped, const struct capture_job **job);
 };
 
 /* Ends with ERROR_STOPPED. It fails if the first poll of every stream finds its settings or its state wrong,

@@ -12,7 +12,8 @@ struct discovery_task {
     struct task base;
     struct discovery discovery;
     struct backoff failures; /* apart from the task's own, since none of them ends it */
-    int64_t due_ms;          /* since 1970 */
+    int64_t due_ms;          /* since 1970; INT64_MAX for never */
+    atomic_bool must_reload;
 };
 
 static int64_t step(struct task *base, struct thread_context *thread, bool woken)
@@ -23,6 +24,9 @@ static int64_t step(struct task *base, struct thread_context *thread, bool woken
     struct error err = {0};
 
     (void)thread, (void)woken;
+    if (atomic_exchange(&task->must_reload, false) && task->discovery.reload(task->discovery.context))
+        task->due_ms = 0;
+    base->finished = task->due_ms == INT64_MAX;
     if (started_ms < task->due_ms)
         return MIN_OF(task->due_ms - started_ms, LONGEST_REST_MS);
     bool ok = task->discovery.search(task->discovery.context, &schedule, &err);
@@ -45,7 +49,7 @@ static void free_task(struct task *base)
     free(base);
 }
 
-struct task *discovery_task_new(struct discovery discovery)
+static struct task *discovery_task_new(struct discovery discovery)
 {
     struct discovery_task *task = memory_new(1, sizeof *task);
     task->base = (struct task){.step = step,
@@ -55,5 +59,20 @@ struct task *discovery_task_new(struct discovery discovery)
                                .name = memory_string("looking for tables"),
                                .reads_source = true};
     task->discovery = discovery;
+    task->due_ms = discovery.starts_at_once ? 0 : INT64_MAX;
     return &task->base;
+}
+
+bool discovery_attend(struct discovery discovery, struct pool *pool, struct task **task)
+{
+    bool reloads = discovery.reload && stop_take_reload();
+    if (!*task && (reloads || discovery.starts_at_once)) {
+        *task = discovery_task_new(discovery);
+        pool_add(pool, *task);
+    }
+    if (reloads) {
+        ((struct discovery_task *)*task)->must_reload = true;
+        pool_wake(pool, *task);
+    }
+    return reloads;
 }

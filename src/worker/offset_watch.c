@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "kafka/lag_offsets.h"
 #include "kafka/names.h"
@@ -19,6 +20,7 @@ struct watched {
 
 struct offset_watch {
     struct cluster *cluster;
+    const char *app;
     pthread_mutex_t lock; /* over the rest; taken before the pool's */
     struct lag_offsets *lag_offsets;
     struct span commands;
@@ -26,15 +28,26 @@ struct offset_watch {
     size_t count, capacity;
 };
 
-bool offset_watch_open(struct cluster *cluster, const char *app, bool has_topics, struct offset_watch **out,
-                       struct error *err)
+struct offset_watch *offset_watch_new(struct cluster *cluster, const char *app)
 {
-    struct offset_watch *watch = *out = memory_new(1, sizeof *watch);
+    struct offset_watch *watch = memory_new(1, sizeof *watch);
     watch->cluster = cluster;
+    watch->app = app;
     watch->commands = (struct span){.topic = topic_name_commands(app)};
     pthread_mutex_init(&watch->lock, NULL);
-    char *group = names_lag_group(app);
-    bool ok = !has_topics || lag_offsets_open(cluster, group, &watch->lag_offsets, err);
+    return watch;
+}
+
+/* A worker that only polls never needs this client. */
+static bool open_lag_offsets(struct offset_watch *watch)
+{
+    if (watch->lag_offsets)
+        return true;
+    char *group = names_lag_group(watch->app);
+    struct error err;
+    bool ok = lag_offsets_open(watch->cluster, group, &watch->lag_offsets, &err);
+    if (!ok)
+        log_warning("lag tools will not see the group %s advance: %s", group, err.message);
     free(group);
     return ok;
 }
@@ -82,7 +95,7 @@ void offset_watch_set(struct offset_watch *watch, const struct task *task, const
         span->start = restart.items[partition];
     }
     watched->input_count = count;
-    if (moved && watch->lag_offsets)
+    if (moved && open_lag_offsets(watch))
         lag_offsets_set(watch->lag_offsets, watched->input, count);
     pthread_mutex_unlock(&watch->lock);
 }

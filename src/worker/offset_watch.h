@@ -9,9 +9,8 @@
 /* Safe on any thread. */
 struct offset_watch;
 
-/* Offsets are committed only if it `has_topics` as input. The caller closes *out, even on failure. */
-bool offset_watch_open(struct cluster *cluster, const char *app, bool has_topics, struct offset_watch **out,
-                       struct error *err);
+/* The cluster and the name outlive it. */
+struct offset_watch *offset_watch_new(struct cluster *cluster, const char *app);
 void offset_watch_close(struct offset_watch *watch); /* accepts NULL */
 
 /* Watches for a task, in place of what was set before. `restart` is as in struct shard_stats. The topic is

@@ -50,8 +50,10 @@ static void close_task(struct task *base)
     base->is_open = task->poll_failed = false;
     stop_running(task);
     memset(task->counted_events, 0, sizeof task->counted_events);
-    if (!base->finished)
+    if (!base->finished) {
         base->backoff = (struct backoff){0};
+        failure_board_release(task->resources->failures, task->pipeline.stream, task->number);
+    }
 }
 
 static void free_task(struct task *base)
@@ -85,6 +87,7 @@ static void publish_metrics(struct shard_task *task)
  * having nothing left to do, shows that the failure is over. */
 static void recover(struct shard_task *task)
 {
+    failure_board_note(task->resources->failures, task->pipeline.stream, task->number, NULL);
     if (task->base.backoff.error.kind == ERROR_NONE)
         return;
     log_info("%s: working again", task->base.name);
@@ -155,12 +158,22 @@ static void finish(struct shard_task *task)
     kafka_log_lend(task->kafka_log, NULL);
 }
 
+/* To a run that ends by itself, a lock only shows that a service on this machine has the stream. */
+static bool stops_stream(const struct shard_task *task, enum error_kind kind)
+{
+    if (kind == ERROR_LOCKED)
+        return !task->worker->once;
+    return kind != ERROR_STOPPED && kind != ERROR_RETRY && kind != ERROR_FENCED;
+}
+
 static int64_t fail(struct shard_task *task, struct error *err)
 {
     kafka_log_lend(task->kafka_log, NULL);
     stop_running(task);
     if (!task->base.owned)
         return 0;
+    if (stops_stream(task, err->kind))
+        failure_board_note(task->resources->failures, task->pipeline.stream, task->number, err);
     if (err->kind != ERROR_STOPPED)
         error_put_place(err, "%s", task->base.name);
     backoff_note(&task->base.backoff, err, task->thread->alive_ms);

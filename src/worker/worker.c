@@ -21,7 +21,8 @@ enum { MOST_THREADS = 8, THREAD_MIB = 128, POLL_THREAD_MIB = 48 };
 /* A stream gets its tasks once its topics are checked, which may take several tries. */
 struct stream_setup {
     const struct worker_stream *stream;
-    struct task *task; /* of its first shard; a stream that is replaced has no other */
+    struct task **tasks; /* one for each shard, once it is done */
+    int32_t task_count;
     char *state_topic;
     bool done;
     int64_t due_ms;
@@ -36,6 +37,9 @@ struct worker {
     bool has_several; /* shards, so that each one's failure is logged as it comes */
     struct shard_resources resources;
     struct pool *pool;
+    struct task *discovery;
+    bool was_reloaded;   /* so it outlives its streams' failures, which another reload may mend */
+    bool must_subscribe; /* the state topics have changed */
     struct group_member *group;
     struct backoff group_backoff;
 };
@@ -119,8 +123,11 @@ static void remove_stream(struct worker *worker, const char *name)
     for (struct stream_setup *setup = worker->setups; setup < worker->setups + worker->setup_count; setup++) {
         if (strcmp(setup->stream->pipeline.stream, name) != 0)
             continue;
-        if (setup->task)
-            pool_remove(worker->pool, setup->task);
+        for (int32_t number = 0; number < setup->task_count; number++)
+            pool_remove(worker->pool, setup->tasks[number]);
+        failure_board_forget(worker->resources.failures, name);
+        worker->must_subscribe = true;
+        free(setup->tasks);
         metrics_detach(setup->series);
         free(setup->state_topic);
         *setup = worker->setups[--worker->setup_count];
@@ -130,8 +137,7 @@ static void remove_stream(struct worker *worker, const char *name)
 
 static void add_stream(struct worker *worker, const struct worker_stream *stream)
 {
-    if (stream->replaces)
-        remove_stream(worker, stream->replaces);
+    remove_stream(worker, stream->pipeline.stream);
     worker->setups = memory_resize(worker->setups, worker->setup_count + 1, sizeof *worker->setups);
     worker->setups[worker->setup_count++] = (struct stream_setup){
         .stream = stream, .state_topic = topic_name_state(worker->options->app, stream->pipeline.stream)};
@@ -144,9 +150,15 @@ static bool add_found_streams(struct worker *worker)
 {
     const struct worker_options *options = worker->options;
     bool any = false;
+    const char *stopped;
     for (const struct worker_stream *stream;
-         options->take_stream && (stream = options->take_stream(options->discovery.context)); any = true)
-        add_stream(worker, stream);
+         options->take_stream && options->take_stream(options->discovery.context, &stopped, &stream);
+         any = true) {
+        if (stopped)
+            remove_stream(worker, stopped);
+        if (stream)
+            add_stream(worker, stream);
+    }
     return any;
 }
 
@@ -154,18 +166,20 @@ static void add_tasks(struct worker *worker, struct stream_setup *setup, int32_t
 {
     metrics_detach(setup->series);
     setup->series = NULL;
+    setup->tasks = memory_new((size_t)shards, sizeof(struct task *));
+    setup->task_count = shards;
+    worker->must_subscribe = true;
+    failure_board_forget(worker->resources.failures, setup->stream->pipeline.stream);
     for (int32_t number = 0; number < shards; number++) {
-        struct task *task = shard_task_new(&worker->resources, setup->stream, setup->state_topic, number);
-        setup->task = setup->task ? setup->task : task;
-        pool_add(worker->pool, task);
+        setup->tasks[number] = shard_task_new(&worker->resources, setup->stream, setup->state_topic, number);
+        pool_add(worker->pool, setup->tasks[number]);
     }
 }
 
-/* Tries the streams that are due, and says whether any got its tasks. */
-static bool open_streams(struct worker *worker)
+/* Tries the streams that are due. */
+static void open_streams(struct worker *worker)
 {
     const struct worker_options *options = worker->options;
-    bool opened = false;
     int64_t start_ms = clock_steady_ms();
     for (size_t i = 0; i < worker->setup_count && !stop_requested(); i++) {
         struct stream_setup *setup = &worker->setups[i];
@@ -178,8 +192,10 @@ static bool open_streams(struct worker *worker)
         setup->done = count_shards(options, stream, setup->state_topic, &shards, &err);
         if (setup->done) {
             add_tasks(worker, setup, shards);
-            opened = true;
         } else if (err.kind != ERROR_STOPPED) {
+            /* A run that ends by itself may only have a misspelt topic, which must not become a stream. */
+            if (!options->once && err.kind != ERROR_RETRY)
+                failure_board_note(worker->resources.failures, stream->pipeline.stream, 0, &err);
             error_put_place(&err, "stream %s", stream->pipeline.stream);
             backoff_note(&setup->backoff, &err, start_ms);
             postpone(worker, setup);
@@ -188,12 +204,12 @@ static bool open_streams(struct worker *worker)
                 break;
         }
     }
-    return opened;
 }
 
 static bool subscribe(struct worker *worker, struct error *err)
 {
     struct strings topics = {0};
+    worker->must_subscribe = false;
     for (size_t i = 0; i < worker->setup_count; i++)
         if (worker->setups[i].done)
             strings_add(&topics, bytes_of(worker->setups[i].state_topic));
@@ -249,15 +265,18 @@ static bool serve(struct worker *worker, struct error *err)
 {
     const struct worker_options *options = worker->options;
     while (stop_check(err)) {
-        if (open_streams(worker) && worker->group && !subscribe(worker, err))
+        worker->was_reloaded |= discovery_attend(options->discovery, worker->pool, &worker->discovery);
+        open_streams(worker);
+        if (worker->must_subscribe && worker->group && !subscribe(worker, err))
             return false;
         if (worker->group) {
             follow_group(worker);
             offset_watch_poll(worker->resources.watch, worker->pool);
+            failure_board_sync(worker->resources.failures);
         }
         struct pool_counts counts;
         count_tasks(worker, &counts);
-        if (!add_found_streams(worker) && counts.ended == counts.tasks)
+        if (!add_found_streams(worker) && counts.ended == counts.tasks && !worker->was_reloaded)
             return conclude(worker, &counts, err);
         /* If the whole cluster is down, the other shards need not each wait their time. */
         if (options->once && counts.worst.kind == ERROR_RETRY && !cluster_ping(options->cluster, NULL, err))
@@ -323,14 +342,12 @@ static bool start_pool(struct worker *worker, struct error *err)
     worker->resources.worker = options;
     worker->resources.client_bytes = eighth;
     worker->resources.workspace_bytes = eighth * (publishes && worker->has_several ? 3 : 4);
-    if ((publishes &&
-         !offset_watch_open(options->cluster, options->app, count_polled(options) < options->stream_count,
-                            &worker->resources.watch, err)) ||
-        !pool_start(&chosen, &worker->pool, err))
-        return false;
-    if (options->discovery.search)
-        pool_add(worker->pool, discovery_task_new(options->discovery));
-    return true;
+    if (publishes) {
+        worker->resources.watch = offset_watch_new(options->cluster, options->app);
+        worker->resources.failures = failure_board_new(
+            options->cluster, options->app, options->stream_count && options->streams[0]->create_topics);
+    }
+    return pool_start(&chosen, &worker->pool, err);
 }
 
 bool worker_run(const struct worker_options *options, struct error *err)
@@ -348,12 +365,16 @@ bool worker_run(const struct worker_options *options, struct error *err)
               serve(&worker, err);
 
     server_set_ready(options->server, false);
+    failure_board_flush(worker.resources.failures);
     /* The stores are unlocked before another worker is told to take them. */
     pool_stop(worker.pool);
+    failure_board_free(worker.resources.failures);
     offset_watch_close(worker.resources.watch);
     group_close(worker.group);
-    for (size_t i = 0; i < worker.setup_count; i++)
+    for (size_t i = 0; i < worker.setup_count; i++) {
         free(worker.setups[i].state_topic);
+        free(worker.setups[i].tasks);
+    }
     free(worker.setups);
     free(group);
     return ok;

@@ -3,7 +3,8 @@
  *   worker.c         the calling thread: creates state topics and follows the group
  *   pool.c           a few threads, which step tasks when they are due
  *   shard_task.c     a shard as a task, and what follows a failure
- *   discovery_task.c looks for new tables
+ *   discovery_task.c looks for new tables, and reads the settings again
+ *   failure_board.c  tells `status` which shards have failed
  *   offset_watch.c   wakes shards when their input or the commands grow
  *
  * Only a shard that is being stepped holds a consumer or much memory, so idle ones cost little. */
@@ -17,7 +18,6 @@
 struct worker_stream {
     const char *topic; /* of its input; or NULL, if it has `poll` */
     const struct poll_options *poll;
-    const char *replaces;     /* the name of an earlier stream, which is stopped first; or NULL */
     const char *state_dir;    /* shared: each shard takes a folder in it; or NULL for the scratch folder */
     struct pipeline pipeline; /* each shard sets the workspace's folder and memory in a copy */
     struct boundary_options boundary;
@@ -42,13 +42,16 @@ struct worker_options {
     struct server *server;   /* or NULL */
 
     /* For a service whose streams can change; otherwise zeroed. take_stream() is called on the worker's own
-     * thread, with the discovery's context, and gives each stream that a search has found, or NULL. */
+     * thread, with the discovery's context, and gives each change that a search or a reload has found. It is
+     * false when there is none. *stopped names a stream to stop first, and *stream is one to start in place
+     * of any of its name; either may be NULL. */
     struct discovery discovery;
-    const struct worker_stream *(*take_stream)(void *context);
+    bool (*take_stream)(void *context, const char **stopped, const struct worker_stream **stream);
 };
 
 /* With `once` it gives the worst outcome of any shard. Otherwise it ends with ERROR_STOPPED, or
- * fails when it is refused at the start or when every stream needs an operator to go on. */
+ * fails when it is refused at the start or when every stream needs an operator to go on, unless it has had a
+ * SIGHUP. */
 bool worker_run(const struct worker_options *options, struct error *err);
 
 /* ERROR_USAGE if the stream's input is compacted, unless each of its records is a whole snapshot. */

@@ -1,37 +1,26 @@
-#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "apply/failed.h"
 #include "apply/feed_topic.h"
 #include "base/log.h"
-#include "base/memory.h"
-#include "base/stop.h"
 #include "capture/change_log.h"
+#include "cli/commands/apply_service.h"
 #include "cli/commands/commands.h"
 #include "cli/options/apply_settings.h"
-#include "cli/options/connection.h"
 #include "cli/options/settings.h"
 #include "kafka/names.h"
 
-/* One stream's work. */
-struct job {
-    const struct options *options;
-    const struct strings *files; /* NULL for a topic */
-    size_t memory_bytes;
-    pthread_t thread;
-    bool started, ok;
-    struct error err;
-};
-
-static bool reads_topic(const struct options *options)
+bool apply_reads_topic(const struct invocation *invocation)
 {
-    return options_given(options, OPTION_TOPIC) || options_given(options, OPTION_BROKERS) ||
-           options_list(options, OPTION_KAFKA_PROPERTY)->count;
+    const struct options *options = invocation->streams[0];
+    return !invocation->operands.count &&
+           (options_given(options, OPTION_TOPIC) || options_given(options, OPTION_BROKERS) ||
+            options_list(options, OPTION_KAFKA_PROPERTY)->count);
 }
 
 /* A service waits for its database for ever. So does a pipe, which cannot be read again. */
-static int64_t retry_limit_ms(const struct job *job)
+static int64_t retry_limit_ms(const struct apply_job *job)
 {
     bool ends =
         job->files || options_flag(job->options, OPTION_ONCE) || options_flag(job->options, OPTION_FAILED);
@@ -41,24 +30,26 @@ static int64_t retry_limit_ms(const struct job *job)
     return options_number(job->options, OPTION_BROKER_TIMEOUT);
 }
 
-static struct apply_options apply_options_of(const struct job *job)
+static struct apply_options apply_options_of(const struct apply_job *job)
 {
     const struct options *options = job->options;
     struct apply_options settings = apply_settings(options, OPTION_TO);
     settings.stream = options_given(options, OPTION_STREAM) ? options_stream(options) : NULL;
     settings.topic = job->files ? NULL : options_text(options, OPTION_TOPIC);
+    settings.stats = job->stats;
     settings.memory_bytes = job->memory_bytes;
     settings.retry_limit_ms = retry_limit_ms(job);
     return settings;
 }
 
-static bool print_failed(const struct job *job, struct error *err)
+static bool print_failed(const struct apply_job *job, struct error *err)
 {
     struct apply_options options = apply_options_of(job);
     return failed_print(&options, err);
 }
 
-static bool apply_files(const struct job *job, const struct event_reader_options *input, struct error *err)
+static bool apply_files(const struct apply_job *job, const struct event_reader_options *input,
+                        struct error *err)
 {
     struct apply_options options = apply_options_of(job);
     struct event_reader *reader = NULL;
@@ -70,13 +61,14 @@ static bool apply_files(const struct job *job, const struct event_reader_options
     return ok;
 }
 
-static bool apply_topic(const struct job *job, const struct event_reader_options *input, struct error *err)
+static bool apply_topic(const struct apply_job *job, const struct event_reader_options *input,
+                        struct error *err)
 {
     struct apply_options options = apply_options_of(job);
-    if (!options_flag(job->options, OPTION_ONCE))
-        stop_declare_service();
     char *group = names_apply_group(options_text(job->options, OPTION_APP));
-    struct feed_topic feed = {.topic = options.topic,
+    struct feed_topic feed = {.cluster = job->cluster,
+                              .stats = job->stats,
+                              .topic = options.topic,
                               .lag_group = group,
                               .memory_bytes = job->memory_bytes / 8,
                               .once = options_flag(job->options, OPTION_ONCE),
@@ -84,17 +76,15 @@ static bool apply_topic(const struct job *job, const struct event_reader_options
     struct event_reader *reader = NULL;
     struct applier *applier = NULL;
     bool ok = options_require(job->options, OPTION_TOPIC, err) &&
-              connection_cluster(job->options, &feed.cluster, err) &&
               event_reader_open_topic(feed.topic, input, &reader, err) &&
               applier_open(&options, &applier, err) && feed_topic(applier, reader, &feed, err);
     applier_close(applier);
     event_reader_close(reader);
-    cluster_close(feed.cluster);
     free(group);
     return ok;
 }
 
-static bool apply_stream(const struct job *job, struct error *err)
+static bool apply_stream(const struct apply_job *job, struct error *err)
 {
     if (!options_require(job->options, OPTION_TO, err))
         return false;
@@ -111,51 +101,40 @@ static bool apply_stream(const struct job *job, struct error *err)
     return ok;
 }
 
-static void *run_job(void *context)
+/* Finds what is wrong with a stream's options without connecting, for a reload. */
+static bool check_stream(const struct options *options, struct error *err)
 {
-    struct job *job = context;
-    job->ok = apply_stream(job, &job->err);
-    if (!job->ok && job->err.kind != ERROR_STOPPED) {
-        error_put_place(&job->err, "stream %s", options_stream(job->options));
-        log_failure(LOG_LEVEL_ERROR, &job->err);
-    }
-    return NULL;
+    struct apply_options settings = apply_options_of(&(struct apply_job){.options = options});
+    struct registry *registry = settings_registry(options);
+    struct output_options output;
+    struct input_options input;
+
+    bool ok = options_require(options, OPTION_TO, err) && options_require(options, OPTION_TOPIC, err) &&
+              settings_output(options, registry, TO_FILE, &output, err) &&
+              settings_input(options, registry, &input, err) && applier_check(&settings, err);
+    registry_free(registry);
+    return ok;
 }
 
-/* Each stream has a thread, so that one's failure or wait holds up no other. */
-static bool apply_streams(const struct invocation *invocation, size_t memory_bytes, struct error *err)
+static bool print_all_failed(const struct invocation *invocation, struct apply_job job, struct error *err)
 {
-    struct job *jobs = memory_new(invocation->stream_count, sizeof *jobs);
+    bool ok = true;
     for (size_t i = 0; i < invocation->stream_count; i++) {
-        struct job *job = &jobs[i];
-        *job = (struct job){.options = invocation->streams[i],
-                            .memory_bytes = memory_bytes / invocation->stream_count};
-        if (options_flag(job->options, OPTION_FAILED)) {
-            run_job(job);
+        struct error cause = {0};
+        job.options = invocation->streams[i];
+        if (apply_stream(&job, &cause))
             continue;
-        }
-        job->started = pthread_create(&job->thread, NULL, run_job, job) == 0;
-        if (!job->started) {
-            job->err.kind = ERROR_SYSTEM;
-            log_error("stream %s: cannot start a thread", options_stream(job->options));
-        }
+        error_put_place(&cause, "stream %s", options_stream(job.options));
+        log_failure(LOG_LEVEL_ERROR, &cause);
+        ok = error_set(err, cause.kind, "not every stream was applied");
     }
-    bool ok = true, all_finished = true;
-    for (size_t i = 0; i < invocation->stream_count; i++) {
-        if (jobs[i].started)
-            pthread_join(jobs[i].thread, NULL);
-        all_finished &= jobs[i].ok;
-        if (!jobs[i].ok && jobs[i].err.kind != ERROR_STOPPED)
-            ok = error_set(err, jobs[i].err.kind, "not every stream was applied");
-    }
-    free(jobs);
-    return ok && (all_finished || stop_check(err));
+    return ok;
 }
 
 bool command_apply(const struct invocation *invocation, struct error *err)
 {
-    struct job job = {.options = invocation->streams[0],
-                      .memory_bytes = (size_t)options_number(invocation->shared, OPTION_MEMORY)};
+    struct apply_job job = {.options = invocation->streams[0],
+                            .memory_bytes = (size_t)options_number(invocation->shared, OPTION_MEMORY)};
     struct strings standard_input = {(char *[]){"-"}, 1}, files = {0};
     if (invocation->operands.count) {
         /* So that all the files of a --log-dir can be named at once. */
@@ -163,14 +142,17 @@ bool command_apply(const struct invocation *invocation, struct error *err)
             if (!change_log_is_report(invocation->operands.items[i]))
                 strings_add(&files, bytes_of(invocation->operands.items[i]));
         job.files = files.count ? &files : &invocation->operands;
-    } else if (!reads_topic(job.options) && !options_flag(job.options, OPTION_FAILED)) {
+    } else if (options_flag(job.options, OPTION_FAILED)) {
+        if (invocation->stream_count > 1)
+            return print_all_failed(invocation, job, err);
+    } else if (apply_reads_topic(invocation)) {
+        return apply_service_run(invocation, (struct apply_work){apply_stream, check_stream}, err);
+    } else {
         job.files = &standard_input;
         if (isatty(STDIN_FILENO)) {
             error_put(err, ERROR_USAGE, "there are no events to apply");
             return error_hint(err, "name files, pipe events in, or pass --brokers and --topic");
         }
-    } else if (invocation->stream_count > 1) {
-        return apply_streams(invocation, job.memory_bytes, err);
     }
     bool ok = invocation_one_stream(invocation, &job.options, err) && apply_stream(&job, err);
     strings_free(&files);

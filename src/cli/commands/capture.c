@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/stop.h"
+#include "capture/folder_health.h"
 #include "cli/commands/capture_service.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/folders.h"
@@ -32,6 +34,14 @@ static bool open_outputs(const struct options *options, const struct pipeline *p
     capture_state_set_service(&capture->state, mode->is_service);
     capture->delivery.appends = mode->is_service;
     return capture_finish_leftover(capture, err);
+}
+
+/* A snapshot that is held or rejected has a report, and so has a service's poll that fails. */
+static bool stops_stream(const struct capture_state *state, enum error_kind kind)
+{
+    return state->meta.seq && !state->is_cache &&
+           (kind == ERROR_USAGE || kind == ERROR_STATE || kind == ERROR_DAMAGED || kind == ERROR_SYSTEM ||
+            kind == ERROR_RETRY);
 }
 
 static bool capture_one(const struct invocation *invocation, const struct capture_mode *mode,
@@ -78,6 +88,9 @@ static bool capture_one(const struct invocation *invocation, const struct captur
         ok = settings_source(options, &invocation->operands, &pipeline.input, &input.source, err) &&
              (is_dry ? capture_dry_run : capture_snapshot)(&capture, &input, err);
 
+    if (!is_dry && capture.state.store && (ok || !stop_requested()))
+        folder_health_note(dir,
+                           !ok && !mode->is_service && stops_stream(&capture.state, err->kind) ? err : NULL);
     if (input.source)
         input.source->close(input.source);
     delivery_free(&capture.delivery);

@@ -2,11 +2,13 @@
 
 #include <stdlib.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/stop.h"
 #include "cli/options/database_streams.h"
 #include "cli/options/outputs.h"
 #include "cli/options/polling.h"
+#include "cli/options/reload.h"
 #include "cli/options/stream_finder.h"
 #include "worker/capture_worker.h"
 #include "worker/watchdog.h"
@@ -72,14 +74,13 @@ static bool build_job(void *context, struct found_stream *found, struct error *e
 
     job->base = (struct capture_job){
         .name = found->name,
-        .replaces = found->replaces,
         .dir = memory_format("%s/%s", options_text(found->options, OPTION_STATE), found->name),
         .report_file = options_text(found->options, OPTION_REPORT),
         .poll = found->poll,
         .run = run_job};
     job->service = service;
     job->options = (struct options *)found->options;
-    job->alone = *service->invocation;
+    job->alone = *found->invocation;
     job->alone.streams = &job->options;
     job->alone.stream_count = 1;
     return found->poll->is_unusable || check_job(job, err);
@@ -91,10 +92,12 @@ static void release_job(void *built)
     free(built);
 }
 
-static const struct capture_job *take_job(void *context)
+static bool take_job(void *context, const char **stopped, const struct capture_job **job)
 {
     const struct found_stream *found = stream_finder_take(((struct capture_service *)context)->finder);
-    return found ? found->built : NULL;
+    *stopped = found ? found->replaces : NULL;
+    *job = found ? found->built : NULL;
+    return found != NULL;
 }
 
 /* The first call follows stream_finder_open(), so it asks the database again only for known tables. */
@@ -127,10 +130,11 @@ static bool check_stream(const struct invocation *invocation, const struct optio
 }
 
 /* Streams are polled side by side only if none writes where another may. */
-static bool plan_worker(struct capture_service *service, struct error *err)
+static bool plan_worker(const struct invocation *invocation, struct capture_worker_options *worker,
+                        bool *are_apart, struct error *err)
 {
-    const struct invocation *invocation = service->invocation;
-    bool has_tables = options_given(invocation->shared, OPTION_TABLES), are_apart = true;
+    bool has_tables = options_given(invocation->shared, OPTION_TABLES);
+    *are_apart = true;
     size_t threads, count = invocation->stream_count + has_tables;
 
     if (!polling_connections(invocation->shared, &threads, err))
@@ -141,33 +145,58 @@ static bool plan_worker(struct capture_service *service, struct error *err)
         const char *file = options_text(options, OPTION_OUTPUT);
         if (!(has_tables && i == 0 && !options_stream(options)) && !check_stream(invocation, options, err))
             return false;
-        are_apart &= has_own_place(options) || (has_tables && file && strstr(file, "{stream}"));
-        service->worker.writes_standard_output |=
-            writes_one_stream(options) && (!file || strcmp(file, "-") == 0);
+        *are_apart &= has_own_place(options) || (has_tables && file && strstr(file, "{stream}"));
+        worker->writes_standard_output |= writes_one_stream(options) && (!file || strcmp(file, "-") == 0);
     }
     threads = MIN_OF(threads, (size_t)options_number(invocation->shared, OPTION_MEMORY) / (POLL_MIB * MIB));
-    service->worker.threads = are_apart ? MAX_OF(has_tables ? threads : MIN_OF(threads, count), 1) : 1;
+    worker->threads = *are_apart ? MAX_OF(has_tables ? threads : MIN_OF(threads, count), 1) : 1;
     return true;
+}
+
+static bool check_reload(void *context, const struct invocation *next, struct error *err)
+{
+    static const enum option fixed[] = {OPTION_HTTP, OPTION_MEMORY, OPTION_SOURCE_CONNECTIONS};
+    const struct capture_service *service = context;
+    bool are_apart;
+
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        if (!options_agree(service->invocation->shared, next->shared, fixed[i]))
+            return reload_needs_restart(fixed[i], err);
+    if (!plan_worker(next, &(struct capture_worker_options){0}, &are_apart, err))
+        return false;
+    if (are_apart || service->worker.threads == 1)
+        return true;
+    error_put(err, ERROR_USAGE, "streams may now share an output, but this process polls them side by side");
+    return error_hint(err, "restart the service");
+}
+
+static bool reload(void *context)
+{
+    struct capture_service *service = context;
+    bool ok = stream_finder_reload(service->finder, check_reload);
+    service->has_searched &= !ok;
+    return ok;
 }
 
 bool capture_service_run(const struct invocation *invocation, const struct strings *known,
                          capture_function *capture, struct error *err)
 {
     struct capture_service service = {invocation, known, capture, .worker.take_job = take_job};
-    /* The environment and the shared defaults may have it for the sake of `run`. */
-    const char *address =
-        invocation_has_flag(invocation, OPTION_HTTP) ? options_text(invocation->shared, OPTION_HTTP) : NULL;
+    const char *address = options_text(invocation->shared, OPTION_HTTP);
     struct watchdog watchdog;
+    bool are_apart;
 
     stop_declare_service();
+    stop_accept_reloads();
+    file_raise_limit();
     watchdog_start(&watchdog);
-    bool ok = plan_worker(&service, err) &&
+    bool ok = plan_worker(invocation, &service.worker, &are_apart, err) &&
               stream_finder_open(invocation, (struct stream_builder){build_job, release_job, &service},
                                  &service.finder, err) &&
               (!address || server_start(address, SERVER_STUCK_AFTER_MS, &service.worker.server, err));
     if (ok) {
         service.worker.discovery =
-            (struct discovery){stream_finder_schedule(service.finder) ? search : NULL, &service};
+            (struct discovery){search, &service, reload, stream_finder_schedule(service.finder) != NULL};
         ok = capture_worker_run(&service.worker, err);
     }
     server_stop(service.worker.server);

@@ -21,6 +21,7 @@ static const struct {
     [COMMAND_HELD] = {cluster_held, local_held},
     [COMMAND_APPROVE] = {cluster_approve, local_approve},
     [COMMAND_RESET] = {cluster_reset, local_reset},
+    [COMMAND_REMOVE] = {cluster_remove, local_remove},
     [COMMAND_STATE] = {command_state, NULL},
     [COMMAND_CHECK] = {command_check, NULL},
     [COMMAND_DEMO] = {command_demo, NULL},

@@ -59,10 +59,12 @@ static void add_settings(struct buffer *out, json_t *settings)
 static void describe_status(const struct stream_status *status, struct buffer *out)
 {
     const struct stream_meta *meta = &status->meta;
+    const char *failure = stream_status_failure(status);
 
     add_shard_name(out, status->stream, status->shard);
-    buffer_format(out, ": %s, seq %" PRIu64 ", %" PRIu64 " key%s", stream_status_phase(status), meta->seq,
-                  meta->state.count, meta->state.count == 1 ? "" : "s");
+    buffer_format(out, ": %s, seq %" PRIu64 ", %" PRIu64 " key%s",
+                  failure ? "failed" : stream_status_phase(status), meta->seq, meta->state.count,
+                  meta->state.count == 1 ? "" : "s");
     if (meta->applied_ms) {
         buffer_add_string(out, ", last applied ");
         add_age(out, meta->applied_ms);
@@ -77,7 +79,12 @@ static void describe_status(const struct stream_status *status, struct buffer *o
         buffer_format(out, ", reset --%s waits for", reset_names[meta->later_reset]);
         add_settings(out, meta->awaited);
     }
-    buffer_add_char(out, '\n');
+    buffer_add_string(out, status->worker == WORKER_ABSENT ? ", no worker\n" : "\n");
+    if (failure) {
+        buffer_add_string(out, "  cause: ");
+        text_add_printable(out, bytes_of(failure));
+        buffer_add_char(out, '\n');
+    }
     for (size_t i = 0; i < status->reports.count; i++) {
         buffer_add_string(out, "  ");
         report_describe(&status->reports.items[i], REPORT_DONE, out);
@@ -183,7 +190,12 @@ bool control_confirm_reset(const char *stream, enum reset reset, json_t *awaited
              awaited ? " with" : "", buffer_string(&settings), is_confirmed ? "will" : "would",
              effects[reset]);
     buffer_free(&settings);
-    if (!is_confirmed)
+    return control_is_confirmed(options);
+}
+
+bool control_is_confirmed(const struct options *options)
+{
+    if (!options_flag(options, OPTION_YES))
         log_info("nothing has changed: add --yes to go ahead");
-    return is_confirmed;
+    return options_flag(options, OPTION_YES);
 }

@@ -16,3 +16,6 @@ bool control_approval(const struct invocation *invocation, struct approval *out,
  * as for stream_meta_reset(). */
 bool control_confirm_reset(const char *stream, enum reset reset, json_t *awaited, uint64_t keys,
                            const struct options *options);
+
+/* For a command that has said what it would do: whether --yes was given. If not, it says so. */
+bool control_is_confirmed(const struct options *options);

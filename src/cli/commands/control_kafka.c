@@ -13,7 +13,7 @@
 struct control {
     struct cluster *cluster;
     struct control_client *client;
-    struct strings polled; /* the names of the streams of --tables */
+    struct strings names; /* of the streams of --tables, or of all the app's */
 };
 
 static bool means_all_tables(const struct options *options)
@@ -28,11 +28,29 @@ static bool add_tables(struct control *control, const struct options *options, s
                                             .source_id = polling_source_id(options),
                                             .patterns = options_list(options, OPTION_TABLES)};
     bool ok = options_require(options, OPTION_SOURCE, err) &&
-              polled_tables_list(control->cluster, &request, &control->polled, NULL, err);
-    if (ok && !control->polled.count)
+              polled_tables_list(control->cluster, &request, &control->names, NULL, err);
+    if (ok && !control->names.count)
         log_warning("no worker has polled any of these tables; check --app, --source and --tables");
-    for (size_t i = 0; ok && i < control->polled.count; i++)
-        ok = control_client_add_stream(control->client, control->polled.items[i], NULL, false, err);
+    for (size_t i = 0; ok && i < control->names.count; i++)
+        ok = control_client_add_stream(control->client, control->names.items[i], NULL, false, err);
+    return ok;
+}
+
+static bool means_whole_app(const struct invocation *invocation)
+{
+    const struct options *first = invocation->streams[0];
+    bool only_looks = invocation->command == COMMAND_STATUS ||
+                      (invocation->command == COMMAND_HELD && !options_flag(first, OPTION_EVENTS));
+    return only_looks && !options_stream(first) && !polling_is_meant(first);
+}
+
+static bool add_whole_app(struct control *control, const char *app, struct error *err)
+{
+    bool ok = control_client_list_streams(control->client, &control->names, err);
+    if (ok && !control->names.count)
+        log_warning("the app %s has no streams; check --app and --brokers", app);
+    for (size_t i = 0; ok && i < control->names.count; i++)
+        ok = control_client_add_stream(control->client, control->names.items[i], NULL, false, err);
     return ok;
 }
 
@@ -58,14 +76,19 @@ static bool control_open(const struct invocation *invocation, struct control *ou
     struct control_options settings = {.app = options_text(first, OPTION_APP),
                                        .block_limit_ms = options_number(first, OPTION_BROKER_TIMEOUT),
                                        .wait_ms = options_number(first, OPTION_WAIT),
-                                       .create_topics = !options_flag(first, OPTION_NO_CREATE_TOPICS)};
+                                       .create_topics = !options_flag(first, OPTION_NO_CREATE_TOPICS),
+                                       .keeps_unreadable = invocation->command == COMMAND_STATUS &&
+                                                           means_whole_app(invocation)};
 
     *out = (struct control){0};
-    bool ok = names_check_app(settings.app, err) && connection_check_shared(invocation, err) &&
-              connection_cluster(first, &out->cluster, err) &&
-              (polling_is_meant(first) || options_require(first, OPTION_TOPIC, err));
+    bool ok =
+        names_check_app(settings.app, err) && connection_check_shared(invocation, err) &&
+        connection_cluster(first, &out->cluster, err) &&
+        (means_whole_app(invocation) || polling_is_meant(first) || options_require(first, OPTION_TOPIC, err));
     settings.cluster = out->cluster;
     ok = ok && control_client_open(&settings, &out->client, err);
+    if (ok && means_whole_app(invocation))
+        return add_whole_app(out, settings.app, err);
     if (ok && means_all_tables(invocation->shared))
         return add_tables(out, invocation->shared, err);
     for (size_t i = 0; ok && i < invocation->stream_count; i++)
@@ -77,13 +100,13 @@ static void control_close(struct control *control)
 {
     control_client_close(control->client);
     cluster_close(control->cluster);
-    strings_free(&control->polled);
+    strings_free(&control->names);
 }
 
 bool cluster_status(const struct invocation *invocation, struct error *err)
 {
     struct control control;
-    bool ok = control_open(invocation, &control, err) &&
+    bool ok = control_open(invocation, &control, err) && control_client_read_health(control.client, err) &&
               control_print_status(control_client_shards(control.client), invocation->streams[0], err);
     control_close(&control);
     return ok;

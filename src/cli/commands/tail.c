@@ -12,6 +12,7 @@
 #include "cli/options/connection.h"
 #include "cli/options/settings.h"
 #include "kafka/kafka_log.h"
+#include "row/key_set.h"
 #include "shard/anchor.h"
 
 enum { QUIET_MS = 200, HOLD_MS = 1000, RETRY_MS = 2000, WARNINGS = 10, LOOK_MS = 3000 };
@@ -22,6 +23,8 @@ struct tail {
     struct event_reader *reader;
     struct reprint *reprint;
     uint64_t bad_records;
+    struct key_set only; /* empty for all keys */
+    bool has_printed;
 
     /* For following a topic that may be widened or replaced meanwhile. */
     struct cluster *cluster;
@@ -32,6 +35,15 @@ struct tail {
     struct consumer *prober;
     int64_t looked_ms;
 };
+
+/* Some formats have the key only in the record. */
+static bool is_wanted(struct tail *tail, const struct change *change, const struct record *record)
+{
+    if (!tail->only.keys.count)
+        return true;
+    return change->key.kind == VALUE_OBJECT ? key_set_has(&tail->only, &change->key)
+                                            : key_set_has_json(&tail->only, record->key);
+}
 
 static bool take(struct tail *tail, const struct fetched *fetched, struct error *err)
 {
@@ -57,7 +69,10 @@ static bool take(struct tail *tail, const struct fetched *fetched, struct error 
         if (!stop_sleep(RETRY_MS, err))
             return false;
     }
-    return !change || reprint_add(tail->reprint, fetched->span, fetched->record.key, change, err);
+    if (!change || !is_wanted(tail, change, record))
+        return true;
+    tail->has_printed = true;
+    return reprint_add(tail->reprint, fetched->span, fetched->record.key, change, err);
 }
 
 static bool confirm_topic(struct tail *tail, struct error *err)
@@ -135,6 +150,8 @@ static bool print_all(struct tail *tail, struct error *err)
     }
     if (!reprint_flush(tail->reprint, err))
         return false;
+    if (tail->only.keys.count && !tail->has_printed)
+        log_info("no event has that key; give all of its members, under the names that events have");
     return !tail->bad_records ||
            error_set(err, ERROR_INPUT, "records that are no change events were passed over: %" PRIu64,
                      tail->bad_records);
@@ -169,7 +186,9 @@ bool tail_spans(const struct options *options, struct cluster *cluster, const st
         ok = error_hint(err, "use --output-format flat or csv");
     }
 
-    ok = ok && event_reader_open_topic(spans[0].topic, &input, &tail.reader, err) &&
+    const char *key = options_text(options, OPTION_ONLY_KEY);
+    ok = ok && (!key || key_set_add(&tail.only, bytes_of(key), err) || error_wrap(err, "--only-key")) &&
+         event_reader_open_topic(spans[0].topic, &input, &tail.reader, err) &&
          consumer_open(cluster, &fetching, &tail.consumer, err) &&
          (!tail.follows ||
           consumer_open(cluster, &(struct consumer_options){.memory_bytes = MIB}, &tail.prober, err)) &&
@@ -179,6 +198,7 @@ bool tail_spans(const struct options *options, struct cluster *cluster, const st
     anchor_tracker_free(&tail.anchors);
     event_reader_close(tail.reader);
     reprint_free(tail.reprint);
+    key_set_free(&tail.only);
     registry_free(registry);
     return ok;
 }

@@ -221,7 +221,8 @@ static void add_metrics(const struct page *page)
     paragraph(
         page,
         "`run --http` serves these at `/metrics`, labelled by `stream` and `shard`, for the shards that the\n"
-        "worker owns. Counters start from 0 when it takes a shard.");
+        "worker owns. Counters start from 0 when it takes a shard. So does `capture` on a schedule.\n"
+        "`apply --http` serves those that begin with `snapcdc_apply_`, labelled by `stream`.");
     table(page, "Metric", "Meaning");
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
         const struct metric_spec *spec = &metric_specs[metric];

@@ -14,13 +14,15 @@ COMMAND(APPLY, "apply", "[FILE...]", "Keep a PostgreSQL, MySQL or SQLite table i
 COMMAND(TAIL, "tail", "", "Print a topic of changes for people.",
         "snapcdc tail -b localhost:9092 --topic staff.changes")
 COMMAND(STATUS, "status", "", "Show each stream's phase, last snapshots, counts and lag.",
-        "snapcdc status -b localhost:9092 --topic staff")
+        "snapcdc status -b localhost:9092")
 COMMAND(HELD, "held", "", "Show why a snapshot is held, and what it would publish.",
         "snapcdc held --state ./state --events")
 COMMAND(APPROVE, "approve", "[ID]", "Publish a held snapshot.",
         "snapcdc approve -b localhost:9092 --topic staff")
 COMMAND(RESET, "reset", "", "Change what the next snapshot does, and allow new settings.",
         "snapcdc reset --resync --state ./state --yes")
+COMMAND(REMOVE, "remove", "", "Delete a stream's state, but not its input or its changes.",
+        "snapcdc remove -b localhost:9092 --stream staff --yes")
 COMMAND(STATE, "state", "export|verify|compact|backup|restore [FILE]", "Look at, check, compact and move a local state.",
         "snapcdc state backup --state ./state --output staff.backup")
 COMMAND(CHECK, "check", "", "Validate the settings, brokers, topics and registry, changing nothing.",

@@ -43,19 +43,37 @@ static bool split_line(struct bytes line, struct bytes *name, struct bytes *valu
 struct reading {
     struct config *config;
     struct option_set *set; /* NULL in [kafka] */
+    enum command command;   /* of its section, or COMMAND_COUNT */
 };
+
+static bool open_command_section(struct reading *reading, struct bytes title)
+{
+    enum command command = 0;
+    while (command < COMMAND_COUNT && !bytes_equal(title, bytes_of(command_specs[command].name)))
+        command++;
+    reading->command = command;
+    if (command == COMMAND_COUNT)
+        return false;
+    if (!reading->config->commands[command])
+        reading->config->commands[command] = memory_new(1, sizeof *reading->set);
+    reading->set = reading->config->commands[command];
+    return true;
+}
 
 static bool open_section(struct reading *reading, struct bytes title, struct error *err)
 {
     struct config *config = reading->config;
     struct bytes name = title, word;
+    if (open_command_section(reading, title))
+        return true;
     if (bytes_equal(title, BYTES("kafka"))) {
         reading->set = NULL;
         return true;
     }
     if (!bytes_take(&name, strlen("stream "), &word) || !bytes_equal(word, BYTES("stream "))) {
         error_set(err, ERROR_USAGE, "unknown section [%.*s]", BYTES_ARGS(title));
-        return error_hint(err, "sections are [stream NAME] and [kafka]; shared defaults go above them");
+        return error_hint(err, "sections are [stream NAME], [kafka] and a command, such as [apply]; shared "
+                               "defaults go above them");
     }
     name = text_trim(name);
     for (size_t i = 0; i < config->stream_count; i++)
@@ -103,6 +121,9 @@ static bool take_setting(void *context, struct bytes line, struct error *err)
     if (option == OPTION_CONFIG || option == OPTION_STREAM)
         return error_set(err, ERROR_USAGE, "--%s cannot be set in the config file",
                          option_specs[option].name);
+    if (reading->command != COMMAND_COUNT && !(option_specs[option].commands & 1U << reading->command))
+        return error_set(err, ERROR_USAGE, "%s does not take --%s", command_specs[reading->command].name,
+                         option_specs[option].name);
     struct buffer text = {0};
     if (!reading->set)
         buffer_format(&text, "%.*s=", BYTES_ARGS(name));
@@ -115,7 +136,7 @@ static bool take_setting(void *context, struct bytes line, struct error *err)
 
 bool config_read(const char *path, struct config *out, struct error *err)
 {
-    return for_each_line(path, take_setting, &(struct reading){out, &out->shared}, err);
+    return for_each_line(path, take_setting, &(struct reading){out, &out->shared, COMMAND_COUNT}, err);
 }
 
 void config_free(struct config *config)
@@ -126,6 +147,11 @@ void config_free(struct config *config)
         option_set_free(&config->streams[i].set);
     }
     free(config->streams);
+    for (enum command command = 0; command < COMMAND_COUNT; command++) {
+        if (config->commands[command])
+            option_set_free(config->commands[command]);
+        free(config->commands[command]);
+    }
 }
 
 static bool take_property(void *properties, struct bytes line, struct error *err)

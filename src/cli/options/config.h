@@ -11,6 +11,7 @@ struct config_stream {
 /* A zeroed struct is an empty file. The [kafka] section is the shared option set's OPTION_KAFKA_PROPERTY. */
 struct config {
     struct option_set shared;
+    struct option_set *commands[COMMAND_COUNT]; /* NULL for one that has no section */
     struct config_stream *streams;
     size_t stream_count;
 };

@@ -1,6 +1,7 @@
 #include "cli/options/connection.h"
 
 #include "base/memory.h"
+#include "cli/options/reload.h"
 #include "kafka/sink.h"
 
 enum { MOST_PARTITIONS = 100000 };
@@ -17,27 +18,17 @@ bool connection_cluster(const struct options *options, struct cluster **out, str
     return cluster_open(&chosen, out, err);
 }
 
-static bool agree(const struct options *a, const struct options *b, enum option option)
-{
-    if (option_specs[option].takes != TAKES_REPEATED)
-        return bytes_equal(bytes_of(options_text(a, option)), bytes_of(options_text(b, option)));
-    const struct strings *these = options_list(a, option), *those = options_list(b, option);
-    size_t same = 0;
-    while (same < these->count && same < those->count && strcmp(these->items[same], those->items[same]) == 0)
-        same++;
-    return same == these->count && same == those->count;
-}
+static const enum option shared[] = {
+    OPTION_BROKERS, OPTION_APP,  OPTION_KAFKA_CONFIG, OPTION_TOKEN_EXEC, OPTION_TOPIC_CONFIG,
+    OPTION_MEMORY,  OPTION_HTTP, OPTION_ONCE,         OPTION_DRY_RUN,    OPTION_SOURCE_CONNECTIONS};
 
 bool connection_check_shared(const struct invocation *invocation, struct error *err)
 {
-    static const enum option shared[] = {
-        OPTION_BROKERS, OPTION_APP,  OPTION_KAFKA_CONFIG, OPTION_TOKEN_EXEC, OPTION_TOPIC_CONFIG,
-        OPTION_MEMORY,  OPTION_HTTP, OPTION_ONCE,         OPTION_DRY_RUN,    OPTION_SOURCE_CONNECTIONS};
     const struct options *first = invocation->streams[0];
     for (size_t i = 1; i < invocation->stream_count; i++) {
         const struct options *other = invocation->streams[i];
         for (const enum option *option = shared; option < shared + COUNT_OF(shared); option++) {
-            if (agree(first, other, *option))
+            if (options_agree(first, other, *option))
                 continue;
             error_put(err, ERROR_USAGE, "the streams %s and %s differ in %s, and a process has only one",
                       options_stream(first), options_stream(other), option_specs[*option].name);
@@ -46,6 +37,16 @@ bool connection_check_shared(const struct invocation *invocation, struct error *
         }
     }
     return true;
+}
+
+bool connection_check_unchanged(const struct invocation *old, const struct invocation *new, struct error *err)
+{
+    for (const enum option *option = shared; option < shared + COUNT_OF(shared); option++)
+        if (!options_agree(old->streams[0], new->streams[0], *option))
+            return reload_needs_restart(*option, err);
+    return (options_agree(old->shared, new->shared, OPTION_KAFKA_PROPERTY) ||
+            reload_needs_restart(OPTION_KAFKA_PROPERTY, err)) &&
+           connection_check_shared(new, err);
 }
 
 bool connection_partitions(const struct options *options, int32_t *out, struct error *err)

@@ -16,3 +16,7 @@ bool connection_partitions(const struct options *options, int32_t *out, struct e
 
 /* For `capture --output-topic`. It queues up to an eighth of --memory. */
 bool connection_sink(const struct options *options, struct message_sink **out, struct error *err);
+
+/* For a worker's reload: ERROR_USAGE if `new` changes what the whole process has only one of. */
+bool connection_check_unchanged(const struct invocation *old, const struct invocation *new,
+                                struct error *err);

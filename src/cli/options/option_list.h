@@ -11,7 +11,7 @@ OPTION(CONFIG, STREAMS, "config", 'c', TEXT, "FILE", NULL, FOR_ALL,
 OPTION(STREAM, STREAMS, "stream", 's', LIST, "NAME", NULL, FOR_ALL,
        "Name the stream, or pick streams from the config file. Defaults to the topic, else to 'default'.")
 OPTION(TOPIC, STREAMS, "topic", 't', TEXT, "TOPIC", NULL, FOR_SERVICE | FOR(SEND) | FOR(CAPTURE) | FOR(STATE) | FOR_READERS,
-       "The topic of snapshots; for apply and tail, the topic of changes. Defaults to the stream's name.")
+       "The topic of snapshots; for apply and tail, the topic of changes. It may have {stream}, and defaults to the stream's name.")
 OPTION(STATE, STREAMS, "state", 0, TEXT, "DIR", NULL, FOR_SERVICE | FOR(CAPTURE) | FOR(STATE) | FOR(APPLY),
        "The directory of the local state, on a local disk. Each stream has a folder in it.")
 OPTION(APP, STREAMS, "app", 0, TEXT, "NAME", "snapcdc", FOR_SERVICE | FOR(APPLY),
@@ -237,16 +237,20 @@ OPTION(EXIT_CODE, ACTIONS, "exit-code", 0, FLAG, NULL, NULL, FOR(DIFF),
        "Exit with status 1 if the extracts differ.")
 OPTION(FROM, ACTIONS, "from", 0, CHOICE, "start|end", "start", FOR(TAIL),
        "Where in the topic to begin.")
+OPTION(ONLY_KEY, ACTIONS, "only-key", 0, TEXT, "JSON", NULL, FOR(TAIL),
+       "Print only the events of this key, such as {\"id\":42}.")
 OPTION(JSON, ACTIONS, "json", 0, FLAG, NULL, NULL, FOR(STATUS) | FOR(HELD) | FOR(CHECK) | FOR(DIFF),
        "Print JSON, for scripts.")
 OPTION(EVENTS, ACTIONS, "events", 0, FLAG, NULL, NULL, FOR(HELD),
        "Print the events that the held snapshot would publish.")
-OPTION(YES, ACTIONS, "yes", 'y', FLAG, NULL, NULL, FOR(APPROVE) | FOR(RESET) | FOR(STATE),
+OPTION(YES, ACTIONS, "yes", 'y', FLAG, NULL, NULL, FOR(APPROVE) | FOR(RESET) | FOR(REMOVE) | FOR(STATE),
        "Go ahead without asking; for state restore, replace an existing state.")
 OPTION(BASELINE, ACTIONS, "baseline", 0, FLAG, NULL, NULL, FOR(RESET),
        "The next snapshot replaces the state and sends nothing.")
 OPTION(RESYNC, ACTIONS, "resync", 0, FLAG, NULL, NULL, FOR(RESET),
        "The next snapshot sends every row as new, and still sends deletes.")
+OPTION(KEYS, ACTIONS, "keys", 0, TEXT, "FILE", NULL, FOR(RESET),
+       "With --resync, send only these keys again: JSON Lines of key objects, or - for standard input.")
 OPTION(REFILL, ACTIONS, "refill", 0, FLAG, NULL, NULL, FOR(RESET),
        "The next snapshot sends deleted for every stored key, then every row as new.")
 OPTION(WAIT, ACTIONS, "wait", 0, DURATION, "DURATION", "60s", FOR(APPROVE) | FOR(RESET),
@@ -342,8 +346,8 @@ OPTION(SKIP_UNCHANGED, PROCESS, "skip-unchanged", 0, CHOICE, "on|off", "on", FOR
 OPTION(PIPEFAIL, PROCESS, "pipefail", 0, CHOICE, "on|off", "on", FOR_KAFKA,
        "Whether a failure in any stage of a pipeline fails --exec, --output-exec or --token-exec. off looks at "
        "the last status alone.")
-OPTION(HTTP, PROCESS, "http", 0, TEXT, "ADDRESS", NULL, FOR(RUN) | FOR(CAPTURE),
-       "Serve /metrics, /healthz and /readyz on HOST:PORT.")
+OPTION(HTTP, PROCESS, "http", 0, TEXT, "ADDRESS", NULL, FOR(RUN) | FOR(CAPTURE) | FOR(APPLY),
+       "Serve /metrics, /healthz and /readyz on HOST:PORT. For apply and capture, only a flag or their own section counts.")
 OPTION(LOG_LEVEL, PROCESS, "log-level", 0, CHOICE, "error|warning|info|debug", "info", FOR_ALL,
        "How much to log.")
 OPTION(LOG_FORMAT, PROCESS, "log-format", 0, CHOICE, "text|json", "text", FOR_ALL,

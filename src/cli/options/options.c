@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "cli/options/arguments.h"
@@ -10,7 +11,11 @@
 
 enum { MAX_STREAM_NAME_BYTES = 180 }; /* with the app and a suffix, it must fit a topic's 249 */
 
+#define STREAM_TOKEN "{stream}"
+
 struct sources {
+    int arg_count;
+    char *const *args;
     struct option_set flags, environment, defaults;
     struct config config;
 };
@@ -20,6 +25,7 @@ struct options {
     const struct sources *sources;
     const struct option_set *section; /* or NULL */
     const char *stream;
+    char *topic; /* --topic with {stream} filled in, or NULL if it has none */
     struct strings properties;
 
     /* For derived options. */
@@ -29,12 +35,26 @@ struct options {
     const struct source_table *table;
 };
 
+/* `check` answers for `run`, so it takes that section unless it has its own. */
+static const struct option_set *command_section(const struct options *options)
+{
+    struct option_set *const *sections = options->sources->config.commands;
+    return options->command == COMMAND_CHECK && !sections[COMMAND_CHECK] ? sections[COMMAND_RUN]
+                                                                         : sections[options->command];
+}
+
 /* NULL if only the table has a word on it. *rank is lower for a source that wins over others. */
 static const struct setting *find_ranked(const struct options *options, enum option option, size_t *rank)
 {
     const struct sources *sources = options->sources;
-    const struct option_set *sets[] = {options->overrides, &sources->flags, &sources->environment,
-                                       options->section, &sources->config.shared};
+    /* Files and variables that are older than the other services' --http have it for the sake of `run`. */
+    bool is_shared = option != OPTION_HTTP || options->command == COMMAND_RUN;
+    const struct option_set *sets[] = {options->overrides,
+                                       &sources->flags,
+                                       is_shared ? &sources->environment : NULL,
+                                       command_section(options),
+                                       is_shared ? options->section : NULL,
+                                       is_shared ? &sources->config.shared : NULL};
     size_t count = options->withdrawn[option] ? 1 : COUNT_OF(sets);
     for (*rank = 0; option_specs[option].commands & 1U << options->command && *rank < count; ++*rank)
         if (sets[*rank] && sets[*rank]->settings[option].given)
@@ -79,6 +99,8 @@ bool options_given(const struct options *options, enum option option)
 const char *options_text(const struct options *options, enum option option)
 {
     const struct strings *values = &find(options, option)->values;
+    if (option == OPTION_TOPIC && options->topic)
+        return options->topic;
     if (values->count)
         return values->items[values->count - 1];
     return option == OPTION_TOPIC ? options->stream : NULL;
@@ -98,6 +120,26 @@ int64_t options_number(const struct options *options, enum option option)
 const struct strings *options_list(const struct options *options, enum option option)
 {
     return option == OPTION_KAFKA_PROPERTY ? &options->properties : &find(options, option)->values;
+}
+
+bool options_agree(const struct options *a, const struct options *b, enum option option)
+{
+    struct options given_a = {a->command, a->sources, a->section, .properties = a->properties};
+    struct options given_b = {b->command, b->sources, b->section, .properties = b->properties};
+    const struct strings *these = options_list(&given_a, option), *those = options_list(&given_b, option);
+    size_t same = 0;
+    while (same < these->count && same < those->count && strcmp(these->items[same], those->items[same]) == 0)
+        same++;
+    return same == these->count && same == those->count;
+}
+
+bool options_equal(const struct options *a, const struct options *b)
+{
+    for (enum option option = 0; option < OPTION_COUNT; option++)
+        if (option != OPTION_LOG_LEVEL && option != OPTION_LOG_FORMAT && option != OPTION_TABLES &&
+            !options_agree(a, b, option))
+            return false;
+    return true;
 }
 
 struct shell_command options_command(const struct options *options, enum option option)
@@ -160,6 +202,7 @@ static bool gather_properties(struct options *options, struct error *err)
     const char *file = options_text(options, OPTION_KAFKA_CONFIG);
     add_properties(options, &options->sources->config.shared);
     add_properties(options, options->section);
+    add_properties(options, command_section(options));
     if (file && !config_read_properties(file, &options->properties, err))
         return false;
     add_properties(options, &options->sources->environment);
@@ -183,6 +226,35 @@ bool options_check_stream(const char *name, struct error *err)
     return check_name("a stream", name, "_-.", err);
 }
 
+/* --topic as it was given, if it has {stream}; or NULL. */
+static const char *topic_pattern(const struct options *options)
+{
+    const struct setting *topic = find_given(options, OPTION_TOPIC);
+    return topic && strstr(topic->values.items[0], STREAM_TOKEN) ? topic->values.items[0] : NULL;
+}
+
+static void expand_topic(struct options *options)
+{
+    struct buffer topic = {0};
+    free(options->topic);
+    options->topic = NULL;
+    if (!topic_pattern(options) || !options->stream)
+        return;
+    text_add_expanded(&topic, topic_pattern(options), STREAM_TOKEN, options->stream);
+    options->topic = buffer_string(&topic);
+}
+
+/* With no name, these work on all streams, or take the name from a table. */
+static bool check_topic_pattern(const struct options *options, struct error *err)
+{
+    if (options->stream || !topic_pattern(options) || options_given(options, OPTION_TABLES) ||
+        options_given(options, OPTION_SOURCE_TABLE) ||
+        1U << options->command & (FOR(STATUS) | FOR(HELD) | FOR(STATE) | FOR(CAPTURE)))
+        return true;
+    error_put(err, ERROR_USAGE, "--topic has {stream}, but nothing names a stream");
+    return error_hint(err, "give --stream NAME, or [stream NAME] sections in the config file");
+}
+
 static struct options *options_new(const struct invocation *invocation, const struct option_set *section)
 {
     struct options *options = memory_new(1, sizeof *options);
@@ -201,9 +273,12 @@ static bool add_stream(struct invocation *invocation, const char *name, const st
     invocation->streams =
         memory_resize(invocation->streams, invocation->stream_count + 1, sizeof(struct options *));
     invocation->streams[invocation->stream_count++] = options;
-    options->stream =
-        name || options_given(options, OPTION_TABLES) ? name : options_text(options, OPTION_TOPIC);
-    return (!options->stream || options_check_stream(options->stream, err)) &&
+    options->stream = name || options_given(options, OPTION_TABLES) || topic_pattern(options)
+                          ? name
+                          : options_text(options, OPTION_TOPIC);
+    expand_topic(options);
+    return check_topic_pattern(options, err) &&
+           (!options->stream || options_check_stream(options->stream, err)) &&
            check_name("an app", options_text(options, OPTION_APP), "_-", err) &&
            gather_properties(options, err);
 }
@@ -220,21 +295,27 @@ static bool pick_stream(struct invocation *invocation, const char *name, struct 
 {
     const struct config *config = &invocation->sources->config;
     const struct option_set *section = find_section(config, name);
-    if (section || !config->stream_count || options_given(invocation->shared, OPTION_TABLES))
+    /* A stream is taken out of the file before it is removed, and `apply` cannot list the streams of tables.
+     */
+    if (section || !config->stream_count || options_given(invocation->shared, OPTION_TABLES) ||
+        invocation->command == COMMAND_REMOVE ||
+        (1U << invocation->command & FOR_READERS && config->shared.settings[OPTION_TABLES].given))
         return add_stream(invocation, name, section, err);
     error_set(err, ERROR_USAGE, "the config file has no [stream %s]", name);
     return error_hint(err, "pick one of its streams with --stream, such as %s", config->streams[0].name);
 }
 
 /* Among a file's streams, a --topic flag picks the one that reads that topic. */
-static const char *stream_of_topic(const struct config *config, const char *topic)
+static const char *stream_of_topic(const struct invocation *invocation, const char *topic)
 {
+    const struct config *config = &invocation->sources->config;
     for (size_t i = 0; i < config->stream_count; i++) {
         const struct setting *own = &config->streams[i].set.settings[OPTION_TOPIC];
         if (own->given && strcmp(own->values.items[0], topic) == 0)
             return config->streams[i].name;
     }
-    return config->stream_count == 1 ? config->streams[0].name : topic;
+    return config->stream_count == 1 && invocation->command != COMMAND_REMOVE ? config->streams[0].name
+                                                                              : topic;
 }
 
 static bool pick_streams(struct invocation *invocation, struct error *err)
@@ -247,20 +328,21 @@ static bool pick_streams(struct invocation *invocation, struct error *err)
     if (picked->count)
         return ok;
     bool has_topic =
-        sources->flags.settings[OPTION_TOPIC].given || sources->environment.settings[OPTION_TOPIC].given;
+        (sources->flags.settings[OPTION_TOPIC].given || sources->environment.settings[OPTION_TOPIC].given) &&
+        !topic_pattern(invocation->shared);
     if (!sources->config.stream_count || (has_topic && 1U << invocation->command & FOR_READERS))
         return add_stream(invocation, NULL, NULL, err);
     if (has_topic && !options_given(invocation->shared, OPTION_TABLES))
         return pick_stream(invocation,
-                           stream_of_topic(&sources->config, options_text(invocation->shared, OPTION_TOPIC)),
-                           err);
+                           stream_of_topic(invocation, options_text(invocation->shared, OPTION_TOPIC)), err);
     for (size_t i = 0; ok && i < sources->config.stream_count; i++)
         ok = add_stream(invocation, sources->config.streams[i].name, &sources->config.streams[i].set, err);
     return ok;
 }
 
-static void configure_log(const struct options *options)
+void invocation_configure_log(const struct invocation *invocation)
 {
+    const struct options *options = invocation->shared;
     bool follows_topic = (options->command == COMMAND_RUN || options->command == COMMAND_APPLY) &&
                          options_given(options, OPTION_BROKERS);
     bool follows_schedule = options->command == COMMAND_CAPTURE &&
@@ -271,26 +353,50 @@ static void configure_log(const struct options *options)
                   options_number(options, OPTION_LOG_FORMAT) ? LOG_JSON : text);
 }
 
-bool invocation_parse(enum command command, int count, char *const *args, struct invocation *out,
-                      struct error *err)
+static bool read_flags(enum command command, int count, char *const *args, struct invocation *out,
+                       struct error *err)
 {
     struct sources *sources = memory_new(1, sizeof *sources);
+    sources->arg_count = count;
+    sources->args = args;
     *out = (struct invocation){.command = command, .sources = sources};
     out->shared = options_new(out, NULL);
     for (enum option option = 0; option < OPTION_COUNT; option++)
         if (option_specs[option].fallback &&
             !option_set_set(&sources->defaults, option, bytes_of(option_specs[option].fallback), err))
             return false;
-    if (!arguments_read(command, count, args, &sources->flags, &out->operands, err))
+    return arguments_read(command, count, args, &sources->flags, &out->operands, err);
+}
+
+static bool read_environment_and_file(struct invocation *invocation, struct error *err)
+{
+    if (!arguments_read_environment(invocation->command, &invocation->sources->environment, err))
         return false;
-    configure_log(out->shared);
-    if (!arguments_read_environment(command, &sources->environment, err))
+    const char *path = options_text(invocation->shared, OPTION_CONFIG);
+    return !path || config_read(path, &invocation->sources->config, err);
+}
+
+bool invocation_parse(enum command command, int count, char *const *args, struct invocation *out,
+                      struct error *err)
+{
+    if (!read_flags(command, count, args, out, err))
         return false;
-    const char *path = options_text(out->shared, OPTION_CONFIG);
-    if (path && !config_read(path, &sources->config, err))
+    invocation_configure_log(out);
+    if (!read_environment_and_file(out, err))
         return false;
-    configure_log(out->shared);
+    invocation_configure_log(out);
     return gather_properties(out->shared, err) && pick_streams(out, err);
+}
+
+bool invocation_reread(const struct invocation *invocation, struct invocation *out, struct error *err)
+{
+    const char *path = options_text(invocation->shared, OPTION_CONFIG);
+    if (!read_flags(invocation->command, invocation->sources->arg_count, invocation->sources->args, out, err))
+        return false;
+    if (path && file_is_special(path))
+        return error_set(err, ERROR_USAGE, "%s is no plain file, so it cannot be read again", path);
+    return read_environment_and_file(out, err) && gather_properties(out->shared, err) &&
+           pick_streams(out, err);
 }
 
 struct options *options_derive(const struct options *parent)
@@ -298,6 +404,7 @@ struct options *options_derive(const struct options *parent)
     struct options *options = memory_new(1, sizeof *options);
     *options = *parent;
     options->own_name = NULL;
+    options->topic = memory_string(parent->topic);
     options->overrides = memory_new(1, sizeof *options->overrides);
     options->properties = (struct strings){0};
     for (size_t i = 0; i < parent->properties.count; i++)
@@ -311,6 +418,7 @@ bool options_name_stream(struct options *options, const char *name, struct error
     options->stream = options->own_name = memory_string(name);
     if (!options->section)
         options->section = find_section(&options->sources->config, name);
+    expand_topic(options);
     strings_free(&options->properties);
     return options_check_stream(name, err) && gather_properties(options, err);
 }
@@ -353,6 +461,7 @@ void options_free(struct options *options)
     strings_free(&options->properties);
     free(options->overrides);
     free(options->own_name);
+    free(options->topic);
     free(options);
 }
 

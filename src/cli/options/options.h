@@ -1,6 +1,7 @@
 /* The options in force: flags, then the environment, then a stream's section of
- * the config file, then its shared defaults, then the table's. Values are checked
- * against the table when they are parsed, so reading one cannot fail. */
+ * the config file, then its shared defaults, then the table's. The section of the command, such as [apply],
+ * comes before the stream's. Values are checked against the table when they are parsed, so reading one
+ * cannot fail. */
 #pragma once
 
 #include "base/error.h"
@@ -25,6 +26,13 @@ bool invocation_parse(enum command command, int count, char *const *args, struct
                       struct error *err);
 void invocation_free(struct invocation *invocation);
 
+/* Parses the same words again, and so reads the config file and every secret's file afresh. It leaves the
+ * log's settings alone. The caller frees *out, even on failure. */
+bool invocation_reread(const struct invocation *invocation, struct invocation *out, struct error *err);
+
+/* Sets the log's level and style, as invocation_parse() does. */
+void invocation_configure_log(const struct invocation *invocation);
+
 /* For commands that work on one stream: ERROR_USAGE if several are picked. */
 bool invocation_one_stream(const struct invocation *invocation, const struct options **out,
                            struct error *err);
@@ -43,11 +51,17 @@ bool options_check_stream(const char *name, struct error *err);
 /* From anywhere but the table. */
 bool options_given(const struct options *options, enum option option);
 
+/* Whether two streams were given the same for an option, whatever the program has overridden since. */
+bool options_agree(const struct options *a, const struct options *b, enum option option);
+
+/* The same for every option, but for those of the log and --tables, which only chooses streams. */
+bool options_equal(const struct options *a, const struct options *b);
+
 /* Of two options that exclude each other, the one from the source that wins. ERROR_USAGE if neither does. */
 bool options_choose(const struct options *options, enum option one, enum option other, enum option *out,
                     struct error *err);
 
-/* NULL if there is none. OPTION_TOPIC falls back on the stream's name. */
+/* NULL if there is none. OPTION_TOPIC has {stream} filled in, and falls back on the stream's name. */
 const char *options_text(const struct options *options, enum option option);
 
 bool options_flag(const struct options *options, enum option option);

@@ -117,7 +117,6 @@ static bool build_stream(void *context, struct found_stream *found, struct error
 
     extra->report_file = options_text(options, OPTION_REPORT);
     *stream = (struct worker_stream){.poll = found->poll,
-                                     .replaces = found->replaces,
                                      .state_dir = options_text(options, OPTION_STATE),
                                      .pipeline = {.stream = found->name, .output.topic = ""},
                                      .boundary.once = worker->once,
@@ -143,10 +142,12 @@ static void release_stream(void *built)
     free(built);
 }
 
-static const struct worker_stream *take_stream(void *context)
+static bool take_stream(void *context, const char **stopped, const struct worker_stream **stream)
 {
     const struct found_stream *found = stream_finder_take(((struct service *)context)->finder);
-    return found ? found->built : NULL;
+    *stopped = found ? found->replaces : NULL;
+    *stream = found ? found->built : NULL;
+    return found != NULL;
 }
 
 /* Gives the worker, which has not started, the streams that have been found. */
@@ -197,14 +198,14 @@ static bool is_found(void *finder, const char *stream)
 /* Only Kafka remembers a table that went, or a database that became unreachable, before this start. */
 static bool list_known_tables(struct service *service, struct error *err)
 {
+    const struct options *shared = stream_finder_invocation(service->finder)->shared;
     struct polled_tables_request request = {.app = service->worker.app,
-                                            .source_id = polling_source_id(service->invocation->shared),
-                                            .patterns =
-                                                options_list(service->invocation->shared, OPTION_TABLES),
+                                            .source_id = polling_source_id(shared),
+                                            .patterns = options_list(shared, OPTION_TABLES),
                                             .skips = is_found,
                                             .context = service->finder};
     service->has_listed_known =
-        !service->worker.has_tables ||
+        !options_given(shared, OPTION_TABLES) ||
         polled_tables_list(service->worker.cluster, &request, NULL, &service->known_tables, err);
     return service->has_listed_known;
 }
@@ -222,14 +223,14 @@ static bool search(void *context, const struct schedule **schedule, struct error
     return ok;
 }
 
-static bool make_scratch_dir(struct service *service, struct error *err)
+static bool make_scratch_dir(struct service *service, const struct invocation *invocation, struct error *err)
 {
-    const struct worker_options *worker = &service->worker;
-    bool is_needed = worker->mode != SHARD_PUBLISH ||
-                     (worker->has_tables && !options_given(service->invocation->shared, OPTION_STATE));
-    for (size_t i = 0; i < worker->stream_count; i++)
-        is_needed |= !worker->streams[i]->state_dir;
-    if (!is_needed)
+    bool is_needed =
+        service->worker.mode != SHARD_PUBLISH || (options_given(invocation->shared, OPTION_TABLES) &&
+                                                  !options_given(invocation->shared, OPTION_STATE));
+    for (size_t i = 0; i < invocation->stream_count; i++)
+        is_needed |= !options_given(invocation->streams[i], OPTION_STATE);
+    if (!is_needed || service->scratch_dir)
         return true;
     char *dir = memory_format("%s/snapcdc-XXXXXX", file_scratch_directory());
     if (!mkdtemp(dir)) {
@@ -252,6 +253,29 @@ static bool check_report_files(const struct worker_options *worker, struct error
     return true;
 }
 
+static bool check_reload(void *context, const struct invocation *next, struct error *err)
+{
+    struct service *service = context;
+    if (!connection_check_unchanged(service->invocation, next, err))
+        return false;
+    for (size_t i = 0; i < next->stream_count; i++) {
+        const char *report_file = options_text(next->streams[i], OPTION_REPORT);
+        if (report_file && !file_append(report_file, BYTES(""), err))
+            return false;
+    }
+    return make_scratch_dir(service, next, err);
+}
+
+static bool reload(void *context)
+{
+    struct service *service = context;
+    if (!stream_finder_reload(service->finder, check_reload))
+        return false;
+    strings_free(&service->known_tables);
+    service->has_listed_known = false;
+    return true;
+}
+
 bool service_run(struct service *service, struct error *err)
 {
     struct worker_options *worker = &service->worker;
@@ -262,7 +286,7 @@ bool service_run(struct service *service, struct error *err)
     if (!worker->once) {
         cluster_limit_wait(worker->cluster, LONGEST_SERVICE_WAIT_MS);
         worker->discovery =
-            (struct discovery){stream_finder_schedule(service->finder) ? search : NULL, service};
+            (struct discovery){search, service, reload, stream_finder_schedule(service->finder) != NULL};
         worker->take_stream = take_stream;
     } else if (worker->has_tables) {
         if (worker->mode == SHARD_PUBLISH && !search(service, &unused, err) && !service->has_listed_known)
@@ -270,9 +294,10 @@ bool service_run(struct service *service, struct error *err)
         add_found_streams(service);
     }
     if (!worker->once)
-        return check_report_files(worker, err) && make_scratch_dir(service, err) && worker_run(worker, err);
+        return check_report_files(worker, err) && make_scratch_dir(service, service->invocation, err) &&
+               worker_run(worker, err);
     /* A failed lookup may have left no stream to report it. */
-    return check_report_files(worker, err) && make_scratch_dir(service, err) &&
+    return check_report_files(worker, err) && make_scratch_dir(service, service->invocation, err) &&
            (!worker->stream_count || worker_run(worker, err)) && stream_finder_outcome(service->finder, err);
 }
 

@@ -1,6 +1,5 @@
 #include "cli/options/stream_finder.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -8,43 +7,18 @@
 #include "cli/options/database_streams.h"
 #include "cli/options/polling.h"
 #include "cli/options/settings.h"
+#include "cli/options/stream_finder_internal.h"
 
 enum { LOOKUP_RETRY_MS = 15000 }; /* with no --tables, the longest wait for a table that was not found */
 
-/* A stream that has been found, and what it points to. */
-struct candidate {
-    struct found_stream found;
-    struct candidate *next;
-    struct stream_finder *finder;
-    const struct options *named; /* the invocation's stream that it is, or NULL for a table of --tables */
-    struct options *options;
-    struct source_table table;
-    struct schedule schedule;
-    struct poll_options poll;
-    struct error cause; /* why it is unusable */
-};
-
-struct stream_finder {
-    const struct invocation *invocation;
-    struct stream_builder builder;
-    bool has_tables;
-    bool is_first_search; /* in which wrong options are fatal */
-    struct schedule schedule;
-    int64_t searched_ms;  /* when the last search that succeeded began, or else when the finder opened */
-    struct error failure; /* of the last search */
-
-    pthread_mutex_t
-        lock; /* over the list, and each candidate's `cause`; only the searching thread changes them */
-    struct candidate *candidates, **last, **untaken;
-};
-
-static void candidate_free(struct candidate *candidate)
+void candidate_free(struct candidate *candidate)
 {
     if (candidate->found.built)
         candidate->finder->builder.release(candidate->found.built);
     options_free(candidate->options);
     source_table_free(&candidate->table);
     time_zone_close(candidate->schedule.zone);
+    free(candidate->label);
     free(candidate);
 }
 
@@ -53,20 +27,20 @@ static bool open_source(void *context, const struct input_options *input, struct
 {
     struct candidate *candidate = context;
     if (!candidate->poll.is_unusable)
-        return settings_source(candidate->options, &candidate->finder->invocation->operands, input, out, err);
+        return settings_source(candidate->options, &candidate->found.invocation->operands, input, out, err);
     pthread_mutex_lock(&candidate->finder->lock);
     *err = candidate->cause;
     pthread_mutex_unlock(&candidate->finder->lock);
     return false;
 }
 
-/* The newest candidate of a stream of the invocation or, if that is NULL, of a name. */
-static struct candidate *find_candidate(const struct stream_finder *finder, const struct options *named,
-                                        const char *name)
+struct candidate *candidate_find(const struct stream_finder *finder, const struct options *named,
+                                 const char *name)
 {
     struct candidate *found = NULL;
     for (struct candidate *candidate = finder->candidates; candidate; candidate = candidate->next)
-        if (named ? candidate->named == named : name && strcmp(candidate->found.name, name) == 0)
+        if (!candidate->is_retired &&
+            (named ? candidate->named == named : name && strcmp(candidate->found.name, name) == 0))
             found = candidate;
     return found;
 }
@@ -139,12 +113,12 @@ static bool add_candidate(struct stream_finder *finder, struct candidate *candid
     const struct invocation *invocation = finder->invocation;
     const char *name =
         options_stream(candidate->options) ? options_stream(candidate->options) : DEFAULT_STREAM;
-    struct candidate *old = find_candidate(finder, candidate->named, name);
+    struct candidate *old = candidate_find(finder, candidate->named, name);
     bool is_polled = invocation->command == COMMAND_CAPTURE || polling_is_meant(candidate->options);
 
     candidate->finder = finder;
     candidate->found =
-        (struct found_stream){candidate->options, name, .replaces = old ? old->found.name : NULL};
+        (struct found_stream){candidate->options, invocation, name, .replaces = old ? old->found.name : NULL};
     if (failure)
         candidate->cause = *failure;
     if ((!is_polled || read_poll(candidate, err)) && build(candidate, err)) {
@@ -183,7 +157,7 @@ static bool note_failure(struct stream_finder *finder, const struct error *failu
 /* A stream that the command line or a section names, as opposed to one that --tables makes. */
 static bool find_named(struct stream_finder *finder, const struct options *named, struct error *err)
 {
-    if (is_usable(find_candidate(finder, named, NULL)))
+    if (is_usable(candidate_find(finder, named, NULL)))
         return true;
     struct candidate *candidate = candidate_new(named, named);
     const char *url = options_text(named, OPTION_SOURCE);
@@ -203,7 +177,7 @@ static bool find_named(struct stream_finder *finder, const struct options *named
 
 static bool wants_table(const struct stream_finder *finder, const char *stream)
 {
-    const struct candidate *old = find_candidate(finder, NULL, stream);
+    const struct candidate *old = candidate_find(finder, NULL, stream);
     return database_stream_is_picked(finder->invocation, stream) && !is_usable(old) && !(old && old->named);
 }
 
@@ -216,6 +190,7 @@ static bool add_table(struct stream_finder *finder, struct source_table *table, 
         candidate_free(candidate);
         return true;
     }
+    candidate->label = memory_string(table->label);
     keep_table(candidate, table);
     return add_candidate(finder, candidate, NULL, err);
 }
@@ -225,6 +200,7 @@ static bool add_absent_table(struct stream_finder *finder, const char *label, co
 {
     char *stream = source_tables_stream_of(label);
     struct candidate *candidate = candidate_new(finder->invocation->shared, NULL);
+    candidate->label = memory_string(label);
     bool is_wanted = wants_table(finder, stream);
     bool ok = !is_wanted || options_name_stream(candidate->options, stream, err);
     free(stream);
@@ -285,6 +261,12 @@ static bool search(struct stream_finder *finder, const struct strings *known, st
 bool stream_finder_open(const struct invocation *invocation, struct stream_builder builder,
                         struct stream_finder **out, struct error *err)
 {
+    return stream_finder_open_knowing(invocation, builder, NULL, out, err);
+}
+
+bool stream_finder_open_knowing(const struct invocation *invocation, struct stream_builder builder,
+                                const struct strings *known, struct stream_finder **out, struct error *err)
+{
     struct stream_finder *finder = *out = memory_new(1, sizeof *finder);
     *finder = (struct stream_finder){.invocation = invocation,
                                      .builder = builder,
@@ -296,7 +278,7 @@ bool stream_finder_open(const struct invocation *invocation, struct stream_build
     finder->last = finder->untaken = &finder->candidates;
     bool ok = (!finder->has_tables || (polling_check(invocation, invocation->shared, err) &&
                                        polling_schedule(invocation->shared, &finder->schedule, err))) &&
-              search(finder, NULL, err);
+              search(finder, known, err);
     finder->is_first_search = false;
     return ok;
 }
@@ -309,6 +291,11 @@ void stream_finder_close(struct stream_finder *finder)
         next = candidate->next;
         candidate_free(candidate);
     }
+    for (struct reread_invocation *reread = finder->reread, *next; reread; reread = next) {
+        next = reread->next;
+        invocation_free(&reread->invocation);
+        free(reread);
+    }
     time_zone_close(finder->schedule.zone);
     free(finder);
 }
@@ -316,6 +303,11 @@ void stream_finder_close(struct stream_finder *finder)
 bool stream_finder_refresh(struct stream_finder *finder, const struct strings *known, struct error *err)
 {
     return search(finder, known, err) && stream_finder_outcome(finder, err);
+}
+
+const struct invocation *stream_finder_invocation(const struct stream_finder *finder)
+{
+    return finder->invocation;
 }
 
 bool stream_finder_outcome(const struct stream_finder *finder, struct error *err)
@@ -329,7 +321,7 @@ const struct schedule *stream_finder_schedule(const struct stream_finder *finder
     bool may_change = finder->has_tables;
     for (const struct candidate *candidate = finder->candidates; candidate && !may_change;
          candidate = candidate->next)
-        may_change = !is_usable(find_candidate(finder, candidate->named, NULL));
+        may_change = !candidate->is_retired && !is_usable(candidate_find(finder, candidate->named, NULL));
     return may_change ? &finder->schedule : NULL;
 }
 
@@ -346,7 +338,7 @@ const struct found_stream *stream_finder_take(struct stream_finder *finder)
 bool stream_finder_has(struct stream_finder *finder, const char *name)
 {
     pthread_mutex_lock(&finder->lock);
-    bool is_found = find_candidate(finder, NULL, name) != NULL;
+    bool is_found = candidate_find(finder, NULL, name) != NULL;
     pthread_mutex_unlock(&finder->lock);
     return is_found;
 }

@@ -20,7 +20,8 @@ extern const struct command_spec command_specs[COMMAND_COUNT];
 #define FOR(id) (1U << COMMAND_##id)
 #define FOR_ALL ((1U << COMMAND_COUNT) - 1)
 /* These take all of a stream's settings, so that one command line serves for each. */
-#define FOR_SERVICE (FOR(RUN) | FOR(STATUS) | FOR(HELD) | FOR(APPROVE) | FOR(RESET) | FOR(CHECK))
+#define FOR_SERVICE                                                                                          \
+    (FOR(RUN) | FOR(STATUS) | FOR(HELD) | FOR(APPROVE) | FOR(RESET) | FOR(REMOVE) | FOR(CHECK))
 #define FOR_POLLS (FOR_SERVICE | FOR(CAPTURE))
 #define FOR_COMPARE (FOR_SERVICE | FOR(CAPTURE) | FOR(DIFF))
 #define FOR_ROWS (FOR_COMPARE | FOR(SEND))

@@ -356,6 +356,11 @@ static bool has_operands(struct use use)
     return use.invocation->operands.count > 0;
 }
 
+static bool applies_no_topic(struct use use)
+{
+    return !apply_reads_topic(use.invocation) || options_flag(use.options, OPTION_FAILED);
+}
+
 static bool prints_events(struct use use)
 {
     return options_flag(use.options, OPTION_EVENTS);
@@ -487,7 +492,7 @@ static const struct rule {
     {OPTIONS(OPTION_JSON), FOR(DIFF), lacks_summary, "without --summary; for events, use --output-format json"},
     {OPTIONS(OPTION_OUTPUT_FORMAT, OPTION_EMIT), FOR(DIFF), has_summary, "with --summary"},
     {OPTIONS(OPTION_JSON), FOR(HELD), prints_events, "with --events; use --output-format"},
-    {OPTIONS(CONNECTION), FOR(STATUS) | FOR(HELD) | FOR(RESET), is_local_without_topic,
+    {OPTIONS(CONNECTION), FOR(STATUS) | FOR(HELD) | FOR(RESET) | FOR(REMOVE), is_local_without_topic,
      "on a stream of capture, which --state holds"},
     {OPTIONS(OPTION_TOMBSTONES, OPTION_KEY_FORMAT, CONNECTION, OPTION_PARTITIONS, OPTION_NO_CREATE_TOPICS),
      FOR(APPROVE), is_local_without_topic, "on a stream of capture without --output-topic"},
@@ -499,6 +504,7 @@ static const struct rule {
     {OPTIONS(OPTION_YES, OPTION_NO_RESYNC), FOR(STATE), is_not_restore, "but on state restore"},
 
     {OPTIONS(OPTION_TOPIC, OPTION_APP, OPTION_ONCE, CONNECTION), FOR(APPLY), has_operands, "when files are named"},
+    {OPTIONS(OPTION_HTTP), FOR(APPLY), applies_no_topic, "unless apply reads a topic"},
 
     {OPTIONS(OPTION_TOPIC_CONFIG), FOR(SEND), sets_cleanup_policy, "for cleanup.policy, since a topic of snapshots must not be compacted"},
     {OPTIONS(OPTION_PARTITIONS), FOR_ALL & ~FOR(CHECK), creates_no_topics, "with --no-create-topics"},
