@@ -56,7 +56,7 @@ static uint64_t absences_of(const struct exporter *exporter, const struct entry 
     const struct scope_seq *found = NULL, wanted = {.scope = entry->at.scope};
     if (entry->absent_run && exporter->count)
         found = bsearch(&wanted, exporter->scopes, exporter->count, sizeof wanted, compare_scopes);
-    return entry->absent_seq == (found ? found->seq : exporter->seq) ? entry->absent_run : 0;
+    return entry->absent_seq == (found ? found->seq : exporter->seq) ? entry_absences(entry) : 0;
 }
 
 static bool export_entry(void *context, const struct entry *entry, struct error *err)

@@ -45,6 +45,19 @@ struct entry {
     struct bytes fingerprint;
 };
 
+/* A bit of `absent_run`, from `reset --resync --keys`: the key's row is sent as new when it is next seen. */
+#define ENTRY_RESEND ((uint64_t)1 << 31)
+
+static inline uint64_t entry_absences(const struct entry *entry)
+{
+    return entry->absent_run & ~ENTRY_RESEND;
+}
+
+static inline bool entry_awaits_resend(const struct entry *entry)
+{
+    return entry->absent_run & ENTRY_RESEND;
+}
+
 /* The size and checksum of a set of entries, whatever their order. */
 struct state_checksum {
     uint64_t count;

@@ -233,7 +233,7 @@ static bool plan_delete(struct merge_join *join, const struct entry *stored, uin
                                     .hash = item.event.hash,
                                     .row = stored->row,
                                     .absent_seq = settings->seq,
-                                    .absent_run = absences,
+                                    .absent_run = absences | (stored->absent_run & ENTRY_RESEND),
                                     .window = stored->window};
     }
     join->totals.marks += is_mark;
@@ -245,7 +245,7 @@ static bool plan_absent(struct merge_join *join, const struct entry *stored, str
 {
     const struct join_settings *settings = join->settings;
     bool at_once = settings->deletes_at_once;
-    uint64_t earlier = stored->absent_seq == settings->previous_seq ? stored->absent_run : 0;
+    uint64_t earlier = stored->absent_seq == settings->previous_seq ? entry_absences(stored) : 0;
     if (settings->window_start.size && !window_contains(settings->window_start, stored->window)) {
         join->totals.aged_out++;
         return true;
@@ -365,7 +365,7 @@ static bool plan_present(struct merge_join *join, const struct item *item, const
         struct bytes place = bytes_of(item_extra(item).data);
         return add_dead_letter(join, item, place, bytes_from(item_extra(item), place.size + 1), err);
     }
-    if (!stored || reset == RESET_RESYNC)
+    if (!stored || reset == RESET_RESYNC || entry_awaits_resend(stored))
         return plan_row(join, item, stored, OP_NEW, err);
     return plan_row(join, item, stored,
                     bytes_equal(item_extra(item), stored->hash) ? OP_IDENTICAL : OP_CHANGED, err);
@@ -497,7 +497,8 @@ bool merge_join_range(struct merge_join *join, struct position_range range, cons
             ok = count_unchanged(join, order == 0 ? item : NULL, stored, err);
         else if (order > 0)
             ok = merge_join_key(join, NULL, stored, err);
-        else if (order == 0 && passes_identical && short_equal(item_extra(item), stored->hash))
+        else if (order == 0 && passes_identical && short_equal(item_extra(item), stored->hash) &&
+                 !entry_awaits_resend(stored))
             ok = plan_identical(join, item, stored, err);
         else
             ok = merge_join_key(join, item, order == 0 ? stored : NULL, err);

@@ -335,3 +335,13 @@ bool control_client_reset(struct control_client *client, enum reset reset, json_
     }
     return command_shards(client, REQUEST_RESET, err);
 }
+
+bool control_client_resend(struct control_client *client, const char *keys, struct error *err)
+{
+    for (size_t i = 0; i < client->statuses.count; i++) {
+        struct buffer command = {0};
+        add_command(&client->recipients[i], command_record_resend(&client->statuses.items[i], keys, &command),
+                    &command);
+    }
+    return command_shards(client, REQUEST_RESET, err);
+}

@@ -43,3 +43,6 @@ bool control_client_approve(struct control_client *client, const struct approval
 /* Resets every shard. `awaited` is as for stream_meta_reset(). */
 bool control_client_reset(struct control_client *client, enum reset reset, json_t *awaited,
                           struct error *err);
+
+/* Has every shard send those of the keys again that it has. They are as key_set_write() gives them. */
+bool control_client_resend(struct control_client *client, const char *keys, struct error *err);

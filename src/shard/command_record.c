@@ -31,6 +31,11 @@ uint64_t command_record_reset(const struct stream_status *status, enum reset res
                          json_pack("{ss sO*}", "reset", reset_names[reset], "settings", settings), out);
 }
 
+uint64_t command_record_resend(const struct stream_status *status, const char *keys, struct buffer *out)
+{
+    return write_command(status, "resend", json_pack("{so}", "keys", json_doc_string(keys)), out);
+}
+
 bool command_record_from_json(const json_t *json, struct shard_command *out)
 {
     struct required required = {0};
@@ -46,6 +51,9 @@ bool command_record_from_json(const json_t *json, struct shard_command *out)
     if (strcmp(name, "approve") == 0) {
         out->kind = SHARD_COMMAND_APPROVE;
         out->absent_digest = required_hex64(&required, json, "absent_digest");
+    } else if (strcmp(name, "resend") == 0) {
+        out->kind = SHARD_COMMAND_RESEND;
+        out->keys = required_string(&required, json, "keys");
     } else if (strcmp(name, "reset") == 0) {
         out->reset = (enum reset)required_choice(&required, json, "reset", reset_names);
         out->kind = out->reset == RESET_NONE ? SHARD_COMMAND_UNKNOWN : SHARD_COMMAND_RESET;

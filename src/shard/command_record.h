@@ -6,7 +6,7 @@
 
 /* It borrows from a status, or from the JSON that it was read from. */
 struct shard_command {
-    enum { SHARD_COMMAND_UNKNOWN, SHARD_COMMAND_APPROVE, SHARD_COMMAND_RESET } kind;
+    enum { SHARD_COMMAND_UNKNOWN, SHARD_COMMAND_APPROVE, SHARD_COMMAND_RESET, SHARD_COMMAND_RESEND } kind;
     uint64_t ticket; /* random; its outcome is noted under it */
     const char *stream;
     int32_t shard;
@@ -14,6 +14,7 @@ struct shard_command {
     uint64_t absent_digest; /* of the hold that it approves */
     enum reset reset;
     json_t *settings; /* that a reset is for, as stream_meta_new_settings() takes them; or NULL */
+    const char *keys; /* to send again, as key_set_write() gives them */
 };
 
 /* Each appends a record's value and returns its ticket. */
@@ -21,6 +22,7 @@ uint64_t command_record_approve(const struct stream_status *status, const struct
                                 struct buffer *out);
 uint64_t command_record_reset(const struct stream_status *status, enum reset reset, json_t *settings,
                               struct buffer *out);
+uint64_t command_record_resend(const struct stream_status *status, const char *keys, struct buffer *out);
 
 /* False unless it has a stream, a shard and a ticket. One that lacks more, or is of another version, is
  * SHARD_COMMAND_UNKNOWN. */

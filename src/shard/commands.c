@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "shard/anchor.h"
 #include "shard/command_record.h"
+#include "shard/resend_command.h"
 #include "shard/topic_loss.h"
 #include "stream/stream.h"
 
@@ -96,6 +97,8 @@ static bool check_command(struct publisher *publisher, const struct shard_comman
         return error_set(err, ERROR_INPUT, "the worker's release does not know this command");
     if (command->seq > seq)
         return error_set(err, ERROR_INPUT, "it was given before the stream was started over");
+    if (command->kind == SHARD_COMMAND_RESEND)
+        return true;
     if (command->seq < seq && !may_come_late(&publisher->epoch, command))
         return error_set(
             err, ERROR_INPUT,
@@ -130,6 +133,9 @@ static bool carry_out(struct publisher *publisher, const struct shard_command *c
         publisher_add_outcome(publisher, command->ticket, refusal.message);
     } else if (command->kind == SHARD_COMMAND_RESET) {
         reset(publisher, command);
+    } else if (command->kind == SHARD_COMMAND_RESEND) {
+        if (!resend_command_execute(publisher, command, err))
+            return false;
     } else if (!approve(context, command->ticket, err)) {
         return false;
     }

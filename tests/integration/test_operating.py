@@ -207,3 +207,44 @@ def test_tail_shows_one_key(snapcdc, kafka, name):
     assert [(event["op"], event["key"]["id"]) for event in events] == [("new", 1), ("deleted", 1)]
     assert "no event has that key" in snapcdc(*tail, '{"id": 1}').stderr
     assert "--only-key" in snapcdc(*tail, "1", expect=2).stderr
+
+
+@pytest.mark.parametrize("scope", [[], ["--scope", "shop"]])
+def test_capture_sends_some_keys_again(snapcdc, tmp_path, scope):
+    def capture(*ids):
+        (tmp_path / "rows.csv").write_text("id,shop\n" + "".join(f"{i},x\n" for i in ids))
+        result = snapcdc("capture", "rows.csv", "-k", "shop,id", "--state", "s", "--delete-after", "3", *scope)
+        return sorted((event["op"], event["key"]["id"]) for event in result.events)
+
+    def reset(text, *more, expect=0):
+        return snapcdc("reset", "--keys", "-", "--state", "s", *more, input=text, expect=expect).stderr
+
+    keys = "\ufeff" + "".join(f'{{"id": {i}, "shop": "x"}}\r\n\r\n' for i in (1, 2, 3, 99))
+    capture(*range(9))
+    assert "has 3 of the 4 keys" in reset(keys, "--resync")
+    assert "only with --resync" in reset(keys, "--refill", "--yes", expect=2)
+    assert "line 9: a key of this stream has exactly" in reset(keys + '{"id": 5}', "--resync", "--yes", expect=2)
+    assert "none of those keys" in reset('{"id": 99, "shop": "x"}', "--resync", "--yes", expect=3)
+    assert capture(*range(9)) == []
+
+    # A key that is absent keeps its mark, and is deleted no sooner and no later.
+    assert capture(0, 1, 2, *range(4, 9)) == []
+    reset(keys, "--resync", "--yes")
+    assert capture(0, 1, *range(4, 9)) == [("new", "1")]
+    assert capture(0, 1, 2, *range(4, 9)) == [("deleted", "3"), ("new", "2")]
+    assert capture(0, 1, 2, *range(4, 9)) == []
+    snapcdc("state", "verify", "--state", "s")
+
+
+def test_run_sends_some_keys_again_from_any_disk(snapcdc, kafka, name):
+    stream = Stream(snapcdc, kafka, name, "--key", "id", "--keep", "rows")
+    stream.send("one", ROWS)
+    stream.run()
+    stream.control("reset", "--resync", "--keys", "-", "--yes", input='{"id": 1}\n{"id": 7}\n')
+    assert "1 of 2 keys are stored" in stream.run().stderr
+    for snapshot in ("two", "three"):
+        stream.send(snapshot, ROWS)
+    stream.run(state="another")
+    assert [(event["snapshot"], event["op"], event["key"]) for event in stream.events()[3:]] == [
+        ("two", "new", {"id": 1})
+    ]

@@ -10,6 +10,8 @@
 #include "base/memory.h"
 #include "stream/scope_holds.h"
 
+enum { KEY_FILE_BYTES = 16 * MIB };
+
 /* Prints the text, or the JSON if there is any, and releases both. */
 static bool print(struct buffer *text, json_t *json, struct error *err)
 {
@@ -198,4 +200,33 @@ bool control_is_confirmed(const struct options *options)
     if (!options_flag(options, OPTION_YES))
         log_info("nothing has changed: add --yes to go ahead");
     return options_flag(options, OPTION_YES);
+}
+
+bool control_check_no_plan(bool has_plan, struct error *err)
+{
+    if (!has_plan)
+        return true;
+    error_put(err, ERROR_HELD, "a snapshot is held or not all delivered, so no keys were marked");
+    return error_hint(err, "approve it or let the next snapshot be applied, and then repeat this command");
+}
+
+bool control_read_keys(const struct options *options, enum reset reset, const struct stream_meta *meta,
+                       struct key_set *out, struct error *err)
+{
+    const char *path = options_text(options, OPTION_KEYS);
+    struct strings names = {0};
+    struct buffer lines = {0};
+
+    if (reset != RESET_RESYNC)
+        return error_set(err, ERROR_USAGE, "--keys goes only with --resync");
+    if (meta->settings)
+        rules_key_names(meta->settings, &names);
+    bool ok = (names.count ||
+               error_set(err, ERROR_USAGE, "the stream has no keys yet, so none can be sent again")) &&
+              file_load(strcmp(path, "-") == 0 ? "/dev/stdin" : path, KEY_FILE_BYTES, &lines, err) &&
+              (key_set_read(out, buffer_bytes(&lines), &names, err) || error_wrap(err, "%s", path)) &&
+              (out->keys.count || error_set(err, ERROR_USAGE, "%s has no keys", path));
+    strings_free(&names);
+    buffer_free(&lines);
+    return ok;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options/options.h"
+#include "row/key_set.h"
 #include "stream/status.h"
 
 /* Each prints text, or with --json a list. */
@@ -19,3 +20,12 @@ bool control_confirm_reset(const char *stream, enum reset reset, json_t *awaited
 
 /* For a command that has said what it would do: whether --yes was given. If not, it says so. */
 bool control_is_confirmed(const struct options *options);
+
+/* For `reset --keys`: ERROR_HELD if the stream has a plan, which was made without the keys' marks and could
+ * undo them. */
+bool control_check_no_plan(bool has_plan, struct error *err);
+
+/* Reads the file of `reset --keys`, for the stream that has this metadata. The caller frees *out, even on
+ * failure. */
+bool control_read_keys(const struct options *options, enum reset reset, const struct stream_meta *meta,
+                       struct key_set *out, struct error *err);

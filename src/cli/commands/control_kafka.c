@@ -1,5 +1,6 @@
 /* `status`, `held`, `approve` and `reset` on streams in Kafka. */
 #include "base/log.h"
+#include "base/memory.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/control.h"
 #include "cli/options/connection.h"
@@ -9,6 +10,9 @@
 #include "kafka/control_client.h"
 #include "kafka/names.h"
 #include "kafka/polled_tables.h"
+
+/* A command is one record, in which JSON's escapes can double the keys. */
+enum { MOST_KEY_KIB = 480 };
 
 struct control {
     struct cluster *cluster;
@@ -195,6 +199,34 @@ static bool confirm_and_reset(struct control_client *client, enum reset reset, c
     return ok;
 }
 
+static bool confirm_and_resend(struct control_client *client, enum reset reset, const struct options *options,
+                               struct error *err)
+{
+    const struct status_list *shards = control_client_shards(client);
+    const struct stream_meta *meta = &shards->items[0].meta;
+    struct key_set keys = {0};
+    struct buffer lines = {0};
+
+    for (size_t i = 1; i < shards->count && !meta->settings; i++)
+        meta = &shards->items[i].meta;
+    bool ok = control_read_keys(options, reset, meta, &keys, err);
+    for (size_t i = 0; ok && i < shards->count; i++)
+        ok = control_check_no_plan(stream_status_is_held(&shards->items[i]), err);
+    key_set_write(&keys, &lines);
+    if (ok && lines.size > MOST_KEY_KIB * KIB) {
+        error_put(err, ERROR_USAGE, "the keys take more than the %d KiB that one command holds",
+                  MOST_KEY_KIB);
+        ok = error_hint(err, "split the file and reset once for each part, or leave out --keys");
+    }
+    if (ok)
+        log_info("the next snapshot of %s %s send up to %zu keys again, as new", stream_name(options),
+                 options_flag(options, OPTION_YES) ? "will" : "would", keys.keys.count);
+    ok = ok && (!control_is_confirmed(options) || control_client_resend(client, buffer_string(&lines), err));
+    buffer_free(&lines);
+    key_set_free(&keys);
+    return ok;
+}
+
 bool cluster_reset(const struct invocation *invocation, struct error *err)
 {
     const struct options *options;
@@ -204,7 +236,8 @@ bool cluster_reset(const struct invocation *invocation, struct error *err)
         return error_set(err, ERROR_USAGE, "reset works on one stream; pick one of --tables with --stream");
     bool ok = invocation_one_stream(invocation, &options, err) && settings_reset(options, &reset, err) &&
               control_open(invocation, &control, err) &&
-              confirm_and_reset(control.client, reset, options, err);
+              (options_given(options, OPTION_KEYS) ? confirm_and_resend
+                                                   : confirm_and_reset)(control.client, reset, options, err);
     control_close(&control);
     return ok;
 }

@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "capture/approve.h"
 #include "capture/reset.h"
@@ -9,6 +11,8 @@
 #include "cli/commands/control.h"
 #include "cli/commands/folders.h"
 #include "cli/options/outputs.h"
+#include "state/resend.h"
+#include "stream/scope_holds.h"
 
 static bool has_state(const struct invocation *invocation)
 {
@@ -108,6 +112,30 @@ static bool open_for_reset(const struct invocation *invocation, enum reset reset
     return ok;
 }
 
+static bool resend_keys(struct capture_state *state, enum reset reset, const struct options *options,
+                        struct error *err)
+{
+    bool is_confirmed = options_flag(options, OPTION_YES);
+    struct key_set keys = {0};
+    size_t count = 0;
+
+    bool ok = control_read_keys(options, reset, &state->meta, &keys, err) &&
+              capture_state_load_hold(state, NULL, err) &&
+              control_check_no_plan(hold_is_set(&state->hold) || scope_holds_count(&state->meta) ||
+                                        file_exists(state->paths[CAPTURE_PLAN]),
+                                    err) &&
+              (is_confirmed ? resend_mark(state->store, &keys, NULL, NULL, &count, err)
+                            : resend_count(state->store, &keys, &count, err));
+    if (ok && !count)
+        ok = error_set(err, ERROR_INPUT, "the state has none of those keys");
+    if (ok)
+        log_info("%s has %zu of the %zu keys; its next snapshot %s send those again, as new",
+                 capture_state_stream(state->dir), count, keys.keys.count, is_confirmed ? "will" : "would");
+    ok = ok && (!control_is_confirmed(options) || capture_state_commit(state, err));
+    key_set_free(&keys);
+    return ok;
+}
+
 bool local_reset(const struct invocation *invocation, struct error *err)
 {
     const struct options *options = invocation->streams[0];
@@ -115,11 +143,14 @@ bool local_reset(const struct invocation *invocation, struct error *err)
     struct capture capture = {0};
     struct capture_reset reset = {0};
     enum reset asked;
+    bool has_keys = options_given(options, OPTION_KEYS);
     bool ok = settings_reset(options, &asked, err) &&
               open_for_reset(invocation, asked, &capture.state, err) &&
-              capture_reset_prepare(&capture.state, asked, given, &reset, err);
-    if (ok && control_confirm_reset(capture_state_stream(capture.state.dir), reset.reset, reset.awaited,
-                                    capture.state.meta.state.count, options))
+              (has_keys ? resend_keys(&capture.state, asked, options, err)
+                        : capture_reset_prepare(&capture.state, asked, given, &reset, err));
+    if (ok && !has_keys &&
+        control_confirm_reset(capture_state_stream(capture.state.dir), reset.reset, reset.awaited,
+                              capture.state.meta.state.count, options))
         ok = capture_reset(&capture, &reset, err);
     capture_reset_free(&reset);
     capture_state_close(&capture.state);

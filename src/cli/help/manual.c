@@ -164,6 +164,7 @@ static void add_sources(const struct page *page)
         "`--config` reads an INI file whose names are those of the options, without the dashes in front.\n"
         "Lines before any section are defaults for every stream, each `[stream NAME]` section is a stream,\n"
         "and `[kafka]` holds librdkafka properties. `${VAR}` stands for an environment variable.\n"
+        "A command's section, such as `[apply]`, wins over the streams' sections for that command.\n"
         "An option that takes no value is `true` or `false` here.");
     listing(page, "brokers = localhost:9092\n"
                   "state = /var/lib/snapcdc\n\n"
