@@ -15,6 +15,27 @@ config: |
   [stream staff]
   key = id
 
+  # The workers poll a stream that has a source and a schedule:
+  # [stream orders]
+  # source = ${SHOP_URL}
+  # source-table = orders
+  # every = 5m
+
+# One more pod, which runs `snapcdc apply` on the same config file. That needs an [apply] section, such as:
+#   [apply]
+#   topic = {stream}.changes
+#   to = ${COPY_URL}
+#   table = {stream}
+apply:
+  enabled: false
+  memory: 256MiB
+  resources:
+    requests:
+      cpu: 250m
+      memory: 384Mi
+    limits:
+      memory: 512Mi
+
 # Each entry of the secret is an environment variable, and a file in /etc/snapcdc/secret.
 # Name a Secret that exists, or give entries for the chart to make one from.
 existingSecret: ""

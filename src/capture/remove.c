@@ -12,7 +12,7 @@
 #include "state/lock.h"
 
 /* In the order of their removal. The lock is last, so that a second `remove` finds what a crash left. */
-static const char *const own_files[] = {"@(plan|draft|draft.held|held|held.+([0-9])|held.plan*)?(.new)",
+static const char *const own_files[] = {"@(plan|draft|draft.held|held|held.+([0-9])|held.plan)?(.new)",
                                         "data.@(mdb|new)?(-lock)", "@(reports|unread|service|failure)?(.new)",
                                         "lock"};
 

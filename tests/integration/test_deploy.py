@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
 import tempfile
 import urllib.request
@@ -15,6 +16,7 @@ import yaml
 
 from services.process import CACHE
 from support import ROOT, write_jsonl
+from support.monitor import get, metric
 
 DEPLOY = ROOT / "deploy"
 
@@ -71,6 +73,11 @@ def test_a_live_worker_has_every_metric_that_is_watched(promtool, snapcdc, broke
     page = worker.wait_until(settled, "the hold to show")
     tool(promtool, "check", "metrics", input=page)
     assert f'snapcdc_events_total{labels},op="new"}} 30\n' in page
+    target = ["--topic", f"{name}.changes", "--to", "sqlite:copy.db", "--table", "t"]
+    applier = snapcdc.start("apply", "-b", broker, *target, "--http", "127.0.0.1:0")
+    applier.wait_until(lambda: list(metric(applier, "apply_lag_records").values()) == [0], "apply to catch up")
+    tool(promtool, "check", "metrics", input=get(applier, "/metrics")[1])
+    page += get(applier, "/metrics")[1]
     watched = (DEPLOY / "monitoring/alerts.yaml").read_text() + json.dumps(panels())
     assert set(re.findall(r"snapcdc_\w+", watched)) == set(re.findall(r"^snapcdc_\w+", page, re.M))
 
@@ -95,7 +102,7 @@ def test_the_compose_services_copy_a_table(snapcdc, broker, postgres, name, tmp_
 def test_systemd_accepts_the_installed_units(binary, tmp_path):
     tool("cmake", "--install", binary.parent, "--prefix", tmp_path)
     folder = tmp_path / "lib/systemd/system"
-    services = [folder / "snapcdc.service", folder / "snapcdc-capture@.service"]
+    services = [folder / f"snapcdc{kind}.service" for kind in ("", "-apply", "-poll", "-capture@")]
     for unit in services:
         unit.write_text(unit.read_text().replace("ExecStart=", f"ExecStart={tmp_path}/bin/"))
     complaints = tool("systemd-analyze", "verify", *services, folder / "snapcdc-capture@.timer")
@@ -104,13 +111,18 @@ def test_systemd_accepts_the_installed_units(binary, tmp_path):
 
 
 def test_the_example_configs_work(snapcdc, tmp_path):
-    for example in ("snapcdc.ini", "capture.ini"):
+    for example in ("snapcdc.ini", "capture.ini", "poll.ini"):
         text = (DEPLOY / "systemd" / example).read_text()
         (tmp_path / example).write_text(re.sub(r"(?m)/var/lib/snapcdc/|/srv/exports/|^brokers.*", "", text))
     snapcdc("check", "--config", "snapcdc.ini")
     (tmp_path / "staff.csv").write_text("id,pay\n1,10\n")
     snapcdc("capture", "--config", "capture.ini", "--stream", "staff")
     assert any('"op":"new"' in file.read_text() for file in (tmp_path / "changes/staff").iterdir())
+    assert "no Kafka brokers" in snapcdc("apply", "-c", "snapcdc.ini", "--http", "127.0.0.1:0", expect=2).stderr
+    with sqlite3.connect(tmp_path / "shop.db") as shop:
+        shop.executescript("CREATE TABLE orders (id int PRIMARY KEY); INSERT INTO orders VALUES (1)")
+    snapcdc("capture", "--config", "poll.ini", "--once", env={"SHOP_URL": "sqlite:shop.db"})
+    assert any('"op":"new"' in file.read_text() for file in (tmp_path / "changes/orders").iterdir())
 
 
 @pytest.mark.slow
@@ -132,6 +144,12 @@ def test_the_helm_chart(snapcdc, tmp_path):
     assert made["Service"]["spec"]["selector"] == pod["metadata"]["labels"]
     assert made["ServiceMonitor"]["spec"]["selector"]["matchLabels"] == made["Service"]["metadata"]["labels"]
     assert container["image"].split(":")[1] == snapcdc("--version").stdout.split()[1]
+
+    both = render("apply.enabled=true", "secret.COPY_URL=x", "serviceMonitor.enabled=true")
+    applier = both["Deployment"]["spec"]["template"]
+    assert applier["spec"]["containers"][0]["envFrom"] == container["envFrom"]
+    assert both["Service"]["spec"]["selector"] == applier["metadata"]["labels"] != pod["metadata"]["labels"]
+    assert both["ServiceMonitor"]["spec"]["selector"]["matchLabels"]["app.kubernetes.io/name"] == "snapcdc-apply"
 
     (tmp_path / "snapcdc.ini").write_text(re.sub("brokers.*", "", made["ConfigMap"]["data"]["snapcdc.ini"]))
     env = {variable["name"]: variable["value"] for variable in container["env"]} | {"SNAPCDC_CONFIG": "snapcdc.ini"}

@@ -18,3 +18,9 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- .Values.existingSecret -}}
 {{- end -}}
 {{- end -}}
+
+{{/* The name differs, so that the workers' Service and StatefulSet do not select this pod. */}}
+{{- define "snapcdc.applyLabels" -}}
+app.kubernetes.io/name: snapcdc-apply
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}

@@ -1,31 +1,38 @@
+{{- $services := dict (include "snapcdc.name" .) (include "snapcdc.labels" .) }}
+{{- if .Values.apply.enabled }}
+{{- $_ := set $services (printf "%s-apply" (include "snapcdc.name" .)) (include "snapcdc.applyLabels" .) }}
+{{- end }}
+{{- range $name, $labels := $services }}
+---
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ include "snapcdc.name" . }}
-  labels: {{- include "snapcdc.labels" . | nindent 4 }}
+  name: {{ $name }}
+  labels: {{- $labels | nindent 4 }}
 spec:
   clusterIP: None
-  selector: {{- include "snapcdc.labels" . | nindent 4 }}
+  selector: {{- $labels | nindent 4 }}
   ports:
     - name: http
       port: 9464
       targetPort: http
-{{- if .Values.serviceMonitor.enabled }}
+{{- if $.Values.serviceMonitor.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  name: {{ include "snapcdc.name" . }}
-  labels: {{- include "snapcdc.labels" . | nindent 4 }}
-    {{- with .Values.serviceMonitor.labels }}
+  name: {{ $name }}
+  labels: {{- $labels | nindent 4 }}
+    {{- with $.Values.serviceMonitor.labels }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  # Makes the job "snapcdc", which the alerts expect.
+  # Makes the jobs "snapcdc" and "snapcdc-apply", which the alerts expect.
   jobLabel: app.kubernetes.io/name
   selector:
-    matchLabels: {{- include "snapcdc.labels" . | nindent 6 }}
+    matchLabels: {{- $labels | nindent 6 }}
   endpoints:
     - port: http
-      interval: {{ .Values.serviceMonitor.interval }}
+      interval: {{ $.Values.serviceMonitor.interval }}
+{{- end }}
 {{- end }}

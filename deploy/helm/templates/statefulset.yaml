@@ -1,4 +1,3 @@
-{{- $secret := include "snapcdc.secretName" . -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -13,22 +12,9 @@ spec:
   template:
     metadata:
       labels: {{- include "snapcdc.labels" . | nindent 8 }}
-      annotations:
-        # Workers read their settings once, so a change must restart them.
-        checksum/config: {{ include (print .Template.BasePath "/config.yaml") . | sha256sum }}
-        {{- with .Values.podAnnotations }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+      {{- include "snapcdc.podAnnotations" . | nindent 6 }}
     spec:
-      automountServiceAccountToken: false
-      # Service links would be variables named SNAPCDC_*.
-      enableServiceLinks: false
-      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- range $name, $value := pick .Values "serviceAccountName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
-      {{- if $value }}
-      {{ $name }}: {{ toJson $value }}
-      {{- end }}
-      {{- end }}
+      {{- include "snapcdc.podSettings" . | nindent 6 }}
       containers:
         - name: snapcdc
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
@@ -42,42 +28,10 @@ spec:
               value: /var/lib/snapcdc/state
             - name: SNAPCDC_MEMORY
               value: {{ .Values.memory | quote }}
-          {{- if $secret }}
-          envFrom:
-            - secretRef:
-                name: {{ $secret }}
-          {{- end }}
-          ports:
-            - name: http
-              containerPort: 9464
-          livenessProbe:
-            httpGet: {path: /healthz, port: http}
-            timeoutSeconds: 5
-            failureThreshold: 6
-          readinessProbe:
-            httpGet: {path: /readyz, port: http}
-            timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          volumeMounts:
-            - {name: state, mountPath: /var/lib/snapcdc}
-            - {name: config, mountPath: /etc/snapcdc/config, readOnly: true}
-            {{- if $secret }}
-            - {name: secret, mountPath: /etc/snapcdc/secret, readOnly: true}
-            {{- end }}
+          {{- include "snapcdc.container" . | nindent 10 }}
       volumes:
-        - name: config
-          configMap:
-            name: {{ include "snapcdc.name" . }}
-        {{- if $secret }}
-        - name: secret
-          secret:
-            secretName: {{ $secret }}
-        {{- end }}
+        {{- include "snapcdc.volumes" . | nindent 8 }}
   volumeClaimTemplates:
     - metadata:
         name: state

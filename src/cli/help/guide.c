@@ -44,6 +44,7 @@ const struct guide guides[COMMAND_COUNT] = {
     [COMMAND_RESET] = {SECTION_OPERATE,
         {"snapcdc reset --refill -b localhost:9092 --stream staff"},
         COMMON(FIND_STREAM)},
+    [COMMAND_REMOVE] = {SECTION_OPERATE, {"snapcdc remove --state ./state --stream staff"}, COMMON(FIND_STREAM)},
     [COMMAND_STATE] = {SECTION_OPERATE,
         {"snapcdc state restore staff.backup --state ./state"},
         COMMON(OPTION_STATE, OPTION_STREAM, OPTION_OUTPUT)},
