@@ -52,7 +52,7 @@ static void close_task(struct task *base)
     memset(task->counted_events, 0, sizeof task->counted_events);
     if (!base->finished) {
         base->backoff = (struct backoff){0};
-        failure_board_release(task->resources->failures, task->pipeline.stream, task->number);
+        failure_reporter_release(task->resources->failures, task->pipeline.stream, task->number);
     }
 }
 
@@ -87,7 +87,7 @@ static void publish_metrics(struct shard_task *task)
  * having nothing left to do, shows that the failure is over. */
 static void recover(struct shard_task *task)
 {
-    failure_board_note(task->resources->failures, task->pipeline.stream, task->number, NULL);
+    failure_reporter_note(task->resources->failures, task->pipeline.stream, task->number, NULL);
     if (task->base.backoff.error.kind == ERROR_NONE)
         return;
     log_info("%s: working again", task->base.name);
@@ -173,7 +173,7 @@ static int64_t fail(struct shard_task *task, struct error *err)
     if (!task->base.owned)
         return 0;
     if (stops_stream(task, err->kind))
-        failure_board_note(task->resources->failures, task->pipeline.stream, task->number, err);
+        failure_reporter_note(task->resources->failures, task->pipeline.stream, task->number, err);
     if (err->kind != ERROR_STOPPED)
         error_put_place(err, "%s", task->base.name);
     backoff_note(&task->base.backoff, err, task->thread->alive_ms);

@@ -125,7 +125,7 @@ static void remove_stream(struct worker *worker, const char *name)
             continue;
         for (int32_t number = 0; number < setup->task_count; number++)
             pool_remove(worker->pool, setup->tasks[number]);
-        failure_board_forget(worker->resources.failures, name);
+        failure_reporter_forget(worker->resources.failures, name);
         worker->must_subscribe = true;
         free(setup->tasks);
         metrics_detach(setup->series);
@@ -169,7 +169,7 @@ static void add_tasks(struct worker *worker, struct stream_setup *setup, int32_t
     setup->tasks = memory_new((size_t)shards, sizeof(struct task *));
     setup->task_count = shards;
     worker->must_subscribe = true;
-    failure_board_forget(worker->resources.failures, setup->stream->pipeline.stream);
+    failure_reporter_forget(worker->resources.failures, setup->stream->pipeline.stream);
     for (int32_t number = 0; number < shards; number++) {
         setup->tasks[number] = shard_task_new(&worker->resources, setup->stream, setup->state_topic, number);
         pool_add(worker->pool, setup->tasks[number]);
@@ -195,7 +195,7 @@ static void open_streams(struct worker *worker)
         } else if (err.kind != ERROR_STOPPED) {
             /* A run that ends by itself may only have a misspelt topic, which must not become a stream. */
             if (!options->once && err.kind != ERROR_RETRY)
-                failure_board_note(worker->resources.failures, stream->pipeline.stream, 0, &err);
+                failure_reporter_note(worker->resources.failures, stream->pipeline.stream, 0, &err);
             error_put_place(&err, "stream %s", stream->pipeline.stream);
             backoff_note(&setup->backoff, &err, start_ms);
             postpone(worker, setup);
@@ -272,7 +272,7 @@ static bool serve(struct worker *worker, struct error *err)
         if (worker->group) {
             follow_group(worker);
             offset_watch_poll(worker->resources.watch, worker->pool);
-            failure_board_sync(worker->resources.failures);
+            failure_reporter_sync(worker->resources.failures);
         }
         struct pool_counts counts;
         count_tasks(worker, &counts);
@@ -344,7 +344,7 @@ static bool start_pool(struct worker *worker, struct error *err)
     worker->resources.workspace_bytes = eighth * (publishes && worker->has_several ? 3 : 4);
     if (publishes) {
         worker->resources.watch = offset_watch_new(options->cluster, options->app);
-        worker->resources.failures = failure_board_new(
+        worker->resources.failures = failure_reporter_new(
             options->cluster, options->app, options->stream_count && options->streams[0]->create_topics);
     }
     return pool_start(&chosen, &worker->pool, err);
@@ -365,10 +365,10 @@ bool worker_run(const struct worker_options *options, struct error *err)
               serve(&worker, err);
 
     server_set_ready(options->server, false);
-    failure_board_flush(worker.resources.failures);
+    failure_reporter_flush(worker.resources.failures);
     /* The stores are unlocked before another worker is told to take them. */
     pool_stop(worker.pool);
-    failure_board_free(worker.resources.failures);
+    failure_reporter_free(worker.resources.failures);
     offset_watch_close(worker.resources.watch);
     group_close(worker.group);
     for (size_t i = 0; i < worker.setup_count; i++) {

@@ -4,7 +4,7 @@
  *   pool.c           a few threads, which step tasks when they are due
  *   shard_task.c     a shard as a task, and what follows a failure
  *   discovery_task.c looks for new tables, and reads the settings again
- *   failure_board.c  tells `status` which shards have failed
+ *   failure_reporter.c tells `status` which shards have failed
  *   offset_watch.c   wakes shards when their input or the commands grow
  *
  * Only a shard that is being stepped holds a consumer or much memory, so idle ones cost little. */
