@@ -122,7 +122,7 @@ def test_the_example_configs_work(snapcdc, tmp_path):
     with sqlite3.connect(tmp_path / "shop.db") as shop:
         shop.executescript("CREATE TABLE orders (id int PRIMARY KEY); INSERT INTO orders VALUES (1)")
     snapcdc("capture", "--config", "poll.ini", "--once", env={"SHOP_URL": "sqlite:shop.db"})
-    assert any('"op":"new"' in file.read_text() for file in (tmp_path / "changes/orders").iterdir())
+    assert any('"op":"new"' in file.read_text() for file in (tmp_path / "changes").rglob("*orders*.jsonl"))
 
 
 @pytest.mark.slow
