@@ -118,6 +118,16 @@ static bool check_mask(const struct compiled_rules *compiled, const struct rule 
         if (name_overlaps(other->name.whole, rule->name.whole))
             return error_set(err, ERROR_USAGE, "--mask names %s and %s, which would mask a value twice",
                              other->name.whole.data, rule->name.whole.data);
+    FOR_EACH_RULE (rename, compiled, RULE_RENAME) {
+        if (rename->name.whole.size == rule->name.whole.size ||
+            !name_contains(rule->name.whole, rename->name.whole) ||
+            compiled_rules_names(compiled, RULE_MASK, rename->new_name))
+            continue;
+        error_put(err, ERROR_USAGE, "--rename would take %s out of %s before --mask hides it",
+                  rename->name.whole.data, rule->name.whole.data);
+        return error_hint(err, "mask %.*s too, or mask only the members that are secret",
+                          BYTES_ARGS(rename->new_name));
+    }
     return true;
 }
 

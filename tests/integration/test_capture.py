@@ -155,7 +155,8 @@ def test_a_file_that_changes_between_the_two_readings_is_rejected(snapcdc, tmp_p
     Capture(snapcdc)(numbered(300000, start=1))
     write_jsonl(tmp_path / "part", numbered(100000)[::-1])
     os.mkfifo(tmp_path / "slow")
-    worker = snapcdc.start("capture", "part", "slow", "--state", "state", "--key", "id", "--threads", 1)
+    plain = ["--threads", 1, "--skip-unchanged", "off"]  # with skipping, the one new row is kept and not read again
+    worker = snapcdc.start("capture", "part", "slow", "--state", "state", "--key", "id", *plain)
     with (tmp_path / "slow").open("w") as pipe:
         pipe.write("".join(json.dumps(row) + "\n" for row in numbered(300000, start=100000)))
         write_jsonl(tmp_path / "part", numbered(100000, "b")[::-1])

@@ -172,11 +172,11 @@ def test_a_header_that_lacks_part_of_the_key_is_held(snapcdc):
     assert "column b is missing" in capture("a,bb,v\n1,x,1\n2,y,2\n", expect=4).stderr
 
 
-@pytest.mark.parametrize("junk", ["Service Unavailable\n", "<html>\n<body>oops</body>\n"])
-def test_an_error_page_does_not_become_the_expected_header(snapcdc, junk):
+@pytest.mark.parametrize(("junk", "status"), [("Service Unavailable\n", 0), ("<html>\n<body>oops</body>\n", 3)])
+def test_an_error_page_does_not_become_the_expected_header(snapcdc, junk, status):
     capture = Capture(snapcdc, "--key", "id", "--delete-after", "never", "--bad-rows", "skip")
     capture("id,Name\n1,a\n")
-    assert capture(junk).events == []
+    assert capture(junk, expect=status).events == []
     assert capture("id,name\n1,a\n").events == []
 
 

@@ -55,6 +55,7 @@ def test_a_mask_replaces_values(snapcdc, row, mask, masked):
         ("--key id --mask email=blur", "hash, redact or null"),
         ("--key id --mask id=redact", "takes only hash"),
         ("--key id --mask email=null,email=redact", "twice"),
+        ("--key id --mask p=redact --rename p.ssn=s", "take p.ssn out of p"),
         ("--key id --mask emial=redact", "--mask names emial"),
         ("--no-key --watermark email --mask email=redact", "--watermark would store"),
     ],

@@ -155,7 +155,7 @@ def test_a_section_adds_settings_for_one_table(source, snapcdc, tmp_path):
     rows = {name: json.loads((tmp_path / f"{name}.jsonl").read_text())["after"] for name in ("a", "b", "sums")}
     assert rows == {"a": {"id": 1, "v": 1}, "b": {"id": 1}, "sums": {"id": 7}}
     assert "{stream}" in snapcdc("capture", "--config", "c.conf", "--output", "all.jsonl", expect=2).stderr
-    for near_miss in ("A", "public.a"):
+    for near_miss in ("A", "public.a", "aa"):
         (tmp_path / "d.conf").write_text(f"source = {source.url}\ntables = *\n[stream {near_miss}]\nmask = v=null\n")
         refused = snapcdc("capture", "--config", "d.conf", "--state", "other", expect=2)
         assert (refused.stdout, "write [stream a]" in refused.stderr) == ("", True)

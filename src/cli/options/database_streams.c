@@ -133,14 +133,27 @@ bool database_stream_guess_name(struct options *options, struct error *err)
     return ok;
 }
 
-/* A section that misses its table by letter case or by a schema would leave its masks unused. */
-static bool check_near_miss(const char *name, const struct strings *found, struct error *err)
+static bool has_section(const struct invocation *invocation, struct bytes stream)
 {
-    const char *dot = strchr(name, '.');
+    for (size_t i = 0; i < invocation->stream_count; i++)
+        if (bytes_equal(bytes_of(options_stream(invocation->streams[i])), stream))
+            return true;
+    return false;
+}
+
+/* A section that misses its table by letter case, a schema or a typing error would leave its masks unused. */
+static bool check_near_miss(const struct invocation *invocation, const struct options *section,
+                            const struct strings *found, struct error *err)
+{
+    enum { TYPO_EDITS = 2 };
+    const char *name = options_stream(section), *dot = strchr(name, '.');
+    bool has_masks = options_given(section, OPTION_MASK);
     for (size_t i = 0; i < found->count; i++) {
         struct bytes stream = bytes_of(found->items[i]);
         if (!text_equal_caseless(stream, bytes_of(name)) &&
-            !(dot && text_equal_caseless(stream, bytes_of(dot + 1))))
+            !(dot && text_equal_caseless(stream, bytes_of(dot + 1))) &&
+            !(has_masks && text_distance(stream, bytes_of(name)) <= TYPO_EDITS &&
+              !has_section(invocation, stream)))
             continue;
         error_put(err, ERROR_USAGE, "[stream %s] would not apply to the stream %s", name, stream.data);
         return error_hint(err, "write [stream %s]", stream.data);
@@ -161,7 +174,7 @@ bool database_check_all_found(const struct invocation *invocation, const struct 
         if (options_given(invocation->shared, OPTION_STREAM))
             return error_set(err, ERROR_USAGE, "--stream %s is none of the tables that --tables matches",
                              name);
-        if (!check_near_miss(name, found, err))
+        if (!check_near_miss(invocation, invocation->streams[i], found, err))
             return false;
         log_warning("[stream %s] is none of the tables that --tables matches, and has no effect", name);
     }
