@@ -17,7 +17,7 @@
 /* Consecutive events of one snapshot, read from files. The first two digests identify it. */
 struct segment {
     uint64_t snapshot_digest, first_digest;
-    struct stamp stamp;
+    struct snapshot_info stamp;
     uint64_t events; /* how many are applied */
     uint64_t digest; /* of those */
 };

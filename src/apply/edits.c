@@ -91,16 +91,16 @@ static const char *copy_printable(struct edits *edits, struct bytes text)
     return copy_bytes(edits, buffer_bytes(&edits->text)).data;
 }
 
-static const struct stamp *stamp_of(struct edits *edits, const struct change *change)
+static const struct snapshot_info *stamp_of(struct edits *edits, const struct change *change)
 {
-    const struct stamp *last = edits->count ? edits->items[edits->count - 1].stamp : NULL;
+    const struct snapshot_info *last = edits->count ? edits->items[edits->count - 1].stamp : NULL;
     if (last && last->seq == change->seq && last->ts_ms == change->ts_ms &&
         bytes_equal(bytes_of(last->stream), change->stream) &&
         bytes_equal(bytes_of(last->snapshot), change->snapshot))
         return last;
-    struct stamp *stamp = allocate(edits, sizeof *stamp);
-    *stamp = (struct stamp){copy_printable(edits, change->stream), copy_printable(edits, change->snapshot),
-                            change->seq, change->ts_ms};
+    struct snapshot_info *stamp = allocate(edits, sizeof *stamp);
+    *stamp = (struct snapshot_info){copy_printable(edits, change->stream),
+                                    copy_printable(edits, change->snapshot), change->seq, change->ts_ms};
     return stamp;
 }
 

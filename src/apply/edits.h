@@ -17,7 +17,7 @@ struct cell {
 };
 
 /* What a snapshot's events share. The texts are printable and terminated. */
-struct stamp {
+struct snapshot_info {
     const char *stream, *snapshot;
     uint64_t seq;
     int64_t ts_ms;
@@ -26,7 +26,7 @@ struct stamp {
 struct edit {
     enum op op;
     char id[EDIT_ID_BYTES]; /* a digest of the key; random if there is none */
-    const struct stamp *stamp;
+    const struct snapshot_info *stamp;
     struct bytes hash;
     const struct cell *cells; /* the key's come first, in the order of the fields */
     size_t cell_count;

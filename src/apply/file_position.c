@@ -46,8 +46,8 @@ static bool find_segment(struct file_position *position, struct target *target, 
     if (!starts && (!found.events || found.first_digest == position->segment.first_digest))
         return true;
     found.stamp =
-        (struct stamp){printable(&position->stream, change->stream),
-                       printable(&position->snapshot, change->snapshot), change->seq, change->ts_ms};
+        (struct snapshot_info){printable(&position->stream, change->stream),
+                               printable(&position->snapshot, change->snapshot), change->seq, change->ts_ms};
     position->segment = found;
     position->seen = position->seen_digest = 0;
     position->in_order = false;
@@ -69,7 +69,7 @@ static const char *noun_of(const struct target *target)
 
 static bool check_order(struct file_position *position, struct target *target, struct error *err)
 {
-    const struct stamp *stamp = &position->segment.stamp;
+    const struct snapshot_info *stamp = &position->segment.stamp;
     bool overtaken = false;
     if (!target->calls->is_overtaken(target, &position->segment, &overtaken, err))
         return false;

@@ -12,7 +12,7 @@
 #include "stream/stream.h"
 
 /* The commands that wait for one shard. */
-struct inbox {
+struct pending_commands {
     const struct publisher *publisher;
     struct received {
         struct shard_command command;
@@ -25,21 +25,21 @@ struct inbox {
     int64_t started_over_ms; /* the time of the stream's last report before it was started over, or 0 */
 };
 
-static void inbox_free(struct inbox *inbox)
+static void pending_commands_free(struct pending_commands *pending)
 {
-    for (size_t i = 0; i < inbox->count; i++)
-        json_decref(inbox->items[i].json);
-    free(inbox->items);
+    for (size_t i = 0; i < pending->count; i++)
+        json_decref(pending->items[i].json);
+    free(pending->items);
 }
 
 /* The topic is shared by the app's streams. */
 static bool keep_own_command(void *context, const struct topic_item *record, struct error *err)
 {
-    struct inbox *inbox = context;
-    const struct shard_options *options = inbox->publisher->options;
+    struct pending_commands *pending = context;
+    const struct shard_options *options = pending->publisher->options;
     struct received received = {.anchor = anchor_of(record), .timestamp_ms = record->origin.timestamp_ms};
 
-    inbox->last = received.anchor;
+    pending->last = received.anchor;
     if (!json_doc_parse(record->value, ERROR_INPUT, &received.json, err))
         return true;
     if (!command_record_from_json(received.json, &received.command) ||
@@ -48,8 +48,8 @@ static bool keep_own_command(void *context, const struct topic_item *record, str
         json_decref(received.json);
         return true;
     }
-    inbox->items = memory_resize(inbox->items, inbox->count + 1, sizeof *inbox->items);
-    inbox->items[inbox->count++] = received;
+    pending->items = memory_resize(pending->items, pending->count + 1, sizeof *pending->items);
+    pending->items[pending->count++] = received;
     return true;
 }
 
@@ -174,28 +174,29 @@ bool commands_confirm_position(struct publisher *publisher, struct error *err)
 
 static bool note_report(void *context, const struct topic_item *record, struct error *err)
 {
-    struct inbox *inbox = context;
+    struct pending_commands *pending = context;
     json_t *report;
 
-    if (!bytes_equal(record->key, bytes_of(inbox->publisher->options->pipeline->stream)) ||
+    if (!bytes_equal(record->key, bytes_of(pending->publisher->options->pipeline->stream)) ||
         !json_doc_parse(record->value, ERROR_INPUT, &report, err))
         return true;
-    if (json_doc_get_int64(report, "shard") == inbox->publisher->options->shard)
-        inbox->started_over_ms = MAX_OF(inbox->started_over_ms, record->origin.timestamp_ms);
+    if (json_doc_get_int64(report, "shard") == pending->publisher->options->shard)
+        pending->started_over_ms = MAX_OF(pending->started_over_ms, record->origin.timestamp_ms);
     json_decref(report);
     return true;
 }
 
 /* If a stream has reported nothing, any report under its name is from before it was started over. */
-static bool find_earlier_reports(const struct publisher *publisher, struct inbox *inbox, struct error *err)
+static bool find_earlier_reports(const struct publisher *publisher, struct pending_commands *pending,
+                                 struct error *err)
 {
     struct topic_log *log = publisher->log;
     struct partition_read reading = {
-        log, &publisher->options->hooks, publisher->reports_topic, 0, note_report, inbox};
+        log, &publisher->options->hooks, publisher->reports_topic, 0, note_report, pending};
     struct partition_offsets ends;
     int64_t end;
 
-    if (!inbox->count || publisher->epoch.checkpoint.reports.count)
+    if (!pending->count || publisher->epoch.checkpoint.reports.count)
         return true;
     if (!log->edges(log, reading.topic, EDGE_END, &ends, err))
         return false;
@@ -220,14 +221,15 @@ static void ignore_old_command(struct publisher *publisher, const struct shard_c
                           "the command is older than a report from before the stream was started over");
 }
 
-/* Reads the commands below *end. The caller frees the inbox, even on failure. */
-static bool read_inbox(struct publisher *publisher, struct inbox *inbox, int64_t *end, struct error *err)
+/* Reads the commands below *end. The caller frees the pending, even on failure. */
+static bool read_pending(struct publisher *publisher, struct pending_commands *pending, int64_t *end,
+                         struct error *err)
 {
     const struct checkpoint *checkpoint = &publisher->epoch.checkpoint;
     struct partition_read reading = {
-        publisher->log, &publisher->options->hooks, publisher->commands_topic, 0, keep_own_command, inbox};
+        publisher->log, &publisher->options->hooks, publisher->commands_topic, 0, keep_own_command, pending};
 
-    *inbox = (struct inbox){.publisher = publisher};
+    *pending = (struct pending_commands){.publisher = publisher};
     if (!partition_read_edge(&reading, EDGE_END, end, err))
         return false;
     if (*end == checkpoint->commands_offset)
@@ -238,21 +240,21 @@ static bool read_inbox(struct publisher *publisher, struct inbox *inbox, int64_t
     publisher_consumer_moved(publisher);
     return partition_read_range(
                &reading, *end < checkpoint->commands_offset ? 0 : checkpoint->commands_offset, *end, err) &&
-           find_earlier_reports(publisher, inbox, err);
+           find_earlier_reports(publisher, pending, err);
 }
 
 bool commands_find_reset(struct publisher *publisher, bool *found, struct error *err)
 {
-    struct inbox inbox;
+    struct pending_commands pending;
     int64_t end;
-    bool ok = read_inbox(publisher, &inbox, &end, err);
+    bool ok = read_pending(publisher, &pending, &end, err);
 
     *found = false;
-    for (size_t i = 0; ok && i < inbox.count; i++) {
-        const struct shard_command *command = &inbox.items[i].command;
+    for (size_t i = 0; ok && i < pending.count; i++) {
+        const struct shard_command *command = &pending.items[i].command;
         *found |= command->kind == SHARD_COMMAND_RESET && !has_outcome(publisher, command);
     }
-    inbox_free(&inbox);
+    pending_commands_free(&pending);
     return ok;
 }
 
@@ -260,23 +262,23 @@ bool commands_execute(struct publisher *publisher, approve_function *approve, vo
                       struct error *err)
 {
     struct checkpoint *checkpoint = &publisher->epoch.checkpoint;
-    struct inbox inbox;
+    struct pending_commands pending;
     int64_t end = checkpoint->commands_offset;
-    bool ok = read_inbox(publisher, &inbox, &end, err);
+    bool ok = read_pending(publisher, &pending, &end, err);
 
-    for (size_t i = 0; ok && i < inbox.count; i++) {
-        const struct received *received = &inbox.items[i];
+    for (size_t i = 0; ok && i < pending.count; i++) {
+        const struct received *received = &pending.items[i];
         move_to(checkpoint, received->anchor.end, received->anchor);
         if (has_outcome(publisher, &received->command))
             continue;
-        if (inbox.started_over_ms && received->timestamp_ms < inbox.started_over_ms)
+        if (pending.started_over_ms && received->timestamp_ms < pending.started_over_ms)
             ignore_old_command(publisher, &received->command);
         else
             ok = carry_out(publisher, &received->command, approve, context, err);
     }
-    if (inbox.last.end)
-        move_to(checkpoint, end, inbox.last);
+    if (pending.last.end)
+        move_to(checkpoint, end, pending.last);
     checkpoint->commands_offset = end;
-    inbox_free(&inbox);
+    pending_commands_free(&pending);
     return ok;
 }

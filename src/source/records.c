@@ -86,7 +86,7 @@ static struct bytes clip_id(struct bytes id)
     return (struct bytes){id.data, MIN_OF(id.size, (size_t)UINT8_MAX)};
 }
 
-static void pack(const struct records *records, const struct record *record, enum packed_kind kind,
+static void pack(const struct records *records, const struct record *record, enum batch_record_kind kind,
                  struct buffer *out)
 {
     bool keyed = records->codec.options->key_from_record;
@@ -95,7 +95,7 @@ static void pack(const struct records *records, const struct record *record, enu
     struct bytes value_id = clip_id(record->value_schema_id);
 
     /* The padding is cleared too, so that a record always gives the same bytes. */
-    struct packed_record packed;
+    struct batch_record packed;
     memset(&packed, 0, sizeof packed);
     packed.origin = record->origin;
     packed.key_size = (uint32_t)key.size;
@@ -116,7 +116,7 @@ static void pack(const struct records *records, const struct record *record, enu
 void records_add(struct records *records, const struct record *record, struct batch *batch)
 {
     batch->codec = &records->codec.codec;
-    pack(records, record, PACKED_RECORD, &batch->data);
+    pack(records, record, BATCH_RECORD, &batch->data);
 }
 
 bool records_add_pack(struct records *records, const struct record *record, uint64_t rows,
@@ -140,7 +140,7 @@ struct table {
     size_t start;
 };
 
-static bool add_row(struct table *table, struct bytes value, enum packed_kind kind, struct error *err)
+static bool add_row(struct table *table, struct bytes value, enum batch_record_kind kind, struct error *err)
 {
     table->row.value = value;
     pack(table->records, &table->row, kind, table->out);
@@ -181,7 +181,7 @@ static bool add_container(struct table *table, struct bytes value, struct error 
     table->row.value_schema_id = (struct bytes){(const char *)&schema, sizeof schema};
     struct bytes datum;
     while (ok && (ok = container_next(container, &datum, err)) && datum.data)
-        ok = add_row(table, datum, PACKED_AVRO_ROW, err);
+        ok = add_row(table, datum, BATCH_AVRO_ROW, err);
     table->row.value_schema_id = (struct bytes){0};
     container_close(container);
     byte_stream_close(stream);
@@ -196,7 +196,7 @@ static bool add_json(struct table *table, struct bytes text, struct error *err)
     struct bytes row;
     bool ok = true;
     while (ok && (ok = json_split_next(split, &text, &row, err)) && row.data)
-        ok = add_row(table, row, PACKED_JSON_ROW, err);
+        ok = add_row(table, row, BATCH_JSON_ROW, err);
     ok = ok && json_split_finish(split, err);
     json_split_free(split);
     return ok;
@@ -252,7 +252,7 @@ bool records_peek(struct records *records, const struct record *record, const st
     if (!records->peeker)
         records->peeker = record_decoder_open(&records->codec.codec);
     records->copy.size = 0;
-    pack(records, record, PACKED_RECORD, &records->copy);
+    pack(records, record, BATCH_RECORD, &records->copy);
     records->peeker->start(records->peeker, buffer_bytes(&records->copy), 0);
     struct row row;
     if (record_decoder_next_value(records->peeker, &row, err) != DECODED_ROW)

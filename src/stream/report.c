@@ -246,12 +246,13 @@ static void describe_scopes(const struct report *report, struct buffer *out)
     buffer_add_string(out, count ? ")" : "");
 }
 
-void report_describe(const struct report *report, enum report_mood mood, struct buffer *out)
+void report_describe(const struct report *report, enum report_wording wording, struct buffer *out)
 {
     struct buffer line = {0};
     buffer_add_string(&line, report->snapshot);
     describe_scopes(report, &line);
-    buffer_format(&line, " %s%s: ", mood == REPORT_DRY_RUN ? "would be " : "", status_names[report->status]);
+    buffer_format(&line, " %s%s: ", wording == REPORT_DRY_RUN ? "would be " : "",
+                  status_names[report->status]);
     if (report->reason)
         buffer_add_string(&line, report->reason);
     else

@@ -81,8 +81,8 @@ void report_from_json(struct required *required, const json_t *json, struct repo
 bool report_append_to_file(const char *file, const struct report *report, struct error *err);
 
 /* Appends one line for people: "monday applied: 3 rows, 1 new, ...". A dry run says "would be applied". */
-enum report_mood { REPORT_DONE, REPORT_DRY_RUN };
-void report_describe(const struct report *report, enum report_mood mood, struct buffer *out);
+enum report_wording { REPORT_DONE, REPORT_DRY_RUN };
+void report_describe(const struct report *report, enum report_wording wording, struct buffer *out);
 
 /* Only "3 rows, 1 new, ...". */
 void report_describe_counts(const struct report *report, struct buffer *out);

@@ -143,5 +143,6 @@ def test_a_terminal_gets_a_table_in_place_of_avro(snapcdc, tmp_path):
     snapcdc("capture", write_jsonl(tmp_path / "in.jsonl", [{"id": 1}]), *stream, expect=4)
     screen, terminal = pty.openpty()
     with open(screen, "rb", buffering=0) as shown, open(terminal, "wb"):
-        snapcdc("held", "--events", *stream, prefix=["sh", "-c", f'"$@" >{os.ttyname(terminal)}', "-"])
+        held = snapcdc("held", "--events", *stream, prefix=["sh", "-c", f'"$@" >{os.ttyname(terminal)}', "-"])
         assert b"- deleted" in shown.read(4096)
+    assert "in place of binary data" in held.stderr

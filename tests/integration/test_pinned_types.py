@@ -157,10 +157,10 @@ def test_a_schema_may_hold_a_nul(snapcdc, tmp_path):
 class Refusing(Registry):
     code = None
 
-    def answer(self, request, authorization, body):
+    def answer(self, *call):
         if self.code:
             raise Refusal(self.code, "refused")
-        return super().answer(request, authorization, body)
+        return super().answer(*call)
 
 
 def test_only_a_schemas_own_fault_rejects_a_snapshot(snapcdc, kafka, name):

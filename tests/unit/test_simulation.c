@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "sim/world.h"
+#include "sim/simulation.h"
 #include "support.h"
 
 static uint64_t first_seed = 1, seed_count = 300, swept_count = 1;

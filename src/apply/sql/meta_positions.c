@@ -116,7 +116,7 @@ bool meta_read_segment(const struct meta_tables *meta, struct segment *segment, 
 
 static bool insert_segment(const struct meta_tables *meta, const struct segment *segment, struct error *err)
 {
-    const struct stamp *stamp = &segment->stamp;
+    const struct snapshot_info *stamp = &segment->stamp;
     struct table_name name = meta_name(meta, META_SEGMENTS);
     struct sql last = meta_statement(meta, "SELECT max(ordinal)", META_SEGMENTS);
     int64_t ordinal = 0;

@@ -279,6 +279,12 @@ static bool sets_cleanup_policy(struct use use)
     return topic_configs_mention(options_list(use.options, OPTION_TOPIC_CONFIG), "cleanup.policy");
 }
 
+static bool shows_binary_on_terminal(struct use use)
+{
+    return may_print(use) && isatty(STDOUT_FILENO) &&
+           output_is(use, FORMAT(OUTPUT_AVRO) | FORMAT(OUTPUT_PARQUET));
+}
+
 static bool has_summary(struct use use)
 {
     return options_flag(use.options, OPTION_SUMMARY);
@@ -489,6 +495,8 @@ static const struct rule {
     {OPTIONS(OPTION_OP_NAMES), FOR(CAPTURE) | FOR(DIFF), prints_debezium,
      "on the debezium formats, whose ops have fixed names"},
 
+    {OPTIONS(OPTION_OUTPUT_FORMAT), FOR(DIFF) | FOR(CAPTURE) | FOR(HELD) | FOR(TAIL), shows_binary_on_terminal,
+     "on a terminal, which gets a table in place of binary data; send the output to a file"},
     {OPTIONS(OPTION_JSON), FOR(DIFF), lacks_summary, "without --summary; for events, use --output-format json"},
     {OPTIONS(OPTION_OUTPUT_FORMAT, OPTION_EMIT), FOR(DIFF), has_summary, "with --summary"},
     {OPTIONS(OPTION_JSON), FOR(HELD), prints_events, "with --events; use --output-format"},

@@ -21,7 +21,7 @@ struct record_decoder {
     struct bytes rest;
 
     /* The last record; its value is the decoder's `raw`. */
-    struct packed_record packed;
+    struct batch_record packed;
     struct bytes key, key_id, value_id, masked;
     struct member lone_key;
 
@@ -79,7 +79,7 @@ static enum decoded decode_json(struct record_decoder *self, struct bytes text, 
             return result == CONNECT_READ ? DECODED_ROW : DECODED_BAD;
     }
     enum decoded decoded = json_rows_decode(self->json, text, row, err);
-    if (decoded == DECODED_BAD && self->packed.kind == PACKED_RECORD)
+    if (decoded == DECODED_BAD && self->packed.kind == BATCH_RECORD)
         explain_not_json(text, err);
     return decoded;
 }
@@ -90,10 +90,10 @@ static bool find_schema(struct record_decoder *self, struct bytes *body, const s
 {
     *body = self->decoder.raw;
     *schema = NULL;
-    if (self->packed.kind == PACKED_AVRO_ROW)
+    if (self->packed.kind == BATCH_AVRO_ROW)
         memcpy(schema, self->value_id.data, sizeof(void *));
     /* A Protobuf message whose fields are all zero has no bytes, so a header may be all that there is. */
-    return self->packed.kind != PACKED_RECORD || !(body->size || self->value_id.size) ||
+    return self->packed.kind != BATCH_RECORD || !(body->size || self->value_id.size) ||
            framed_unwrap(self->values, body, self->value_id, schema, err);
 }
 
@@ -183,7 +183,7 @@ static enum decoded decoder_next(struct decoder *decoder, struct row *row, struc
  * schema that its shape does not identify. */
 static struct bytes content_of(const struct record_decoder *self, const struct schema *schema)
 {
-    if (self->packed.kind == PACKED_AVRO_ROW || self->key_id.size || registry_id_size(self->key) ||
+    if (self->packed.kind == BATCH_AVRO_ROW || self->key_id.size || registry_id_size(self->key) ||
         (schema && !schema->shape.schema_digest.size))
         return (struct bytes){0};
     return bytes_from(self->decoder.span, sizeof(struct origin));
@@ -227,7 +227,7 @@ static void decoder_place(struct decoder *decoder, struct buffer *out)
     const struct record_decoder *self = (struct record_decoder *)decoder;
     buffer_format(out, "%s partition %" PRId32 " offset %" PRId64, self->codec->topic,
                   decoder->origin.partition, decoder->origin.offset);
-    uint32_t row = decoder->origin.index + (self->packed.kind != PACKED_RECORD);
+    uint32_t row = decoder->origin.index + (self->packed.kind != BATCH_RECORD);
     if (row)
         buffer_format(out, " row %" PRIu32, row);
 }

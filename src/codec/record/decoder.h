@@ -5,14 +5,14 @@
 #include "codec/input.h"
 #include "codec/source.h"
 
-enum packed_kind {
-    PACKED_RECORD,   /* a whole record value, in any format */
-    PACKED_JSON_ROW, /* one row of a record that holds a table */
-    PACKED_AVRO_ROW, /* likewise; in place of a value id is the address of its schema */
+enum batch_record_kind {
+    BATCH_RECORD,   /* a whole record value, in any format */
+    BATCH_JSON_ROW, /* one row of a record that holds a table */
+    BATCH_AVRO_ROW, /* likewise; in place of a value id is the address of its schema */
 };
 
 /* Unaligned, and followed by the five runs of bytes whose sizes it gives, in this order. */
-struct packed_record {
+struct batch_record {
     struct origin origin;
     uint32_t key_size, value_size;
     uint8_t key_id_size, value_id_size;

@@ -33,7 +33,7 @@ static struct bytes keep(struct sim_cluster *cluster, struct bytes bytes)
 }
 
 static struct sim_record *append(struct sim_cluster *cluster, enum sim_topic topic, int32_t partition,
-                                 const struct message *message, enum sim_fate fate)
+                                 const struct message *message, enum sim_record_state fate)
 {
     struct sim_records *records = &cluster->partitions[topic][partition].records;
     struct sim_record *record = arena_alloc(&cluster->arena, sizeof *record);
@@ -145,7 +145,7 @@ static bool owns(struct sim_client *client, struct error *err)
            error_set(err, ERROR_FENCED, "fenced");
 }
 
-/* The partitions are asked one by one, while the world moves on. */
+/* The partitions are asked one by one, while the simulation moves on. */
 static bool client_edges(struct topic_log *log, const char *name, enum offset_edge edge,
                          struct partition_offsets *out, struct error *err)
 {

@@ -22,12 +22,12 @@ enum sim_flaw {
     SIM_FLAW_COUNT,
 };
 
-enum sim_fate { SIM_OPEN, SIM_COMMITTED, SIM_HIDDEN };
+enum sim_record_state { SIM_OPEN, SIM_COMMITTED, SIM_HIDDEN };
 
 struct sim_record {
     enum sim_topic topic;
-    enum sim_fate fate; /* hidden: aborted, compacted away, or a transaction marker */
-    int32_t writer;     /* the shard whose transaction it is in */
+    enum sim_record_state fate; /* hidden: aborted, compacted away, or a transaction marker */
+    int32_t writer;             /* the shard whose transaction it is in */
     struct topic_item item;
 };
 
@@ -55,7 +55,7 @@ struct sim_cluster {
     struct sim_records transactions[SIM_PARTITIONS];
     bool commit_delayed[SIM_PARTITIONS];
 
-    /* The rest of the world, which moves at each call that a client makes. False kills the client. */
+    /* The rest of the simulation, which moves at each call that a client makes. False kills the client. */
     bool (*on_call)(void *context, struct topic_log *client, bool waiting);
     void *context;
 };

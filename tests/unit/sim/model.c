@@ -16,8 +16,8 @@ struct seen {
 };
 
 struct model {
-    const struct sim_story *story;
-    const struct sim_orders *orders;
+    const struct sim_scenario *scenario;
+    const struct sim_reset_requests *orders;
     int32_t shard;
     struct sim_coverage *coverage;
     struct error *err;
@@ -64,7 +64,7 @@ static bool take_event(struct model *model, const json_t *event, const struct or
         return wrong(model, "an event of %s is out of its place", id);
     if (is(op, "deleted") && model->upserting)
         return wrong(model, "%s deletes key %d after an upsert", id, key);
-    if (model->story->settings.keep_rows && !is(op, "new") &&
+    if (model->scenario->settings.keep_rows && !is(op, "new") &&
         json_doc_get_int64(before, "v") != model->table[key])
         return wrong(model, "%s has the wrong `before` for key %d", id, key);
     (void)snprintf(model->publishing, sizeof model->publishing, "%s", id);
@@ -100,7 +100,7 @@ static void take_checkpoint(struct model *model, const json_t *checkpoint)
 
 static int value_of_key(const struct model *model, const struct sim_snapshot *snapshot, int key)
 {
-    return sim_shard_of(model->story, key) == model->shard ? snapshot->values[key] : SIM_ABSENT;
+    return sim_shard_of(model->scenario, key) == model->shard ? snapshot->values[key] : SIM_ABSENT;
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `scope` is being declared
@@ -112,18 +112,18 @@ static int value_of_key(const struct model *model, const struct sim_snapshot *sn
 /* The scopes that a snapshot is complete for. */
 static unsigned scopes_of(const struct model *model, const struct sim_snapshot *snapshot)
 {
-    unsigned scopes = !model->story->settings.scoped;
+    unsigned scopes = !model->scenario->settings.scoped;
     if (snapshot->declared_scope >= 0)
         return 1U << snapshot->declared_scope;
     for (int key = 0; key < SIM_KEYS; key++)
-        scopes |= (unsigned)(snapshot->values[key] > 0) << sim_scope_of(model->story, key);
+        scopes |= (unsigned)(snapshot->values[key] > 0) << sim_scope_of(model->scenario, key);
     return scopes;
 }
 
 static unsigned scopes_named(const struct model *model, const json_t *report)
 {
     const json_t *names = json_object_get(report, "scopes");
-    unsigned scopes = !model->story->settings.scoped;
+    unsigned scopes = !model->scenario->settings.scoped;
     for (size_t i = 0; i < json_array_size(names); i++)
         scopes |= 1U << (*json_doc_get_string(json_array_get(names, i), "g") - '0');
     return scopes;
@@ -153,9 +153,9 @@ static bool breaks_guard(const struct model *model, const struct sim_snapshot *s
 {
     int absent = 0;
     for (int key = 0; key < SIM_KEYS; key++)
-        absent += scopes >> sim_scope_of(model->story, key) & 1 && model->table[key] &&
+        absent += scopes >> sim_scope_of(model->scenario, key) & 1 && model->table[key] &&
                   value_of_key(model, snapshot, key) == SIM_ABSENT && !has_aged_out(model, snapshot, key);
-    return model->story->settings.max_deletes >= 0 && absent > model->story->settings.max_deletes;
+    return model->scenario->settings.max_deletes >= 0 && absent > model->scenario->settings.max_deletes;
 }
 
 /* Each scope must break the guard by itself, or with the others that do not. */
@@ -171,9 +171,9 @@ static bool is_held_rightly(const struct model *model, const struct sim_snapshot
 static struct seen expect(const struct model *model, const struct sim_snapshot *snapshot, int key,
                           bool approved, bool surely)
 {
-    uint64_t after = model->story->settings.delete_after;
+    uint64_t after = model->scenario->settings.delete_after;
     uint64_t run = (surely ? model->least_absent[key] : model->most_absent[key]) + 1;
-    const char *reset = reset_of(model, sim_scope_of(model->story, key));
+    const char *reset = reset_of(model, sim_scope_of(model->scenario, key));
     int old = model->table[key], value = value_of_key(model, snapshot, key);
 
     if (value == SIM_UNREADABLE || is(reset, "baseline") || has_aged_out(model, snapshot, key))
@@ -197,7 +197,7 @@ static bool settle_key(struct model *model, const struct sim_snapshot *snapshot,
 {
     struct seen seen = model->seen[key];
     int value = value_of_key(model, snapshot, key);
-    const char *reset = reset_of(model, sim_scope_of(model->story, key));
+    const char *reset = reset_of(model, sim_scope_of(model->scenario, key));
     bool aged_out = has_aged_out(model, snapshot, key);
 
     if (!covers(expect(model, snapshot, key, approved, false), seen))
@@ -212,12 +212,12 @@ static bool settle_key(struct model *model, const struct sim_snapshot *snapshot,
     if (seen.deleted)
         model->table[key] = SIM_ABSENT;
     if ((seen.created || seen.changed || (is(reset, "baseline") && !aged_out)) &&
-        !model->story->settings.no_key)
+        !model->scenario->settings.no_key)
         model->table[key] = value;
     bool absent = model->table[key] && value == SIM_ABSENT;
     if (seen.created || seen.changed)
         model->unsent[key] = false;
-    model->unsent[key] |= absent && *reset && model->story->lost_output;
+    model->unsent[key] |= absent && *reset && model->scenario->lost_output;
     model->coverage->aged_out += aged_out;
     absent &= !aged_out;
     model->most_absent[key] = absent ? model->most_absent[key] + 1 : 0;
@@ -227,12 +227,12 @@ static bool settle_key(struct model *model, const struct sim_snapshot *snapshot,
 
 static bool settle_keys(struct model *model, int index, unsigned scopes, bool approved, bool whole)
 {
-    const struct sim_snapshot *snapshot = &model->story->snapshots[index];
+    const struct sim_snapshot *snapshot = &model->scenario->snapshots[index];
     int bad_rows = 0;
 
     for (int key = 0; key < SIM_KEYS; key++) {
         bad_rows += value_of_key(model, snapshot, key) == SIM_UNREADABLE && !model->was_published[index];
-        if (!(scopes >> sim_scope_of(model->story, key) & 1)) {
+        if (!(scopes >> sim_scope_of(model->scenario, key) & 1)) {
             if (!covers((struct seen){0}, model->seen[key]))
                 return wrong(model, "%s has an event for key %d, of another scope", snapshot->id, key);
         } else if (!settle_key(model, snapshot, key, approved, whole)) {
@@ -262,7 +262,7 @@ static void settle_scopes(struct model *model, int index, unsigned scopes, bool 
 /* Checks the events since the last report against a snapshot that was published, wholly or in part. */
 static bool settle(struct model *model, int index, const json_t *report, bool whole)
 {
-    const struct sim_snapshot *snapshot = &model->story->snapshots[index];
+    const struct sim_snapshot *snapshot = &model->scenario->snapshots[index];
     unsigned scopes = scopes_named(model, report), held = scopes_holding(model, index), guarded = 0;
     bool approved = held & scopes;
 
@@ -277,7 +277,7 @@ static bool settle(struct model *model, int index, const json_t *report, bool wh
         return wrong(model, "%s does not have seq %" PRId64, snapshot->id, model->seq);
     if (!settle_keys(model, index, scopes, approved, whole))
         return false;
-    for (int32_t p = 0; p < SIM_PARTITIONS && !model->story->lost_output; p++) {
+    for (int32_t p = 0; p < SIM_PARTITIONS && !model->scenario->lost_output; p++) {
         const char name[] = {(char)('0' + p), 0};
         if (json_doc_get_int64(json_object_get(json_object_get(report, "end_offsets"), "out"), name) !=
             model->ends[p])
@@ -286,7 +286,7 @@ static bool settle(struct model *model, int index, const json_t *report, bool wh
     model->coverage->approved += approved;
     model->coverage->abandoned += !whole;
     model->coverage->resets += whole && *model->reset;
-    model->coverage->scoped += whole && model->story->settings.scoped;
+    model->coverage->scoped += whole && model->scenario->settings.scoped;
     settle_scopes(model, index, scopes, whole);
     memset(model->seen, 0, sizeof model->seen);
     *model->publishing = 0;
@@ -308,46 +308,47 @@ static bool is_overtaken_in_all(const struct model *model, int index, unsigned s
     FOR_EACH_SCOPE (scope, scopes)
         if (index >= model->scopes[scope].newest)
             return false;
-    return scopes && model->story->settings.scoped;
+    return scopes && model->scenario->settings.scoped;
 }
 
 static bool may_end_as(const struct model *model, int index, const char *status, unsigned scopes)
 {
-    const struct sim_story *story = model->story;
-    const struct sim_snapshot *snapshot = &story->snapshots[index];
+    const struct sim_scenario *scenario = model->scenario;
+    const struct sim_snapshot *snapshot = &scenario->snapshots[index];
     enum sim_condition condition = snapshot->conditions[model->shard];
-    bool last = (size_t)index + 1 == story->count;
-    bool catching_up =
-        story->settings.latest || (story->settings.marking == SIM_GAP && model->scopes[0].newest == NOBODY);
+    bool last = (size_t)index + 1 == scenario->count;
+    bool catching_up = scenario->settings.latest ||
+                       (scenario->settings.marking == SIM_GAP && model->scopes[0].newest == NOBODY);
     bool is_more = model->decided[index] && scopes && !(model->decided[index] & scopes); /* of its scopes */
 
     if (is(status, "applied") && scopes_holding(model, index) & scopes)
         return true;
     if (condition == SIM_UNSEEN || scopes & ~scopes_of(model, snapshot))
         return false;
-    if (is(status, "incomplete") && (story->expired || story->lost_output) && !last)
+    if (is(status, "incomplete") && (scenario->expired || scenario->lost_output) && !last)
         return !model->reported[index] || is_more || scopes_holding(model, index);
     if (model->reported[index] && !is_more)
-        return is(status, "skipped") && (snapshot->overlapped || story->expired || condition == SIM_REPEAT);
+        return is(status, "skipped") &&
+               (snapshot->overlapped || scenario->expired || condition == SIM_REPEAT);
     if (is(status, "applied") || is(status, "held"))
         return condition == SIM_WHOLE && is_newest_in(model, index, scopes);
     if (is(status, "rejected"))
         return condition == SIM_BROKEN;
     if (is(status, "incomplete"))
         return condition == SIM_CUT || snapshot->overlapped ||
-               (story->expired && story->settings.marking >= SIM_GAP);
+               (scenario->expired && scenario->settings.marking >= SIM_GAP);
     if (condition == SIM_WHOLE && snapshot->overlapped && is_overtaken_in_all(model, index, scopes))
         return true;
     return condition == SIM_REPEAT || (catching_up && !last && condition != SIM_CUT &&
-                                       (!story->settings.scoped || snapshot->declared_scope >= 0));
+                                       (!scenario->settings.scoped || snapshot->declared_scope >= 0));
 }
 
 /* Attempts and repeats share an id. One with no report yet is preferred. */
 static int find_subject(const struct model *model, const char *id, const char *status, unsigned scopes)
 {
     int found = NOBODY;
-    for (int index = 0; (size_t)index < model->story->count; index++)
-        if (is(id, model->story->snapshots[index].id) && may_end_as(model, index, status, scopes) &&
+    for (int index = 0; (size_t)index < model->scenario->count; index++)
+        if (is(id, model->scenario->snapshots[index].id) && may_end_as(model, index, status, scopes) &&
             (found == NOBODY || (model->reported[found] && !model->reported[index])))
             found = index;
     return found;
@@ -355,7 +356,7 @@ static int find_subject(const struct model *model, const char *id, const char *s
 
 static bool take_report(struct model *model, const json_t *report)
 {
-    const struct sim_story *story = model->story;
+    const struct sim_scenario *scenario = model->scenario;
     const char *id = json_doc_get_string(report, "snapshot"), *status = json_doc_get_string(report, "status");
     unsigned scopes = scopes_named(model, report);
     int index = find_subject(model, id, status, scopes);
@@ -368,21 +369,21 @@ static bool take_report(struct model *model, const json_t *report)
 
     /* A scan that lost its first records goes by another name. */
     if (index == NOBODY)
-        return (story->expired && story->settings.marking >= SIM_GAP && is(status, "incomplete")) ||
+        return (scenario->expired && scenario->settings.marking >= SIM_GAP && is(status, "incomplete")) ||
                wrong(model, "%s cannot be %s: %s", id, status, json_doc_get_string(report, "reason"));
     model->coverage->divided += model->decided[index] && scopes & ~model->decided[index];
     model->reported[index] = true;
     /* Without a plan it is decided as a whole, and its scopes may be unknown. */
-    bool has_plan =
-        is(status, "applied") || is(status, "held") ||
-        (is(status, "skipped") && scopes && story->snapshots[index].conditions[model->shard] == SIM_WHOLE) ||
-        strstr(json_doc_get_string(report, "reason"), "interrupted");
-    model->decided[index] |= has_plan ? scopes : scopes_of(model, &story->snapshots[index]);
+    bool has_plan = is(status, "applied") || is(status, "held") ||
+                    (is(status, "skipped") && scopes &&
+                     scenario->snapshots[index].conditions[model->shard] == SIM_WHOLE) ||
+                    strstr(json_doc_get_string(report, "reason"), "interrupted");
+    model->decided[index] |= has_plan ? scopes : scopes_of(model, &scenario->snapshots[index]);
     if (is(status, "applied"))
         return settle(model, index, report, true);
     if (is(status, "incomplete") && strstr(json_doc_get_string(report, "reason"), "interrupted"))
         return settle(model, index, report, false);
-    if (is(status, "held") && !is_held_rightly(model, &story->snapshots[index], scopes))
+    if (is(status, "held") && !is_held_rightly(model, &scenario->snapshots[index], scopes))
         return wrong(model, "%s is held for no reason", id);
     FOR_EACH_SCOPE (scope, is(status, "held") ? scopes : 0)
         model->scopes[scope].held = model->scopes[scope].newest = index;
@@ -422,7 +423,7 @@ static bool needs_report(const struct sim_snapshot *snapshot, int32_t shard)
  * that has had no snapshot since. */
 static bool check_surviving_events(struct model *model)
 {
-    const struct sim_cluster *cluster = model->story->cluster;
+    const struct sim_cluster *cluster = model->scenario->cluster;
     int table[SIM_KEYS] = {0};
 
     for (size_t i = 0; i < cluster->journal.count; i++) {
@@ -439,8 +440,9 @@ static bool check_surviving_events(struct model *model)
         json_decref(event);
     }
     for (int key = 0; key < SIM_KEYS; key++) {
-        bool may_lack = model->most_absent[key] || (model->story->settings.windowed && model->unsent[key]) ||
-                        *reset_of(model, sim_scope_of(model->story, key));
+        bool may_lack = model->most_absent[key] ||
+                        (model->scenario->settings.windowed && model->unsent[key]) ||
+                        *reset_of(model, sim_scope_of(model->scenario, key));
         if (table[key] != model->table[key] && (table[key] || !may_lack))
             return wrong(model, "the change topic ends with %d for key %d, not %d", table[key], key,
                          model->table[key]);
@@ -448,11 +450,11 @@ static bool check_surviving_events(struct model *model)
     return true;
 }
 
-bool sim_model_check(const struct sim_story *story, const struct sim_orders *orders, int32_t shard,
-                     struct sim_coverage *coverage, struct error *err)
+bool sim_model_check(const struct sim_scenario *scenario, const struct sim_reset_requests *orders,
+                     int32_t shard, struct sim_coverage *coverage, struct error *err)
 {
-    const struct sim_records *journal = &story->cluster->journal;
-    struct model model = {story, orders, shard, coverage, err, .reset = ""};
+    const struct sim_records *journal = &scenario->cluster->journal;
+    struct model model = {scenario, orders, shard, coverage, err, .reset = ""};
 
     for (int scope = 0; scope < SIM_SCOPES; scope++)
         model.scopes[scope] = (struct scope){NOBODY, NOBODY, false, ""};
@@ -461,16 +463,16 @@ bool sim_model_check(const struct sim_story *story, const struct sim_orders *ord
             return false;
     if (*model.publishing)
         return wrong(&model, "%s has events and no report", model.publishing);
-    for (size_t i = 0; i < story->count && !story->expired; i++)
-        if ((!model.reported[i] || model.decided[i] != scopes_of(&model, &story->snapshots[i])) &&
-            needs_report(&story->snapshots[i], shard))
-            return wrong(&model, "%s has no report for some scope", story->snapshots[i].id);
+    for (size_t i = 0; i < scenario->count && !scenario->expired; i++)
+        if ((!model.reported[i] || model.decided[i] != scopes_of(&model, &scenario->snapshots[i])) &&
+            needs_report(&scenario->snapshots[i], shard))
+            return wrong(&model, "%s has no report for some scope", scenario->snapshots[i].id);
 
     /* Where there is no count, a loss casts doubt on the snapshot that follows it too. */
-    if (story->expired && story->settings.marking >= SIM_GAP)
+    if (scenario->expired && scenario->settings.marking >= SIM_GAP)
         return true;
-    FOR_EACH_SCOPE (scope, scopes_of(&model, &story->snapshots[story->count - 1]))
-        if ((size_t)model.scopes[scope].newest + 1 != story->count || model.scopes[scope].held != NOBODY)
+    FOR_EACH_SCOPE (scope, scopes_of(&model, &scenario->snapshots[scenario->count - 1]))
+        if ((size_t)model.scopes[scope].newest + 1 != scenario->count || model.scopes[scope].held != NOBODY)
             return wrong(&model, "the last snapshot was not applied");
-    return !story->lost_output || check_surviving_events(&model);
+    return !scenario->lost_output || check_surviving_events(&model);
 }

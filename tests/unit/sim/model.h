@@ -1,7 +1,8 @@
-/* What a consumer may see, worked out from the story alone, on arrays, with none of the product's logic. */
+/* What a consumer may see, worked out from the scenario alone, on arrays, with none of the product's logic.
+ */
 #pragma once
 
-#include "sim/story.h"
+#include "sim/scenario.h"
 
 enum {
     SIM_IDLE_RESETS = 8, /* that nothing called for */
@@ -9,8 +10,8 @@ enum {
 };
 
 /* The resets that an operator asked for; a shard may have refused any of them. */
-struct sim_orders {
-    struct sim_order {
+struct sim_reset_requests {
+    struct sim_reset_request {
         uint64_t ticket;
         const char *reset;
     } resets[SIM_RESETS];
@@ -26,5 +27,5 @@ struct sim_coverage {
 };
 
 /* Judges one shard's committed records. */
-bool sim_model_check(const struct sim_story *story, const struct sim_orders *orders, int32_t shard,
-                     struct sim_coverage *coverage, struct error *err);
+bool sim_model_check(const struct sim_scenario *scenario, const struct sim_reset_requests *orders,
+                     int32_t shard, struct sim_coverage *coverage, struct error *err);

@@ -62,7 +62,7 @@ struct sim_snapshot {
     bool begun, sent;
 };
 
-struct sim_story {
+struct sim_scenario {
     struct sim_cluster *cluster;
     struct sim_settings settings;
     struct sim_snapshot snapshots[SIM_SNAPSHOTS];
@@ -74,19 +74,19 @@ struct sim_story {
     bool lost_output;
 };
 
-void sim_story_init(struct sim_story *story, struct sim_cluster *cluster);
+void sim_scenario_init(struct sim_scenario *scenario, struct sim_cluster *cluster);
 
 /* Writes one record, or lets time pass between snapshots. False if there is nothing to write. */
-bool sim_story_advance(struct sim_story *story);
-void sim_story_expire(struct sim_story *story);
+bool sim_scenario_advance(struct sim_scenario *scenario);
+void sim_scenario_expire(struct sim_scenario *scenario);
 
 /* Each returns whether this is a moment at which the model can follow it, and otherwise does nothing. */
-bool sim_story_remake_input(struct sim_story *story);
-bool sim_story_widen_input(struct sim_story *story);
+bool sim_scenario_remake_input(struct sim_scenario *scenario);
+bool sim_scenario_widen_input(struct sim_scenario *scenario);
 
-static inline int sim_scope_of(const struct sim_story *story, int key)
+static inline int sim_scope_of(const struct sim_scenario *scenario, int key)
 {
-    return story->settings.scoped ? key % SIM_SCOPES : 0;
+    return scenario->settings.scoped ? key % SIM_SCOPES : 0;
 }
 
-int32_t sim_shard_of(const struct sim_story *story, int key);
+int32_t sim_shard_of(const struct sim_scenario *scenario, int key);
