@@ -38,6 +38,9 @@ void delivery_free(struct delivery *delivery)
         delivery->sink->close(delivery->sink);
     if (delivery->change_sink)
         delivery->change_sink->close(delivery->change_sink);
+    free(delivery->file);
+    free(delivery->log_dir);
+    free(delivery->dead_letter_file);
     buffer_free(&delivery->header);
     buffer_free(&delivery->description);
 }

@@ -8,12 +8,12 @@
 /* Zero it and set the first part. With none of the five destinations, events go to standard output. */
 struct delivery {
     const struct output_options *output;
-    const char *file;
+    char *file; /* the delivery owns its three paths */
     struct shell_command command;
-    const char *log_dir;
+    char *log_dir;
     struct message_sink *sink;
     struct change_sink *change_sink;
-    const char *dead_letter_file; /* or NULL */
+    char *dead_letter_file; /* or NULL */
     struct buffer
         description; /* the options that its readers depend on, terminated; empty for standard output */
     bool appends;    /* to the whole lines that `file` has, in place of replacing it */

@@ -151,6 +151,37 @@ def test_a_log_has_a_file_and_a_report_for_each_snapshot_with_events(snapcdc, tm
     assert (report["seq"], report["new"], report["log_version"]) == (3, 1, 1)
 
 
+def test_a_log_folder_may_be_named_after_its_stream(snapcdc, tmp_path):
+    capture = Capture(snapcdc, "--key", "id", "--log-dir", "log/{stream}")
+    capture(numbered(2))
+    capture.control("state", "backup", "--output", "backup")
+    capture(numbered(3))
+    capture.control("state", "restore", "backup", "--yes")
+    capture(numbered(3))
+    paths = sorted(str(path.relative_to(tmp_path)) for path in (tmp_path / "log").glob("*/*"))
+    endings = ("jsonl", "report.json")
+    assert paths == [f"log/default/default-{seq:012}.{ending}" for seq in (1, 2, 3) for ending in endings]
+
+
+def test_streams_that_share_a_pattern_write_files_of_their_own(snapcdc, tmp_path):
+    places = ["--output", "{stream}.out", "--bad-rows", "skip", "--dead-letter", "{stream}.bad"]
+    for stream in "ab":
+        write_jsonl(tmp_path / "in", [{"id": 1}, {"no": "key"}])
+        snapcdc("capture", "in", "--key", "id", "--state", "state", "--stream", stream, *places)
+    for stream in "ab":
+        for ending in ("out", "bad"):
+            assert json.loads((tmp_path / f"{stream}.{ending}").read_text())["stream"] == stream
+
+
+def test_approve_fills_in_the_name_of_the_only_stream(snapcdc, tmp_path):
+    place = ["--state", "state", "--log-dir", "{stream}"]
+    for rows, status in ((100, 0), (1, 4)):
+        write_jsonl(tmp_path / "in", numbered(rows))
+        snapcdc("capture", "in", "--key", "id", "--stream", "a", *place, expect=status)
+    snapcdc("approve", "--yes", *place)
+    assert len(list((tmp_path / "a").glob("*.jsonl"))) == 2
+
+
 def test_a_file_that_changes_between_the_two_readings_is_rejected(snapcdc, tmp_path):
     Capture(snapcdc)(numbered(300000, start=1))
     write_jsonl(tmp_path / "part", numbered(100000)[::-1])

@@ -29,7 +29,7 @@ static size_t workspace_bytes(const struct options *options, const struct pipeli
 static bool open_outputs(const struct options *options, const struct pipeline *pipeline,
                          const struct capture_mode *mode, struct capture *capture, struct error *err)
 {
-    if (!outputs_open(options, &pipeline->output, &capture->delivery, err))
+    if (!outputs_open(options, pipeline->stream, &pipeline->output, &capture->delivery, err))
         return false;
     capture_state_set_service(&capture->state, mode->is_service);
     capture->delivery.appends = mode->is_service;

@@ -87,7 +87,7 @@ bool local_approve(const struct invocation *invocation, struct error *err)
               outputs_destination(invocation, &destination, err) &&
               settings_output(options, registry, destination, &output, err) &&
               open_only_state(invocation, STORE_DURABLE, &capture.state, err) &&
-              outputs_open(options, &output, &capture.delivery, err);
+              outputs_open(options, capture_state_stream(capture.state.dir), &output, &capture.delivery, err);
     capture.delivery.appends = capture.state.has_service;
     ok = ok && capture_approve(&capture, &approval, err);
     delivery_free(&capture.delivery);

@@ -39,7 +39,8 @@ bool command_diff(const struct invocation *invocation, struct error *err)
                                     .started_ms = clock_wall_ms(),
                                     .fails_if_different = options_flag(options, OPTION_EXIT_CODE)};
     bool ok = diff_sides_open(invocation, options, destination, sides, err) &&
-              outputs_open(options, &sides[SIDE_NEW].pipeline.output, &delivery, err);
+              outputs_open(options, sides[SIDE_NEW].pipeline.stream, &sides[SIDE_NEW].pipeline.output,
+                           &delivery, err);
     for (size_t i = 0; i < SIDE_COUNT; i++)
         comparison.sides[i] = (struct comparison_side){&sides[i].pipeline, sides[i].source};
     comparison.pushes_down = sides[SIDE_NEW].has_pushdown;

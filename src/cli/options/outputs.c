@@ -1,5 +1,6 @@
 #include "cli/options/outputs.h"
 
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "apply/sink.h"
@@ -13,6 +14,16 @@ static const char *output_file(const struct options *options)
 {
     const char *file = options_text(options, OPTION_OUTPUT);
     return file && strcmp(file, "-") != 0 ? file : NULL;
+}
+
+/* NULL if there is no pattern. The caller frees it. */
+static char *path_for(const char *pattern, const char *stream)
+{
+    struct buffer path = {0};
+    if (!pattern)
+        return NULL;
+    text_add_expanded(&path, pattern, "{stream}", stream);
+    return buffer_string(&path);
 }
 
 static bool check_apart(const char *output, const struct strings *inputs, struct error *err)
@@ -42,7 +53,11 @@ static void warn_of_ending(const struct options *options)
 bool outputs_destination(const struct invocation *invocation, enum destination *out, struct error *err)
 {
     const struct options *options = invocation->streams[0];
-    if (!check_apart(output_file(options), &invocation->operands, err))
+    char *file =
+        path_for(output_file(options), options_stream(options) ? options_stream(options) : DEFAULT_STREAM);
+    bool is_apart = check_apart(file, &invocation->operands, err);
+    free(file);
+    if (!is_apart)
         return false;
     warn_of_ending(options);
     bool to_topic = options_given(options, OPTION_OUTPUT_TOPIC);
@@ -86,14 +101,14 @@ static bool open_target(const struct options *options, struct delivery *delivery
     return apply_sink_open(&target, &delivery->change_sink, err) || error_wrap(err, "--output-to");
 }
 
-bool outputs_open(const struct options *options, const struct output_options *output, struct delivery *out,
-                  struct error *err)
+bool outputs_open(const struct options *options, const char *stream, const struct output_options *output,
+                  struct delivery *out, struct error *err)
 {
     *out = (struct delivery){.output = output,
-                             .file = output_file(options),
+                             .file = path_for(output_file(options), stream),
                              .command = options_command(options, OPTION_OUTPUT_EXEC),
-                             .log_dir = options_text(options, OPTION_LOG_DIR),
-                             .dead_letter_file = options_text(options, OPTION_DEAD_LETTER)};
+                             .log_dir = path_for(options_text(options, OPTION_LOG_DIR), stream),
+                             .dead_letter_file = path_for(options_text(options, OPTION_DEAD_LETTER), stream)};
     describe(options, out);
     if (options_given(options, OPTION_OUTPUT_TO) && !open_target(options, out, err))
         return false;
