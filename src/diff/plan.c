@@ -194,7 +194,8 @@ static bool find_window_start(const struct collector *collector, const struct pl
         error_put(err, ERROR_INPUT, "it has a --since, but the stream has no --window");
         return error_hint(err, "nothing was published; give the stream a --window, and reset it");
     }
-    if (!window_write_start(rules, request->since, snapshot_time_end_ms(request->time), out, err))
+    enum window_end end = request->time.is_date ? WINDOW_ENDS_WITH_DAY : WINDOW_ENDS_AT_INSTANT;
+    if (!window_write_start(rules, request->since, snapshot_time_end_ms(request->time), end, out, err))
         return false;
     enum window_kind kind = window_kind_of(buffer_bytes(out));
     if (!out->size || !(collector->stats.window_kinds & ~(unsigned)kind))

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/time_zone.h"
 #include "row/calendar.h"
 #include "row/rank.h"
 
@@ -57,8 +58,8 @@ static bool read_duration(struct bytes text, int64_t *ms)
     return true;
 }
 
-bool window_write_start(const struct rules *rules, const char *since, int64_t end_ms, struct buffer *out,
-                        struct error *err)
+bool window_write_start(const struct rules *rules, const char *since, int64_t end_ms, enum window_end end,
+                        struct buffer *out, struct error *err)
 {
     struct bytes text = text_trim(bytes_of(since));
     struct arena arena = {0};
@@ -68,8 +69,12 @@ bool window_write_start(const struct rules *rules, const char *since, int64_t en
     size_t start = out->size;
     int64_t span_ms;
 
-    if (read_duration(text, &span_ms) && end_ms > INT64_MIN / 2)
-        value = calendar_text((struct type){.kind = TYPE_TIMESTAMP, .scale = 3}, end_ms - span_ms, &arena);
+    if (read_duration(text, &span_ms) && end_ms > INT64_MIN / 2) {
+        int64_t start_ms = end_ms - span_ms;
+        if (end == WINDOW_ENDS_WITH_DAY && options.time_zone)
+            start_ms = time_zone_to_utc(options.time_zone, start_ms / 1000) * 1000 + start_ms % 1000;
+        value = calendar_text((struct type){.kind = TYPE_TIMESTAMP, .scale = 3}, start_ms, &arena);
+    }
     bool ok = text_equal_caseless(text, BYTES(SINCE_ALL)) ||
               (json_valid_utf8(text) &&
                window_write(rules->window ? rules->window : "", &value, &options, &arena, out, err) &&

@@ -22,10 +22,13 @@ enum window_kind window_kind_of(struct bytes window);
 /* The --since of a snapshot that has the whole table. */
 #define SINCE_ALL "all"
 
+/* The end of a day is on the clocks of --time-zone, as the column's dates are. */
+enum window_end { WINDOW_ENDS_AT_INSTANT, WINDOW_ENDS_WITH_DAY };
+
 /* Appends the lowest window value that a snapshot speaks for, or nothing for SINCE_ALL. A duration counts
  * back from `end_ms`. ERROR_INPUT if `since` cannot be read. */
-bool window_write_start(const struct rules *rules, const char *since, int64_t end_ms, struct buffer *out,
-                        struct error *err);
+bool window_write_start(const struct rules *rules, const char *since, int64_t end_ms, enum window_end end,
+                        struct buffer *out, struct error *err);
 
 /* Whether a stored value is at or above the start. A missing one is not, nor one of another kind. */
 bool window_contains(struct bytes start, struct bytes window);

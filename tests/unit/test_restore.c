@@ -143,7 +143,8 @@ static void version_2_opens_with_its_scopes(void **state)
                   scope_record_find(cursor, name, &record, &site.err) &&
                   cursor->seek(cursor, range_in_scope(scope_id(name), 0, UINT64_MAX), &site.err) &&
                   cursor->next(cursor, &entry, &site.err) &&
-                  window_write_start(&(struct rules){.window = "id"}, "1", 0, &start, &site.err),
+                  window_write_start(&(struct rules){.window = "id"}, "1", 0, WINDOW_ENDS_AT_INSTANT, &start,
+                                     &site.err),
               site.err);
     assert_true(record.seq == 1 && record.state.count == 2 &&
                 record.hold_id == site.checkpoint.hold.scopes.id);

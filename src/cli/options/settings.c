@@ -387,7 +387,7 @@ static bool check_since(const struct pipeline *pipeline, enum command command, s
         error_put(err, ERROR_USAGE, "--since needs --window");
         return error_hint(err, "name the column that the extract is limited by, such as --window day");
     }
-    bool ok = window_write_start(&pipeline->rules, pipeline->since, 0, &start, err);
+    bool ok = window_write_start(&pipeline->rules, pipeline->since, 0, WINDOW_ENDS_AT_INSTANT, &start, err);
     buffer_free(&start);
     if (!ok)
         err->kind = ERROR_USAGE;
