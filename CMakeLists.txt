@@ -43,6 +43,10 @@ pkg_check_modules(ON_DEMAND REQUIRED libmariadb odbc libarchive)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
+if(SNAPCDC_FUZZ)
+  # The fuzzers reach only the readers, and the later folders take as long again to compile.
+  list(FILTER sources INCLUDE REGEX "/src/(base|json|row|io|codec|source)/[^/]*(/[^/]*)?$")
+endif()
 set(strict -Wall -Wextra -Wconversion -Werror)
 
 # The page of --output-format html, as a C array.

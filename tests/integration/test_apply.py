@@ -524,6 +524,7 @@ def test_an_avro_schema_gives_the_types(snapcdc, pg, tmp_path):
 
 
 @pytest.mark.unsanitized(reason="ASan cannot start under a memory limit")
+@pytest.mark.slow
 def test_memory_is_bounded(snapcdc, lite, tmp_path):
     with (tmp_path / "events").open("w") as file:
         file.writelines(event(1, n, {"text": "x" * 100_000}) for n in range(1200))

@@ -77,6 +77,7 @@ def test_a_later_event_wins(follow, lite, kafka, name, partition, members, later
 
 
 @pytest.mark.parametrize("route", ["op", "chance"])
+@pytest.mark.slow
 def test_topics_in_any_order_give_the_table_and_its_history(follow, db, kafka, name, route):
     tables, events = zip(*random_history(5, 8), strict=True)
     rng, topics = random.Random(6), {"changed": [], "new": [], "deleted": []}

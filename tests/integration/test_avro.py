@@ -175,6 +175,7 @@ def test_types_survive_to_avro_output(capture, source):
 
 
 @pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "zstandard", "bzip2", "xz"])
+@pytest.mark.slow
 def test_codecs_over_many_blocks_and_batches(capture, codec):
     rows = staff(24000)
     assert rows_of(capture(container(STAFF, rows, codec=codec, sync_interval=100000)).events) == rows

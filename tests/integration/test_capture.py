@@ -182,6 +182,7 @@ def test_approve_fills_in_the_name_of_the_only_stream(snapcdc, tmp_path):
     assert len(list((tmp_path / "a").glob("*.jsonl"))) == 2
 
 
+@pytest.mark.slow
 def test_a_file_that_changes_between_the_two_readings_is_rejected(snapcdc, tmp_path):
     Capture(snapcdc)(numbered(300000, start=1))
     write_jsonl(tmp_path / "part", numbered(100000)[::-1])
@@ -196,6 +197,7 @@ def test_a_file_that_changes_between_the_two_readings_is_rejected(snapcdc, tmp_p
 
 
 @pytest.mark.parametrize("feed", ["file", "pipe"])
+@pytest.mark.slow
 def test_rows_give_the_same_events_whether_few_or_most_of_them_change(snapcdc, tmp_path, feed):
     """Where most change, short rows travel with their keys. The rest are read a second time."""
     rows, table = [{"id": n, "v": 0, "pad": "x" * (5000 if n % 97 == 0 else n % 3000)} for n in range(30000)], {}

@@ -203,6 +203,7 @@ def test_no_change_is_lost_doubled_or_invented(snapcdc, cluster, request, nodes,
     print(f"{len(schedule)} faults, {snapshots} snapshots, {events} events in {time.monotonic() - started:.0f} s")
 
 
+@pytest.mark.slow
 def test_a_stalled_reading_is_named_and_ends(snapcdc, cluster, request, tmp_path):
     kafka, proxy = Kafka(cluster.start(proxied=True).address()), Proxy(cluster)
     request.addfinalizer(proxy.close)

@@ -55,6 +55,7 @@ def table_now(database):
     return database.execute("SELECT id, name, pay, hired::text, active FROM staff").fetchall()
 
 
+@pytest.mark.slow
 def test_run_follows_a_bulk_source(snapcdc, kafka, postgres, name, tmp_path, connector_class):
     topics = {way: kafka.create_topic(f"{name}_{way}", partitions=3) for way in WAYS}
     connectors = [connector(connector_class, postgres, topics[way], query) for way, (query, _) in WAYS.items()]

@@ -10,6 +10,7 @@ from support.binary import PRINT_PEAK_KIB
 
 
 @pytest.mark.unsanitized(reason="ASan keeps freed memory")
+@pytest.mark.slow
 def test_threads_do_not_each_keep_a_large_row(snapcdc, tmp_path):
     """There are enough keys for the merge to use threads too."""
     old, new = (

@@ -198,6 +198,7 @@ def test_send_waits_for_a_masked_member_that_comes_late(snapcdc, kafka, name):
         ("", "--mask email=hash,n=hash,p.x=hash", "--key e --rename email=e --flatten p --mask e=hash,p_x=hash"),
     ],
 )
+@pytest.mark.slow
 def test_each_value_is_hashed_once_by_send_or_by_run(snapcdc, kafka, name, shared, sent, own):
     stream = Stream(snapcdc, kafka, name, *shared.split(), *own.split(), *KEYED)
     stream.send("one", [{"email": ANN, "n": 5, "p": {"x": BOB}}], *shared.split(), *sent.split(), *KEYED, key=())

@@ -116,8 +116,9 @@ def test_int96_keeps_nanoseconds_or_far_years(read, unit, count, text):
     assert rows_of(read(data).events) == [{"id": 1, "at": text}]
 
 
-@pytest.mark.threads
-@pytest.mark.parametrize("compression", ["none", "snappy", "gzip", "brotli", "lz4", "zstd"])
+@pytest.mark.parametrize(
+    "compression", ["none", pytest.param("snappy", marks=pytest.mark.threads), "gzip", "brotli", "lz4", "zstd"]
+)
 def test_many_pages_and_row_groups(snapcdc, tmp_path, compression):
     rows = staff(30000)
     options = {

@@ -161,6 +161,7 @@ def writing(source):
 
 
 @pytest.mark.parametrize(("source", "mode"), [*MODES, slow("odbc-postgres", "column:version")], indirect=["source"])
+@pytest.mark.slow
 def test_each_poll_is_one_moment_of_a_table_that_is_being_written(snapcdc, source, mode):
     create(source)
     source.run("UPDATE t SET n = 0;")

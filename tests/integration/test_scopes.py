@@ -232,6 +232,7 @@ def test_a_failed_delivery_loses_nothing(capture, is_given_up):
     assert not capture(rows(1, "b", x=None)).events
 
 
+@pytest.mark.slow
 def test_many_scopes_in_little_memory_give_a_true_copy(snapcdc, tmp_path):
     """Enough rows for every thread and for sorting on disk, in any order, with one scope far the largest."""
     chance, table = random.Random(16), {}

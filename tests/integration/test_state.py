@@ -35,6 +35,7 @@ def test_a_missing_state_file_is_refused(capture):
 
 
 @pytest.mark.unsanitized(reason="LMDB overruns its copy of a page whose header is damaged; see docs/state.md")
+@pytest.mark.slow
 def test_a_flipped_bit_is_refused_or_harmless(capture, tmp_path):
     rng = random.Random(7)
     whole = (capture.folder / "data.mdb").read_bytes()
