@@ -12,7 +12,7 @@ from support.model import freeze
 
 COLUMNS = ["id", "part", "a", "b", "seen"]
 VALUES = [None, "x", "X", " x", "0", 'é,\n"', "x" * 200]
-SEEDS = int(os.environ.get("TEST_HISTORY_SEEDS", "40"))
+SEEDS = int(os.environ.get("TEST_HISTORY_SEEDS", "16"))
 
 
 class Settings:

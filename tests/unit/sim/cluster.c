@@ -16,6 +16,8 @@ static uint64_t roll(struct sim_cluster *cluster, uint64_t bound)
 
 static enum sim_topic topic_of(const char *name)
 {
+    if (strcmp(name, "staff") == 0) /* as the fixture of format 1 calls it */
+        return SIM_INPUT;
     int topic = text_find(sim_topic_names, bytes_of(name));
     assert_true(topic >= 0);
     return (enum sim_topic)topic;
@@ -33,7 +35,7 @@ static struct bytes keep(struct sim_cluster *cluster, struct bytes bytes)
 }
 
 static struct sim_record *append(struct sim_cluster *cluster, enum sim_topic topic, int32_t partition,
-                                 const struct message *message, enum sim_record_state fate)
+                                 const struct message *message, enum sim_record_state state)
 {
     struct sim_records *records = &cluster->partitions[topic][partition].records;
     struct sim_record *record = arena_alloc(&cluster->arena, sizeof *record);
@@ -45,7 +47,7 @@ static struct sim_record *append(struct sim_cluster *cluster, enum sim_topic top
                                              keep(cluster, message->headers[i].value)};
     struct origin origin = {cluster->now_ms, (int64_t)records->count, partition, 0};
     *record = (struct sim_record){topic,
-                                  fate,
+                                  state,
                                   0,
                                   {TOPIC_ITEM_RECORD, origin, keep(cluster, message->key),
                                    keep(cluster, message->value), headers, message->header_count}};
@@ -68,8 +70,8 @@ static void end_transaction(struct sim_cluster *cluster, int32_t shard, unsigned
     for (size_t i = 0; i < open->count; i++) {
         struct sim_record *record = open->items[i];
         int32_t partition = record->item.origin.partition;
-        record->fate = topics & 1U << record->topic ? SIM_COMMITTED : SIM_HIDDEN;
-        if (record->fate == SIM_COMMITTED)
+        record->state = topics & 1U << record->topic ? SIM_COMMITTED : SIM_HIDDEN;
+        if (record->state == SIM_COMMITTED)
             push(&cluster->journal, record);
         if (!marked[record->topic][partition])
             append(cluster, record->topic, partition, &(struct message){0}, SIM_HIDDEN);
@@ -98,7 +100,7 @@ void sim_remake(struct sim_cluster *cluster, enum sim_topic topic, size_t partit
 static int64_t stable_end(const struct sim_partition *partition)
 {
     size_t end = 0;
-    while (end < partition->records.count && partition->records.items[end]->fate != SIM_OPEN)
+    while (end < partition->records.count && partition->records.items[end]->state != SIM_OPEN)
         end++;
     return (int64_t)end;
 }
@@ -108,13 +110,13 @@ void sim_compact(struct sim_cluster *cluster, bool purge)
     for (size_t p = 0; p < cluster->widths[SIM_STATE]; p++) {
         struct sim_record **records = cluster->partitions[SIM_STATE][p].records.items;
         for (int64_t i = stable_end(&cluster->partitions[SIM_STATE][p]); i-- > 0;) {
-            if (records[i]->fate != SIM_COMMITTED)
+            if (records[i]->state != SIM_COMMITTED)
                 continue;
             for (int64_t older = 0; older < i; older++)
                 if (bytes_equal(records[older]->item.key, records[i]->item.key))
-                    records[older]->fate = SIM_HIDDEN;
+                    records[older]->state = SIM_HIDDEN;
             if (purge && !records[i]->item.value.data)
-                records[i]->fate = SIM_HIDDEN;
+                records[i]->state = SIM_HIDDEN;
         }
     }
 }
@@ -193,7 +195,7 @@ static bool fetch(struct sim_client *client, size_t p, struct topic_item *item)
     }
     for (int64_t end = stable_end(partition); *position < end;) {
         const struct sim_record *record = partition->records.items[(*position)++];
-        if (record->fate == SIM_COMMITTED) {
+        if (record->state == SIM_COMMITTED) {
             *item = record->item;
             return true;
         }

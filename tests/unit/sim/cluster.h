@@ -26,8 +26,8 @@ enum sim_record_state { SIM_OPEN, SIM_COMMITTED, SIM_HIDDEN };
 
 struct sim_record {
     enum sim_topic topic;
-    enum sim_record_state fate; /* hidden: aborted, compacted away, or a transaction marker */
-    int32_t writer;             /* the shard whose transaction it is in */
+    enum sim_record_state state; /* hidden: aborted, compacted away, or a transaction marker */
+    int32_t writer;              /* the shard whose transaction it is in */
     struct topic_item item;
 };
 
