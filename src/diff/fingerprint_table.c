@@ -84,7 +84,7 @@ static bool load_bins(struct loading *loading, struct cursor *cursor, size_t fir
             if (fingerprint_read(entry->fingerprint, &group[count]))
                 fingerprint_table_prefetch(loading->table, group[count++]);
         }
-        *fits = (loading->room -= count) >= 0;
+        *fits = atomic_fetch_sub(&loading->room, count) >= count;
         for (int i = 0; *fits && i < count; i++)
             insert(loading->table, group[i]);
     } while (entry && *fits);

@@ -33,7 +33,7 @@ static unsigned route(struct server *server, const char *method, const char *pat
         return MHD_HTTP_METHOD_NOT_ALLOWED;
     if (strcmp(path, "/healthz") == 0)
         return answer_probe(body, clock_steady_ms() - server->beat_ms < server->stuck_after_ms,
-                       "the worker is stuck\n");
+                            "the worker is stuck\n");
     if (strcmp(path, "/readyz") == 0)
         return answer_probe(body, server->ready, "the worker has not joined its group\n");
     if (strcmp(path, "/metrics") == 0) {

@@ -20,11 +20,11 @@ bool db_thread_open(const char *url, int64_t timeout_ms, void *context, void (*r
                     struct db_thread **out, struct error *err);
 
 /* Starts a step. The context is the thread's until db_thread_wait() succeeds. */
-void db_thread_start(struct db_thread *thread, db_step *step);
+void db_thread_start(struct db_thread *self, db_step *step);
 
 /* Fails as the step does, or with ERROR_STOPPED or, past the deadline, ERROR_SYSTEM. After a failure
  * the thread can only be closed. */
-bool db_thread_wait(struct db_thread *thread, struct error *err);
+bool db_thread_wait(struct db_thread *self, struct error *err);
 
 /* Interrupts any step and disconnects. If that takes long, it goes on in the background. Accepts NULL. */
-void db_thread_close(struct db_thread *thread);
+void db_thread_close(struct db_thread *self);

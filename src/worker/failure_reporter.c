@@ -43,6 +43,7 @@ static void drop(struct failure_reporter *reporter, size_t index)
 {
     free(reporter->shards[index].notice.stream);
     free(reporter->shards[index].notice.failure);
+    reporter->shards[index].notice.stream = reporter->shards[index].notice.failure = NULL;
     reporter->shards[index] = reporter->shards[--reporter->count];
 }
 

@@ -162,7 +162,11 @@ def test_tls_is_verified(post, tmp_path):
 
 @pytest.mark.parametrize("status", [401, 422, 500])
 def test_secrets_are_neither_printed_nor_stored(snapcdc, post, endpoint, tmp_path, status):
-    endpoint.answer = lambda request: (status, f"{request.headers['x-key']} {request.headers['authorization']} {MARK}q", {})
+    endpoint.answer = lambda request: (
+        status,
+        f"{request.headers['x-key']} {request.headers['authorization']} {MARK}q",
+        {},
+    )
     url = f"{endpoint.url}?token={MARK}q".replace("//", f"//me:{MARK}p@")
     options = ["--header", f"X-Key: Bearer {MARK}h", "--signing-secret", f"whsec_{MARK}", "--broker-timeout", "0s"]
     result = post(rows(1), *options, "--log-level", "debug", url=url, expect=0 if status == 422 else 6)

@@ -39,7 +39,9 @@ def test_items_spill_and_large_rows_take_turns(snapcdc, tmp_path):
         [row | {"pad": "x" * large.get(number, 1)} for number, row in enumerate(table(9000, changed_every))]
         for changed_every in (0, 10)
     )
-    assert model.replay(snapcdc("capture", write_csv(tmp_path / "1", old), *options).events) == model.table_of(old, "id")
+    assert model.replay(snapcdc("capture", write_csv(tmp_path / "1", old), *options).events) == model.table_of(
+        old, "id"
+    )
     events = snapcdc("capture", write_csv(tmp_path / "2", new), *options).events
     assert model.replay(events, model.table_of(old, "id")) == model.table_of(new, "id")
 

@@ -46,7 +46,9 @@ class Mysql:
         place = [f"--datadir={self._daemon.directory}", "--socket=socket", f"--bind-address={HOST}"]
         settings = ["--character-set-server=utf8mb4", "--innodb-flush-log-at-trx-commit=0", "--max-allowed-packet=64M"]
         self._daemon.start([SERVER, "--no-defaults", *place, f"--port={self._port}", *settings, *OPTIONS, *options])
-        self._daemon.wait_ready(lambda: b"ready for connections" in self._daemon.log.read_bytes() and listens(self._port))
+        self._daemon.wait_ready(
+            lambda: b"ready for connections" in self._daemon.log.read_bytes() and listens(self._port)
+        )
 
     def stop(self):
         """Ends the server and removes its data."""

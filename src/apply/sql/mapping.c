@@ -346,7 +346,8 @@ bool mapping_place(struct mapping *mapping, struct error *err)
     if (mapping->of_extra[EXTRA_DELETED] != MAPPING_NOWHERE)
         mapping->deleted = &mapping->columns[mapping->of_extra[EXTRA_DELETED]];
     else if (mapping->layout->deleted_column)
-        return error_set(err, ERROR_USAGE, "--deleted-column names a generated column, which cannot be written");
+        return error_set(err, ERROR_USAGE,
+                         "--deleted-column names a generated column, which cannot be written");
     return history_table_place(mapping, err) &&
            catalog_is_unique(mapping->destination->connection, mapping->table, mapping->columns,
                              mapping->key_count, &mapping->unique, err);
