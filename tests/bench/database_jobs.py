@@ -118,6 +118,10 @@ def copy_in_step(rig):
         target = ("--output-to", rig.postgres, "--table", f"{schema}.ours")
         source.capture("source-state", *target)
         source.settle(f"{schema}.ours")
+        by_xmin = ("--output-to", rig.postgres, "--table", f"{schema}.pushed", "--pushdown", "xmin")
+        rig.scratch("pushdown-state")
+        source.capture("pushdown-state", *by_xmin)
+        source.settle(f"{schema}.pushed")
 
         def checked(name, run):
             expect(name, source.totals(f"{schema}.{name}"), source.totals(source.name))
@@ -129,6 +133,10 @@ def copy_in_step(rig):
             source.check(changes)
             return checked("ours", run)
 
+        def with_pushdown():
+            """Its turn comes after that of ours(), which has changed the table."""
+            return checked("pushed", source.capture("pushdown-state", *by_xmin))
+
         def by_sling():
             ends = ("--src-conn", plain, "--src-stream", source.name, "--tgt-conn", plain)
             options = ("--tgt-object", f"{schema}.sling", "--mode", "full-refresh", "--primary-key", "id")
@@ -137,8 +145,11 @@ def copy_in_step(rig):
         def by_dlt():
             return checked("dlt", run_peer(rig, "dlt", rig.postgres, schema, rig.scratch("dlt")))
 
-        results = contest(rig.runs, {"snapcdc": ours, "Sling": by_sling, "dlt": by_dlt}, peers=("Sling", "dlt"))
-    rig.report.faster("`capture --source --output-to`, a PostgreSQL copy kept in step", *results, at_least=7)
+        contestants = {"snapcdc": ours, "pushdown": with_pushdown, "Sling": by_sling, "dlt": by_dlt}
+        plain_read, pushed, *peers = contest(rig.runs, contestants, peers=("Sling", "dlt"))
+    title = "`capture --source --output-to`, a PostgreSQL copy kept in step"
+    rig.report.faster(title, plain_read, *peers, at_least=7)
+    rig.report.faster(f"{title}, with `--pushdown xmin`", pushed, *peers, at_least=7)
 
 
 def pushdown(rig, mode):
