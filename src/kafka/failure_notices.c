@@ -13,10 +13,8 @@ enum { NOTICE_VERSION = 1, CLIENT_BYTES = 4 * MIB, BLOCK_LIMIT_MS = 5000 };
 
 void failure_notices_free(struct failure_notices *notices)
 {
-    for (size_t i = 0; i < notices->count; i++) {
-        free(notices->items[i].stream);
-        free(notices->items[i].failure);
-    }
+    for (size_t i = 0; i < notices->count; i++)
+        failure_notice_free(&notices->items[i]);
     free(notices->items);
     *notices = (struct failure_notices){0};
 }
@@ -126,4 +124,10 @@ bool failure_notices_write(struct cluster *cluster, const char *app, bool create
     buffer_free(&value);
     free(topic);
     return ok;
+}
+
+void failure_notice_free(struct failure_notice *notice)
+{
+    free(notice->stream);
+    free(notice->failure);
 }

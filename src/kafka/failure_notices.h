@@ -14,6 +14,8 @@ struct failure_notice {
     char *failure; /* or NULL */
 };
 
+void failure_notice_free(struct failure_notice *notice);
+
 /* At most one for each shard. A zeroed struct is empty. */
 struct failure_notices {
     struct failure_notice *items;

@@ -41,9 +41,7 @@ struct failure_reporter *failure_reporter_new(struct cluster *cluster, const cha
 
 static void drop(struct failure_reporter *reporter, size_t index)
 {
-    free(reporter->shards[index].notice.stream);
-    free(reporter->shards[index].notice.failure);
-    reporter->shards[index].notice.stream = reporter->shards[index].notice.failure = NULL;
+    failure_notice_free(&reporter->shards[index].notice);
     reporter->shards[index] = reporter->shards[--reporter->count];
 }
 
