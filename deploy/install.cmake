@@ -35,8 +35,8 @@ install_help(fish fish/vendor_completions.d snapcdc.fish)
 
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_CONTACT "The snapcdc project")
-set(CPACK_PACKAGE_DESCRIPTION "Reads full snapshots of a table from Kafka or files, and publishes the rows
-that are new, changed or deleted.")
+set(CPACK_PACKAGE_DESCRIPTION "Reads full snapshots of a table from Kafka, files or databases, and
+publishes the rows that are new, changed or deleted.")
 set(CPACK_PACKAGE_FILE_NAME snapcdc-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

@@ -3,7 +3,9 @@
 import re
 import shutil
 import subprocess
+import zipfile
 
+import pyarrow.parquet
 import pytest
 
 from support import ROOT, json_lines
@@ -18,6 +20,11 @@ def folder(tmp_path):
     shutil.rmtree(tmp_path)
 
 
+@pytest.fixture
+def servers(broker, pg, maria):
+    return broker, pg, maria
+
+
 def cloned_in(folder):
     root = Root("bookworm", folder / "checkout")
     subprocess.run(["git", "clone", "--quiet", f"file://{ROOT}", root / "/snapcdc"], check=True)
@@ -25,10 +32,33 @@ def cloned_in(folder):
     return root
 
 
-def assert_it_works(root, broker, name):
+def assert_it_reads_files(root):
+    """These formats need libraries that are loaded on demand, so the linker does not check for them."""
+    pyarrow.parquet.write_table(pyarrow.table({"id": [7]}), root / "rows.parquet")
+    with zipfile.ZipFile(root / "rows.zip", "w") as archive:
+        archive.writestr("rows.jsonl", '{"id":7}\n')
+    for file in ("rows.parquet", "rows.zip"):
+        events = json_lines(root.run(f"snapcdc diff /dev/null {file} -k id", capture=True))
+        assert [event["after"] for event in events] == [{"id": 7}]
+    modules = root.run('ldd "$(dirname "$(command -v snapcdc)")"/../lib/snapcdc/snapcdc-*.so', capture=True)
+    assert "libprotobuf" in modules and "not found" not in modules
+
+
+def assert_it_copies_a_table(root, source, target, name):
+    source.run(f"CREATE TABLE {name} (id int PRIMARY KEY, pay int); INSERT INTO {name} VALUES (1, 10), (2, 20)")
+    copy = f"snapcdc capture --source {source.url} --source-table {name} --state {name} --output-to {target.url}"
+    root.run(f"{copy} --table {name}_copy")
+    source.run(f"UPDATE {name} SET pay = 11 WHERE id = 1")
+    root.run(f"{copy} --table {name}_copy")
+    assert target.tuples(f"SELECT id, pay FROM {name}_copy ORDER BY id") == [(1, 11), (2, 20)]
+
+
+def assert_it_works(root, servers, name):
+    broker, pg, maria = servers
     assert "held" in root.run("snapcdc demo 2>&1", capture=True)
-    parquet = "echo '{\"id\":7}' | snapcdc diff /dev/null - -k id -f parquet | snapcdc diff /dev/null - -k id"
-    assert [event["key"] for event in json_lines(root.run(parquet, capture=True))] == [{"id": 7}]
+    assert_it_reads_files(root)
+    assert_it_copies_a_table(root, pg, maria, f"{name}_pg")
+    assert_it_copies_a_table(root, maria, pg, f"{name}_maria")
     stream = f"-b {broker} --topic {name} --key id"
     job = f"""
         mkdir {name} && cd {name}
@@ -47,13 +77,13 @@ def assert_it_works(root, broker, name):
     ]
 
 
-def test_quickstart_and_the_packages(folder, broker, name):
+def test_quickstart_and_the_packages(folder, servers, name):
     builder = cloned_in(folder)
     assert "deleted" in builder.run("deploy/quickstart", capture=True)
     builder.run("cpack --config build/CPackConfig.cmake -B /packages")
     builder.run("cmake --install build; rm -r /snapcdc")
     builder.directory, builder.user = "/tmp", "65534:65534"
-    assert_it_works(builder, broker, f"{name}_installed")
+    assert_it_works(builder, servers, f"{name}_installed")
     unpacked = builder.run("tar -xf /packages/*.tar.gz; snapcdc-*/bin/snapcdc --version", capture=True)
 
     root = Root("bookworm", folder / "package")
@@ -62,10 +92,10 @@ def test_quickstart_and_the_packages(folder, broker, name):
     assert (root / "/usr/share/man/man1/snapcdc.1").is_file()
     root.directory, root.user = "/tmp", "65534:65534"
     assert root.run("snapcdc --version", capture=True) == unpacked
-    assert_it_works(root, broker, name)
+    assert_it_works(root, servers, name)
 
 
-def test_the_steps_of_the_dockerfile(folder, broker, name):
+def test_the_steps_of_the_dockerfile(folder, servers, name):
     subprocess.run(["git", "clone", "--quiet", f"file://{ROOT}", folder / "context"], check=True)
     image, entry_point = follow_dockerfile(ROOT / "deploy/Dockerfile", folder / "context", folder)
     assert entry_point == ["snapcdc"] and image.run("id -u", capture=True) == "10001\n"
@@ -73,7 +103,7 @@ def test_the_steps_of_the_dockerfile(folder, broker, name):
     version = re.search(r"librdkafka (\d+)\.(\d+)\.(\d+)", image.run("snapcdc --version", capture=True))
     assert tuple(map(int, version.groups())) >= (2, 6, 1)
     image.user = "54321:54321"
-    assert_it_works(image, broker, name)
+    assert_it_works(image, servers, name)
 
 
 def test_the_test_command(folder):

@@ -64,8 +64,7 @@ def test_killed_at_each_step_of_publishing_it_sends_each_change_once(stream, kaf
     stream.run()
     ids = [int(record.key()[6:-1]) for record in kafka.read(stream.output)]
     assert sorted(ids) == list(range(101_000))
-    # How many depends on the machine, since a transaction also ends after a few seconds.
-    assert sum(kafka.end_offsets(stream.output).values()) > 101_100, "no aborted events were left in the topic"
+    assert sum(kafka.end_offsets(stream.output).values()) > 150_000, "no aborted events were left in the topic"
     assert [(r["status"], r["new"]) for r in stream.reports()] == [("applied", 101_000)]
 
 
