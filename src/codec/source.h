@@ -74,6 +74,10 @@ struct decoder {
     size_t (*split)(struct decoder *decoder, struct bytes *rest, uint64_t *first, struct raw_row *rows,
                     size_t most);
 
+    /* Decodes only the first `cells` cells of a row from split(). False unless next() would surely give it as
+     * one good row of its codec's shape, with no cell missing. May be NULL. */
+    bool (*skim)(struct decoder *decoder, struct bytes span, size_t cells, struct row *row);
+
     /* After DECODED_BAD: the next way that the row's trusted cells may have been meant. False if there
      * is no other. May be NULL. */
     bool (*reread)(struct decoder *decoder, struct row *row);

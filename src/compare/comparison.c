@@ -15,6 +15,16 @@ struct outcome {
     struct state_checksum bad_rows[SIDE_COUNT];
 };
 
+static bool read_older(const struct comparison *comparison, const struct stream_meta *meta,
+                       struct collector **older, struct error *err)
+{
+    if (!collector_open(comparison->sides[SIDE_OLD].pipeline, meta, NULL, older, err))
+        return false;
+    if (comparison->spelt_alike)
+        collector_skim(*older);
+    return collector_read(*older, comparison->sides[SIDE_OLD].source, err);
+}
+
 static bool make_plan(const struct comparison *comparison, struct outcome *out, struct error *err)
 {
     const struct comparison_side *sides = comparison->sides;
@@ -25,12 +35,11 @@ static bool make_plan(const struct comparison *comparison, struct outcome *out, 
                pushdown_compare_sources(sides[SIDE_OLD].source, sides[SIDE_NEW].source,
                                         sides[SIDE_NEW].pipeline->workspace.memory_bytes,
                                         &request.shared_rows, err)) &&
-              collector_open(sides[SIDE_OLD].pipeline, &out->meta, NULL, &older, err) &&
-              collector_read(older, sides[SIDE_OLD].source, err) &&
+              read_older(comparison, &out->meta, &older, err) &&
               collector_reference(older, &request.reference, &out->meta, err) &&
               collector_open(sides[SIDE_NEW].pipeline, &out->meta, request.reference, &newer, err) &&
               collector_follow(newer, older, err) && collector_read(newer, sides[SIDE_NEW].source, err) &&
-              plan_build(newer, &request, &out->plan, err);
+              collector_hash_older_if_needed(newer, err) && plan_build(newer, &request, &out->plan, err);
     if (ok) {
         out->bad_rows[SIDE_OLD] = collector_bad_rows(older);
         out->bad_rows[SIDE_NEW] = collector_bad_rows(newer);

@@ -14,6 +14,7 @@ struct comparison {
     } sides[SIDE_COUNT];
 
     bool pushes_down; /* the sources are as pushdown_compare_sources() takes them */
+    bool spelt_alike; /* an unchanged row is likely to have the same bytes on both sides */
 
     struct delivery *delivery;
     const char *snapshot;

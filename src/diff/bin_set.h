@@ -33,7 +33,7 @@ static inline struct position_range range_of_bins(uint64_t scope, size_t first, 
 }
 
 enum item_kind {
-    ITEM_ROW,         /* `extra` is the row's hash */
+    ITEM_ROW,         /* `extra` is the row's hash, or empty if the row was only skimmed */
     ITEM_SKIPPED_KEY, /* the key of a bad row, which keeps its state */
     ITEM_BAD_ROW,     /* for the dead letters; `extra` is its place, a NUL, and the cause */
     ITEM_SCOPE, /* says that the snapshot covers a scope, and comes before its rows; `extra` is its name */

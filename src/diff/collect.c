@@ -11,6 +11,9 @@ enum { THREAD_MIN_BYTES = 12 * 1024 * 1024, BIN_SET_PERCENT = 75, SORT_PERCENT =
 /* A row is huge from this fraction of the memory, and large if one on each thread would add up to that. */
 enum { HUGE_ROW_SHARE = 64, LARGE_ROW_MIN_BYTES = BATCH_BYTES / 2 };
 
+/* Reading one row again by its address costs about as much as reading three in order. */
+enum { REREAD_SHARE = 3, REREAD_MIN_ROWS = 4096 };
+
 /* The rows that the join reads again, as 1 << op, where the op is what the store as it stands would make. */
 static unsigned ops_read_again(const struct pipeline *pipeline, enum reset reset)
 {
@@ -190,6 +193,24 @@ bool collector_read_again(struct collector *collector, struct error *err)
         return collector_read(collector, unchanged->source, err);
     return collector_read_raw_input(collector, err) &&
            (fingerprint_sum(collector) == sum || raw_input_refuse_changed(err));
+}
+
+void collector_skim(struct collector *collector)
+{
+    collector->skims = true;
+}
+
+bool collector_hash_older_if_needed(struct collector *collector, struct error *err)
+{
+    struct collector *older = collector->older;
+    uint64_t decoded = collector_rows(collector) - collector->unchanged.rows;
+    if (older->stats.skimmed < REREAD_MIN_ROWS || decoded < older->stats.skimmed / REREAD_SHARE)
+        return true;
+    older->skims = false;
+    if (!collector_read_again(older, err))
+        return false;
+    collector_end(older);
+    return true;
 }
 
 void collector_decode_all(struct collector *collector)

@@ -55,6 +55,38 @@ static void count_skipped(struct collect_thread *thread, const struct raw_row *r
                           address + (uint64_t)(row->span.data - thread->batch.data.data), count);
 }
 
+/* Gives the rows that it can an item with no hash, and leaves the others in the group. */
+static bool skim_group(struct collect_thread *thread, struct decoder *decoder, size_t key_cells,
+                       struct group *group, uint64_t address, struct error *err)
+{
+    struct buffer *key = &thread->scratch;
+    size_t left = 0;
+    for (size_t i = 0; i < group->count; i++) {
+        const struct bytes span = group->rows[i].span;
+        char fingerprint[FINGERPRINT_BYTES];
+        struct row row;
+        key->size = 0;
+        if (span.size > ITEM_MAX_CARRIED_BYTES || !decoder->skim(decoder, span, key_cells, &row) ||
+            !row_encoder_encode_key(thread->encoder, &row, key)) {
+            group->rows[left] = group->rows[i];
+            group->fingerprints[left++] = group->fingerprints[i];
+            continue;
+        }
+        fingerprint_write(group->fingerprints[i], fingerprint);
+        struct position at = position_of(buffer_bytes(key));
+        struct row_ref where = {.address = address + (uint64_t)(span.data - thread->batch.data.data),
+                                .span.size = span.size,
+                                .fingerprint = {fingerprint, sizeof fingerprint}};
+        if (!bin_set_add(&thread->bin_set, ITEM_ROW, at, (struct bytes){0}, where, err))
+            return false;
+        bin_set_expect(&thread->bin_set, at.digest);
+    }
+    thread->stats.rows += group->count - left;
+    thread->stats.skimmed += group->count - left;
+    group->count = left;
+    return true;
+}
+
 static bool collect_group(struct collect_thread *thread, struct decoder *decoder, const struct group *group,
                           uint64_t address, uint64_t *at, struct error *err)
 {
@@ -103,11 +135,16 @@ bool collect_changed_rows(struct collect_thread *thread, struct decoder *decoder
     struct bytes rest = buffer_bytes(&thread->batch.data);
     uint64_t first = thread->batch.first;
     const uint64_t rows = thread->stats.rows, skipped = thread->stats.skipped;
+    const size_t key_cells = thread->collector->skims && decoder->skim
+                                 ? row_encoder_key_cells(thread->encoder, thread->batch.codec->shape, address)
+                                 : 0;
     struct group group;
     while (next_group(thread, decoder, &rest, &first, &group)) {
         /* Where most rows are skipped, the others have nearly all changed, and the join will need them. */
         thread->hash_batch.carries_all = thread->stats.skipped > thread->stats.rows / 2;
-        if (collect_group(thread, decoder, &group, address, at, err))
+        if (key_cells && !skim_group(thread, decoder, key_cells, &group, address, err))
+            return false;
+        if (!group.count || collect_group(thread, decoder, &group, address, at, err))
             continue;
         if (thread->lacked_key) {
             decoder->start(decoder, buffer_bytes(&thread->batch.data), thread->batch.first);

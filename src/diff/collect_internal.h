@@ -21,6 +21,7 @@ struct collect_stats {
     uint64_t rows;
     uint64_t filtered_out;
     uint64_t skipped; /* of those rows, the ones whose fingerprints were known */
+    uint64_t skimmed; /* and the ones that were not hashed; see collector_skim() */
     uint64_t fingerprint_sum;
     uint64_t below_watermark;
     uint64_t lost_keys; /* bad rows whose key could not be read */
@@ -92,6 +93,7 @@ struct collector {
     pthread_mutex_t *large_row_lock; /* for threads that decode rows again */
     bool has_huge_row;
     bool copies_only_changed, lacks_rows;
+    bool skims;
     struct collector *older; /* the other side of a comparison, or NULL */
 
     /* Once the reading has ended. */

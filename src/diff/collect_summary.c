@@ -42,6 +42,7 @@ void collector_end(struct collector *collector)
         collect_thread_release(thread);
         collector->has_columns |= thread->inference.count || part->rows > part->bad.count;
         inference_merge(&collector->inference, &thread->inference, collector->compiled.start[RULE_COUNT]);
+        total->skimmed += part->skimmed;
         total->filtered_out += part->filtered_out;
         total->below_watermark += part->below_watermark;
         total->digest += part->digest;

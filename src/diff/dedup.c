@@ -1,7 +1,5 @@
 #include "diff/dedup.h"
 
-#include <stdlib.h>
-
 #include "base/memory.h"
 #include "base/stop.h"
 #include "row/rank.h"
@@ -116,9 +114,10 @@ bool dedup_resolve(struct dedup *dedup, const struct item **item, struct error *
             buffer_set(&dedup->winner, (struct bytes){(const char *)rival, item_size(rival)});
     }
     *item = (const struct item *)dedup->winner.data;
-    /* If the key is repeated next time too, a skipped row would make that snapshot be read twice. */
-    memset((char *)item_fingerprint(*item).data, 0,
-           (*item)->fingerprint_bytes == FINGERPRINT_BYTES ? FINGERPRINT_BYTES : 0);
+    /* If the key is repeated next time too, a skipped row would make that snapshot be read twice. A skimmed
+     * row keeps its fingerprint, since that shows whether its file has changed. */
+    if ((*item)->fingerprint_bytes == FINGERPRINT_BYTES && item_extra(*item).size)
+        memset((char *)item_fingerprint(*item).data, 0, FINGERPRINT_BYTES);
     return true;
 }
 
@@ -134,88 +133,4 @@ bool dedup_check(const struct collector *collector, struct error *err)
     while (ok && item);
     dedup_free(&dedup);
     return ok;
-}
-
-/* The snapshot as the old side of a comparison. Ranges must start and end with bins. */
-struct snapshot_cursor {
-    struct cursor cursor;
-    struct dedup dedup;
-    const struct item *item;
-    struct entry entry;
-    struct buffer row;
-    bool is_unordered;
-};
-
-static bool seek(struct cursor *cursor, struct position_range range, struct error *err)
-{
-    (void)err;
-    sorter_seek(((struct snapshot_cursor *)cursor)->dedup.sorter, (uint64_t)range.low >> BIN_SHIFT,
-                (uint64_t)range.high >> BIN_SHIFT);
-    return true;
-}
-
-static bool is_large(const struct snapshot_cursor *self, size_t bytes)
-{
-    return bytes > self->dedup.fetcher.collector->large_row_bytes;
-}
-
-static bool next(struct cursor *cursor, const struct entry **entry, struct error *err)
-{
-    struct snapshot_cursor *self = (struct snapshot_cursor *)cursor;
-    if (is_large(self, self->row.size))
-        buffer_free(&self->row);
-    do {
-        bool repeats;
-        if (!(self->is_unordered ? sorter_next(self->dedup.sorter, &self->item, &repeats, err)
-                                 : dedup_next(&self->dedup, &self->item, err)))
-            return false;
-    } while (self->item && item_kind(self->item) != ITEM_ROW);
-    *entry = self->item ? &self->entry : NULL;
-    if (self->item) {
-        self->entry.at = item_position(self->item);
-        self->entry.hash = item_extra(self->item);
-        self->entry.fingerprint = item_fingerprint(self->item);
-        cursor->unloaded_bytes = self->item->span_bytes;
-    }
-    return true;
-}
-
-static bool load_row(struct cursor *cursor, struct bytes *row, struct error *err)
-{
-    struct snapshot_cursor *self = (struct snapshot_cursor *)cursor;
-    if (!fetch_row(&self->dedup.fetcher, self->item, err))
-        return false;
-    self->entry.hash = self->dedup.fetcher.hash;
-    fetcher_write_row(&self->dedup.fetcher, self->item, &self->row);
-    *row = buffer_bytes(&self->row);
-    if (is_large(self, self->item->span_bytes))
-        fetcher_release(&self->dedup.fetcher);
-    return true;
-}
-
-static void close_cursor(struct cursor *cursor)
-{
-    struct snapshot_cursor *self = (struct snapshot_cursor *)cursor;
-    dedup_free(&self->dedup);
-    buffer_free(&self->row);
-    free(self);
-}
-
-bool collector_open_cursor(struct reference *reference, struct cursor **out, struct error *err)
-{
-    struct snapshot_cursor *self = memory_new(1, sizeof *self);
-    (void)err;
-    self->cursor = (struct cursor){.seek = seek, .next = next, .load_row = load_row, .close = close_cursor};
-    dedup_init(&self->dedup, (struct collector *)reference);
-    *out = &self->cursor;
-    return true;
-}
-
-bool collector_open_unordered_cursor(struct reference *reference, struct cursor **out, struct error *err)
-{
-    collector_open_cursor(reference, out, err);
-    struct snapshot_cursor *self = (struct snapshot_cursor *)*out;
-    self->is_unordered = true;
-    sorter_skip_sorting(self->dedup.sorter);
-    return true;
 }

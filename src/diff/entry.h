@@ -127,6 +127,15 @@ static inline uint64_t row_digest(uint64_t key_digest, struct bytes hash)
     return (bytes_get_be64(hash.data) | 1) * (key_digest | 1);
 }
 
+struct fingerprint;
+struct fingerprint_table;
+
+/* Of the entries that a cursor has passed over. */
+struct passed_entries {
+    struct state_checksum sum;
+    uint64_t rows_digest; /* the sum of row_digest() */
+};
+
 /* For one thread. */
 struct cursor {
     /* Limits it to a range, and goes to its start. The cost does not depend on what lies outside it. */
@@ -134,6 +143,16 @@ struct cursor {
 
     /* *entry is NULL at the end, and otherwise borrowed until the cursor moves. */
     bool (*next)(struct cursor *cursor, const struct entry **entry, struct error *err);
+
+    /* Two shortcuts for calls of next(), where entries have no scopes. Either may be NULL, and may stop at any
+     * entry. The first gives the next entries' fingerprints, and returns how many. The second passes over
+     * entries whose digests are below `limit` and whose fingerprints the table has seen. */
+    size_t (*take_fingerprints)(struct cursor *cursor, struct fingerprint *out, size_t most);
+    struct passed_entries (*pass_seen)(struct cursor *cursor, const struct fingerprint_table *table,
+                                       uint64_t limit);
+
+    /* If not NULL, an entry may come without its hash, and this fills in the current one's. */
+    bool (*load_hash)(struct cursor *cursor, struct error *err);
 
     /* If not NULL, entries come without their rows, and this fetches the current one's. It also replaces
      * the entry's hash with the one for its event. */

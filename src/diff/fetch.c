@@ -54,6 +54,19 @@ static enum decoded decode(struct fetcher *fetcher, const struct item *item, boo
     return outcome;
 }
 
+/* For the skimmed row that was just read. */
+static bool has_its_fingerprint(struct fetcher *fetcher, const struct item *item)
+{
+    const struct fingerprint_key *key = fetcher->collector->unchanged.key;
+    const struct codec *codec = raw_input_find(&fetcher->collector->raw_input, item->address)->codec;
+    char found[FINGERPRINT_BYTES];
+    if (fetcher->tweaked != codec)
+        fetcher->tweak = fingerprint_tweak(key, codec, codec->shape);
+    fetcher->tweaked = codec;
+    fingerprint_write(fingerprint_of(key, fetcher->tweak, buffer_bytes(&fetcher->data)), found);
+    return bytes_equal(item_fingerprint(item), (struct bytes){found, sizeof found});
+}
+
 bool fetch_row(struct fetcher *fetcher, const struct item *item, struct error *err)
 {
     struct row row = {0};
@@ -75,9 +88,10 @@ bool fetch_row(struct fetcher *fetcher, const struct item *item, struct error *e
     }
     if (item_carried(item).size)
         return true;
-    char hash[DIGEST_MAX_BYTES];
-    item_hashes(pipeline, &encoded.encoded, 1, hash);
-    return (memcmp(hash, item_extra(item).data, item_extra(item).size) == 0 &&
+    item_hashes(pipeline, &encoded.encoded, 1, fetcher->item_hash);
+    if (!item_extra(item).size)
+        return has_its_fingerprint(fetcher, item) || raw_input_refuse_changed(err);
+    return (memcmp(fetcher->item_hash, item_extra(item).data, item_extra(item).size) == 0 &&
             (!encoded.key.size || pipeline->rules.key_from_content ||
              bytes_equal(encoded.key, item_position(item).key))) ||
            raw_input_refuse_changed(err);

@@ -11,6 +11,9 @@ struct fetcher {
     struct decoder *decoder;     /* has its raw bytes and origin, after any fetch */
     struct bytes hash;           /* the one for its event, after fetch_row() */
     char hash_room[DIGEST_MAX_BYTES];
+    char item_hash[DIGEST_MAX_BYTES]; /* as an item would hold it, after fetch_row() of a skimmed row */
+    const struct codec *tweaked;      /* whose fingerprint_tweak() is kept, or NULL */
+    uint128 tweak;
     struct buffer data, encoded;
     bool has_large_row;
 };

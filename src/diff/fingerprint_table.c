@@ -66,28 +66,38 @@ static void insert(const struct fingerprint_table *table, struct fingerprint fin
     }
 }
 
+/* Gives fewer than GROUP only at the cursor's end. */
+static bool take_group(struct cursor *cursor, struct fingerprint group[GROUP], size_t *count, struct error *err)
+{
+    for (*count = 0; *count < GROUP;) {
+        const struct entry *entry;
+        if (!cursor->next(cursor, &entry, err))
+            return false;
+        if (!entry)
+            break;
+        *count += fingerprint_read(entry->fingerprint, &group[*count]);
+        if (cursor->take_fingerprints)
+            *count += cursor->take_fingerprints(cursor, group + *count, GROUP - *count);
+    }
+    return true;
+}
+
 /* Sets *fits to false, and stops, once the table is full. */
 static bool load_bins(struct loading *loading, struct cursor *cursor, size_t first, bool *fits,
                       struct error *err)
 {
     struct fingerprint group[GROUP];
-    const struct entry *entry = NULL;
     if (!cursor->seek(cursor, range_of_bins(SCOPE_NONE, first, first + loading->bins_in_step - 1), err))
         return false;
-    do {
-        int count = 0;
-        while (count < GROUP) {
-            if (!cursor->next(cursor, &entry, err))
-                return false;
-            if (!entry)
-                break;
-            if (fingerprint_read(entry->fingerprint, &group[count]))
-                fingerprint_table_prefetch(loading->table, group[count++]);
-        }
-        *fits = atomic_fetch_sub(&loading->room, count) >= count;
-        for (int i = 0; *fits && i < count; i++)
+    for (size_t count = GROUP; count == GROUP && *fits;) {
+        if (!take_group(cursor, group, &count, err))
+            return false;
+        *fits = atomic_fetch_sub(&loading->room, (long long)count) >= (long long)count;
+        for (size_t i = 0; i < count; i++)
+            fingerprint_table_prefetch(loading->table, group[i]);
+        for (size_t i = 0; *fits && i < count; i++)
             insert(loading->table, group[i]);
-    } while (entry && *fits);
+    }
     for (size_t i = 0; i < loading->bins_in_step; i++)
         loading->table->has_whole_bin[first + i] = *fits;
     return true;

@@ -82,15 +82,15 @@ static inline uint64_t fingerprint_filter_bits(uint64_t tag)
     return UINT64_C(1) << (tag >> 1 & 63) | UINT64_C(1) << (tag >> 7 & 63) | UINT64_C(1) << (tag >> 13 & 63);
 }
 
-/* Then, for an entry of the reference that it was loaded from. */
+/* Then, for the key's digest and the fingerprint of an entry of the reference that it was loaded from. */
 static inline bool fingerprint_table_was_seen(const struct fingerprint_table *table,
-                                              const struct entry *entry)
+uint64_t digest, struct bytes stored)
 {
     struct fingerprint fingerprint;
-    if (!fingerprint_read(entry->fingerprint, &fingerprint))
+    if (!fingerprint_read(stored, &fingerprint))
         return false;
     uint64_t bits = fingerprint_filter_bits(fingerprint.tag);
-    if (table->has_whole_bin[entry->at.digest >> BIN_SHIFT] &&
+    if (table->has_whole_bin[digest >> BIN_SHIFT] &&
         (table->unseen[fingerprint.tag >> 32 & table->unseen_mask] & bits) != bits)
         return true;
     const _Atomic uint64_t *slot = fingerprint_table_find(table, fingerprint);

@@ -413,7 +413,7 @@ static bool count_unchanged(struct merge_join *join, const struct item *item, co
 {
     join->totals.counts.ops[OP_IDENTICAL]++;
     join->totals.unchanged++;
-    join->totals.unchanged_digest += row_digest(stored->at.digest, stored->hash);
+    join->totals.unchanged_digest += stored->hash.size ? row_digest(stored->at.digest, stored->hash) : 0;
     return !item || item_kind(item) != ITEM_ROW ||
            error_set(err, ERROR_INPUT, "a row that was left out has the key of another");
 }
@@ -465,6 +465,20 @@ bool merge_join_delete_all(struct merge_join *join, struct position_range range,
     return ok;
 }
 
+/* Counts stored entries that come before the item, which may be NULL, while their rows were left out. */
+static void pass_unchanged(struct merge_join *join, const struct item *item)
+{
+    const struct fingerprint_table *table = &join->settings->collector->unchanged.table;
+    if (!table->size || !join->cursor->pass_seen)
+        return;
+    struct passed_entries passed = join->cursor->pass_seen(join->cursor, table, item ? item->digest : UINT64_MAX);
+    join->totals.stored.count += passed.sum.count;
+    join->totals.stored.checksum += passed.sum.checksum;
+    join->totals.counts.ops[OP_IDENTICAL] += passed.sum.count;
+    join->totals.unchanged += passed.sum.count;
+    join->totals.unchanged_digest += passed.rows_digest;
+}
+
 static const struct item *if_in_scope(const struct item *item, uint64_t scope)
 {
     return item && RARELY(scope) && item_position(item).scope != scope ? NULL : item;
@@ -478,12 +492,28 @@ static void count_in_scope(struct merge_join *join, const struct item *item)
     join->scope.rows_digest += row_digest(item_position(item).digest, item_extra(item));
 }
 
+/* `item` has the stored entry's key, or is NULL. */
+static bool join_stored(struct merge_join *join, const struct item *item, const struct entry *stored,
+                        struct error *err)
+{
+    const struct join_settings *settings = join->settings;
+    if (unchanged_has(&settings->collector->unchanged, stored))
+        return count_unchanged(join, item, stored, err);
+    if (RARELY(!stored->hash.size)) {
+        if (item && bytes_equal(item_fingerprint(item), stored->fingerprint))
+            return plan_identical(join, item, stored, err);
+        if (!join->cursor->load_hash(join->cursor, err))
+            return false;
+    }
+    bool passes = item && short_equal(item_extra(item), stored->hash) && settings->reset == RESET_NONE &&
+                  !(settings->emit & 1U << OP_IDENTICAL) && !settings->request->resume && !join->remasker &&
+                  !entry_awaits_resend(stored);
+    return passes ? plan_identical(join, item, stored, err) : merge_join_key(join, item, stored, err);
+}
+
 bool merge_join_range(struct merge_join *join, struct position_range range, const struct item **next,
                       struct error *err)
 {
-    const struct join_settings *settings = join->settings;
-    const bool passes_identical = settings->reset == RESET_NONE && !(settings->emit & 1U << OP_IDENTICAL) &&
-                                  !settings->request->resume && !join->remasker;
     const uint64_t scope = (uint64_t)(range.low >> 64);
     const struct entry *stored = NULL;
     const struct item *item;
@@ -493,17 +523,13 @@ bool merge_join_range(struct merge_join *join, struct position_range range, cons
         int order = !item ? 1 : !stored ? -1 : position_compare(item_position(item), stored->at);
         if (RARELY(scope) && order <= 0)
             count_in_scope(join, item);
-        if (order >= 0 && unchanged_has(&settings->collector->unchanged, stored))
-            ok = count_unchanged(join, order == 0 ? item : NULL, stored, err);
-        else if (order > 0)
-            ok = merge_join_key(join, NULL, stored, err);
-        else if (order == 0 && passes_identical && short_equal(item_extra(item), stored->hash) &&
-                 !entry_awaits_resend(stored))
-            ok = plan_identical(join, item, stored, err);
-        else
-            ok = merge_join_key(join, item, order == 0 ? stored : NULL, err);
-        ok = ok && (order < 0 || next_stored(join, &stored, err)) &&
+        ok = (order < 0 ? merge_join_key(join, item, NULL, err)
+                        : join_stored(join, order == 0 ? item : NULL, stored, err)) &&
              (order > 0 || dedup_next(&join->dedup, next, err));
+        if (ok && order >= 0) {
+            pass_unchanged(join, *next);
+            ok = next_stored(join, &stored, err);
+        }
     }
     return ok;
 }

@@ -53,7 +53,7 @@ static inline bool unchanged_has(const struct unchanged *unchanged, const struct
     if (!unchanged->rows || !entry->fingerprint.size)
         return false;
     if (!unchanged->source)
-        return fingerprint_table_was_seen(&unchanged->table, entry);
+        return fingerprint_table_was_seen(&unchanged->table, entry->at.digest, entry->fingerprint);
     return unchanged->source->pushdown->is_unchanged(unchanged->source->pushdown, entry->fingerprint);
 }
 

@@ -343,6 +343,34 @@ bool row_encoder_encode(struct row_encoder *self, const struct row *row, uint64_
     return true;
 }
 
+size_t row_encoder_key_cells(struct row_encoder *self, const struct shape *shape, uint64_t address)
+{
+    if (self->flattener || self->filler || self->filters_or_masks || self->has_parts)
+        return 0;
+    const struct layout *layout = use_layout(self, shape, address);
+    const struct steps *key = &layout->steps[RULE_KEY];
+    size_t cells = 0;
+    if (layout->edits_values || layout->refusal || layout->probe_count || layout->steps[RULE_WATERMARK].count ||
+        layout->steps[RULE_DUPLICATES].count || layout->steps[RULE_HOP].count)
+        return 0;
+    for (const struct step *step = key->items; step < key->items + key->count; step++) {
+        if (step->exact == NO_SLOT || step->head != NO_SLOT)
+            return 0;
+        cells = MAX_OF(cells, (size_t)step->exact + 1);
+    }
+    return cells;
+}
+
+bool row_encoder_encode_key(struct row_encoder *self, const struct row *row, struct buffer *text)
+{
+    struct encoded_row encoded;
+    struct error unused;
+    self->read = row->cells;
+    bool is_good = write_key(self, self->layouts[0], text, &encoded, &unused);
+    self->layouts[0]->rows += is_good;
+    return is_good;
+}
+
 void row_encoder_bad_row(struct row_encoder *self, const struct row *row, uint64_t address,
                          struct buffer *text, struct encoded_row *out)
 {

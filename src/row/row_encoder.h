@@ -39,6 +39,14 @@ void row_encoder_count(struct row_encoder *self, const struct shape *shape, uint
 bool row_encoder_encode(struct row_encoder *self, const struct row *row, uint64_t address,
                         struct buffer *text, struct encoded_row *out, struct error *err);
 
+/* How many leading cells of this shape's rows hold the key. It is 0 if a rule may find fault with any other
+ * cell, or the schema inference learn from one. */
+size_t row_encoder_key_cells(struct row_encoder *self, const struct shape *shape, uint64_t address);
+
+/* Then, in place of row_encoder_encode(), for a row that has only those cells: appends its key. False, and as
+ * if it had not been called, for a bad row. */
+bool row_encoder_encode_key(struct row_encoder *self, const struct row *row, struct buffer *text);
+
 /* Reads only the key of a row that its decoder found bad. */
 void row_encoder_bad_row(struct row_encoder *self, const struct row *row, uint64_t address,
                          struct buffer *text, struct encoded_row *out);

@@ -4,6 +4,7 @@
 
 #include "base/hints.h"
 #include "base/memory.h"
+#include "diff/fingerprint_table.h"
 
 /* One sorted run nearly always holds the next entry too. So the lowest prefix waiting in the
  * others is kept, and below it an entry costs one comparison however many sorted runs there are. */
@@ -62,6 +63,60 @@ INLINE_CALLEES static bool next(struct cursor *cursor, const struct entry **entr
     return true;
 }
 
+/* The digest below which the current reader's plain entries come next, whatever the other readers hold. It is 0
+ * if there are none. */
+static uint64_t plain_limit(const struct merge_cursor *merged, uint64_t limit)
+{
+    position_prefix end = MIN_OF(MIN_OF(merged->others_lowest, merged->high), limit);
+    return merged->current && merged->current->prefix < end ? (uint64_t)end : 0;
+}
+
+INLINE_CALLEES static size_t take_fingerprints(struct cursor *cursor, struct fingerprint *out, size_t most)
+{
+    struct sorted_run_reader *reader = ((struct merge_cursor *)cursor)->current;
+    const uint64_t end = plain_limit((struct merge_cursor *)cursor, UINT64_MAX);
+    if (!end)
+        return 0;
+    struct bytes rest = reader->rest;
+    uint64_t last = (uint64_t)reader->prefix;
+    size_t count = 0;
+    for (struct plain_entry entry; count < most && plain_entry_peek(rest, &entry);) {
+        uint64_t digest = position_of(entry.key).digest;
+        if (digest >= end)
+            break;
+        count += fingerprint_read(plain_entry_fingerprint(&entry), &out[count]);
+        rest = bytes_from(rest, plain_entry_size(&entry));
+        last = digest;
+    }
+    reader->rest = rest;
+    reader->prefix = last;
+    return count;
+}
+
+INLINE_CALLEES static struct passed_entries pass_seen(struct cursor *cursor,
+                                                      const struct fingerprint_table *table, uint64_t limit)
+{
+    struct sorted_run_reader *reader = ((struct merge_cursor *)cursor)->current;
+    const uint64_t end = plain_limit((struct merge_cursor *)cursor, limit);
+    struct passed_entries passed = {0};
+    if (!end)
+        return passed;
+    struct bytes rest = reader->rest;
+    uint64_t last = (uint64_t)reader->prefix;
+    for (struct plain_entry entry; plain_entry_peek(rest, &entry);) {
+        uint64_t digest = position_of(entry.key).digest;
+        if (digest >= end || !fingerprint_table_was_seen(table, digest, plain_entry_fingerprint(&entry)))
+            break;
+        state_checksum_add(&passed.sum, &(struct entry){.at.digest = digest, .hash = entry.hash});
+        passed.rows_digest += row_digest(digest, entry.hash);
+        rest = bytes_from(rest, plain_entry_size(&entry));
+        last = digest;
+    }
+    reader->rest = rest;
+    reader->prefix = last;
+    return passed;
+}
+
 static void close_merge_cursor(struct cursor *cursor)
 {
     struct merge_cursor *merged = (struct merge_cursor *)cursor;
@@ -74,7 +129,7 @@ struct cursor *merge_cursor_open(struct datafile *datafile, const struct sorted_
                                  enum merge_view view)
 {
     struct merge_cursor *merged = memory_new(1, sizeof *merged + count * sizeof *merged->readers);
-    merged->cursor = (struct cursor){.seek = seek, .next = next, .close = close_merge_cursor};
+    merged->cursor = (struct cursor){.seek = seek, .next = next, .take_fingerprints = take_fingerprints, .pass_seen = pass_seen, .close = close_merge_cursor};
     merged->view = view;
     merged->count = count;
     for (size_t i = 0; i < count; i++)

@@ -9,12 +9,6 @@ enum {
     TRANSACTION_BYTES = 4 * 1024 * 1024,
 };
 
-/* The byte after an entry's key. A hash has an even size, which leaves the lowest bit free. */
-enum { HAS_SECOND_BYTE = 0x01, HASH_SIZE_MASK = 0x3E, HAS_ROW = 0x40, HAS_MARK = 0x80 };
-
-/* The second byte, which is new in format 2. */
-enum { FINGERPRINT_SIZE_MASK = 0x1F, HAS_SCOPE = 0x20, HAS_WINDOW = 0x40 };
-
 void entry_pack(struct buffer *out, const struct entry *entry)
 {
     size_t second =

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "diff/entry.h"
+#include "diff/fingerprint.h"
 #include "state/datafile.h"
 
 enum { BLOCK_KEY_BYTES = 32, RUN_FORMAT = 2 };
@@ -18,12 +19,45 @@ struct sorted_run {
     uint64_t format; /* a run of format 1 is read as it is, until it is compacted */
 };
 
+/* The byte after an entry's key. A hash has an even size, which leaves the lowest bit free. */
+enum { HAS_SECOND_BYTE = 0x01, HASH_SIZE_MASK = 0x3E, HAS_ROW = 0x40, HAS_MARK = 0x80 };
+
+/* The second byte, which is new in format 2. */
+enum { FINGERPRINT_SIZE_MASK = 0x1F, HAS_SCOPE = 0x20, HAS_WINDOW = 0x40 };
+
 /* An entry with no hash says that the key is removed. The digest is not stored. An entry with no scope,
  * window value or fingerprint is packed as in format 1. */
 void entry_pack(struct buffer *out, const struct entry *entry);
 
 /* False if `rest` does not start with an entry. */
 bool entry_unpack(struct bytes *rest, struct entry *entry);
+
+/* Nearly every entry has only a short key, a hash and a fingerprint. */
+struct plain_entry {
+    struct bytes key, hash; /* the fingerprint follows, and ends the entry */
+};
+
+/* A faster entry_unpack() for such an entry. False for any other, and for the last few of `rest`. */
+static inline bool plain_entry_peek(struct bytes rest, struct plain_entry *entry)
+{
+    enum { MOST_BYTES = 1 + INT8_MAX + 2 + HASH_SIZE_MASK + FINGERPRINT_BYTES };
+    const unsigned char *packed = (const unsigned char *)rest.data;
+    if (rest.size < MOST_BYTES || packed[0] > INT8_MAX)
+        return false;
+    const size_t key_bytes = packed[0], first = packed[key_bytes + 1], second = packed[key_bytes + 2];
+    *entry = (struct plain_entry){{rest.data + 1, key_bytes}, {rest.data + key_bytes + 3, first & HASH_SIZE_MASK}};
+    return first == (entry->hash.size | HAS_SECOND_BYTE) && second == FINGERPRINT_BYTES && entry->hash.size;
+}
+
+static inline struct bytes plain_entry_fingerprint(const struct plain_entry *entry)
+{
+    return (struct bytes){entry->hash.data + entry->hash.size, FINGERPRINT_BYTES};
+}
+
+static inline size_t plain_entry_size(const struct plain_entry *entry)
+{
+    return entry->key.size + 3 + entry->hash.size + FINGERPRINT_BYTES;
+}
 
 struct bytes block_key(char key[BLOCK_KEY_BYTES], const struct sorted_run *run, position_prefix last,
                        uint64_t number);

@@ -197,6 +197,25 @@ bool diff_sides_open(const struct invocation *invocation, const struct options *
     return true;
 }
 
+/* Not of a pipe, whose writer may be waiting for the other side to be read. */
+static const struct shape *peek_header(struct diff_side *side)
+{
+    const char *path = side->path.items[0];
+    bool is_file = !side->url && file_exists(path) && !file_is_special(path);
+    const struct shape *shape = is_file ? source_peek(&side->source) : NULL;
+    return shape && shape->caseless ? shape : NULL;
+}
+
+bool diff_sides_are_spelt_alike(struct diff_side sides[SIDE_COUNT])
+{
+    const struct shape *older = peek_header(&sides[SIDE_OLD]);
+    const struct shape *newer = older ? peek_header(&sides[SIDE_NEW]) : NULL;
+    bool is_alike = newer && newer->columns.count == older->columns.count;
+    for (size_t i = 0; is_alike && i < older->columns.count; i++)
+        is_alike = bytes_equal(older->columns.items[i].name, newer->columns.items[i].name);
+    return is_alike;
+}
+
 void diff_sides_free(struct diff_side sides[SIDE_COUNT])
 {
     for (struct diff_side *side = sides; side < sides + SIDE_COUNT; side++) {

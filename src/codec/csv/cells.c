@@ -129,9 +129,9 @@ OUT_OF_LINE static void clean_cells(struct csv_cells *cells, size_t count)
     }
 }
 
-bool csv_cells_read(struct csv_cells *cells, struct bytes text)
+bool csv_cells_read_first(struct csv_cells *cells, struct bytes text, size_t wanted)
 {
-    const struct csv_line line = cells->scanner->split(cells->syntax, text, cells->ends, cells->capacity);
+    const struct csv_line line = cells->scanner->split(cells->syntax, text, cells->ends, wanted);
     cells->line.size = line.size;
     cells->line.cells = line.cells;
     cells->line.traits = line.traits;
@@ -143,7 +143,7 @@ bool csv_cells_read(struct csv_cells *cells, struct bytes text)
     if ((line.traits & CSV_COMMENT) || is_blank(cells, (struct bytes){text.data, line.size}))
         return false;
 
-    size_t count = MIN_OF(line.cells, cells->capacity);
+    size_t count = MIN_OF(line.cells, wanted);
     cells->scanner->slice(text.data, cells->ends, count, cells->values);
     bool quoted = line.traits & CSV_QUOTED;
     if (cells->syntax.spaced || cells->syntax.dialect || cells->nulls.count ||

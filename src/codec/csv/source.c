@@ -166,6 +166,21 @@ INLINE_CALLEES static enum decoded decoder_next(struct decoder *decoder, struct 
     return decode_slow_path(self, row, err);
 }
 
+INLINE_CALLEES static bool decoder_skim(struct decoder *decoder, struct bytes span, size_t wanted, struct row *row)
+{
+    struct csv_decoder *self = (struct csv_decoder *)decoder;
+    const struct csv_header *header = &self->file->header;
+    struct csv_cells *cells = &self->cells;
+    if (header->syntax.dialect || !csv_cells_read_first(cells, span, wanted))
+        return false;
+    const struct bytes raw = {span.data, cells->line.size};
+    const unsigned doubtful = CSV_AFTER_QUOTE | CSV_OPEN_QUOTE | (self->slow_path_traits & CSV_QUOTED);
+    *row = (struct row){.shape = &header->shape, .cells = cells->values};
+    return cells->size == span.size && cells->line.cells == header->shape.columns.count &&
+           !(cells->line.traits & doubtful) && !cells->misquoted && !repeats_header(header, raw) &&
+           (!(cells->line.traits & CSV_NOT_ASCII) || json_valid_utf8(raw));
+}
+
 static bool decoder_reread(struct decoder *decoder, struct row *row)
 {
     struct csv_decoder *self = (struct csv_decoder *)decoder;
@@ -219,6 +234,7 @@ static struct decoder *decoder_open(const struct codec *codec)
     self->decoder = (struct decoder){.start = decoder_start,
                                      .next = decoder_next,
                                      .split = decoder_split,
+                                     .skim = decoder_skim,
                                      .reread = decoder_reread,
                                      .place = decoder_place,
                                      .close = decoder_close};
