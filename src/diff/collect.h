@@ -60,6 +60,7 @@ struct collect_tap {
      * all its columns, with --type applied. A bad row's batch is not passed on. May be NULL. */
     bool (*take_rows)(void *context, struct bytes rows, bool caseless, struct error *err);
     size_t row_limit_bytes; /* if not 0, a larger key and row together make a bad row */
+    bool keeps_spelling;    /* a row that was read as JSON may be passed on as it was written */
 };
 
 void collector_tap(struct collector *collector, const struct collect_tap *tap);

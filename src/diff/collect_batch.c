@@ -81,18 +81,24 @@ static bool compare_watermark(struct collect_thread *thread, const struct value 
     return true;
 }
 
-static bool tap_row(struct collect_thread *thread, struct bytes key, struct error *err)
+/* `json` is the row as it was read, or empty. */
+static bool tap_row(struct collect_thread *thread, struct bytes key, struct bytes json, struct error *err)
 {
-    size_t limit_bytes = thread->collector->tap.row_limit_bytes;
-    thread->scratch.size = 0;
-    row_encoder_write_row(thread->encoder, &thread->scratch);
-    if (limit_bytes && key.size + thread->scratch.size > limit_bytes) {
+    const struct collect_tap *tap = &thread->collector->tap;
+    const size_t room = tap->row_limit_bytes ? tap->row_limit_bytes : SIZE_MAX;
+    if (!json.size || !tap->keeps_spelling || key.size + json.size > room ||
+        !row_encoder_keeps_row(thread->encoder)) {
+        thread->scratch.size = 0;
+        row_encoder_write_row(thread->encoder, &thread->scratch);
+        json = buffer_bytes(&thread->scratch);
+    }
+    if (key.size + json.size > room) {
         error_set(err, ERROR_INPUT, "the row takes %zu bytes as a record, past the topic's limit of %zu",
-                  key.size + thread->scratch.size, limit_bytes);
+                  key.size + json.size, room);
         return error_hint(err, "raise the topic's max.message.bytes, and -X message.max.bytes");
     }
     buffer_add_sized(&thread->tapped, key);
-    buffer_add_sized(&thread->tapped, buffer_bytes(&thread->scratch));
+    buffer_add_sized(&thread->tapped, json);
     return true;
 }
 
@@ -188,7 +194,7 @@ bool collect_rows(struct collect_thread *thread, struct decoder *decoder, const 
         is_good =
             is_good && (!encoded.scope.size || collect_check_scope(collector, &encoded, err)) &&
             (!pipeline->rules.watermark || compare_watermark(thread, &encoded.watermark, &is_fresh, err)) &&
-            (!collector->tap.take_rows || tap_row(thread, encoded.key, err));
+            (!collector->tap.take_rows || tap_row(thread, encoded.key, row.is_raw_json ? decoder->raw : (struct bytes){0}, err));
         if (!is_good && (!pipeline->policy.skip_bad_rows || encoded.rejects_snapshot))
             return reject_row(thread, decoder, &encoded, *at, err);
         if (is_good && row.was_short)

@@ -335,7 +335,8 @@ bool row_encoder_encode(struct row_encoder *self, const struct row *row, uint64_
         out->key.size = text->size - before_key;
     }
     size_t start = text->size;
-    row_hasher_encode(self->hasher, layout, self->compared, &editor->arena, text);
+    if (!editor->compiled->as_input || rules->key_from_content)
+        row_hasher_encode(self->hasher, layout, self->compared, &editor->arena, text);
     out->encoded = bytes_from(buffer_bytes(text), start);
     out->key.data = out->encoded.data - out->key.size; /* the buffer may have moved */
     if (RARELY(rules->key_from_content))
@@ -440,6 +441,13 @@ void row_encoder_write_row(struct row_encoder *self, struct buffer *out)
         buffer_add_char(out, ',');
     out->data[start] = '{'; /* over the first label's comma */
     buffer_add_char(out, '}');
+}
+
+bool row_encoder_keeps_row(const struct row_encoder *self)
+{
+    const struct layout *layout = self->layouts[0];
+    return self->editor.compiled->as_input && !self->flattener && !self->filler && !layout->edits_values &&
+           layout->slot_count == layout->cell_count;
 }
 
 bool row_encoder_write_masked(struct row_encoder *self, struct buffer *out)

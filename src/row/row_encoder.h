@@ -8,7 +8,7 @@
 /* Borrowed until the next row, or until the caller's buffer grows. */
 struct encoded_row {
     struct bytes key;      /* no bytes with --no-key, or if a bad row's cannot be read */
-    struct bytes encoded;  /* what the row's hash is taken over */
+    struct bytes encoded;  /* what the row's hash is taken over; may be empty under `as_input` */
     bool lacks_key;        /* every part of it is null */
     bool is_filtered_out;  /* --where leaves it out, and only `scope` is filled in */
     bool rejects_snapshot; /* the failure is not this row's alone, so --bad-rows skip does not apply */
@@ -58,6 +58,9 @@ bool row_encoder_covered_scope(struct row_encoder *self, struct bytes *name, str
 /* These append something of the last good row, while its decoder still has it. */
 void row_encoder_write_row(struct row_encoder *self, struct buffer *out);
 void row_encoder_write_hop_hash(struct row_encoder *self, struct buffer *out);
+
+/* Whether row_encoder_write_row() would give it just as it was read, but for its spelling. */
+bool row_encoder_keeps_row(const struct row_encoder *self);
 
 /* Its value for --duplicates max or min, as rank_write() spells it. */
 void row_encoder_write_rank(struct row_encoder *self, struct buffer *out);

@@ -5,7 +5,7 @@
 #include "base/digest.h"
 #include "base/memory.h"
 
-enum { MOST_PARTITIONS = 1000000 };
+enum { MOST_PARTITIONS = 1000000, NOTE_EVERY_OFFSETS = 1024 };
 
 /* One record is wanted from each of some partitions. */
 struct probe {
@@ -217,10 +217,11 @@ void anchor_tracker_free(struct anchor_tracker *tracker)
     free(tracker->confirmed);
 }
 
-void anchor_tracker_note(struct anchor_tracker *tracker, const struct topic_item *record)
+void anchor_tracker_note(struct anchor_tracker *tracker, const struct topic_item *record, int64_t end)
 {
     struct anchor *newest = &tracker->newest[record->origin.partition];
-    if (record->origin.offset < newest->end)
+    bool is_far_from_end = newest->end && record->origin.offset < end - NOTE_EVERY_OFFSETS;
+    if (record->origin.offset < newest->end + (is_far_from_end ? NOTE_EVERY_OFFSETS : 0))
         return;
     *newest = tracker->omits_content ? bare_anchor_of(record) : anchor_of(record);
     if (!tracker->anchored)

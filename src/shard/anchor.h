@@ -43,7 +43,9 @@ struct anchor_tracker {
 /* `saved` is anchors_to_json() of `confirmed`, or NULL. */
 void anchor_tracker_init(struct anchor_tracker *tracker, size_t partitions, const json_t *saved);
 void anchor_tracker_free(struct anchor_tracker *tracker);
-void anchor_tracker_note(struct anchor_tracker *tracker, const struct topic_item *record);
+
+/* `end` is that of the record's partition, or 0. Far from it only some records are hashed, since later ones follow. */
+void anchor_tracker_note(struct anchor_tracker *tracker, const struct topic_item *record, int64_t end);
 
 /* As anchors_check(), for all that was noted so far. */
 bool anchor_tracker_confirm(struct anchor_tracker *tracker, struct topic_log *log,

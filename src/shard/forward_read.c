@@ -135,7 +135,7 @@ bool forward_read_item(struct input_topic *topic, const struct topic_item *item,
                reset_lost_positions(topic, err);
     }
     if (item->kind == TOPIC_ITEM_RECORD) {
-        anchor_tracker_note(&topic->anchors, item);
+        anchor_tracker_note(&topic->anchors, item, topic->ends[item->origin.partition]);
         topic->unconfirmed = true;
         do {
             if (!input_topic_classify(topic, item, &info, err))

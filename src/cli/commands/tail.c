@@ -56,7 +56,7 @@ static bool take(struct tail *tail, const struct fetched *fetched, struct error 
     if (tail->follows && record->value.size)
         anchor_tracker_note(
             &tail->anchors,
-            &(struct topic_item){.origin = record->origin, .key = record->key, .value = record->value});
+            &(struct topic_item){.origin = record->origin, .key = record->key, .value = record->value}, 0);
     while (!event_reader_record(tail->reader, record, &headers, &change, err)) {
         if (err->kind == ERROR_INPUT) {
             if (tail->bad_records++ < WARNINGS)

@@ -85,7 +85,9 @@ static enum decoded decode(struct json_decoder *self, struct bytes text, struct 
         if (result != CONNECT_PLAIN)
             return result == CONNECT_READ ? DECODED_ROW : DECODED_BAD;
     }
-    return json_rows_decode(self->rows, text, row, err);
+    enum decoded decoded = json_rows_decode(self->rows, text, row, err);
+    row->is_raw_json = text.size == self->decoder.raw.size;
+    return decoded;
 }
 
 static enum decoded decoder_next(struct decoder *decoder, struct row *row, struct error *err)
