@@ -62,6 +62,14 @@ target_include_directories(core SYSTEM PRIVATE ${ON_DEMAND_INCLUDE_DIRS})
 target_compile_options(core PRIVATE ${strict})
 target_link_libraries(core PUBLIC PkgConfig::LIBRARIES simdjson::simdjson ${AVRO_LIBRARY} ${BZIP2_LIBRARY} ${CCTZ_LIBRARY} Threads::Threads m)
 
+# librdkafka allocates each record on one thread and frees it on another, which makes glibc's malloc wait for its
+# lock. The sanitizers bring their own.
+if(NOT (SNAPCDC_SANITIZE OR SNAPCDC_SANITIZE_THREADS OR SNAPCDC_FUZZ))
+  pkg_check_modules(TCMALLOC REQUIRED IMPORTED_TARGET libtcmalloc_minimal)
+  target_link_libraries(core PUBLIC PkgConfig::TCMALLOC)
+  set_source_files_properties(src/base/memory.c PROPERTIES COMPILE_DEFINITIONS SNAPCDC_TCMALLOC)
+endif()
+
 add_executable(snapcdc src/cli/main.c)
 target_compile_options(snapcdc PRIVATE ${strict})
 target_link_libraries(snapcdc PRIVATE core)

@@ -2,13 +2,19 @@
 
 #include <malloc.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#ifdef SNAPCDC_TCMALLOC
+#include <gperftools/malloc_extension_c.h>
+#endif
 
 #include "base/error.h"
+
+#define LARGE_BLOCK_BYTES (4 * MIB)
 
 void memory_exhausted(void)
 {
@@ -28,9 +34,30 @@ void *memory_new(size_t count, size_t size)
     return memory_checked(calloc(MAX_OF(count, 1), MAX_OF(size, 1)));
 }
 
+/* tcmalloc's realloc() copies a block, and so holds it twice. This gives its pages back as it goes. */
+static void *move_large_block(char *block, size_t old_bytes, size_t new_bytes)
+{
+    char *moved = memory_checked(malloc(new_bytes));
+    for (size_t at = 0; at < old_bytes;) {
+        size_t piece = MIN_OF(MIB - (uintptr_t)(block + at) % MIB, old_bytes - at);
+        memcpy(moved + at, block + at, piece);
+        if (piece == MIB)
+            madvise(block + at, piece, MADV_DONTNEED);
+        at += piece;
+    }
+    free(block);
+    return moved;
+}
+
 void *memory_resize(void *block, size_t count, size_t size)
 {
-    return memory_checked(reallocarray(block, MAX_OF(count, 1), MAX_OF(size, 1)));
+    size_t bytes;
+    if (__builtin_mul_overflow(MAX_OF(count, 1), MAX_OF(size, 1), &bytes))
+        memory_exhausted();
+    size_t old_bytes = bytes > LARGE_BLOCK_BYTES ? malloc_usable_size(block) : 0;
+    if (old_bytes > LARGE_BLOCK_BYTES && old_bytes < bytes)
+        return move_large_block(block, old_bytes, bytes);
+    return memory_checked(realloc(block, bytes));
 }
 
 void *memory_grow(void *array, size_t *capacity, size_t needed, size_t size)
@@ -54,8 +81,17 @@ void *memory_map(size_t size, struct error *err)
 
 void memory_return_large_blocks(void)
 {
-    mallopt(M_MMAP_THRESHOLD, (int)MIB);
-    mallopt(M_TRIM_THRESHOLD, (int)MIB);
+#ifdef SNAPCDC_TCMALLOC
+    MallocExtension_SetNumericProperty("tcmalloc.aggressive_memory_decommit", 1);
+#endif
+}
+
+void memory_return_unused(void)
+{
+#ifdef SNAPCDC_TCMALLOC
+    MallocExtension_MarkThreadIdle();
+    MallocExtension_ReleaseFreeMemory();
+#endif
 }
 
 char *memory_copy(const void *data, size_t size)

@@ -37,9 +37,12 @@ struct error;
  * --memory, so it alone fails, with NULL. */
 void *memory_map(size_t size, struct error *err);
 
-/* From now on, freeing a large block gives it back to the system. Otherwise malloc keeps up to 64 MiB for
- * each thread, which is faster. */
+/* From now on, freeing a large block gives it back to the system. Otherwise malloc keeps it for later, which
+ * is faster. */
 void memory_return_large_blocks(void);
+
+/* Gives back what malloc has kept, before a time with little work. */
+void memory_return_unused(void);
 
 /* A terminated copy of `size` bytes. */
 __attribute__((returns_nonnull)) char *memory_copy(const void *data, size_t size);

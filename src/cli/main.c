@@ -1,7 +1,6 @@
 #include <avro.h>
 #include <fcntl.h>
 #include <jansson.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -60,8 +59,6 @@ int main(int argc, char **argv)
 {
     struct error err = {0};
     occupy_standard_streams();
-    /* librdkafka allocates several blocks for each record, which malloc's fast bins scatter. */
-    mallopt(M_MXFAST, 0);
     stop_install();
     set_library_allocators();
     digest_start();

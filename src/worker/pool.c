@@ -1,7 +1,6 @@
 #include "worker/pool.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <time.h>
@@ -99,7 +98,7 @@ static void park(struct pool_thread *thread)
     pthread_mutex_unlock(&pool->lock);
     if (slot->task->finished) {
         slot->task->close(slot->task);
-        malloc_trim(0);
+        memory_return_unused();
     } else {
         slot->task->park(slot->task);
     }
@@ -139,9 +138,8 @@ static void step(struct pool_thread *thread, struct slot *slot)
     else
         task->close(task);
     stop_set_condition(NULL);
-    /* Each of the many threads may have a malloc arena, which keeps what a snapshot freed. */
     if ((was_busy || counted) && !task->busy && !task->finished)
-        malloc_trim(0);
+        memory_return_unused();
     if (task->finished && task->backoff.error.kind != ERROR_NONE && pool->options.logs_outcomes)
         log_failure(LOG_LEVEL_ERROR, &task->backoff.error);
 
