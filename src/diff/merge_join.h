@@ -60,7 +60,10 @@ void merge_join_close(struct merge_join *join);
 bool merge_join_bins(struct merge_join *join, size_t range, size_t first_bin, size_t last_bin,
                      struct error *err);
 
-/* The rest is for scope_join.c. */
+/* The rest is for merge_join_key.c and scope_join.c. */
+
+/* Frees the buffers that a large row has grown. */
+void merge_join_free_row(struct merge_join *join);
 
 /* Joins a range of one scope with the items from *item on, and leaves that at the first of a later scope. */
 bool merge_join_range(struct merge_join *join, struct position_range range, const struct item **item,
