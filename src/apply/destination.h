@@ -12,8 +12,6 @@
 #include "apply/offsets.h"
 #include "apply/options.h"
 
-#define STREAM_TOKEN "{stream}"
-
 /* Consecutive events of one snapshot, read from files. The first two digests identify it. */
 struct segment {
     uint64_t snapshot_digest, first_digest;

@@ -31,7 +31,10 @@ void text_add_printable(struct buffer *out, struct bytes text);
 /* At most `limit` bytes, cut between characters, for quoting in a message. */
 struct bytes text_clip(struct bytes text, size_t limit);
 
-/* Replaces each `token`, such as "{stream}". */
+/* In a topic, a table or a path, it stands for the stream's name. */
+#define STREAM_TOKEN "{stream}"
+
+/* Replaces each `token`. */
 void text_add_expanded(struct buffer *out, const char *pattern, const char *token, const char *value);
 
 /* Whole decimal text with an optional minus. False on anything else, or on overflow. */

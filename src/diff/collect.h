@@ -69,8 +69,8 @@ void collector_tap(struct collector *collector, const struct collect_tap *tap);
  * --expect-rows. Then appends the columns that take_rows() saw to *columns. */
 bool collector_check(struct collector *collector, struct columns *columns, struct error *err);
 
-/* Before the first read, for the old side of a comparison whose rows are mostly the new side's, byte for byte.
- * Where it can, it checks a row and reads its key, and leaves the hash until the join asks for it. */
+/* Before the first read, for the old side of a comparison whose rows are mostly the new side's, byte for
+ * byte. Where it can, it checks a row and reads its key, and leaves the hash until the join asks for it. */
 void collector_skim(struct collector *collector);
 
 /* Ends the reading, and gives the snapshot as the old side of a comparison. *meta, which the
@@ -82,5 +82,6 @@ bool collector_reference(struct collector *collector, struct reference **out, st
  * and they share their memory for huge rows. */
 bool collector_follow(struct collector *collector, struct collector *older, struct error *err);
 
-/* Once the new side is read: if the join would ask for many hashes of skimmed rows, gets them all in order. */
+/* Once the new side is read: if the join would ask for many hashes of skimmed rows, gets them all in order.
+ */
 bool collector_hash_older_if_needed(struct collector *collector, struct error *err);

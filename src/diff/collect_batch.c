@@ -194,7 +194,8 @@ bool collect_rows(struct collect_thread *thread, struct decoder *decoder, const 
         is_good =
             is_good && (!encoded.scope.size || collect_check_scope(collector, &encoded, err)) &&
             (!pipeline->rules.watermark || compare_watermark(thread, &encoded.watermark, &is_fresh, err)) &&
-            (!collector->tap.take_rows || tap_row(thread, encoded.key, row.is_raw_json ? decoder->raw : (struct bytes){0}, err));
+            (!collector->tap.take_rows ||
+             tap_row(thread, encoded.key, row.is_raw_json ? decoder->raw : (struct bytes){0}, err));
         if (!is_good && (!pipeline->policy.skip_bad_rows || encoded.rejects_snapshot))
             return reject_row(thread, decoder, &encoded, *at, err);
         if (is_good && row.was_short)

@@ -32,8 +32,12 @@ static bool reject(struct dedup *dedup, const struct item *first, const struct i
         fetch_place(&dedup->fetcher, first, &there, err)) {
         error_set(err, ERROR_INPUT, "%s: duplicate key %.*s, also at %s", buffer_string(&here),
                   BYTES_ARGS(text_clip(item_position(first).key, QUOTED_KEY_BYTES)), buffer_string(&there));
+        const struct raw_input *input = &dedup->fetcher.collector->raw_input;
+        bool in_two_files =
+            raw_input_find(input, first->address)->codec != raw_input_find(input, second->address)->codec;
         error_put_hint(err,
-                       "nothing was published; add a column to --key, or pass --duplicates first or last");
+                       "nothing was published; add a column to --key, or pass --duplicates first or last%s",
+                       in_two_files ? "; files that are named together are read as one snapshot" : "");
     }
     buffer_free(&here);
     buffer_free(&there);

@@ -144,8 +144,8 @@ struct cursor {
     /* *entry is NULL at the end, and otherwise borrowed until the cursor moves. */
     bool (*next)(struct cursor *cursor, const struct entry **entry, struct error *err);
 
-    /* Two shortcuts for calls of next(), where entries have no scopes. Either may be NULL, and may stop at any
-     * entry. The first gives the next entries' fingerprints, and returns how many. The second passes over
+    /* Two shortcuts for calls of next(), where entries have no scopes. Either may be NULL, and may stop at
+     * any entry. The first gives the next entries' fingerprints, and returns how many. The second passes over
      * entries whose digests are below `limit` and whose fingerprints the table has seen. */
     size_t (*take_fingerprints)(struct cursor *cursor, struct fingerprint *out, size_t most);
     struct passed_entries (*pass_seen)(struct cursor *cursor, const struct fingerprint_table *table,

@@ -67,7 +67,8 @@ static void insert(const struct fingerprint_table *table, struct fingerprint fin
 }
 
 /* Gives fewer than GROUP only at the cursor's end. */
-static bool take_group(struct cursor *cursor, struct fingerprint group[GROUP], size_t *count, struct error *err)
+static bool take_group(struct cursor *cursor, struct fingerprint group[GROUP], size_t *count,
+                       struct error *err)
 {
     for (*count = 0; *count < GROUP;) {
         const struct entry *entry;

@@ -83,8 +83,8 @@ static inline uint64_t fingerprint_filter_bits(uint64_t tag)
 }
 
 /* Then, for the key's digest and the fingerprint of an entry of the reference that it was loaded from. */
-static inline bool fingerprint_table_was_seen(const struct fingerprint_table *table,
-uint64_t digest, struct bytes stored)
+static inline bool fingerprint_table_was_seen(const struct fingerprint_table *table, uint64_t digest,
+                                              struct bytes stored)
 {
     struct fingerprint fingerprint;
     if (!fingerprint_read(stored, &fingerprint))

@@ -82,7 +82,8 @@ bool collector_open_cursor(struct reference *reference, struct cursor **out, str
 {
     struct snapshot_cursor *self = memory_new(1, sizeof *self);
     (void)err;
-    self->cursor = (struct cursor){.seek = seek, .next = next, .load_hash = load_hash, .load_row = load_row, .close = close_cursor};
+    self->cursor = (struct cursor){
+        .seek = seek, .next = next, .load_hash = load_hash, .load_row = load_row, .close = close_cursor};
     dedup_init(&self->dedup, (struct collector *)reference);
     *out = &self->cursor;
     return true;

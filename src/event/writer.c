@@ -69,7 +69,7 @@ bool writer_check(const struct output_options *options, bool keyed, bool rows_ke
 void writer_topic(const struct output_options *options, const char *stream, enum op op, struct buffer *out)
 {
     struct buffer pattern = {0};
-    text_add_expanded(&pattern, options->topic, "{stream}", stream);
+    text_add_expanded(&pattern, options->topic, STREAM_TOKEN, stream);
     text_add_expanded(out, buffer_string(&pattern), "{op}", name_of(options, op));
     buffer_free(&pattern);
 }

@@ -47,7 +47,8 @@ static bool has_same_headers(const struct headers *headers, const rd_kafka_messa
     at += message->len;
     bool is_same = pass_number(&at, (int64_t)headers->count);
     for (size_t i = 0; is_same && i < headers->count; i++)
-        is_same = pass_bytes(&at, bytes_of(headers->items[i].name)) && pass_bytes(&at, headers->items[i].value);
+        is_same =
+            pass_bytes(&at, bytes_of(headers->items[i].name)) && pass_bytes(&at, headers->items[i].value);
     return is_same;
 }
 

@@ -37,6 +37,6 @@ struct row {
 
     /* Of a bad row: how many leading cells are sure to be right. The shape may be NULL if it is 0. */
     size_t trusted;
-    bool was_short; /* a CSV row that was padded with nulls */
+    bool was_short;   /* a CSV row that was padded with nulls */
     bool is_raw_json; /* the cells are the members of the object that is the decoder's `raw` */
 };

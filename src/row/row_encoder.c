@@ -351,8 +351,9 @@ size_t row_encoder_key_cells(struct row_encoder *self, const struct shape *shape
     const struct layout *layout = use_layout(self, shape, address);
     const struct steps *key = &layout->steps[RULE_KEY];
     size_t cells = 0;
-    if (layout->edits_values || layout->refusal || layout->probe_count || layout->steps[RULE_WATERMARK].count ||
-        layout->steps[RULE_DUPLICATES].count || layout->steps[RULE_HOP].count)
+    if (layout->edits_values || layout->refusal || layout->probe_count ||
+        layout->steps[RULE_WATERMARK].count || layout->steps[RULE_DUPLICATES].count ||
+        layout->steps[RULE_HOP].count)
         return 0;
     for (const struct step *step = key->items; step < key->items + key->count; step++) {
         if (step->exact == NO_SLOT || step->head != NO_SLOT)

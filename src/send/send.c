@@ -256,7 +256,8 @@ static bool send_rows_and_markers(struct sender *sender, const struct pipeline *
     collector_tap(collector,
                   &(struct collect_tap){.context = sender,
                                         .take_rows = sender->options->packs ? pack_rows : take_rows,
-                                        .row_limit_bytes = room_bytes, .keeps_spelling = sender->options->packs});
+                                        .row_limit_bytes = room_bytes,
+                                        .keeps_spelling = sender->options->packs});
     struct columns columns = {0};
     bool ok = collector_read(collector, source, err) && collector_check(collector, &columns, err) &&
               send_packs(sender, err) && producer_flush(sender->producer, err);

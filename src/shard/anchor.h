@@ -44,7 +44,8 @@ struct anchor_tracker {
 void anchor_tracker_init(struct anchor_tracker *tracker, size_t partitions, const json_t *saved);
 void anchor_tracker_free(struct anchor_tracker *tracker);
 
-/* `end` is that of the record's partition, or 0. Far from it only some records are hashed, since later ones follow. */
+/* `end` is that of the record's partition, or 0. Far from it only some records are hashed, since later ones
+ * follow. */
 void anchor_tracker_note(struct anchor_tracker *tracker, const struct topic_item *record, int64_t end);
 
 /* As anchors_check(), for all that was noted so far. */

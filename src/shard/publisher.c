@@ -37,7 +37,7 @@ void publisher_init(struct publisher *publisher, const struct shard_options *opt
                                     .outcome.order_ms = -1};
     if (pipeline->policy.dead_letter) {
         struct buffer topic = {0};
-        text_add_expanded(&topic, pipeline->policy.dead_letter, "{stream}", pipeline->stream);
+        text_add_expanded(&topic, pipeline->policy.dead_letter, STREAM_TOKEN, pipeline->stream);
         publisher->dead_letter_topic = buffer_string(&topic);
     }
     if (options->held_path && publisher_writes(publisher))

@@ -63,8 +63,8 @@ INLINE_CALLEES static bool next(struct cursor *cursor, const struct entry **entr
     return true;
 }
 
-/* The digest below which the current reader's plain entries come next, whatever the other readers hold. It is 0
- * if there are none. */
+/* The digest below which the current reader's plain entries come next, whatever the other readers hold. It is
+ * 0 if there are none. */
 static uint64_t plain_limit(const struct merge_cursor *merged, uint64_t limit)
 {
     position_prefix end = MIN_OF(MIN_OF(merged->others_lowest, merged->high), limit);
@@ -129,7 +129,11 @@ struct cursor *merge_cursor_open(struct datafile *datafile, const struct sorted_
                                  enum merge_view view)
 {
     struct merge_cursor *merged = memory_new(1, sizeof *merged + count * sizeof *merged->readers);
-    merged->cursor = (struct cursor){.seek = seek, .next = next, .take_fingerprints = take_fingerprints, .pass_seen = pass_seen, .close = close_merge_cursor};
+    merged->cursor = (struct cursor){.seek = seek,
+                                     .next = next,
+                                     .take_fingerprints = take_fingerprints,
+                                     .pass_seen = pass_seen,
+                                     .close = close_merge_cursor};
     merged->view = view;
     merged->count = count;
     for (size_t i = 0; i < count; i++)

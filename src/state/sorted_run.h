@@ -45,7 +45,8 @@ static inline bool plain_entry_peek(struct bytes rest, struct plain_entry *entry
     if (rest.size < MOST_BYTES || packed[0] > INT8_MAX)
         return false;
     const size_t key_bytes = packed[0], first = packed[key_bytes + 1], second = packed[key_bytes + 2];
-    *entry = (struct plain_entry){{rest.data + 1, key_bytes}, {rest.data + key_bytes + 3, first & HASH_SIZE_MASK}};
+    *entry =
+        (struct plain_entry){{rest.data + 1, key_bytes}, {rest.data + key_bytes + 3, first & HASH_SIZE_MASK}};
     return first == (entry->hash.size | HAS_SECOND_BYTE) && second == FINGERPRINT_BYTES && entry->hash.size;
 }
 

@@ -69,8 +69,8 @@ JOBS = {
     "send": kafka_jobs.sending,
     "first-load": kafka_jobs.first_load,
     "run-json": partial(kafka_jobs.waiting, encoding="JSON"),
-    "run-avro": partial(kafka_jobs.waiting, encoding="Avro"),
     "pack": kafka_jobs.packed,
+    "run-avro": partial(kafka_jobs.waiting, encoding="Avro"),
     "streams": streams_jobs.ordinary_day,
     "poll": poll_jobs.ordinary_poll,
     "poll-tables": poll_jobs.many_tables,
@@ -85,7 +85,7 @@ JOBS = {
 GROUPS = {
     "files": ["csv", "jsonl", "sha256", "parquet", "diff", "where", "floor", "successive", "state"],
     "shapes": ["wide", "long", "all-changed", "worst-changed", "worst-respelt", "tiny"],
-    "kafka": ["send", "first-load", "run-json", "run-avro", "pack", "streams", "poll", "poll-tables"],
+    "kafka": ["send", "first-load", "run-json", "pack", "run-avro", "streams", "poll", "poll-tables"],
     "big": ["scale", "memory-files", "memory-workbook", "memory-parquet", "memory-kafka"],
     "databases": ["copy-in-step", "pushdown-xmin", "pushdown-hash", "pushdown-diff"],
     "big-databases": ["memory-postgres", "memory-mysql", "memory-sqlite"],

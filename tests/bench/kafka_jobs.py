@@ -37,7 +37,7 @@ class Stream:
         self.rig, self.table, self.topic, self.app = rig, table, topic, unique("bench")
         self.output, self.state_topic = f"{self.app}.changes", f"{self.app}.{topic}.state"
         self.state = rig.work / self.app
-        self.day = None
+        self.day, self.encoding = None, "JSON"
 
     def work(self, *options):
         rig = self.rig
@@ -117,6 +117,14 @@ def send_avro(rig, day, topic):
     timed(rig.tool("send_avro"), rig.kafka.address, topic, rig.table.file(day), letters, schema_id, unique())
 
 
+def settle(stream, encoding, next_day):
+    """After a change of encoding every row is respelt, and it takes two snapshots for the state to follow."""
+    if stream.encoding != encoding:
+        next_day()
+        next_day()
+    stream.encoding = encoding
+
+
 def waiting(rig, encoding):
     """Days 1 and 0 take turns, so that one first load serves every run."""
     if not rig.stream:
@@ -137,6 +145,7 @@ def waiting(rig, encoding):
         expect("the bare consumer", run.printed["values"], rig.table.count(stream.day))
         return run
 
+    settle(stream, encoding, ours)
     results = contest(rig.runs, {"snapcdc": ours, "a bare consumer": bare})
     rig.report.slower(f"`run` on a waiting snapshot, {encoding}", *results, at_most=1.3)
 
@@ -173,6 +182,7 @@ def packed(rig):
         delete(rig, topic)
         return in_turn(written, read)
 
+    settle(stream, "JSON", ours)
     results = contest(rig.runs, {"snapcdc": ours, "`kcat -P`, then a bare consumer": bare})
     rig.report.slower("`send --pack`, then `run`", *results, at_most=0.7)
 

@@ -245,3 +245,15 @@ def test_a_file_never_gets_a_second_header(snapcdc, tmp_path, kind):
     (tmp_path / "out").unlink()
     capture("id,v,w\n1,old,young\n", "--output", "out")
     assert b"young" in (tmp_path / "out").read_bytes()
+
+
+def test_a_key_in_two_files_says_that_they_are_one_snapshot(snapcdc, tmp_path):
+    files = [write_jsonl(tmp_path / name, numbered(2)) for name in ("monday", "tuesday")]
+    assert "read as one snapshot" in snapcdc("capture", *files, "--key", "id", "--state", "state", expect=3).stderr
+
+
+@pytest.mark.parametrize(("naming", "stream"), [([], "default"), (["--stream", "staff"], "staff")])
+def test_the_path_of_reports_takes_the_name_of_the_stream(snapcdc, tmp_path, naming, stream):
+    rows = write_jsonl(tmp_path / "rows", numbered(2))
+    snapcdc("capture", rows, "--key", "id", "--state", "state", "--report", "{stream}.log", *naming)
+    assert json.loads((tmp_path / f"{stream}.log").read_text())["stream"] == stream

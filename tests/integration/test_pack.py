@@ -27,8 +27,13 @@ def produce_pack(kafka, topic, snapshot, value, count, declared=3):
     kafka.produce(topic, [{"value": value, "headers": headers | {"snapcdc.packed": str(count)}}, marker])
 
 
+def send_text(stream, snapshot, text, *options):
+    stream.snapcdc("send", "-", "--id", snapshot, "--key", "id", *stream.where, *options, input=text)
+
+
 def test_format_1_is_written_and_read(stream, kafka):
-    stream.send("monday", FIXTURE_ROWS, "--pack", "--partitions", 1)
+    text = "".join(json.dumps(row, ensure_ascii=False, separators=",:") + "\n" for row in FIXTURE_ROWS)
+    send_text(stream, "monday", text, "--pack", "--partitions", 1)
     record, _ = kafka.read(stream.name)
     assert (record.key(), record.value(), dict(record.headers())["snapcdc.packed"]) == (None, FIXTURE, b"3")
     stream.run()
@@ -43,6 +48,22 @@ def test_packed_and_plain_snapshots_alternate(stream, options):
     stream.run(*options)
     stream.assert_history(dict(days))
     assert sum(report["rows"] for report in stream.reports(snapshot="c", status="applied")) == 5995
+
+
+@pytest.mark.parametrize("options", [[], ["--type", "v=text"], ["--rename", "v=w"], ["--mask", "v=redact"]])
+def test_json_that_is_packed_as_it_was_written_means_the_same(stream, kafka, options):
+    values = ["1.50", "1e3", "-0", '"\\u00e9\\/"', '{ "b" : [ 1 , null ] , "a" : 2 }', "null", "NaN", '"secret"']
+    text = "".join(f' {{ "v" : {value} , "id" : {number} }} \r\n' for number, value in enumerate(values))
+    send_text(stream, "packed", text, "--pack", "--partitions", 1, *options)
+    assert (b"secret" in kafka.read(stream.name)[0].value()) == ("--mask" not in options)
+    send_text(stream, "plain", text, *options)
+    stream.run()
+    assert [(report["new"], report["identical"]) for report in stream.reports()] == [(8, 0), (0, 8)]
+
+
+def test_tail_says_that_a_topic_holds_snapshots(stream):
+    stream.send("monday", FIXTURE_ROWS, "--pack")
+    assert f"--topic {stream.name}.changes" in stream.snapcdc("tail", "--once", *stream.where, expect=3).stderr
 
 
 def test_packs_fit_the_topic_and_never_hold_one_row(stream, kafka):

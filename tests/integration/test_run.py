@@ -273,3 +273,25 @@ def test_topics_that_are_missing_or_unfit_are_named(stream, kafka):
 def test_it_gives_up_on_a_broker_that_is_down(snapcdc):
     down = ["-b", f"127.0.0.1:{free_port()}", "--broker-timeout", "500ms"]
     assert "did not answer" in snapcdc("run", "--once", "-t", "t", "-k", "id", *down, expect=6).stderr
+
+
+def test_neighbouring_records_with_nearly_the_same_headers_stay_apart(stream, kafka):
+    """Headers that equal the last record's are not parsed again."""
+    kafka.create_topic(stream.name, 1)
+    extras = [[], [], [("a", b"")], [("a", None)], [("a", None)], [("b", None)], [("a", b"x" * 200)], []]
+    records = [
+        {
+            "key": str(number),
+            "value": {"id": number, "v": snapshot},
+            "headers": [*extra, ("snapcdc.snapshot", snapshot)],
+        }
+        for number, extra in enumerate(extras)
+        for snapshot in (["day1", "day2", "day22"] if number % 2 else ["day22", "day2", "day1"])
+    ]
+    markers = [{"headers": {"snapcdc.snapshot": day, "snapcdc.rows": "8"}} for day in ("day1", "day2", "day22")]
+    kafka.produce(stream.name, records + markers)
+    stream.run("--catch-up", "all", expect=None)
+    applied = stream.reports(status="applied")
+    assert applied
+    assert all(report["rows"] == 8 for report in applied)
+    assert all(event["after"]["v"] == event["snapshot"] for event in stream.events())

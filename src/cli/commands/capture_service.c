@@ -145,7 +145,7 @@ static bool plan_worker(const struct invocation *invocation, struct capture_work
         const char *file = options_text(options, OPTION_OUTPUT);
         if (!(has_tables && i == 0 && !options_stream(options)) && !check_stream(invocation, options, err))
             return false;
-        *are_apart &= has_own_place(options) || (has_tables && file && strstr(file, "{stream}"));
+        *are_apart &= has_own_place(options) || (has_tables && file && strstr(file, STREAM_TOKEN));
         worker->writes_standard_output |= writes_one_stream(options) && (!file || strcmp(file, "-") == 0);
     }
     threads = MIN_OF(threads, (size_t)options_number(invocation->shared, OPTION_MEMORY) / (POLL_MIB * MIB));

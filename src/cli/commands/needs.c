@@ -62,7 +62,7 @@ void needs_add_stream(struct needs *needs, const struct worker_stream *stream)
     }
     if (pipeline->policy.dead_letter) {
         struct buffer letters = {0};
-        text_add_expanded(&letters, pipeline->policy.dead_letter, "{stream}", pipeline->stream);
+        text_add_expanded(&letters, pipeline->policy.dead_letter, STREAM_TOKEN, pipeline->stream);
         add(needs,
             (struct topic_need){buffer_string(&letters), USE_DEAD_LETTERS, TOPIC_PLAIN, .created = create});
     }

@@ -1,4 +1,5 @@
 #include "cli/commands/tail.h"
+#include "boundary/marks.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -58,6 +59,12 @@ static bool take(struct tail *tail, const struct fetched *fetched, struct error 
             &tail->anchors,
             &(struct topic_item){.origin = record->origin, .key = record->key, .value = record->value}, 0);
     while (!event_reader_record(tail->reader, record, &headers, &change, err)) {
+        if (err->kind == ERROR_INPUT && consumer_header(tail->consumer, MARK_ATTEMPT).data) {
+            error_put(err, ERROR_INPUT, "topic %s holds snapshots from `send`, and tail prints changes",
+                      fetched->topic);
+            return error_hint(err, "name the topic that `run` writes, which by default is --topic %s.changes",
+                              fetched->topic);
+        }
         if (err->kind == ERROR_INPUT) {
             if (tail->bad_records++ < WARNINGS)
                 log_failure(LOG_LEVEL_WARNING, err);

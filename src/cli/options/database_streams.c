@@ -38,7 +38,7 @@ static bool expand_stream(struct options *options, enum option option, struct er
     struct buffer text = {0};
     if (!options_given(options, option))
         return true;
-    text_add_expanded(&text, options_text(options, option), "{stream}", options_stream(options));
+    text_add_expanded(&text, options_text(options, option), STREAM_TOKEN, options_stream(options));
     bool ok = options_override(options, option, buffer_bytes(&text), err);
     buffer_free(&text);
     return ok;
@@ -326,7 +326,7 @@ static const char *own_place(enum command command, const struct options *options
 {
     if (options_given(options, OPTION_OUTPUT_TO)) {
         const char *table = options_text(options, *option = OPTION_TABLE);
-        return table && !strstr(table, "{stream}") ? table : NULL;
+        return table && !strstr(table, STREAM_TOKEN) ? table : NULL;
     }
     *option = command == COMMAND_SEND ? OPTION_TOPIC : OPTION_OUTPUT;
     const char *place = options_text(options, *option), *format = options_text(options, OPTION_OUTPUT_FORMAT);

@@ -36,7 +36,7 @@ static uint64_t digest_offsets(const struct time_zone *zone)
     return digest;
 }
 
-char *decoding_options_describe(const struct options *options, const struct rules *rules)
+char *decoding_options_describe(const struct options *options)
 {
     struct buffer text = {0};
     for (enum option option = 0; option < OPTION_COUNT; option++) {
@@ -45,7 +45,10 @@ char *decoding_options_describe(const struct options *options, const struct rule
             buffer_format(&text, "%s %zu %s\n", option_specs[option].name, strlen(values->items[i]),
                           values->items[i]);
     }
-    if (rules->convert.time_zone)
-        buffer_format(&text, "%" PRIu64, digest_offsets(rules->convert.time_zone));
+    const char *zone_name = options_text(options, OPTION_TIME_ZONE);
+    struct time_zone *zone = zone_name ? time_zone_open(zone_name) : NULL;
+    if (zone)
+        buffer_format(&text, "%" PRIu64, digest_offsets(zone));
+    time_zone_close(zone);
     return buffer_string(&text);
 }

@@ -1,8 +1,7 @@
-/* What a fingerprint of a row's raw bytes must cover beside those bytes. */
+/* What a row's fingerprint must cover beside the row: every option that may decide what becomes of it. */
 #pragma once
 
 #include "cli/options/options.h"
-#include "row/rules.h"
 
-/* For pipeline.decoding_options. The caller frees it. It may hold secrets, and is only ever hashed. */
-char *decoding_options_describe(const struct options *options, const struct rules *rules);
+/* The caller frees it. */
+char *decoding_options_describe(const struct options *options);

@@ -11,8 +11,6 @@
 
 enum { MAX_STREAM_NAME_BYTES = 180 }; /* with the app and a suffix, it must fit a topic's 249 */
 
-#define STREAM_TOKEN "{stream}"
-
 struct sources {
     int arg_count;
     char *const *args;
@@ -25,7 +23,7 @@ struct options {
     const struct sources *sources;
     const struct option_set *section; /* or NULL */
     const char *stream;
-    char *topic; /* --topic with {stream} filled in, or NULL if it has none */
+    char *topic, *report; /* each with {stream} filled in, or NULL if it has none */
     struct strings properties;
 
     /* For derived options. */
@@ -101,9 +99,16 @@ const char *options_text(const struct options *options, enum option option)
     const struct strings *values = &find(options, option)->values;
     if (option == OPTION_TOPIC && options->topic)
         return options->topic;
+    if (option == OPTION_REPORT && options->report)
+        return options->report;
     if (values->count)
         return values->items[values->count - 1];
     return option == OPTION_TOPIC ? options->stream : NULL;
+}
+
+bool options_is(const struct options *options, enum option option, const char *word)
+{
+    return text_equal_caseless(bytes_of(options_text(options, option)), bytes_of(word));
 }
 
 bool options_flag(const struct options *options, enum option option)
@@ -226,28 +231,35 @@ bool options_check_stream(const char *name, struct error *err)
     return check_name("a stream", name, "_-.", err);
 }
 
-/* --topic as it was given, if it has {stream}; or NULL. */
-static const char *topic_pattern(const struct options *options)
+/* The option as it was given, if it has {stream}; or NULL. */
+static const char *pattern_of(const struct options *options, enum option option)
 {
-    const struct setting *topic = find_given(options, OPTION_TOPIC);
-    return topic && strstr(topic->values.items[0], STREAM_TOKEN) ? topic->values.items[0] : NULL;
+    const struct setting *given = find_given(options, option);
+    return given && strstr(given->values.items[0], STREAM_TOKEN) ? given->values.items[0] : NULL;
 }
 
-static void expand_topic(struct options *options)
+static void expand(const char *pattern, const char *stream, char **expanded)
 {
-    struct buffer topic = {0};
-    free(options->topic);
-    options->topic = NULL;
-    if (!topic_pattern(options) || !options->stream)
+    struct buffer text = {0};
+    free(*expanded);
+    *expanded = NULL;
+    if (!pattern || !stream)
         return;
-    text_add_expanded(&topic, topic_pattern(options), STREAM_TOKEN, options->stream);
-    options->topic = buffer_string(&topic);
+    text_add_expanded(&text, pattern, STREAM_TOKEN, stream);
+    *expanded = buffer_string(&text);
+}
+
+static void expand_patterns(struct options *options)
+{
+    expand(pattern_of(options, OPTION_TOPIC), options->stream, &options->topic);
+    expand(pattern_of(options, OPTION_REPORT), options->stream ? options->stream : DEFAULT_STREAM,
+           &options->report);
 }
 
 /* With no name, these work on all streams, or take the name from a table. */
 static bool check_topic_pattern(const struct options *options, struct error *err)
 {
-    if (options->stream || !topic_pattern(options) || options_given(options, OPTION_TABLES) ||
+    if (options->stream || !pattern_of(options, OPTION_TOPIC) || options_given(options, OPTION_TABLES) ||
         options_given(options, OPTION_SOURCE_TABLE) ||
         1U << options->command & (FOR(STATUS) | FOR(HELD) | FOR(STATE) | FOR(CAPTURE)))
         return true;
@@ -273,10 +285,10 @@ static bool add_stream(struct invocation *invocation, const char *name, const st
     invocation->streams =
         memory_resize(invocation->streams, invocation->stream_count + 1, sizeof(struct options *));
     invocation->streams[invocation->stream_count++] = options;
-    options->stream = name || options_given(options, OPTION_TABLES) || topic_pattern(options)
+    options->stream = name || options_given(options, OPTION_TABLES) || pattern_of(options, OPTION_TOPIC)
                           ? name
                           : options_text(options, OPTION_TOPIC);
-    expand_topic(options);
+    expand_patterns(options);
     return check_topic_pattern(options, err) &&
            (!options->stream || options_check_stream(options->stream, err)) &&
            check_name("an app", options_text(options, OPTION_APP), "_-", err) &&
@@ -329,7 +341,7 @@ static bool pick_streams(struct invocation *invocation, struct error *err)
         return ok;
     bool has_topic =
         (sources->flags.settings[OPTION_TOPIC].given || sources->environment.settings[OPTION_TOPIC].given) &&
-        !topic_pattern(invocation->shared);
+        !pattern_of(invocation->shared, OPTION_TOPIC);
     if (!sources->config.stream_count || (has_topic && 1U << invocation->command & FOR_READERS))
         return add_stream(invocation, NULL, NULL, err);
     if (has_topic && !options_given(invocation->shared, OPTION_TABLES))
@@ -405,6 +417,7 @@ struct options *options_derive(const struct options *parent)
     *options = *parent;
     options->own_name = NULL;
     options->topic = memory_string(parent->topic);
+    options->report = memory_string(parent->report);
     options->overrides = memory_new(1, sizeof *options->overrides);
     options->properties = (struct strings){0};
     for (size_t i = 0; i < parent->properties.count; i++)
@@ -418,7 +431,7 @@ bool options_name_stream(struct options *options, const char *name, struct error
     options->stream = options->own_name = memory_string(name);
     if (!options->section)
         options->section = find_section(&options->sources->config, name);
-    expand_topic(options);
+    expand_patterns(options);
     strings_free(&options->properties);
     return options_check_stream(name, err) && gather_properties(options, err);
 }
@@ -462,6 +475,7 @@ void options_free(struct options *options)
     free(options->overrides);
     free(options->own_name);
     free(options->topic);
+    free(options->report);
     free(options);
 }
 

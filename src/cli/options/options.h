@@ -42,6 +42,8 @@ enum command options_for_command(const struct options *options);
 /* On the command line. */
 bool invocation_has_flag(const struct invocation *invocation, enum option option);
 
+#define DEFAULT_STREAM "default"
+
 /* The stream's name, which is fit for a topic or a file name; NULL if nothing names one. */
 const char *options_stream(const struct options *options);
 
@@ -61,8 +63,12 @@ bool options_equal(const struct options *a, const struct options *b);
 bool options_choose(const struct options *options, enum option one, enum option other, enum option *out,
                     struct error *err);
 
-/* NULL if there is none. OPTION_TOPIC has {stream} filled in, and falls back on the stream's name. */
+/* NULL if there is none. OPTION_TOPIC and OPTION_REPORT have {stream} filled in, and the first falls back on
+ * the stream's name. */
 const char *options_text(const struct options *options, enum option option);
+
+/* Whether its text is this word, in any letter case. */
+bool options_is(const struct options *options, enum option option, const char *word);
 
 bool options_flag(const struct options *options, enum option option);
 

@@ -22,7 +22,7 @@ static char *path_for(const char *pattern, const char *stream)
     struct buffer path = {0};
     if (!pattern)
         return NULL;
-    text_add_expanded(&path, pattern, "{stream}", stream);
+    text_add_expanded(&path, pattern, STREAM_TOKEN, stream);
     return buffer_string(&path);
 }
 

@@ -1,17 +1,15 @@
 #include "cli/options/pushdown_settings.h"
 
+#include <stdlib.h>
+
 #include "base/digest.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "cli/options/decoding_options.h"
 #include "row/name.h"
 #include "source/source_tables.h"
 
 #define COLUMN_PREFIX "column:"
-
-static bool is_choice(const struct options *options, enum option option, const char *word)
-{
-    return text_equal_caseless(bytes_of(options_text(options, option)), bytes_of(word));
-}
 
 static bool read_mode(const struct options *options, enum pushdown_mode *out, struct error *err)
 {
@@ -58,31 +56,6 @@ static void read_key(const struct options *options, struct pushdown_terms *terms
         terms->key_is_primary = has_name(&terms->key, bytes_of(table->key.items[i]));
 }
 
-static void add_option(const struct options *options, enum option option, struct buffer *out)
-{
-    enum takes takes = option_specs[option].takes;
-    const struct strings *list = options_list(options, option);
-    buffer_format(out, "\n%s=", option_specs[option].name);
-    if (takes != TAKES_LIST && takes != TAKES_REPEATED)
-        buffer_add_bytes(out, bytes_of(options_text(options, option)));
-    for (size_t i = 0; i < list->count; i++)
-        buffer_format(out, "%zu:%s", strlen(list->items[i]), list->items[i]);
-}
-
-/* Every option that may decide what becomes of a row's values. */
-static void describe_settings(const struct options *options, struct buffer *out)
-{
-    for (enum option option = 0; option < OPTION_COUNT; option++) {
-        enum group group = option_specs[option].group;
-        bool is_of_one_read = option == OPTION_ID || option == OPTION_AS_OF || option == OPTION_EXPECT_ROWS ||
-                              option == OPTION_OLD || option == OPTION_NEW ||
-                              option_specs[option].takes == TAKES_SECRET;
-        if ((group == GROUP_INPUT || group == GROUP_COMPARISON) && !is_of_one_read &&
-            options_given(options, option))
-            add_option(options, option, out);
-    }
-}
-
 static const char *find_obstacle(const struct options *options)
 {
     if (!options_list(options, OPTION_KEY)->count)
@@ -94,7 +67,7 @@ static const char *find_obstacle(const struct options *options)
 
 static bool drops_duplicates(const struct options *options)
 {
-    return options_given(options, OPTION_DUPLICATES) && !is_choice(options, OPTION_DUPLICATES, "reject");
+    return options_given(options, OPTION_DUPLICATES) && !options_is(options, OPTION_DUPLICATES, "reject");
 }
 
 static const char *find_stream_obstacle(const struct options *options, const struct pushdown_terms *terms)
@@ -106,7 +79,7 @@ static const char *find_stream_obstacle(const struct options *options, const str
     /* A row that the state lacks could then take the place of another with the same key and version. */
     if (terms->mode == PUSHDOWN_COLUMN && !terms->key_is_primary &&
         (drops_duplicates(options) || options_given(options, OPTION_WHERE) ||
-         is_choice(options, OPTION_BAD_ROWS, "skip")))
+         options_is(options, OPTION_BAD_ROWS, "skip")))
         return "with --duplicates, --where or --bad-rows skip, unless the key is the table's primary key";
     return find_obstacle(options);
 }
@@ -119,11 +92,10 @@ bool pushdown_settings_open(const struct options *options, const struct query_op
         return false;
     if (terms.mode == PUSHDOWN_OFF)
         return query_source_open(query, out, err);
-    struct buffer settings = {0};
+    char *settings = decoding_options_describe(options);
     struct strings version = {0};
     read_key(options, &terms);
-    describe_settings(options, &settings);
-    terms.settings = buffer_string(&settings);
+    terms.settings = settings;
     if (terms.mode == PUSHDOWN_COLUMN) {
         add_source_name(options, options_text(options, OPTION_PUSHDOWN) + strlen(COLUMN_PREFIX), &version);
         terms.version_column = version.items[0];
@@ -139,7 +111,7 @@ bool pushdown_settings_open(const struct options *options, const struct query_op
     bool ok = obstacle ? query_source_open(query, out, err) : pushdown_source_open(&chosen, out, err);
     strings_free(&terms.key);
     strings_free(&version);
-    buffer_free(&settings);
+    free(settings);
     return ok;
 }
 
@@ -160,12 +132,10 @@ static bool alters_key(const struct options *options)
 
 static const char *find_pair_obstacle(const struct options *older, const struct options *newer)
 {
-    struct buffer settings[2] = {0};
-    describe_settings(older, &settings[0]);
-    describe_settings(newer, &settings[1]);
-    bool are_alike = bytes_equal(buffer_bytes(&settings[0]), buffer_bytes(&settings[1]));
-    buffer_free(&settings[0]);
-    buffer_free(&settings[1]);
+    char *settings[] = {decoding_options_describe(older), decoding_options_describe(newer)};
+    bool are_alike = strcmp(settings[0], settings[1]) == 0;
+    free(settings[0]);
+    free(settings[1]);
     if (!are_alike)
         return "when --old or --new gives a side more than its table or query";
     if (options_given(newer, OPTION_WHERE) || options_given(older, OPTION_EXPECT_ROWS) ||

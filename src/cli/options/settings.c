@@ -26,11 +26,6 @@
 
 enum { MIN_MEMORY_MIB = 64, GAP_DELETE_AFTER = 2 };
 
-static bool is_choice(const struct options *options, enum option option, const char *word)
-{
-    return text_equal_caseless(bytes_of(options_text(options, option)), bytes_of(word));
-}
-
 struct registry *settings_registry(const struct options *options)
 {
     struct registry_options given = {.url = options_text(options, OPTION_REGISTRY),
@@ -114,8 +109,8 @@ bool settings_input(const struct options *options, struct registry *registry, st
         .skip_lines = options_number(options, OPTION_SKIP_LINES),
         .columns = *options_list(options, OPTION_COLUMNS),
         .nulls = *options_list(options, OPTION_NULL_TEXT),
-        .quoted_empty_is_text = is_choice(options, OPTION_QUOTED_EMPTY, "text"),
-        .key_from_record = is_choice(options, OPTION_KEY_FROM, "record"),
+        .quoted_empty_is_text = options_is(options, OPTION_QUOTED_EMPTY, "text"),
+        .key_from_record = options_is(options, OPTION_KEY_FROM, "record"),
     };
     return read_dialect(options, out, err) && read_footer(options, out, err) && fixed_check_options(out, err);
 }
@@ -166,14 +161,14 @@ bool settings_output(const struct options *options, struct registry *registry, e
         .op_field = options_text(options, OPTION_OP_FIELD),
         .diff_field = options_text(options, OPTION_DIFF_FIELD),
         .schema_file = options_text(options, OPTION_OUTPUT_SCHEMA),
-        .avro_key = is_choice(options, OPTION_KEY_FORMAT, "avro"),
+        .avro_key = options_is(options, OPTION_KEY_FORMAT, "avro"),
         .meta_fields = options_flag(options, OPTION_META_FIELDS),
         .tombstones = options_flag(options, OPTION_TOMBSTONES),
         .logged = options_given(options, OPTION_LOG_DIR),
-        .sharded = is_choice(options, OPTION_SHARDS, "partition"),
+        .sharded = options_is(options, OPTION_SHARDS, "partition"),
         .exact_bytes = options_flag(options, OPTION_EXACT_BYTES),
-        .colour = is_choice(options, OPTION_COLOR, "always") ||
-                  (is_choice(options, OPTION_COLOR, "auto") && terminal && !(no_colour && *no_colour)),
+        .colour = options_is(options, OPTION_COLOR, "always") ||
+                  (options_is(options, OPTION_COLOR, "auto") && terminal && !(no_colour && *no_colour)),
         .compared = *options_list(options, OPTION_COMPARE),
         .ignored = *options_list(options, OPTION_IGNORE),
         .registry = registry,
@@ -247,7 +242,7 @@ static bool read_mask_key(const struct options *options, struct bytes *out, stru
 static bool read_content_key(const struct options *options, enum command command, struct rules *out,
                              struct error *err)
 {
-    if (!is_choice(options, OPTION_KEY_FROM, "content"))
+    if (!options_is(options, OPTION_KEY_FROM, "content"))
         return true;
     if (out->key.count || options_flag(options, OPTION_NO_KEY))
         return error_set(err, ERROR_USAGE, "--key-from content cannot go with --key or --no-key");
@@ -327,7 +322,7 @@ static struct limit read_limit(const struct options *options, enum option option
 static bool read_policy(const struct options *options, enum command command, struct policy *out,
                         struct error *err)
 {
-    bool by_gap = is_choice(options, OPTION_BOUNDARY, "gap"), guarded = command != COMMAND_DIFF;
+    bool by_gap = options_is(options, OPTION_BOUNDARY, "gap"), guarded = command != COMMAND_DIFF;
     int64_t absences = by_gap ? GAP_DELETE_AFTER : 1;
     const char *delete_after = options_text(options, OPTION_DELETE_AFTER);
     if (delete_after && strcmp(delete_after, "never") == 0)
@@ -339,12 +334,12 @@ static bool read_policy(const struct options *options, enum command command, str
         .max_deletes = read_limit(options, OPTION_MAX_DELETES, guarded ? LIMIT_IS_DEFAULT : LIMIT_IS_OFF),
         .max_changes = read_limit(options, OPTION_MAX_CHANGES, LIMIT_IS_OFF),
         .hold_lost_columns = options_given(options, OPTION_LOST_COLUMNS)
-                                 ? is_choice(options, OPTION_LOST_COLUMNS, "hold")
+                                 ? options_is(options, OPTION_LOST_COLUMNS, "hold")
                                  : guarded,
-        .json_loses_columns = is_choice(options, OPTION_LOST_COLUMNS, "hold"),
+        .json_loses_columns = options_is(options, OPTION_LOST_COLUMNS, "hold"),
         .duplicates = by_gap ? DUPLICATES_LAST : DUPLICATES_REJECT,
-        .hold_new_columns = is_choice(options, OPTION_NEW_COLUMNS, "hold"),
-        .skip_bad_rows = is_choice(options, OPTION_BAD_ROWS, "skip"),
+        .hold_new_columns = options_is(options, OPTION_NEW_COLUMNS, "hold"),
+        .skip_bad_rows = options_is(options, OPTION_BAD_ROWS, "skip"),
         .dead_letter = options_text(options, OPTION_DEAD_LETTER),
         .delete_after = (uint64_t)absences,
         .tolerances = *options_list(options, OPTION_TOLERANCE),
@@ -423,7 +418,7 @@ bool settings_pipeline(const struct options *options, enum command command, enum
     if (command == COMMAND_DIFF || command == COMMAND_SEND)
         out->hash_key = hash_key_new();
     if (command != COMMAND_SEND && strcmp(options_text(options, OPTION_SKIP_UNCHANGED), "on") == 0)
-        out->decoding_options = decoding_options_describe(options, &out->rules);
+        out->decoding_options = decoding_options_describe(options);
     enum output_format format = out->output.format;
     out->rules.key_in_row =
         format != OUTPUT_JSON && format != OUTPUT_AVRO && format != OUTPUT_TABLE && format != OUTPUT_HTML;
@@ -446,7 +441,7 @@ size_t settings_memory_alone(const struct options *options)
 bool settings_lack_key(const struct options *options)
 {
     return !options_list(options, OPTION_KEY)->count && !options_flag(options, OPTION_NO_KEY) &&
-           !is_choice(options, OPTION_KEY_FROM, "content");
+           !options_is(options, OPTION_KEY_FROM, "content");
 }
 
 void settings_free(struct pipeline *pipeline)
@@ -495,7 +490,7 @@ struct snapshot_time settings_snapshot_time(const struct options *options, enum 
                                   .is_date = is_dated &&
                                              text_trim(bytes_of(options_text(options, OPTION_AS_OF))).size ==
                                                  strlen("2026-03-01"),
-                                  .apply_older = is_choice(options, OPTION_OLDER, "apply")};
+                                  .apply_older = options_is(options, OPTION_OLDER, "apply")};
 }
 
 json_t *settings_given(const struct options *options)

@@ -5,8 +5,6 @@
 #include "codec/source.h"
 #include "diff/stream_meta.h"
 
-#define DEFAULT_STREAM "default"
-
 enum destination {
     TO_STANDARD_OUTPUT, /* may be a terminal: table and colour are then the default */
     TO_FILE,

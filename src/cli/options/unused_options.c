@@ -23,11 +23,6 @@ static bool is_given(struct use use, enum option option)
     return options_given(use.options, option);
 }
 
-static bool is_choice(struct use use, enum option option, const char *word)
-{
-    return text_equal_caseless(bytes_of(options_text(use.options, option)), bytes_of(word));
-}
-
 static bool is_command(struct use use, unsigned commands)
 {
     return commands & 1U << use.invocation->command;
@@ -101,17 +96,17 @@ static bool lacks_key(struct use use)
 
 static bool has_content_key(struct use use)
 {
-    return is_choice(use, OPTION_KEY_FROM, "content");
+    return options_is(use.options, OPTION_KEY_FROM, "content");
 }
 
 static bool has_record_key(struct use use)
 {
-    return is_choice(use, OPTION_KEY_FROM, "record");
+    return options_is(use.options, OPTION_KEY_FROM, "record");
 }
 
 static bool lacks_pushdown(struct use use)
 {
-    return is_choice(use, OPTION_PUSHDOWN, "off");
+    return options_is(use.options, OPTION_PUSHDOWN, "off");
 }
 
 static bool has_pushdown_but_no_source(struct use use)
@@ -217,7 +212,7 @@ static bool may_print(struct use use)
         return true;
     return !is_command(use, FOR(RUN) | FOR(CHECK)) && lacks_topic_and_target(use) &&
            !is_given(use, OPTION_OUTPUT_EXEC) && !is_given(use, OPTION_LOG_DIR) &&
-           (!is_given(use, OPTION_OUTPUT) || is_choice(use, OPTION_OUTPUT, "-"));
+           (!is_given(use, OPTION_OUTPUT) || options_is(use.options, OPTION_OUTPUT, "-"));
 }
 
 static bool output_is(struct use use, unsigned formats)
@@ -236,7 +231,7 @@ static bool writes_no_columns(struct use use)
 static bool writes_no_schema(struct use use)
 {
     return !output_is(use, FORMAT(OUTPUT_AVRO) | FORMAT(OUTPUT_DEBEZIUM_CONNECT) | FORMAT(OUTPUT_PARQUET)) &&
-           !is_choice(use, OPTION_KEY_FORMAT, "avro");
+           !options_is(use.options, OPTION_KEY_FORMAT, "avro");
 }
 
 static bool writes_nothing_to_disarm(struct use use)
@@ -251,7 +246,7 @@ static bool writes_table(struct use use)
 
 static bool forces_colour_in_vain(struct use use)
 {
-    return is_choice(use, OPTION_COLOR, "always") && !writes_table(use);
+    return options_is(use.options, OPTION_COLOR, "always") && !writes_table(use);
 }
 
 static bool prints_debezium(struct use use)
@@ -271,7 +266,7 @@ static bool sends_no_deletes(struct use use)
 static bool registers_nothing(struct use use)
 {
     return lacks_topic(use) ||
-           !(output_is(use, FORMAT(OUTPUT_AVRO)) || is_choice(use, OPTION_KEY_FORMAT, "avro"));
+           !(output_is(use, FORMAT(OUTPUT_AVRO)) || options_is(use.options, OPTION_KEY_FORMAT, "avro"));
 }
 
 static bool sets_cleanup_policy(struct use use)
@@ -349,7 +344,7 @@ static bool creates_no_topics(struct use use)
 
 static bool ends_by_gap(struct use use)
 {
-    return is_choice(use, OPTION_BOUNDARY, "gap");
+    return options_is(use.options, OPTION_BOUNDARY, "gap");
 }
 
 static bool names_stream(struct use use)

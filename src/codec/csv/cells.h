@@ -28,8 +28,8 @@ void csv_cells_init(struct csv_cells *cells, struct csv_syntax syntax, size_t ca
                     const struct input_options *options);
 void csv_cells_free(struct csv_cells *cells);
 
-/* Reads the first row of `text`, and up to `wanted` of its cells, which is within the capacity. False if it is a
- * comment, or blank: nothing but separators, spaces and empty quotes. */
+/* Reads the first row of `text`, and up to `wanted` of its cells, which is within the capacity. False if it
+ * is a comment, or blank: nothing but separators, spaces and empty quotes. */
 bool csv_cells_read_first(struct csv_cells *cells, struct bytes text, size_t wanted);
 
 static inline bool csv_cells_read(struct csv_cells *cells, struct bytes text)

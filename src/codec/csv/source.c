@@ -166,7 +166,8 @@ INLINE_CALLEES static enum decoded decoder_next(struct decoder *decoder, struct 
     return decode_slow_path(self, row, err);
 }
 
-INLINE_CALLEES static bool decoder_skim(struct decoder *decoder, struct bytes span, size_t wanted, struct row *row)
+INLINE_CALLEES static bool decoder_skim(struct decoder *decoder, struct bytes span, size_t wanted,
+                                        struct row *row)
 {
     struct csv_decoder *self = (struct csv_decoder *)decoder;
     const struct csv_header *header = &self->file->header;
