@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/stop.h"
-#include "kafka/send_queue.h"
+#include "kafka/producer.h"
 
 enum { POLL_SLICE_MS = 100, VISIBLE_WAIT_MS = 1000, VISIBLE_PAUSE_MS = 5 };
 
@@ -21,7 +21,6 @@ struct kafka_log {
     bool caught_up; /* when it last had a consumer */
 
     struct producer *producer;
-    struct send_queue queue;
     size_t limit_bytes; /* the least of any topic so far */
     bool in_transaction;
 
@@ -139,8 +138,6 @@ static bool prepare(struct topic_log *log, const char *topic, enum topic_kind ki
         error_put(err, ERROR_USAGE, "the topic %s is compacted, and would refuse records with no key", topic);
         return error_hint(err, "name another topic, or set cleanup.policy=delete on it");
     }
-    if (!send_queue_drain(&kafka_log->queue, err))
-        return false;
     *limit_bytes = info.limit_bytes;
     kafka_log->limit_bytes = MIN_OF(kafka_log->limit_bytes, info.limit_bytes);
     if (kafka_log->producer)
@@ -151,7 +148,6 @@ static bool prepare(struct topic_log *log, const char *topic, enum topic_kind ki
 static void close_producer(struct topic_log *log)
 {
     struct kafka_log *kafka_log = (struct kafka_log *)log;
-    send_queue_clear(&kafka_log->queue);
     producer_close(kafka_log->producer);
     kafka_log->producer = NULL;
     kafka_log->in_transaction = false;
@@ -173,22 +169,20 @@ static bool send_message(struct topic_log *log, const struct message *message, i
     if (!kafka_log->in_transaction && !producer_begin(kafka_log->producer, err))
         return false;
     kafka_log->in_transaction = true;
-    return send_queue_add(&kafka_log->queue, kafka_log->producer, message,
-                          partition == SEND_BY_KEY ? PARTITION_BY_KEY : partition, err);
+    return producer_send(kafka_log->producer, message,
+                         partition == SEND_BY_KEY ? PARTITION_BY_KEY : partition, 0, err);
 }
 
 static bool flush(struct topic_log *log, struct error *err)
 {
     struct kafka_log *kafka_log = (struct kafka_log *)log;
-    return send_queue_drain(&kafka_log->queue, err) && producer_flush(kafka_log->producer, err);
+    return producer_flush(kafka_log->producer, err);
 }
 
 static bool commit(struct topic_log *log, struct error *err)
 {
     struct kafka_log *kafka_log = (struct kafka_log *)log;
     bool replace = false;
-    if (!send_queue_drain(&kafka_log->queue, err))
-        return false;
     if (kafka_log->in_transaction && !producer_commit(kafka_log->producer, &replace, err))
         return false;
     kafka_log->in_transaction = false;

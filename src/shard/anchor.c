@@ -5,7 +5,7 @@
 #include "base/digest.h"
 #include "base/memory.h"
 
-enum { MOST_PARTITIONS = 1000000, NOTE_EVERY_OFFSETS = 1024 };
+enum { MOST_PARTITIONS = 1000000, NOTE_EVERY_OFFSETS = 64 };
 
 /* One record is wanted from each of some partitions. */
 struct probe {
