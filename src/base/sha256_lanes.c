@@ -188,12 +188,21 @@ AVX2 static void avx2_run(const struct bytes *messages, size_t count, char *dige
     run_lanes(MOST_LANES, avx2_place, avx2_compress, messages, count, digests);
 }
 
+/* The same code, where a rotation and a logic step of three words each take one instruction. */
+__attribute__((target("avx2,avx512vl"))) static void avx512_run(const struct bytes *messages, size_t count,
+                                                                char *digests)
+{
+    run_lanes(MOST_LANES, avx2_place, avx2_compress, messages, count, digests);
+}
+
 sha256_lanes_fn *sha256_lanes(size_t rank)
 {
     unsigned unused, features = 0;
     __get_cpuid_count(7, 0, &unused, &features, &unused, &unused);
     if (features & bit_SHA && rank-- == 0)
         return sha_run;
+    if (__builtin_cpu_supports("avx512vl") && rank-- == 0)
+        return avx512_run;
     return __builtin_cpu_supports("avx2") && rank == 0 ? avx2_run : NULL;
 }
 #else

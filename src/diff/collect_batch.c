@@ -154,18 +154,32 @@ static bool reject_row(struct collect_thread *thread, struct decoder *decoder,
 static bool takes_fingerprint(const struct raw_row *raw, const struct decoder *decoder, const struct row *row)
 {
     bool is_declared = row->shape->columns.count && row->shape->columns.items[0].declared;
-    return raw->content.data && raw->span.size == decoder->span.size && !row->was_short &&
+    return raw->content.data && raw->span.data == decoder->span.data &&
+           raw->span.size == decoder->span.size && !row->was_short &&
            (raw->shape ? row->shape == raw->shape : !is_declared);
 }
 
-bool collect_rows(struct collect_thread *thread, struct decoder *decoder, const struct raw_row *raw,
-                  struct bytes fingerprint, uint64_t address, uint64_t *at, struct error *err)
+/* For the decoder's last row, which is good. It drops the raw rows before that one. */
+static struct bytes find_fingerprint(struct raw_rows *raw, const struct decoder *decoder,
+                                     const struct row *row, char room[FINGERPRINT_BYTES])
+{
+    while (raw->count && raw->rows->span.data < decoder->span.data)
+        *raw = (struct raw_rows){raw->rows + 1, raw->fingerprints + 1, raw->count - 1};
+    if (!raw->count || !takes_fingerprint(raw->rows, decoder, row))
+        return decoder->fingerprint;
+    fingerprint_write(*raw->fingerprints, room);
+    return (struct bytes){room, FINGERPRINT_BYTES};
+}
+
+bool collect_rows(struct collect_thread *thread, struct decoder *decoder, struct raw_rows raw,
+                  uint64_t address, uint64_t *at, struct error *err)
 {
     const struct collector *collector = thread->collector;
     const struct pipeline *pipeline = collector->pipeline;
     const struct batch *batch = &thread->batch;
     struct row row = {0};
     struct encoded_row encoded;
+    char fingerprint[FINGERPRINT_BYTES];
     for (enum decoded outcome; (outcome = decoder->next(decoder, &row, err)) != DECODED_END;) {
         if (outcome != DECODED_ROW && rules_have_masks(&pipeline->rules))
             mask_quoted_text(err);
@@ -200,11 +214,9 @@ bool collect_rows(struct collect_thread *thread, struct decoder *decoder, const 
             return reject_row(thread, decoder, &encoded, *at, err);
         if (is_good && row.was_short)
             note_failure(thread, &thread->stats.padded, decoder, *at, &(struct error){0});
-        if (!(is_good
-                  ? bin_row(thread, decoder, &encoded,
-                            raw && takes_fingerprint(raw, decoder, &row) ? fingerprint : decoder->fingerprint,
-                            *at, is_fresh, err)
-                  : skip_bad_row(thread, decoder, &row, encoded, *at, err)))
+        if (!(is_good ? bin_row(thread, decoder, &encoded, find_fingerprint(&raw, decoder, &row, fingerprint),
+                                *at, is_fresh, err)
+                      : skip_bad_row(thread, decoder, &row, encoded, *at, err)))
             return false;
     }
     return true;
@@ -225,7 +237,7 @@ bool collect_batch(struct collect_thread *thread, uint64_t address, uint64_t *at
         return collect_changed_rows(thread, decoder, address, at, err) &&
                hash_batch_flush(&thread->hash_batch, err);
     decoder->start(decoder, buffer_bytes(&batch->data), batch->first);
-    return collect_rows(thread, decoder, NULL, (struct bytes){0}, address, at, err) &&
+    return collect_rows(thread, decoder, (struct raw_rows){0}, address, at, err) &&
            hash_batch_flush(&thread->hash_batch, err);
 }
 

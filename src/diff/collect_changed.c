@@ -16,6 +16,15 @@ struct group {
     size_t count;
 };
 
+/* One thread's work on one batch. */
+struct batch_reading {
+    struct collect_thread *thread;
+    struct decoder *decoder;
+    uint64_t address; /* of the batch */
+    uint64_t *at;     /* of the row that it fails on */
+    size_t key_cells; /* 0 unless rows are skimmed */
+};
+
 OUT_OF_LINE static void switch_tweak(struct collect_thread *thread, const struct shape *shape)
 {
     struct tweak_cache *cache = &thread->tweaks;
@@ -44,79 +53,100 @@ static void take_fingerprints(struct collect_thread *thread, struct group *group
     thread->stats.fingerprint_sum += sum;
 }
 
-/* Rows that were skipped still count towards their header or schema. */
-static void count_skipped(struct collect_thread *thread, const struct raw_row *row, size_t count,
-                          uint64_t address)
+static uint64_t address_of(const struct batch_reading *reading, const char *byte)
 {
+    return reading->address + (uint64_t)(byte - reading->thread->batch.data.data);
+}
+
+static bool decode_rows(const struct batch_reading *reading, const struct group *group, size_t first,
+                        size_t count, struct error *err)
+{
+    const struct raw_row *rows = group->rows + first;
+    const struct bytes last = rows[count - 1].span;
+    reading->decoder->start(
+        reading->decoder, (struct bytes){rows->span.data, (size_t)(last.data + last.size - rows->span.data)},
+        rows->first);
+    return collect_rows(reading->thread, reading->decoder,
+                        (struct raw_rows){rows, group->fingerprints + first, count}, reading->address,
+                        reading->at, err);
+}
+
+/* Rows that were skipped still count towards their header or schema. */
+static void count_skipped(const struct batch_reading *reading, const struct raw_row *row, size_t count)
+{
+    struct collect_thread *thread = reading->thread;
     thread->stats.rows += count;
     thread->stats.skipped += count;
     if (count && row->shape)
-        row_encoder_count(thread->encoder, row->shape,
-                          address + (uint64_t)(row->span.data - thread->batch.data.data), count);
+        row_encoder_count(thread->encoder, row->shape, address_of(reading, row->span.data), count);
 }
 
-/* Gives the rows that it can an item with no hash, and leaves the others in the group. */
-static bool skim_group(struct collect_thread *thread, struct decoder *decoder, size_t key_cells,
-                       struct group *group, uint64_t address, struct error *err)
+static bool skip_known_rows(const struct batch_reading *reading, const struct group *group, struct error *err)
 {
+    const struct collect_thread *thread = reading->thread;
+    const struct fingerprint_table *table = &thread->collector->unchanged.table;
+    const struct raw_row *rows = group->rows;
+    size_t first_skipped = 0;
+    for (size_t i = 0; i < group->count; i++) {
+        bool skips = !thread->follows_bad_row && rows[i].content.data &&
+                     fingerprint_table_see(table, group->fingerprints[i]);
+        if (skips && rows[i].shape == rows[first_skipped].shape)
+            continue;
+        count_skipped(reading, &rows[first_skipped], i - first_skipped);
+        first_skipped = i + !skips;
+        if (!skips && !decode_rows(reading, group, i, 1, err))
+            return false;
+    }
+    count_skipped(reading, &rows[first_skipped], group->count - first_skipped);
+    return true;
+}
+
+/* Gives each row that it can an item with no hash. */
+static bool skim_rows(const struct batch_reading *reading, const struct group *group, struct error *err)
+{
+    struct collect_thread *thread = reading->thread;
     struct buffer *key = &thread->scratch;
-    size_t left = 0;
     for (size_t i = 0; i < group->count; i++) {
         const struct bytes span = group->rows[i].span;
         char fingerprint[FINGERPRINT_BYTES];
         struct row row;
         key->size = 0;
-        if (span.size > ITEM_MAX_CARRIED_BYTES || !decoder->skim(decoder, span, key_cells, &row) ||
+        if (span.size > ITEM_MAX_CARRIED_BYTES ||
+            !reading->decoder->skim(reading->decoder, span, reading->key_cells, &row) ||
             !row_encoder_encode_key(thread->encoder, &row, key)) {
-            group->rows[left] = group->rows[i];
-            group->fingerprints[left++] = group->fingerprints[i];
+            if (!decode_rows(reading, group, i, 1, err))
+                return false;
             continue;
         }
         fingerprint_write(group->fingerprints[i], fingerprint);
         struct position at = position_of(buffer_bytes(key));
-        struct row_ref where = {.address = address + (uint64_t)(span.data - thread->batch.data.data),
+        struct row_ref where = {.address = address_of(reading, span.data),
                                 .span.size = span.size,
                                 .fingerprint = {fingerprint, sizeof fingerprint}};
         if (!bin_set_add(&thread->bin_set, ITEM_ROW, at, (struct bytes){0}, where, err))
             return false;
         bin_set_expect(&thread->bin_set, at.digest);
+        thread->stats.rows++;
+        thread->stats.skimmed++;
     }
-    thread->stats.rows += group->count - left;
-    thread->stats.skimmed += group->count - left;
-    group->count = left;
     return true;
 }
 
-static bool collect_group(struct collect_thread *thread, struct decoder *decoder, const struct group *group,
-                          uint64_t address, uint64_t *at, struct error *err)
+static bool collect_group(const struct batch_reading *reading, const struct group *group, struct error *err)
 {
+    struct collect_thread *thread = reading->thread;
     struct unchanged *unchanged = &thread->collector->unchanged;
-    const struct raw_row *rows = group->rows;
-    const uint64_t start = address + (uint64_t)(rows[0].span.data - thread->batch.data.data);
-    const bool has_all_traits = start >= unchanged->missing.shown_by;
-    const bool may_skip = unchanged->table.slots && !thread->unprobed_batches && has_all_traits;
-    size_t first_skipped = 0;
-    for (size_t i = 0; i < group->count; i++) {
-        bool skips = may_skip && !thread->follows_bad_row && rows[i].content.data &&
-                     fingerprint_table_see(&unchanged->table, group->fingerprints[i]);
-        if (skips && rows[i].shape == rows[first_skipped].shape)
-            continue;
-        count_skipped(thread, &rows[first_skipped], i - first_skipped, address);
-        first_skipped = i + !skips;
-        if (skips)
-            continue;
-        char fingerprint[FINGERPRINT_BYTES];
-        fingerprint_write(group->fingerprints[i], fingerprint);
-        decoder->start(decoder, rows[i].span, rows[i].first);
-        if (!collect_rows(thread, decoder, &rows[i], (struct bytes){fingerprint, sizeof fingerprint}, address,
-                          at, err))
-            return false;
-    }
-    count_skipped(thread, &rows[first_skipped], group->count - first_skipped, address);
+    const bool has_all_traits = address_of(reading, group->rows->span.data) >= unchanged->missing.shown_by;
+    if (reading->key_cells)
+        return skim_rows(reading, group, err);
+    if (unchanged->table.slots && !thread->unprobed_batches && has_all_traits)
+        return skip_known_rows(reading, group, err);
+    if (!decode_rows(reading, group, 0, group->count, err))
+        return false;
     if (unchanged->basis && !has_all_traits) {
-        struct bytes last = rows[group->count - 1].span;
+        struct bytes last = group->rows[group->count - 1].span;
         missing_traits_update(&unchanged->missing, &thread->inference,
-                              address + (uint64_t)(last.data + last.size - thread->batch.data.data));
+                              address_of(reading, last.data + last.size));
     }
     return true;
 }
@@ -135,16 +165,14 @@ bool collect_changed_rows(struct collect_thread *thread, struct decoder *decoder
     struct bytes rest = buffer_bytes(&thread->batch.data);
     uint64_t first = thread->batch.first;
     const uint64_t rows = thread->stats.rows, skipped = thread->stats.skipped;
-    const size_t key_cells = thread->collector->skims && decoder->skim
-                                 ? row_encoder_key_cells(thread->encoder, thread->batch.codec->shape, address)
-                                 : 0;
+    struct batch_reading reading = {thread, decoder, address, at, 0};
+    if (thread->collector->skims && decoder->skim)
+        reading.key_cells = row_encoder_key_cells(thread->encoder, thread->batch.codec->shape, address);
     struct group group;
     while (next_group(thread, decoder, &rest, &first, &group)) {
         /* Where most rows are skipped, the others have nearly all changed, and the join will need them. */
         thread->hash_batch.carries_all = thread->stats.skipped > thread->stats.rows / 2;
-        if (key_cells && !skim_group(thread, decoder, key_cells, &group, address, err))
-            return false;
-        if (!group.count || collect_group(thread, decoder, &group, address, at, err))
+        if (collect_group(&reading, &group, err))
             continue;
         if (thread->lacked_key) {
             decoder->start(decoder, buffer_bytes(&thread->batch.data), thread->batch.first);
@@ -160,5 +188,5 @@ bool collect_changed_rows(struct collect_thread *thread, struct decoder *decoder
 
     /* Whatever could not be split is for the decoder to explain. */
     decoder->start(decoder, rest, first);
-    return collect_rows(thread, decoder, NULL, (struct bytes){0}, address, at, err);
+    return collect_rows(thread, decoder, (struct raw_rows){0}, address, at, err);
 }

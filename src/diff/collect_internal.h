@@ -106,10 +106,17 @@ struct collector {
 /* Collects one batch into the thread's part. If that fails, *at is the row's address. */
 bool collect_batch(struct collect_thread *thread, uint64_t address, uint64_t *at, struct error *err);
 
-/* Collects the rows that the decoder was started on. If that was `raw`, which may be NULL, and it is one good
- * row, the row gets the fingerprint. `address` is that of the batch. */
-bool collect_rows(struct collect_thread *thread, struct decoder *decoder, const struct raw_row *raw,
-                  struct bytes fingerprint, uint64_t address, uint64_t *at, struct error *err);
+/* Neighbouring rows from a decoder's split(), with their fingerprints. */
+struct raw_rows {
+    const struct raw_row *rows;
+    const struct fingerprint *fingerprints;
+    size_t count;
+};
+
+/* Collects the rows that the decoder was started on. A good one that is just one of `raw` gets its
+ * fingerprint. `address` is that of the batch. */
+bool collect_rows(struct collect_thread *thread, struct decoder *decoder, struct raw_rows raw,
+                  uint64_t address, uint64_t *at, struct error *err);
 
 /* The same for the thread's whole batch, skipping the rows whose fingerprints are known. */
 bool collect_changed_rows(struct collect_thread *thread, struct decoder *decoder, uint64_t address,
