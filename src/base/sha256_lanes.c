@@ -152,17 +152,30 @@ AVX2 INLINE across rotate(across x, int bits)
     return x >> bits | x << (32 - bits);
 }
 
+/* Transposes 16 bytes of each lane's block into four big-endian words across the lanes. */
+AVX2 INLINE void load_four_words(const char *const *blocks, size_t offset, across *words)
+{
+    const __m256i swap = _mm256_broadcastsi128_si256(_mm_set_epi64x(0x0C0D0E0F08090A0B, 0x0405060700010203));
+    __m256i rows[4];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        rows[i] = _mm256_shuffle_epi8(
+            _mm256_loadu2_m128i((const void *)(blocks[i + 4] + offset), (const void *)(blocks[i] + offset)),
+            swap);
+    __m256i low01 = _mm256_unpacklo_epi32(rows[0], rows[1]), high01 = _mm256_unpackhi_epi32(rows[0], rows[1]);
+    __m256i low23 = _mm256_unpacklo_epi32(rows[2], rows[3]), high23 = _mm256_unpackhi_epi32(rows[2], rows[3]);
+    words[0] = (across)_mm256_unpacklo_epi64(low01, low23);
+    words[1] = (across)_mm256_unpackhi_epi64(low01, low23);
+    words[2] = (across)_mm256_unpacklo_epi64(high01, high23);
+    words[3] = (across)_mm256_unpackhi_epi64(high01, high23);
+}
+
 AVX2 INLINE void avx2_compress(uint32_t *state, const char *const *blocks)
 {
     across w[ROUNDS], v[STATE_WORDS];
-    for (size_t lane = 0; lane < MOST_LANES; lane++) {
-#pragma GCC unroll 16
-        for (size_t i = 0; i < BLOCK_WORDS; i++) {
-            uint32_t word;
-            memcpy(&word, blocks[lane] + sizeof word * i, sizeof word);
-            w[i][lane] = be32toh(word);
-        }
-    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < BLOCK_WORDS; i += 4)
+        load_four_words(blocks, i * sizeof(uint32_t), w + i);
     for (size_t i = BLOCK_WORDS; i < ROUNDS; i++) {
         across early = w[i - 15], late = w[i - 2];
         w[i] = w[i - 16] + (rotate(early, 7) ^ rotate(early, 18) ^ early >> 3) + w[i - 7] +
@@ -188,9 +201,10 @@ AVX2 static void avx2_run(const struct bytes *messages, size_t count, char *dige
     run_lanes(MOST_LANES, avx2_place, avx2_compress, messages, count, digests);
 }
 
-/* The same code, where a rotation and a logic step of three words each take one instruction. */
-__attribute__((target("avx2,avx512vl"))) static void avx512_run(const struct bytes *messages, size_t count,
-                                                                char *digests)
+/* The same code, where a rotation and a logic step of three words each take one instruction. The tuning keeps
+ * 512-bit registers out of it, which would slow the whole core down. */
+__attribute__((target("avx2,avx512vl,tune=skylake-avx512"))) static void
+avx512_run(const struct bytes *messages, size_t count, char *digests)
 {
     run_lanes(MOST_LANES, avx2_place, avx2_compress, messages, count, digests);
 }

@@ -141,7 +141,8 @@ bool bin_set_add_page(struct bin_set *bin_set, struct bin *bin, struct error *er
 static inline void bin_set_expect(const struct bin_set *bin_set, uint64_t digest)
 {
     uintptr_t free = (uintptr_t)bin_set->bins[digest >> BIN_SHIFT].free;
-    __builtin_prefetch((const void *)(free + 64), 1); // NOLINT(performance-no-int-to-ptr)
+    __builtin_prefetch((const void *)(free + 64), 1);  // NOLINT(performance-no-int-to-ptr)
+    __builtin_prefetch((const void *)(free + 128), 1); // NOLINT(performance-no-int-to-ptr)
 }
 
 /* Inline, or its arguments would go through memory for each row. */
@@ -159,14 +160,16 @@ INLINE bool bin_set_add(struct bin_set *bin_set, enum item_kind kind, struct pos
     bin->free += size;
     bin->count++;
     memset(bin->free - 8, 0, 8); /* the padding */
-    item->digest = order;
-    item->address = row.address & ((1ULL << 48) - 1);
-    item->fingerprint_bytes = (uint8_t)row.fingerprint.size;
-    item->window_bytes = (uint8_t)row.window.size;
-    item->span_bytes = (uint32_t)row.span.size;
-    item->key_bytes = (uint16_t)at.key.size;
-    item->extra_and_kind =
-        (uint16_t)(extra.size << ITEM_EXTRA_SHIFT | (row.span.data ? ITEM_CARRIES : 0) | has_scope | kind);
+    /* In one assignment, or the bit fields would first be read from memory that is not in the cache. */
+    *item =
+        (struct item){.digest = order,
+                      .address = row.address & ((1ULL << 48) - 1),
+                      .fingerprint_bytes = (uint8_t)row.fingerprint.size,
+                      .window_bytes = (uint8_t)row.window.size,
+                      .span_bytes = (uint32_t)row.span.size,
+                      .key_bytes = (uint16_t)at.key.size,
+                      .extra_and_kind = (uint16_t)(extra.size << ITEM_EXTRA_SHIFT |
+                                                   (row.span.data ? ITEM_CARRIES : 0) | has_scope | kind)};
     char *end = bytes_put_short(bytes_put_short(item->data, at.key), extra);
     end = bytes_put_short(bytes_put_short(end, row.fingerprint), row.window);
     if (has_scope)

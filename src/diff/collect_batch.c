@@ -159,15 +159,15 @@ static bool takes_fingerprint(const struct raw_row *raw, const struct decoder *d
            (raw->shape ? row->shape == raw->shape : !is_declared);
 }
 
-/* For the decoder's last row, which is good. It drops the raw rows before that one. */
-static struct bytes find_fingerprint(struct raw_rows *raw, const struct decoder *decoder,
+/* For the decoder's last row, which is good. *next counts the raw rows that are behind the decoder. */
+static struct bytes find_fingerprint(struct raw_rows raw, size_t *next, const struct decoder *decoder,
                                      const struct row *row, char room[FINGERPRINT_BYTES])
 {
-    while (raw->count && raw->rows->span.data < decoder->span.data)
-        *raw = (struct raw_rows){raw->rows + 1, raw->fingerprints + 1, raw->count - 1};
-    if (!raw->count || !takes_fingerprint(raw->rows, decoder, row))
+    while (*next < raw.count && raw.rows[*next].span.data < decoder->span.data)
+        ++*next;
+    if (*next == raw.count || !takes_fingerprint(&raw.rows[*next], decoder, row))
         return decoder->fingerprint;
-    fingerprint_write(*raw->fingerprints, room);
+    fingerprint_write(raw.fingerprints[(*next)++], room);
     return (struct bytes){room, FINGERPRINT_BYTES};
 }
 
@@ -180,6 +180,7 @@ bool collect_rows(struct collect_thread *thread, struct decoder *decoder, struct
     struct row row = {0};
     struct encoded_row encoded;
     char fingerprint[FINGERPRINT_BYTES];
+    size_t next_raw = 0;
     for (enum decoded outcome; (outcome = decoder->next(decoder, &row, err)) != DECODED_END;) {
         if (outcome != DECODED_ROW && rules_have_masks(&pipeline->rules))
             mask_quoted_text(err);
@@ -214,9 +215,10 @@ bool collect_rows(struct collect_thread *thread, struct decoder *decoder, struct
             return reject_row(thread, decoder, &encoded, *at, err);
         if (is_good && row.was_short)
             note_failure(thread, &thread->stats.padded, decoder, *at, &(struct error){0});
-        if (!(is_good ? bin_row(thread, decoder, &encoded, find_fingerprint(&raw, decoder, &row, fingerprint),
-                                *at, is_fresh, err)
-                      : skip_bad_row(thread, decoder, &row, encoded, *at, err)))
+        if (!(is_good
+                  ? bin_row(thread, decoder, &encoded,
+                            find_fingerprint(raw, &next_raw, decoder, &row, fingerprint), *at, is_fresh, err)
+                  : skip_bad_row(thread, decoder, &row, encoded, *at, err)))
             return false;
     }
     return true;

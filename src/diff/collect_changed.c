@@ -84,7 +84,7 @@ static void count_skipped(const struct batch_reading *reading, const struct raw_
 static bool skip_known_rows(const struct batch_reading *reading, const struct group *group, struct error *err)
 {
     const struct collect_thread *thread = reading->thread;
-    const struct fingerprint_table *table = &thread->collector->unchanged.table;
+    struct fingerprint_table *table = &thread->collector->unchanged.table;
     const struct raw_row *rows = group->rows;
     size_t first_skipped = 0;
     for (size_t i = 0; i < group->count; i++) {
@@ -98,7 +98,8 @@ static bool skip_known_rows(const struct batch_reading *reading, const struct gr
             return false;
     }
     count_skipped(reading, &rows[first_skipped], group->count - first_skipped);
-    return true;
+    return !RARELY(fingerprint_table_wants_rest(table, thread->stats.skipped)) ||
+           fingerprint_table_load_rest(table, err);
 }
 
 /* Gives each row that it can an item with no hash. */

@@ -211,8 +211,7 @@ static bool read_all(struct collector *collector, struct source *source, struct 
 
 bool collector_read(struct collector *collector, struct source *source, struct error *err)
 {
-    return unchanged_begin(&collector->unchanged, source, collector->thread_count, err) &&
-           read_all(collector, source, err);
+    return unchanged_begin(&collector->unchanged, source, err) && read_all(collector, source, err);
 }
 
 bool collector_read_raw_input(struct collector *collector, struct error *err)

@@ -1,13 +1,11 @@
 #include "diff/fingerprint_table.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/stop.h"
-#include "base/threads.h"
 
 enum {
     USUAL_LOAD_PERCENT = 60,
@@ -16,18 +14,6 @@ enum {
     GROUP = 64, /* fingerprints whose slots are fetched together */
     FILTER_KEYS_IN_WORD = 4,
     FILTER_MAX_WORDS = 256 * 1024,
-    KEYS_FOR_THREADS = 16384,
-};
-
-struct loading {
-    struct fingerprint_table *table;
-    struct reference *reference;
-    size_t bins_in_step;
-    atomic_size_t next_bin;
-    atomic_llong room;    /* for so many more fingerprints */
-    pthread_mutex_t lock; /* over the rest */
-    bool failed;
-    struct error err;
 };
 
 size_t fingerprint_table_bytes(uint64_t keys, size_t limit_bytes)
@@ -83,66 +69,62 @@ static bool take_group(struct cursor *cursor, struct fingerprint group[GROUP], s
     return true;
 }
 
-/* Sets *fits to false, and stops, once the table is full. */
-static bool load_bins(struct loading *loading, struct cursor *cursor, size_t first, bool *fits,
+/* Ends all loading once the table is full. */
+static bool load_bins(struct fingerprint_table *table, struct cursor *cursor, size_t first, size_t end,
                       struct error *err)
 {
     struct fingerprint group[GROUP];
-    if (!cursor->seek(cursor, range_of_bins(SCOPE_NONE, first, first + loading->bins_in_step - 1), err))
+    if (!stop_check(err) || !cursor->seek(cursor, range_of_bins(SCOPE_NONE, first, end - 1), err))
         return false;
-    for (size_t count = GROUP; count == GROUP && *fits;) {
+    for (size_t count = GROUP; count == GROUP;) {
         if (!take_group(cursor, group, &count, err))
             return false;
-        *fits = atomic_fetch_sub(&loading->room, (long long)count) >= (long long)count;
+        if (atomic_fetch_sub(&table->room, (long long)count) < (long long)count) {
+            table->next_bin = BIN_COUNT;
+            return true;
+        }
         for (size_t i = 0; i < count; i++)
-            fingerprint_table_prefetch(loading->table, group[i]);
-        for (size_t i = 0; *fits && i < count; i++)
-            insert(loading->table, group[i]);
+            fingerprint_table_prefetch(table, group[i]);
+        for (size_t i = 0; i < count; i++)
+            insert(table, group[i]);
     }
-    for (size_t i = 0; i < loading->bins_in_step; i++)
-        loading->table->has_whole_bin[first + i] = *fits;
+    for (size_t bin = first; bin < end; bin++)
+        table->has_whole_bin[bin] = true;
     return true;
 }
 
-static void load_on_thread(void *context, size_t thread)
+static bool open_cursor(struct reference *reference, struct cursor **out, struct error *err)
 {
-    struct loading *loading = context;
-    struct cursor *cursor = NULL;
-    struct error err;
-    struct reference *reference = loading->reference;
-    bool ok = (reference->open_unordered ? reference->open_unordered : reference->open)(reference, &cursor,
-                                                                                        &err),
-         fits = true;
-    (void)thread;
-    for (size_t bin;
-         ok && fits && (bin = atomic_fetch_add(&loading->next_bin, loading->bins_in_step)) < BIN_COUNT;)
-        ok = stop_check(&err) && load_bins(loading, cursor, bin, &fits, &err);
-    if (cursor)
-        cursor->close(cursor);
-    if (ok)
-        return;
-    pthread_mutex_lock(&loading->lock);
-    loading->failed = true;
-    loading->err = err;
-    pthread_mutex_unlock(&loading->lock);
+    return (reference->open_unordered ? reference->open_unordered : reference->open)(reference, out, err);
 }
 
-bool fingerprint_table_load(struct fingerprint_table *table, struct reference *reference, uint64_t keys,
-                            size_t bytes, size_t threads, struct error *err)
+bool fingerprint_table_load_sample(struct fingerprint_table *table, struct reference *reference,
+                                   uint64_t keys, size_t bytes, struct error *err)
 {
-    bool is_small = keys < KEYS_FOR_THREADS;
-    *table = (struct fingerprint_table){.size = bytes / sizeof *table->slots};
-    struct loading loading = {.table = table,
-                              .reference = reference,
-                              .bins_in_step = is_small ? BIN_COUNT : 1,
-                              .room = (long long)(table->size * MOST_LOAD_PERCENT / 100),
-                              .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!map_slots(table, err))
+    const size_t size = bytes / sizeof *table->slots;
+    const size_t end = keys < SAMPLED_MIN_KEYS ? BIN_COUNT : BIN_COUNT / SAMPLE_SHARE;
+    struct cursor *cursor;
+    *table = (struct fingerprint_table){.size = size,
+                                        .reference = reference,
+                                        .next_bin = end,
+                                        .room = (long long)(size * MOST_LOAD_PERCENT / 100)};
+    if (!map_slots(table, err) || !open_cursor(reference, &cursor, err))
         return false;
-    threads_run(is_small ? 1 : threads, load_on_thread, &loading);
-    if (loading.failed)
-        *err = loading.err;
-    return !loading.failed;
+    bool ok = load_bins(table, cursor, 0, end, err);
+    cursor->close(cursor);
+    return ok;
+}
+
+bool fingerprint_table_load_rest(struct fingerprint_table *table, struct error *err)
+{
+    struct cursor *cursor;
+    bool ok = true;
+    if (!open_cursor(table->reference, &cursor, err))
+        return false;
+    for (size_t bin; ok && (bin = atomic_fetch_add(&table->next_bin, 1)) < BIN_COUNT;)
+        ok = load_bins(table, cursor, bin, bin + 1, err);
+    cursor->close(cursor);
+    return ok;
 }
 
 void fingerprint_table_free(struct fingerprint_table *table)

@@ -2,7 +2,10 @@
  *
  * It has 8 bytes for a key, so that 20 million fit in the default memory. A slot holds 63 bits of the tag and
  * the mark, and is found by linear probing from the fingerprint's home. If the state is too large, only the
- * first bins are loaded, and the rows of the others are decoded as usual. */
+ * first bins are loaded, and the rows of the others are decoded as usual.
+ *
+ * At first it holds only a sample. The rest is loaded once a row has been found in that, so a snapshot whose
+ * every row is different does not pay for it. */
 #pragma once
 
 #include <stdatomic.h>
@@ -16,6 +19,9 @@ struct fingerprint_table {
     size_t size;
     bool has_whole_bin[BIN_COUNT];
     struct spool parked;
+    struct reference *reference;
+    atomic_size_t next_bin; /* to be loaded */
+    atomic_llong room;      /* for so many more fingerprints */
 
     /* Once it is sealed: a Bloom filter of the fingerprints that no row had. They are few, so it stays in
      * the processor's cache, and spares the join nearly every access to the slots. */
@@ -25,11 +31,25 @@ struct fingerprint_table {
 
 enum { SLOT_SEEN = 1 };
 
+/* The sample is the first bins, with one key in so many. A smaller state than the second is loaded whole. */
+enum { SAMPLE_SHARE = 64, SAMPLED_MIN_KEYS = 16384 };
+
 /* The memory that it would take for this many keys, which is at most `limit_bytes`. */
 size_t fingerprint_table_bytes(uint64_t keys, size_t limit_bytes);
 
-bool fingerprint_table_load(struct fingerprint_table *table, struct reference *reference, uint64_t keys,
-                            size_t bytes, size_t threads, struct error *err);
+/* The reference outlives the table. */
+bool fingerprint_table_load_sample(struct fingerprint_table *table, struct reference *reference,
+                                   uint64_t keys, size_t bytes, struct error *err);
+
+/* Whether there is more to load, and a reason: the caller has found a row, or another thread has. */
+static inline bool fingerprint_table_wants_rest(const struct fingerprint_table *table, bool has_found_row)
+{
+    size_t next_bin = atomic_load_explicit(&table->next_bin, memory_order_relaxed);
+    return next_bin < BIN_COUNT && (has_found_row || next_bin > BIN_COUNT / SAMPLE_SHARE);
+}
+
+/* From any thread, while others look rows up. Those that call it share the work. */
+bool fingerprint_table_load_rest(struct fingerprint_table *table, struct error *err);
 void fingerprint_table_free(struct fingerprint_table *table);
 
 /* Moves it to a file in `dir`, and back. Each does nothing if it is there already. */

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/stop.h"
 
-enum { TABLE_MEMORY_PERCENT = 80, SAMPLE_SHARE = 64, SAMPLED_MIN_KEYS = 16384 };
+enum { TABLE_MEMORY_PERCENT = 80 };
 
 static bool each_fingerprint(const struct stored_fingerprints *stored, fingerprint_visitor *visit,
                              void *context, struct error *err)
@@ -86,7 +86,7 @@ void unchanged_close(struct unchanged *unchanged)
     fingerprint_table_free(&unchanged->table);
 }
 
-bool unchanged_begin(struct unchanged *unchanged, struct source *source, size_t threads, struct error *err)
+bool unchanged_begin(struct unchanged *unchanged, struct source *source, struct error *err)
 {
     if (source->pushdown) {
         unchanged->source = source;
@@ -97,8 +97,8 @@ bool unchanged_begin(struct unchanged *unchanged, struct source *source, size_t 
     }
     if (unchanged->table.size || !unchanged->table_bytes)
         return fingerprint_table_resume(&unchanged->table, err);
-    return fingerprint_table_load(&unchanged->table, unchanged->reference, unchanged->stored.keys,
-                                  unchanged->table_bytes, threads, err);
+    return fingerprint_table_load_sample(&unchanged->table, unchanged->reference, unchanged->stored.keys,
+                                         unchanged->table_bytes, err);
 }
 
 void unchanged_end(struct unchanged *unchanged, uint64_t skipped)

@@ -36,7 +36,7 @@ void unchanged_open(struct unchanged *unchanged, const struct pipeline *pipeline
 void unchanged_close(struct unchanged *unchanged);
 
 /* Before each reading of a source. */
-bool unchanged_begin(struct unchanged *unchanged, struct source *source, size_t threads, struct error *err);
+bool unchanged_begin(struct unchanged *unchanged, struct source *source, struct error *err);
 
 /* After it. `skipped` counts the rows that were found in the table so far. */
 void unchanged_end(struct unchanged *unchanged, uint64_t skipped);
