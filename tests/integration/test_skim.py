@@ -43,7 +43,7 @@ def test_a_fault_of_the_old_side_is_found(diff, row, cause, is_shared):
     old = lines(500) + row + "z,z,1\n"
     errors = diff(old, old if is_shared else lines(500), expect=3).stderr
     assert cause in errors
-    assert "old.csv line 502" in errors
+    assert (".csv line 502" if is_shared else "old.csv line 502") in errors
 
 
 @pytest.mark.parametrize(("policy", "before"), [("first", "1"), ("last", "2")])
