@@ -79,7 +79,7 @@ void *memory_map(size_t size, struct error *err)
     return NULL;
 }
 
-void memory_return_large_blocks(void)
+void memory_return_promptly(void)
 {
 #ifdef SNAPCDC_TCMALLOC
     MallocExtension_SetNumericProperty("tcmalloc.aggressive_memory_decommit", 1);

@@ -37,9 +37,9 @@ struct error;
  * --memory, so it alone fails, with NULL. */
 void *memory_map(size_t size, struct error *err);
 
-/* From now on, freeing a large block gives it back to the system. Otherwise malloc keeps it for later, which
- * is faster. */
-void memory_return_large_blocks(void);
+/* From now on, pages that are freed go back to the system at once. Otherwise malloc keeps them, which is
+ * faster. */
+void memory_return_promptly(void);
 
 /* Gives back what malloc has kept, before a time with little work. */
 void memory_return_unused(void);

@@ -82,6 +82,5 @@ bool collector_reference(struct collector *collector, struct reference **out, st
  * and they share their memory for huge rows. */
 bool collector_follow(struct collector *collector, struct collector *older, struct error *err);
 
-/* Once the new side is read: if the join would ask for many hashes of skimmed rows, gets them all in order.
- */
+/* Once the new side is read: if the join would need many skimmed rows, reads and hashes them in order. */
 bool collector_hash_older_if_needed(struct collector *collector, struct error *err);

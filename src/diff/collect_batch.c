@@ -160,8 +160,9 @@ static bool takes_fingerprint(const struct raw_row *raw, const struct decoder *d
 }
 
 /* For the decoder's last row, which is good. *next counts the raw rows that are behind the decoder. */
-static struct bytes find_fingerprint(struct raw_rows raw, size_t *next, const struct decoder *decoder,
-                                     const struct row *row, char room[FINGERPRINT_BYTES])
+static struct bytes find_fingerprint(struct fingerprinted_rows raw, size_t *next,
+                                     const struct decoder *decoder, const struct row *row,
+                                     char room[FINGERPRINT_BYTES])
 {
     while (*next < raw.count && raw.rows[*next].span.data < decoder->span.data)
         ++*next;
@@ -171,7 +172,7 @@ static struct bytes find_fingerprint(struct raw_rows raw, size_t *next, const st
     return (struct bytes){room, FINGERPRINT_BYTES};
 }
 
-bool collect_rows(struct collect_thread *thread, struct decoder *decoder, struct raw_rows raw,
+bool collect_rows(struct collect_thread *thread, struct decoder *decoder, struct fingerprinted_rows raw,
                   uint64_t address, uint64_t *at, struct error *err)
 {
     const struct collector *collector = thread->collector;
@@ -239,7 +240,7 @@ bool collect_batch(struct collect_thread *thread, uint64_t address, uint64_t *at
         return collect_changed_rows(thread, decoder, address, at, err) &&
                hash_batch_flush(&thread->hash_batch, err);
     decoder->start(decoder, buffer_bytes(&batch->data), batch->first);
-    return collect_rows(thread, decoder, (struct raw_rows){0}, address, at, err) &&
+    return collect_rows(thread, decoder, (struct fingerprinted_rows){0}, address, at, err) &&
            hash_batch_flush(&thread->hash_batch, err);
 }
 

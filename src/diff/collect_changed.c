@@ -37,7 +37,7 @@ OUT_OF_LINE static void switch_tweak(struct collect_thread *thread, const struct
     cache->current = kept->value;
 }
 
-static void take_fingerprints(struct collect_thread *thread, struct group *group)
+static void compute_fingerprints(struct collect_thread *thread, struct group *group)
 {
     const struct unchanged *unchanged = &thread->collector->unchanged;
     uint64_t sum = 0;
@@ -67,8 +67,8 @@ static bool decode_rows(const struct batch_reading *reading, const struct group 
         reading->decoder, (struct bytes){rows->span.data, (size_t)(last.data + last.size - rows->span.data)},
         rows->first);
     return collect_rows(reading->thread, reading->decoder,
-                        (struct raw_rows){rows, group->fingerprints + first, count}, reading->address,
-                        reading->at, err);
+                        (struct fingerprinted_rows){rows, group->fingerprints + first, count},
+                        reading->address, reading->at, err);
 }
 
 /* Rows that were skipped still count towards their header or schema. */
@@ -156,7 +156,7 @@ INLINE_CALLEES static size_t next_group(struct collect_thread *thread, struct de
                                         struct bytes *rest, uint64_t *first, struct group *group)
 {
     group->count = decoder->split(decoder, rest, first, group->rows, GROUP_ROWS);
-    take_fingerprints(thread, group);
+    compute_fingerprints(thread, group);
     return group->count;
 }
 
@@ -189,5 +189,5 @@ bool collect_changed_rows(struct collect_thread *thread, struct decoder *decoder
 
     /* Whatever could not be split is for the decoder to explain. */
     decoder->start(decoder, rest, first);
-    return collect_rows(thread, decoder, (struct raw_rows){0}, address, at, err);
+    return collect_rows(thread, decoder, (struct fingerprinted_rows){0}, address, at, err);
 }

@@ -107,7 +107,7 @@ struct collector {
 bool collect_batch(struct collect_thread *thread, uint64_t address, uint64_t *at, struct error *err);
 
 /* Neighbouring rows from a decoder's split(), with their fingerprints. */
-struct raw_rows {
+struct fingerprinted_rows {
     const struct raw_row *rows;
     const struct fingerprint *fingerprints;
     size_t count;
@@ -115,7 +115,7 @@ struct raw_rows {
 
 /* Collects the rows that the decoder was started on. A good one that is just one of `raw` gets its
  * fingerprint. `address` is that of the batch. */
-bool collect_rows(struct collect_thread *thread, struct decoder *decoder, struct raw_rows raw,
+bool collect_rows(struct collect_thread *thread, struct decoder *decoder, struct fingerprinted_rows raw,
                   uint64_t address, uint64_t *at, struct error *err);
 
 /* The same for the thread's whole batch, skipping the rows whose fingerprints are known. */

@@ -144,7 +144,7 @@ static bool read_large_batch(struct reading *reading, struct collect_thread *thr
 {
     struct collector *collector = reading->collector;
     struct error err;
-    memory_return_large_blocks();
+    memory_return_promptly();
     if (thread->batch.data.size > collector->huge_row_bytes) {
         collector->has_huge_row = true;
         pthread_mutex_lock(&reading->lock);

@@ -19,7 +19,7 @@ void fetcher_begin(struct fetcher *fetcher, size_t row_bytes)
     if (!fetcher->has_large_row)
         return;
     pthread_mutex_lock(fetcher->collector->large_row_lock);
-    memory_return_large_blocks();
+    memory_return_promptly();
 }
 
 void fetcher_end(struct fetcher *fetcher)
@@ -60,9 +60,9 @@ static bool has_its_fingerprint(struct fetcher *fetcher, const struct item *item
     const struct fingerprint_key *key = fetcher->collector->unchanged.key;
     const struct codec *codec = raw_input_find(&fetcher->collector->raw_input, item->address)->codec;
     char found[FINGERPRINT_BYTES];
-    if (fetcher->tweaked != codec)
+    if (fetcher->tweak_codec != codec)
         fetcher->tweak = fingerprint_tweak(key, codec, codec->shape);
-    fetcher->tweaked = codec;
+    fetcher->tweak_codec = codec;
     fingerprint_write(fingerprint_of(key, fetcher->tweak, buffer_bytes(&fetcher->data)), found);
     return bytes_equal(item_fingerprint(item), (struct bytes){found, sizeof found});
 }

@@ -12,7 +12,7 @@ struct fetcher {
     struct bytes hash;           /* the one for its event, after fetch_row() */
     char hash_room[DIGEST_MAX_BYTES];
     char item_hash[DIGEST_MAX_BYTES]; /* as an item would hold it, after fetch_row() of a skimmed row */
-    const struct codec *tweaked;      /* whose fingerprint_tweak() is kept, or NULL */
+    const struct codec *tweak_codec;  /* whose fingerprint_tweak() is kept, or NULL */
     uint128 tweak;
     struct buffer data, encoded;
     bool has_large_row;

@@ -47,7 +47,8 @@ static void insert(const struct fingerprint_table *table, struct fingerprint fin
     const uint64_t tag = fingerprint.tag & ~(uint64_t)SLOT_SEEN;
     for (size_t at = fingerprint_table_home(table, fingerprint);; at = at + 1 < table->size ? at + 1 : 0) {
         uint64_t slot = atomic_load_explicit(&table->slots[at], memory_order_relaxed);
-        if ((!slot && atomic_compare_exchange_strong(&table->slots[at], &slot, tag)) || slot == tag)
+        if ((!slot && atomic_compare_exchange_strong(&table->slots[at], &slot, tag)) ||
+            (slot | SLOT_SEEN) == (tag | SLOT_SEEN))
             return;
     }
 }

@@ -31,7 +31,8 @@ struct fingerprint_table {
 
 enum { SLOT_SEEN = 1 };
 
-/* The sample is the first bins, with one key in so many. A smaller state than the second is loaded whole. */
+/* The sample is the first bins, with one key in SAMPLE_SHARE. Fewer keys than SAMPLED_MIN_KEYS are loaded
+ * whole. */
 enum { SAMPLE_SHARE = 64, SAMPLED_MIN_KEYS = 16384 };
 
 /* The memory that it would take for this many keys, which is at most `limit_bytes`. */

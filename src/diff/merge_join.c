@@ -185,8 +185,8 @@ static bool join_stored(struct merge_join *join, const struct item *item, const 
     const struct join_settings *settings = join->settings;
     if (unchanged_has(&settings->collector->unchanged, stored))
         return count_unchanged(join, item, stored, err);
-    if (RARELY(!stored->hash.size)) {
-        if (item && bytes_equal(item_fingerprint(item), stored->fingerprint))
+    if (RARELY(!stored->hash.size) && item) {
+        if (bytes_equal(item_fingerprint(item), stored->fingerprint))
             return plan_identical(join, item, stored, err);
         if (!join->cursor->load_hash(join->cursor, err))
             return false;

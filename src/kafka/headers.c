@@ -35,7 +35,8 @@ static bool pass_bytes(const char **at, struct bytes wanted)
 
 /* librdkafka allocates several blocks to parse a record's headers, and a snapshot's records all have the same
  * ones. It leaves key and value where they were fetched, as their addresses show, and in Kafka's record
- * format the headers come right after them. A record of any other layout is left to the library. */
+ * format the headers come right after them. The broker has checked that a record is whole. One of any other
+ * layout is left to the library. */
 static bool has_same_headers(const struct headers *headers, const rd_kafka_message_t *message)
 {
     if (!headers->count || !message->key || !message->payload)

@@ -11,11 +11,12 @@ enum {
 
 void entry_pack(struct buffer *out, const struct entry *entry)
 {
-    size_t second =
-        entry->fingerprint.size | (entry->at.scope ? HAS_SCOPE : 0) | (entry->window.size ? HAS_WINDOW : 0);
+    size_t second = entry->fingerprint.size | (entry->at.scope ? PACKED_HAS_SCOPE : 0) |
+                    (entry->window.size ? PACKED_HAS_WINDOW : 0);
     buffer_add_sized(out, entry->at.key);
-    buffer_add_char(out, (char)(entry->hash.size | (second ? HAS_SECOND_BYTE : 0) |
-                                (entry->row.size ? HAS_ROW : 0) | (entry->absent_run ? HAS_MARK : 0)));
+    buffer_add_char(out, (char)(entry->hash.size | (second ? PACKED_HAS_SECOND_BYTE : 0) |
+                                (entry->row.size ? PACKED_HAS_ROW : 0) |
+                                (entry->absent_run ? PACKED_HAS_MARK : 0)));
     if (second)
         buffer_add_char(out, (char)second);
     buffer_add_bytes(out, entry->hash);
@@ -46,17 +47,17 @@ bool entry_unpack(struct bytes *rest, struct entry *entry)
     struct bytes key, scope;
     unsigned first, second = 0;
     if (!bytes_take_sized(rest, &key) || !take_byte(rest, &first) ||
-        (first & HAS_SECOND_BYTE && !take_byte(rest, &second)) ||
-        !bytes_take(rest, first & HASH_SIZE_MASK, &entry->hash) ||
-        !bytes_take(rest, second & FINGERPRINT_SIZE_MASK, &entry->fingerprint) ||
-        !bytes_take(rest, second & HAS_SCOPE ? sizeof(uint64_t) : 0, &scope))
+        (first & PACKED_HAS_SECOND_BYTE && !take_byte(rest, &second)) ||
+        !bytes_take(rest, first & PACKED_HASH_SIZE_MASK, &entry->hash) ||
+        !bytes_take(rest, second & PACKED_FINGERPRINT_SIZE_MASK, &entry->fingerprint) ||
+        !bytes_take(rest, second & PACKED_HAS_SCOPE ? sizeof(uint64_t) : 0, &scope))
         return false;
     entry->at = position_in(scope.size ? bytes_get_be64(scope.data) : SCOPE_NONE, key);
     entry->window = entry->row = (struct bytes){0};
     entry->absent_seq = entry->absent_run = 0;
-    return (!(second & HAS_WINDOW) || bytes_take_sized(rest, &entry->window)) &&
-           (!(first & HAS_ROW) || bytes_take_sized(rest, &entry->row)) &&
-           (!(first & HAS_MARK) ||
+    return (!(second & PACKED_HAS_WINDOW) || bytes_take_sized(rest, &entry->window)) &&
+           (!(first & PACKED_HAS_ROW) || bytes_take_sized(rest, &entry->row)) &&
+           (!(first & PACKED_HAS_MARK) ||
             (bytes_take_varint(rest, &entry->absent_seq) && bytes_take_varint(rest, &entry->absent_run)));
 }
 

@@ -20,10 +20,15 @@ struct sorted_run {
 };
 
 /* The byte after an entry's key. A hash has an even size, which leaves the lowest bit free. */
-enum { HAS_SECOND_BYTE = 0x01, HASH_SIZE_MASK = 0x3E, HAS_ROW = 0x40, HAS_MARK = 0x80 };
+enum {
+    PACKED_HAS_SECOND_BYTE = 0x01,
+    PACKED_HASH_SIZE_MASK = 0x3E,
+    PACKED_HAS_ROW = 0x40,
+    PACKED_HAS_MARK = 0x80
+};
 
 /* The second byte, which is new in format 2. */
-enum { FINGERPRINT_SIZE_MASK = 0x1F, HAS_SCOPE = 0x20, HAS_WINDOW = 0x40 };
+enum { PACKED_FINGERPRINT_SIZE_MASK = 0x1F, PACKED_HAS_SCOPE = 0x20, PACKED_HAS_WINDOW = 0x40 };
 
 /* An entry with no hash says that the key is removed. The digest is not stored. An entry with no scope,
  * window value or fingerprint is packed as in format 1. */
@@ -40,14 +45,15 @@ struct plain_entry {
 /* A faster entry_unpack() for such an entry. False for any other, and for the last few of `rest`. */
 static inline bool plain_entry_peek(struct bytes rest, struct plain_entry *entry)
 {
-    enum { MOST_BYTES = 1 + INT8_MAX + 2 + HASH_SIZE_MASK + FINGERPRINT_BYTES };
+    enum { MOST_BYTES = 1 + INT8_MAX + 2 + PACKED_HASH_SIZE_MASK + FINGERPRINT_BYTES };
     const unsigned char *packed = (const unsigned char *)rest.data;
     if (rest.size < MOST_BYTES || packed[0] > INT8_MAX)
         return false;
     const size_t key_bytes = packed[0], first = packed[key_bytes + 1], second = packed[key_bytes + 2];
-    *entry =
-        (struct plain_entry){{rest.data + 1, key_bytes}, {rest.data + key_bytes + 3, first & HASH_SIZE_MASK}};
-    return first == (entry->hash.size | HAS_SECOND_BYTE) && second == FINGERPRINT_BYTES && entry->hash.size;
+    *entry = (struct plain_entry){{rest.data + 1, key_bytes},
+                                  {rest.data + key_bytes + 3, first & PACKED_HASH_SIZE_MASK}};
+    return first == (entry->hash.size | PACKED_HAS_SECOND_BYTE) && second == FINGERPRINT_BYTES &&
+           entry->hash.size;
 }
 
 static inline struct bytes plain_entry_fingerprint(const struct plain_entry *entry)

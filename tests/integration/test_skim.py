@@ -54,7 +54,14 @@ def test_the_winner_of_a_repeated_old_key_is_compared(diff, policy, before):
         assert [event["before"]["pay"] for event in events] == [before] * (pay != before)
 
 
-def test_a_skipped_bad_row_keeps_its_key_from_being_deleted_or_counted(diff):
+@pytest.mark.parametrize("emit", ["new,changed", "deleted"])
+def test_skimmed_rows_that_are_gone_are_counted_and_shown(diff, emit):
+    result = diff(lines(500), lines(490), "--emit", emit)
+    assert "10 deleted" in result.stderr
+    assert [event["before"]["pay"] for event in result.events] == ["1"] * 10 * (emit == "deleted")
+
+
+def test_a_skipped_bad_row_keeps_its_key_from_being_deleted(diff):
     new = lines(500).replace("n7,7,1", "n7,7,\udcff")
     assert diff(lines(500), new, "--bad-rows", "skip").events == []
 

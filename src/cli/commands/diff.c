@@ -41,7 +41,7 @@ bool command_diff(const struct invocation *invocation, struct error *err)
     bool ok = diff_sides_open(invocation, options, destination, sides, err) &&
               outputs_open(options, sides[SIDE_NEW].pipeline.stream, &sides[SIDE_NEW].pipeline.output,
                            &delivery, err);
-    comparison.spelt_alike = ok && diff_sides_are_spelt_alike(sides);
+    comparison.spelt_alike = ok && diff_sides_peek_same_header(sides);
     for (size_t i = 0; i < SIDE_COUNT; i++)
         comparison.sides[i] = (struct comparison_side){&sides[i].pipeline, sides[i].source};
     comparison.pushes_down = sides[SIDE_NEW].has_pushdown;

@@ -1,5 +1,4 @@
 #include "cli/commands/tail.h"
-#include "boundary/marks.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -8,6 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/stop.h"
+#include "boundary/marks.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/reprint.h"
 #include "cli/options/connection.h"

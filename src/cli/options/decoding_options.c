@@ -12,7 +12,6 @@ enum { SAMPLED_DAYS = 70 * 365 };
 static bool affects_decoding(enum option option)
 {
     switch (option) {
-    case OPTION_EXEC:
     case OPTION_ID:
     case OPTION_AS_OF:
     case OPTION_EXPECT_ROWS:
@@ -20,7 +19,8 @@ static bool affects_decoding(enum option option)
     case OPTION_NEW:
         return false;
     default:
-        return option_specs[option].group == GROUP_INPUT || option_specs[option].group == GROUP_COMPARISON;
+        return option_specs[option].takes != TAKES_SECRET &&
+               (option_specs[option].group == GROUP_INPUT || option_specs[option].group == GROUP_COMPARISON);
     }
 }
 

@@ -3,5 +3,5 @@
 
 #include "cli/options/options.h"
 
-/* The caller frees it. */
+/* It holds no secret. The caller frees it. */
 char *decoding_options_describe(const struct options *options);

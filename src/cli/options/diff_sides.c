@@ -206,7 +206,7 @@ static const struct shape *peek_header(struct diff_side *side)
     return shape && shape->caseless ? shape : NULL;
 }
 
-bool diff_sides_are_spelt_alike(struct diff_side sides[SIDE_COUNT])
+bool diff_sides_peek_same_header(struct diff_side sides[SIDE_COUNT])
 {
     const struct shape *older = peek_header(&sides[SIDE_OLD]);
     const struct shape *newer = older ? peek_header(&sides[SIDE_NEW]) : NULL;

@@ -21,5 +21,6 @@ bool diff_sides_open(const struct invocation *invocation, const struct options *
                      enum destination destination, struct diff_side sides[SIDE_COUNT], struct error *err);
 void diff_sides_free(struct diff_side sides[SIDE_COUNT]);
 
-/* Whether both are files with one header. It may replace their sources. */
-bool diff_sides_are_spelt_alike(struct diff_side sides[SIDE_COUNT]);
+/* Reads the start of each, if both are files, and tells whether they have one header. It may replace their
+ * sources. */
+bool diff_sides_peek_same_header(struct diff_side sides[SIDE_COUNT]);
