@@ -3,12 +3,13 @@
 #include "base/sha256_lanes.h"
 
 #include "base/hints.h"
+#include "base/memory.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
 #include <immintrin.h>
 
-enum { BLOCK_BYTES = 64, BLOCK_WORDS = 16, STATE_WORDS = 8, ROUNDS = 64, MOST_LANES = 8 };
+enum { BLOCK_BYTES = 64, BLOCK_WORDS = 16, STATE_WORDS = 8, ROUNDS = 64, MOST_LANES = 16 };
 
 static const uint32_t initial_state[STATE_WORDS] = {0x6A09E667, 0xBB67AE85, 0x3C6EF372, 0xA54FF53A,
                                                     0x510E527F, 0x9B05688C, 0x1F83D9AB, 0x5BE0CD19};
@@ -48,7 +49,7 @@ INLINE const char *lane_start(struct lane *lane, struct bytes message)
 INLINE void run_lanes(size_t lane_count, place_fn place, compress_fn compress, const struct bytes *messages,
                       size_t count, char *digests)
 {
-    _Alignas(32) uint32_t state[MOST_LANES * STATE_WORDS] = {0};
+    _Alignas(64) uint32_t state[MOST_LANES * STATE_WORDS] = {0};
     struct lane lanes[MOST_LANES];
     const char *blocks[MOST_LANES];
     for (size_t i = 0; i < lane_count; i++) {
@@ -137,23 +138,44 @@ SHA static void sha_run(const struct bytes *messages, size_t count, char *digest
     run_lanes(SHA_LANES, sha_place, sha_compress, messages, count, digests);
 }
 
+#define ROTATE(x, bits) ((x) >> (bits) | (x) << (32 - (bits)))
+
+/* The rounds of one block, on vectors of any width that hold the same word of every lane. `w` starts with the
+ * block's words. Each round rotates the names a to h over v, so that no word has to move. */
+#define COMPRESS_ACROSS(state, w)                                                                            \
+    do {                                                                                                     \
+        __typeof__(*(w)) v[STATE_WORDS];                                                                     \
+        memcpy(v, state, sizeof v);                                                                          \
+        _Pragma("GCC unroll 64") for (size_t i = 0; i < ROUNDS; i++)                                         \
+        {                                                                                                    \
+            __typeof__(*v) early = (w)[(i + 1) % 16], late = (w)[(i + 14) % 16];                             \
+            if (i >= BLOCK_WORDS)                                                                            \
+                (w)[i % 16] += (ROTATE(early, 7) ^ ROTATE(early, 18) ^ early >> 3) + (w)[(i + 9) % 16] +     \
+                               (ROTATE(late, 17) ^ ROTATE(late, 19) ^ late >> 10);                           \
+            __typeof__(*v) a = v[(0 - i) % 8], b = v[(1 - i) % 8], c = v[(2 - i) % 8], *d = &v[(3 - i) % 8]; \
+            __typeof__(*v) e = v[(4 - i) % 8], f = v[(5 - i) % 8], g = v[(6 - i) % 8], *h = &v[(7 - i) % 8]; \
+            *h += (ROTATE(e, 6) ^ ROTATE(e, 11) ^ ROTATE(e, 25)) + (g ^ (e & (f ^ g))) +                     \
+                  round_constants[i] + (w)[i % 16];                                                          \
+            *d += *h;                                                                                        \
+            *h += (ROTATE(a, 2) ^ ROTATE(a, 13) ^ ROTATE(a, 22)) + (b ^ ((a ^ b) & (b ^ c)));                \
+        }                                                                                                    \
+        for (size_t i = 0; i < STATE_WORDS; i++)                                                             \
+            ((__typeof__(*v) *)(state))[i] += v[i];                                                          \
+    } while (0)
+
 #define AVX2 __attribute__((target("avx2")))
 
-/* The same word of every lane. */
-typedef uint32_t across __attribute__((vector_size(4 * MOST_LANES), may_alias));
+enum { AVX2_LANES = 8 };
+
+typedef uint32_t avx2_words __attribute__((vector_size(4 * AVX2_LANES), may_alias));
 
 INLINE size_t avx2_place(size_t lane, size_t word)
 {
-    return word * MOST_LANES + lane;
-}
-
-AVX2 INLINE across rotate(across x, int bits)
-{
-    return x >> bits | x << (32 - bits);
+    return word * AVX2_LANES + lane;
 }
 
 /* Transposes 16 bytes of each lane's block into four big-endian words across the lanes. */
-AVX2 INLINE void load_four_words(const char *const *blocks, size_t offset, across *words)
+AVX2 INLINE void load_four_words(const char *const *blocks, size_t offset, avx2_words *words)
 {
     const __m256i swap = _mm256_broadcastsi128_si256(_mm_set_epi64x(0x0C0D0E0F08090A0B, 0x0405060700010203));
     __m256i rows[4];
@@ -164,59 +186,85 @@ AVX2 INLINE void load_four_words(const char *const *blocks, size_t offset, acros
             swap);
     __m256i low01 = _mm256_unpacklo_epi32(rows[0], rows[1]), high01 = _mm256_unpackhi_epi32(rows[0], rows[1]);
     __m256i low23 = _mm256_unpacklo_epi32(rows[2], rows[3]), high23 = _mm256_unpackhi_epi32(rows[2], rows[3]);
-    words[0] = (across)_mm256_unpacklo_epi64(low01, low23);
-    words[1] = (across)_mm256_unpackhi_epi64(low01, low23);
-    words[2] = (across)_mm256_unpacklo_epi64(high01, high23);
-    words[3] = (across)_mm256_unpackhi_epi64(high01, high23);
+    words[0] = (avx2_words)_mm256_unpacklo_epi64(low01, low23);
+    words[1] = (avx2_words)_mm256_unpackhi_epi64(low01, low23);
+    words[2] = (avx2_words)_mm256_unpacklo_epi64(high01, high23);
+    words[3] = (avx2_words)_mm256_unpackhi_epi64(high01, high23);
 }
 
 AVX2 INLINE void avx2_compress(uint32_t *state, const char *const *blocks)
 {
-    across w[ROUNDS], v[STATE_WORDS];
+    avx2_words w[BLOCK_WORDS];
 #pragma GCC unroll 4
     for (size_t i = 0; i < BLOCK_WORDS; i += 4)
         load_four_words(blocks, i * sizeof(uint32_t), w + i);
-    for (size_t i = BLOCK_WORDS; i < ROUNDS; i++) {
-        across early = w[i - 15], late = w[i - 2];
-        w[i] = w[i - 16] + (rotate(early, 7) ^ rotate(early, 18) ^ early >> 3) + w[i - 7] +
-               (rotate(late, 17) ^ rotate(late, 19) ^ late >> 10);
-    }
-    memcpy(v, state, sizeof v);
-#pragma GCC unroll 64
-    for (size_t i = 0; i < ROUNDS; i++) {
-        /* Each round rotates the names a to h over v, so that no word has to move. */
-        across a = v[(0 - i) % 8], b = v[(1 - i) % 8], c = v[(2 - i) % 8], *d = &v[(3 - i) % 8];
-        across e = v[(4 - i) % 8], f = v[(5 - i) % 8], g = v[(6 - i) % 8], *h = &v[(7 - i) % 8];
-        *h +=
-            (rotate(e, 6) ^ rotate(e, 11) ^ rotate(e, 25)) + (g ^ (e & (f ^ g))) + round_constants[i] + w[i];
-        *d += *h;
-        *h += (rotate(a, 2) ^ rotate(a, 13) ^ rotate(a, 22)) + (b ^ ((a ^ b) & (b ^ c)));
-    }
-    for (size_t i = 0; i < STATE_WORDS; i++)
-        ((across *)state)[i] += v[i];
+    COMPRESS_ACROSS(state, w);
 }
 
 AVX2 static void avx2_run(const struct bytes *messages, size_t count, char *digests)
 {
-    run_lanes(MOST_LANES, avx2_place, avx2_compress, messages, count, digests);
+    run_lanes(AVX2_LANES, avx2_place, avx2_compress, messages, count, digests);
 }
 
 /* The same code, where a rotation and a logic step of three words each take one instruction. The tuning keeps
- * 512-bit registers out of it, which would slow the whole core down. */
+ * 512-bit registers out of it, which slow Skylake's whole core down. */
 __attribute__((target("avx2,avx512vl,tune=skylake-avx512"))) static void
-avx512_run(const struct bytes *messages, size_t count, char *digests)
+avx512vl_run(const struct bytes *messages, size_t count, char *digests)
 {
-    run_lanes(MOST_LANES, avx2_place, avx2_compress, messages, count, digests);
+    run_lanes(AVX2_LANES, avx2_place, avx2_compress, messages, count, digests);
+}
+
+#define AVX512 __attribute__((target("avx2,avx512bw")))
+
+typedef uint32_t avx512_words __attribute__((vector_size(4 * MOST_LANES), may_alias));
+
+INLINE size_t avx512_place(size_t lane, size_t word)
+{
+    return word * MOST_LANES + lane;
+}
+
+AVX512 INLINE void avx512_compress(uint32_t *state, const char *const *blocks)
+{
+    avx512_words w[BLOCK_WORDS];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < BLOCK_WORDS; i += 4) {
+        avx2_words low[4], high[4];
+        load_four_words(blocks, i * sizeof(uint32_t), low);
+        load_four_words(blocks + AVX2_LANES, i * sizeof(uint32_t), high);
+#pragma GCC unroll 4
+        for (size_t j = 0; j < 4; j++)
+            w[i + j] = (avx512_words)_mm512_inserti64x4(_mm512_castsi256_si512((__m256i)low[j]),
+                                                        (__m256i)high[j], 1);
+    }
+    COMPRESS_ACROSS(state, w);
+}
+
+/* With more than half of the lanes idle, the SHA instructions are faster. */
+AVX512 static void avx512_run(const struct bytes *messages, size_t count, char *digests)
+{
+    size_t total = 0, longest = 0;
+    for (size_t i = 0; i < count; i++) {
+        total += messages[i].size + BLOCK_BYTES;
+        longest = MAX_OF(longest, messages[i].size + BLOCK_BYTES);
+    }
+    if (total < longest * MOST_LANES / 2)
+        sha_run(messages, count, digests);
+    else
+        run_lanes(MOST_LANES, avx512_place, avx512_compress, messages, count, digests);
 }
 
 sha256_lanes_fn *sha256_lanes(size_t rank)
 {
     unsigned unused, features = 0;
     __get_cpuid_count(7, 0, &unused, &features, &unused, &unused);
+    /* Intel's since Ice Lake: they keep their speed under AVX-512, and their SHA instructions are slow. */
+    if (features & bit_SHA && __builtin_cpu_is("intel") && __builtin_cpu_supports("avx512vbmi2") &&
+        rank-- == 0)
+        return avx512_run;
     if (features & bit_SHA && rank-- == 0)
         return sha_run;
     if (__builtin_cpu_supports("avx512vl") && rank-- == 0)
-        return avx512_run;
+        return avx512vl_run;
     return __builtin_cpu_supports("avx2") && rank == 0 ? avx2_run : NULL;
 }
 #else
