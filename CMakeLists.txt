@@ -47,7 +47,8 @@ if(SNAPCDC_FUZZ)
   # The fuzzers reach only the readers, and the later folders take as long again to compile.
   list(FILTER sources INCLUDE REGEX "/src/(base|json|row|io|codec|source)/[^/]*(/[^/]*)?$")
 endif()
-set(strict -Wall -Wextra -Wconversion -Werror)
+# A library's update must not stop the build: expat deprecates calls whose replacements Debian 12 lacks.
+set(strict -Wall -Wextra -Wconversion -Werror -Wno-error=deprecated-declarations)
 
 # The page of --output-format html, as a C array.
 set(html_page src/event/formats/html_page.html)
