@@ -27,6 +27,7 @@ struct mysql_scan {
     size_t width;
     struct cell *cells;
     MYSQL_BIND *binds;
+    bool needs_binding; /* the statement does not know the buffers as they are now */
 };
 
 /* Hex means the same under every sql_mode. */
@@ -158,7 +159,8 @@ static bool describe(struct mysql *my, struct db_layout *out, struct error *err)
         columns_add(&out->columns, &(struct column){bytes_of(fields[i].name), cell->type, .declared = true});
     }
     my->call.mysql_free_result(metadata);
-    return !my->call.mysql_stmt_bind_result(scan->statement, scan->binds) || fail(my, err);
+    scan->needs_binding = true;
+    return true;
 }
 
 bool mysql_scan_begin(struct db *db, const struct db_scan *scan, const char *select, struct db_layout *out,
@@ -183,9 +185,9 @@ static bool fetch_long(struct mysql *my, size_t column, struct error *err)
 {
     struct mysql_scan *scan = my->scan;
     bind_text(&scan->cells[column], &scan->binds[column], scan->cells[column].size + 1);
-    return (my->call.mysql_stmt_fetch_column(scan->statement, &scan->binds[column], (unsigned)column, 0) ==
-                0 &&
-            !my->call.mysql_stmt_bind_result(scan->statement, scan->binds)) ||
+    scan->needs_binding = true;
+    return my->call.mysql_stmt_fetch_column(scan->statement, &scan->binds[column], (unsigned)column, 0) ==
+               0 ||
            fail(my, err);
 }
 
@@ -233,6 +235,12 @@ enum db_fetched mysql_scan_row(struct db *db, struct buffer *rows, struct error 
 {
     struct mysql *my = (struct mysql *)db;
     struct mysql_scan *scan = my->scan;
+    /* Only between rows: in some releases of libmariadb, binding sets every cell's size to 0. */
+    if (scan->needs_binding && my->call.mysql_stmt_bind_result(scan->statement, scan->binds)) {
+        fail(my, err);
+        return DB_FETCH_FAILED;
+    }
+    scan->needs_binding = false;
     int status = my->call.mysql_stmt_fetch(scan->statement);
     if (status != 0 && status != MYSQL_DATA_TRUNCATED)
         return (status == MYSQL_NO_DATA ? mysql_check_warnings(db, err) : fail(my, err)) ? DB_FETCHED_END

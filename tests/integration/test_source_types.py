@@ -88,6 +88,14 @@ def test_mysql(snapcdc, source):
     assert_alike(cells(snapcdc, source, names), [spell(text) for spell, (text,) in zip(spellings, texts, strict=True)])
 
 
+@on("mysql", "odbc-mysql")
+def test_a_value_that_outgrows_its_buffer_leaves_the_rest_of_its_row_whole(snapcdc, source):
+    rows = [{"id": n, "a": "a" * 5**n, "b": "short", "c": "c" * 7**n} for n in range(6)]
+    values = ", ".join("({id}, '{a}', '{b}', '{c}')".format(**row) for row in rows)
+    source.run(f"CREATE TABLE t (id int PRIMARY KEY, a text, b text, c text); INSERT INTO t VALUES {values};")
+    assert sorted((event["after"] for event in read(snapcdc, source).events), key=lambda row: row["id"]) == rows
+
+
 SQLITE = {
     "integer": ["-9223372036854775808", "9223372036854775807", "'not a number'", "1.5"],
     "real": ["1.7976931348623157e308", "5e-324", "0.30000000000000004", "2", "9e999", "-9e999"],
