@@ -255,7 +255,7 @@ uint64_t collector_rows(const struct collector *collector)
     uint64_t rows = collector->unchanged.source ? collector->unchanged.rows : 0;
     for (size_t i = 0; i < collector->thread_count; i++)
         rows += collector->threads[i]->stats.rows;
-    return rows;
+    return rows - collector->rows_past_failure;
 }
 
 uint64_t collector_digest(const struct collector *collector)

@@ -92,6 +92,7 @@ struct collector {
     size_t large_row_bytes, huge_row_bytes;
     pthread_mutex_t *large_row_lock; /* for threads that decode rows again */
     bool has_huge_row;
+    uint64_t rows_past_failure; /* which other threads had read; the count must not depend on them */
     bool copies_only_changed, lacks_rows;
     bool skims;
     struct collector *older; /* the other side of a comparison, or NULL */

@@ -2,6 +2,7 @@
 #include "diff/collect_internal.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -9,6 +10,10 @@
 #include "base/threads.h"
 
 enum { LARGE_BATCH_MIN_BYTES = 2 * BATCH_BYTES };
+
+struct finished_batch {
+    uint64_t address, rows;
+};
 
 struct reading {
     struct collector *collector;
@@ -23,6 +28,9 @@ struct reading {
     uint64_t turn;     /* the batch whose rows the tap takes next */
     uint64_t finished; /* batches */
     uint64_t rows;
+    struct finished_batch *recent; /* since the last time that no earlier batch was unfinished */
+    size_t recent_count, recent_capacity;
+    uint64_t highest_finished;
     struct first_failure failure;
     bool lacked_key;
 };
@@ -42,13 +50,19 @@ static void fail(struct reading *reading, const struct collect_thread *thread, u
 }
 
 /* Returns false once there is nothing more to do. */
-static bool finish_batch(struct reading *reading, uint64_t rows)
+static bool finish_batch(struct reading *reading, uint64_t number, struct finished_batch batch)
 {
     pthread_mutex_lock(&reading->lock);
     bool failed = reading->failure.count;
     reading->finished++;
-    reading->rows += rows;
-    if (rows)
+    reading->highest_finished = MAX_OF(reading->highest_finished, number);
+    reading->recent =
+        memory_grow(reading->recent, &reading->recent_capacity, reading->recent_count + 1, sizeof batch);
+    reading->recent[reading->recent_count++] = batch;
+    if (!failed && reading->finished > reading->highest_finished)
+        reading->recent_count = 0;
+    reading->rows += batch.rows;
+    if (batch.rows)
         log_progress("read %" PRIu64 " rows", reading->rows);
     pthread_cond_broadcast(&reading->turn_changed);
     pthread_mutex_unlock(&reading->lock);
@@ -125,7 +139,7 @@ static bool read_batch(struct reading *reading, struct collect_thread *thread, c
     if (!ok || (needs_copy && !raw_input_fill(&collector->raw_input, ref, &err)) ||
         (collector->tap.take_rows && !pass_to_tap(reading, thread, number, &err)))
         fail(reading, thread, at, &err);
-    return finish_batch(reading, rows);
+    return finish_batch(reading, number, (struct finished_batch){ref->address, rows});
 }
 
 /* Spills the bins of both sides of a comparison, while no thread uses them. Small ones stay in memory. */
@@ -153,7 +167,7 @@ static bool read_large_batch(struct reading *reading, struct collect_thread *thr
         pthread_mutex_unlock(&reading->lock);
         if (!spill_bin_sets(collector, &err)) {
             fail(reading, thread, ref->address, &err);
-            return finish_batch(reading, 0);
+            return finish_batch(reading, number, (struct finished_batch){ref->address, 0});
         }
     }
     bool goes_on = read_batch(reading, thread, ref, number);
@@ -193,6 +207,10 @@ static bool read_all(struct collector *collector, struct source *source, struct 
                               .turn_changed = PTHREAD_COND_INITIALIZER,
                               .rows = collector_rows(collector)};
     threads_run(collector->thread_count, read_batches, &reading);
+    for (size_t i = 0; reading.failure.count && i < reading.recent_count; i++)
+        if (reading.recent[i].address > reading.failure.address)
+            collector->rows_past_failure += reading.recent[i].rows;
+    free(reading.recent);
     uint64_t skipped = 0;
     for (size_t i = 0; i < collector->thread_count; i++)
         skipped += collector->threads[i]->stats.skipped;

@@ -152,6 +152,18 @@ def observe(snapcdc, *arguments):
     return (result.returncode, said, reports, result.stdout, letters), skipped(result)
 
 
+@pytest.mark.parametrize("threads", [1, 2, 4])
+def test_a_rejected_snapshot_counts_its_rows_up_to_the_bad_one(snapcdc, threads):
+    rows = [f"{n},{'v' * 50}\n" for n in range(60_000)]
+    (snapcdc.directory / "good.csv").write_text("".join(["id,v\n", *rows]))
+    snapcdc("capture", "good.csv", "--key", "id", "--state", "s", "--output", "/dev/null")
+    rows[18_999] = "one,cell,too many\n"
+    (snapcdc.directory / "bad.csv").write_text("".join(["id,v\n", *rows]))
+    for skip in ([], ["--skip-unchanged", "off"]):
+        seen, _ = observe(snapcdc, "capture", "bad.csv", "--key", "id", "--state", "s", "--threads", threads, *skip)
+        assert [(report["status"], report["rows"]) for report in seen[2]] == [("rejected", 19_000)]
+
+
 def run_history(snapcdc, kind, seed):
     rng = random.Random(f"{kind} {seed}")
     table = Table(rng)
