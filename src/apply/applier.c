@@ -104,6 +104,8 @@ bool applier_open(const struct apply_options *options, struct applier **out, str
 {
     struct applier *applier = *out = memory_new(1, sizeof *applier);
     applier->options = options;
+    memory_return_promptly(); /* tcmalloc would keep the batches' freed blocks, and nearly double the memory
+                               */
     if (!destination_new(options, APPLY_WRITE, &applier->destination, err))
         return false;
     applier->edits.whole_events = applier->committer.edits.whole_events = applier->destination->whole_events;

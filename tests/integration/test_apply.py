@@ -18,6 +18,7 @@ from services.mysql import Mysql
 from services.postgres import Postgres
 from support import ROOT, free_port, wait_until, write_jsonl
 from support.applying import apply, assert_holds, failed, random_history, types
+from support.binary import PRINT_PEAK_KIB
 from support.databases import Database, event
 
 
@@ -523,12 +524,10 @@ def test_an_avro_schema_gives_the_types(snapcdc, pg, tmp_path):
     assert pg.rows("SELECT * FROM t") == [row]
 
 
-@pytest.mark.unsanitized(reason="ASan cannot start under a memory limit")
-@pytest.mark.slow
+@pytest.mark.unsanitized(reason="ASan takes memory of its own")
 def test_memory_is_bounded(snapcdc, lite, tmp_path):
     with (tmp_path / "events").open("w") as file:
         file.writelines(event(1, n, {"text": "x" * 100_000}) for n in range(1200))
-    snapcdc(
-        "apply", "events", "--to", lite.url, "--table", "t", "--memory", "64MiB", prefix=["prlimit", "--data=67108864"]
-    )
+    result = snapcdc("apply", "events", "--to", lite.url, "--table", "t", "--memory", "64MiB", prefix=PRINT_PEAK_KIB)
+    assert int(result.stdout) < 64 * 1024
     assert lite.tuples("SELECT count(*) FROM t") == [(1200,)]
