@@ -109,7 +109,8 @@ def test_a_read_that_is_given_up_ends_on_the_server_too(snapcdc, source, cause):
 def test_a_server_that_restarts(snapcdc, tmp_path, engine):
     server = (Postgres if engine == "postgres" else Mysql)(tmp_path / "server")
     try:
-        source = Source(engine, server.start().url)
+        durable = ["--innodb-flush-log-at-trx-commit=1"] if engine == "mysql" else []
+        source = Source(engine, server.start(*durable).url)
         reader = start_pausing(snapcdc, source)
         server.crash()
         assert reader.wait() == 6
